@@ -14,6 +14,7 @@ from naim_ray.data.tables.text import to_text
 from naim_ray.distributed.config import RayConfig
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.errors import InputError
+from naim_ray.evaluation.config import EvaluationConfig
 from naim_ray.io import storage
 from naim_ray.report.config import ReportConfig
 from naim_ray.serve.config import ServeConfig
@@ -31,6 +32,7 @@ class Config(Settings):
     traits: TraitsConfig = TraitsConfig()
     tune: TuneConfig = TuneConfig()
     ray: RayConfig = RayConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()
     report: ReportConfig = ReportConfig()
     audit: AuditConfig = AuditConfig()
     serve: ServeConfig = ServeConfig()

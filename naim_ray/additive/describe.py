@@ -81,15 +81,18 @@ def describe(
 ) -> Effects:
     by_name, described = {table.name: table for table in tables}, []
     for term in terms:
-        if len(term.inputs) == 2:
+        if len(term.inputs) == 2 and term.name not in by_name:
+            body = _block("text_pair", [], len(intercept), summary["density"][term.name])
+        elif len(term.inputs) == 2:
             body = _pair(by_name[term.name], columns)
         elif (kind := term.inputs[0].kind) == "column":
             body = _main(by_name[term.name], columns, summary["density"][term.name])
         else:
             own = [table for table in tables if table.name == term.name]
             body = _block(kind, own, len(intercept), summary["density"][term.name])
+        fit = summary.get("statistics", {}).get(term.name, {"edf": None, "evidence": None})
         described.append(
-            cast(TermRecord, {"name": term.name, "importance": summary["importance"][term.name], **body})
+            cast(TermRecord, {"name": term.name, "importance": summary["importance"][term.name], **fit, **body})
         )
     return {
         "intercept": intercept.tolist(),

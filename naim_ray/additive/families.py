@@ -7,6 +7,8 @@ import numpy as np
 
 from naim_ray.additive.config import AdditiveConfig
 
+_SUREST = 1e-6
+
 
 def _exp(link: np.ndarray) -> np.ndarray:
     return np.exp(np.clip(link, -300, 300))
@@ -65,6 +67,15 @@ class Family:
 
     def response(self, link: np.ndarray) -> np.ndarray:
         return _exp(link) if self.link_name == "log" else link
+
+    def link_of(self, response: np.ndarray) -> np.ndarray:
+        """The inverse of `response`, for another model's predictions. Those out of bounds are clipped."""
+        if self.link_name == "identity":
+            return response
+        if self.link_name == "logit":
+            response = np.clip(response, _SUREST, 1 - _SUREST)
+            return np.asarray(np.log(response / (1 - response)))
+        return np.asarray(np.log(np.maximum(response, _SUREST * np.abs(response).mean())))
 
     def start(self, y: np.ndarray, weight: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """An intercept [k] that is near the best."""

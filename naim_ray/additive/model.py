@@ -10,6 +10,7 @@ import numpy as np
 from naim_ray.additive import state
 from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.config import AdditiveConfig
+from naim_ray.additive.conformal import Calibration
 from naim_ray.additive.describe import describe
 from naim_ray.additive.families import Family, family_of
 from naim_ray.additive.inputs import Codes, Input, Term, named, take
@@ -17,6 +18,7 @@ from naim_ray.additive.lookup import Axis, LookupTable, Place, look_up
 from naim_ray.additive.records import Effects
 from naim_ray.additive.rows import slices
 from naim_ray.additive.stacked import FEW_ROWS, StackedTables
+from naim_ray.additive.text_pairs import TextPair
 from naim_ray.data.tables.columns import Column
 from naim_ray.errors import InputError
 
@@ -41,6 +43,9 @@ class AdditiveModel:
     """Duan's smearing factor, where a log target predicts the mean."""
     summary: dict[str, Any] = field(default_factory=dict)
     """What the training rows showed: "importance" and "density" by term, "overlap" and "pruned"."""
+    text_pairs: tuple[TextPair, ...] = ()
+    calibration: Calibration | None = None
+    """For prediction intervals."""
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         vars(self).update(fields if "blocks" in fields else state.from_first_version(fields))
@@ -68,7 +73,11 @@ class AdditiveModel:
         tables = [Term(table.name, tuple(map(self._input, table.axes))) for table in self.tables]
         blocks = [Term(name, (Input(name, block.kind),)) for name, block in self.blocks.items()]
         mains = [term for term in tables if len(term.inputs) == 1 and term.name not in self.blocks]
-        return [*mains, *blocks, *dict.fromkeys(term for term in tables if len(term.inputs) == 2)]
+        texts = [
+            Term(pair.name, (Input(pair.block, "text"), Input(self.columns[pair.source].name, "column")))
+            for pair in self.text_pairs
+        ]
+        return [*mains, *blocks, *dict.fromkeys(term for term in tables if len(term.inputs) == 2), *texts]
 
     @property
     def term_names(self) -> list[str]:
@@ -101,6 +110,8 @@ class AdditiveModel:
         for name, matrix in codes.items():
             effect, inputs[name] = self.blocks[name](matrix)
             yield name, effect
+        for pair in (pair for pair in self.text_pairs if pair.block in codes):
+            yield pair.name, pair(inputs[None][pair.source], codes[pair.block])
         places: dict[tuple[str | None, int, bytes], Place] = {}  # the pairs of one column share its axis
         for table in (table for table in tables if table.block in inputs):
             keys = [(axis.block, axis.source, axis.points.tobytes()) for axis in table.axes]
@@ -152,6 +163,17 @@ class AdditiveModel:
     def response(self, link: np.ndarray) -> np.ndarray:
         """[n, k] on the target's scale; probabilities for the binary and multiclass families."""
         return self.family.response(link) * self.mean_factor
+
+    def interval(self, x: np.ndarray, link: np.ndarray, level: float) -> np.ndarray:
+        """[n, 2] on the target's scale: it holds the outcome of this share of new groups' rows."""
+        if self.family.is_classifier:
+            raise InputError("A classifier has no prediction intervals. Its probabilities say how sure it is.")
+        if self.calibration is None:
+            raise InputError(
+                "This model has no prediction intervals: it had too few rows to hold any out, was edited without "
+                "held-out rows, or is from an older release. Train it again, on 100 rows or more."
+            )
+        return self.calibration.interval(self.family, x, link, level)
 
     def loss(self, y: np.ndarray, link: np.ndarray) -> np.ndarray:
         """[n]: squared error, deviance, log loss or pinball loss; on the log scale for a log target."""

@@ -30,6 +30,9 @@ class TermRecord(TypedDict, total=False):
     name: str
     kind: str
     importance: float
+    edf: float | None
+    evidence: float | None
+    """Twice the log Bayes factor against the model without it. None, like `edf`, where the fit gave none."""
     x: list
     axes: list[AxisRecord]
     effect: list

@@ -7,7 +7,9 @@ import numpy as np
 
 from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.config import IMAGE, AdditiveConfig
+from naim_ray.additive.conformal import Calibration
 from naim_ray.additive.lookup import Axis, LookupTable
+from naim_ray.additive.text_pairs import TextPair
 from naim_ray.data.tables.columns import Column
 from naim_ray.errors import InputError
 
@@ -15,14 +17,30 @@ VERSION = 2
 Arrays = dict[str, np.ndarray]
 
 
+def _write_table(table: LookupTable, arrays: Arrays, prefix: str) -> dict[str, Any]:
+    arrays[f"{prefix}.values"] = table.values
+    arrays |= {f"{prefix}.axis.{j}": axis.points for j, axis in enumerate(table.axes)}
+    if table.margin is not None:
+        arrays[f"{prefix}.margin"] = table.margin
+    axes = table.axes
+    return {"name": table.name, "sources": [a.source for a in axes], "blocks": [a.block for a in axes]}
+
+
+def _write_part(part: TextPair | Calibration, arrays: Arrays, prefix: str) -> dict[str, Any]:
+    """Its arrays go to `arrays`, and its other fields into the record."""
+    arrays |= {f"{prefix}.{name}": each for name, each in vars(part).items() if isinstance(each, np.ndarray)}
+    return {name: each for name, each in vars(part).items() if not isinstance(each, np.ndarray)}
+
+
+def _part(record: dict[str, Any], arrays: Arrays, prefix: str) -> dict[str, Any]:
+    """The fields that `_write_part` was given."""
+    own = (name for name in arrays if name.startswith(f"{prefix}."))
+    return record | {name.removeprefix(f"{prefix}."): arrays[name] for name in own}
+
+
 def write(fields: dict[str, Any]) -> tuple[dict[str, Any], Arrays]:
     """From the fields of an `AdditiveModel`."""
     arrays = {"intercept": fields["intercept"]}
-    for i, table in enumerate(fields["tables"]):
-        arrays[f"table.{i}.values"] = table.values
-        arrays |= {f"table.{i}.axis.{j}": axis.points for j, axis in enumerate(table.axes)}
-        if table.margin is not None:
-            arrays[f"table.{i}.margin"] = table.margin
     for i, block in enumerate(fields["blocks"].values()):
         arrays[f"block.{i}.directions"] = block.directions
         arrays |= {f"block.{i}.layer.{j}": layer for j, layer in enumerate(block.layers)}
@@ -30,14 +48,17 @@ def write(fields: dict[str, Any]) -> tuple[dict[str, Any], Arrays]:
         "version": VERSION,
         "columns": [column.model_dump(mode="json") for column in fields["columns"]],
         "config": fields["config"].model_dump(mode="json"),
-        "tables": [
-            {"name": t.name, "sources": [a.source for a in t.axes], "blocks": [a.block for a in t.axes]}
-            for t in fields["tables"]
+        "tables": [_write_table(table, arrays, f"table.{i}") for i, table in enumerate(fields["tables"])],
+        "text_pairs": [
+            _write_part(pair, arrays, f"text_pair.{i}") for i, pair in enumerate(fields.get("text_pairs", ()))
         ],
         "blocks": [{"name": n, "kind": b.kind, "layers": len(b.layers)} for n, b in fields["blocks"].items()],
         "mean_factor": fields["mean_factor"],
         "summary": fields["summary"],
     }
+    if calibration := fields.get("calibration"):
+        noise = [_write_table(table, arrays, f"noise.{i}") for i, table in enumerate(calibration.noise)]
+        state["calibration"] = _write_part(calibration, arrays, "calibration") | {"noise": noise}
     return state, {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
@@ -89,4 +110,8 @@ def read(state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         block["name"]: replace(_block(arrays, f"block.{i}", block["layers"]), kind=block["kind"])
         for i, block in enumerate(state["blocks"])
     }
-    return fields | {"blocks": blocks}
+    pairs = (_part(each, arrays, f"text_pair.{i}") for i, each in enumerate(state.get("text_pairs", ())))
+    if record := state.get("calibration"):
+        noise = [_table(table, arrays, f"noise.{i}") for i, table in enumerate(record["noise"])]
+        fields["calibration"] = Calibration(**_part(record | {"noise": noise}, arrays, "calibration"))
+    return fields | {"blocks": blocks, "text_pairs": tuple(TextPair(**each) for each in pairs)}

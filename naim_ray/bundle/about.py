@@ -36,6 +36,31 @@ class Metrics(FitFacts, Counts):
     test_without_image: Scores | None
     image_gain: Gain | None
     gains: NotRequired[dict[str, Gain]]
+    boosting: NotRequired["Rival | None"]
+    quality: NotRequired[Any]
+    """The test rows' `evaluation.quality.Quality`."""
+
+
+class Rival(TypedDict):
+    """Another model on the same rows."""
+
+    test: Scores
+    gain: Gain
+    """The share of this model's loss that the other removes."""
+
+
+class EditRecord(TypedDict):
+    parent: str
+    """The id of the model that was edited."""
+    created: str
+    edit: dict[str, Any]
+    """The fields of its `Edit`."""
+    reason: str
+    rows: int
+    """Held out, on which the loss was measured. Without any, the other fields are None."""
+    before: float | None
+    after: float | None
+    gain: Gain | None
 
 
 class WordEffect(TypedDict):
@@ -64,5 +89,9 @@ class About(TypedDict, total=False):
     words: dict[str, list[list[WordEffect]]]
     """By text and output."""
     inputs: EstimatorInputs
+    currency: str
+    """The sign in the target's cells, such as $."""
+    edits: list[EditRecord]
+    """Oldest first."""
     classes: list[Any]
     """A classifier's labels, with their types."""

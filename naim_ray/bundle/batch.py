@@ -42,6 +42,7 @@ def predict_table(
     roots: tuple[str, ...] | None = None,
     progress: Progress = silent,
     traits: bool = False,
+    interval: float | None = None,
 ) -> int:
     """Write the rows' breakdowns in input order, and return their number. Codes are stored under `work`.
 
@@ -52,7 +53,7 @@ def predict_table(
         model.known_traits()
     x, offset = model.schema.encode(table), model.schema.offsets(table)
     names = _kept_columns(
-        table, keep, list(model.breakdown(x[:1], None, None if offset is None else offset[:1])), traits
+        table, keep, list(model.breakdown(x[:1], None, None if offset is None else offset[:1], interval=interval)), traits
     )
     wanted, stored = np.ones(len(table), dtype=bool), None
     own = encode_blocks(table, model.schema.blocks)
@@ -68,7 +69,7 @@ def predict_table(
     def batches() -> Iterator[pd.DataFrame]:
         for rows in parts:
             breakdown = model.breakdown(
-                x[rows], codes(rows), None if offset is None else offset[rows], traits
+                x[rows], codes(rows), None if offset is None else offset[rows], traits, interval
             )
             kept = table.frame.iloc[rows][names].reset_index(drop=True)
             yield pd.concat([kept, breakdown], axis=1)[wanted[rows]]

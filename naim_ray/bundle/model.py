@@ -195,11 +195,12 @@ class Model:
         }
 
     def breakdown(
-        self, x: np.ndarray, codes: Given, offset: np.ndarray | None = None, traits: bool = False
+        self, x: np.ndarray, codes: Given, offset: np.ndarray | None = None, traits: bool = False, interval: float | None = None
     ) -> pd.DataFrame:
         """The columns that `naim predict` writes. The intercept, effects and offset add up to the link.
 
-        With `traits`, each photo term's parts follow, which add up to its effect.
+        With `traits`, each photo term's parts follow, which add up to its effect. `interval` is the level
+        of `low` and `high`.
         """
         effects = self.effects(x, codes)
         link = self.additive.intercept + effects.sum(axis=1) + (0 if offset is None else offset[:, None])
@@ -207,6 +208,8 @@ class Model:
             [f":{name}" for name in self.outputs] or [""],
             self.predictions(self.additive.response(link)),
         )
+        if interval is not None:
+            columns["low"], columns["high"] = self.additive.interval(x, link, interval).T
         for k, suffix in enumerate(suffixes):
             columns[f"intercept{suffix}"] = np.full(len(x), self.additive.intercept[k])
         if offset is not None:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from naim_ray.additive.text_pairs import TextPair
 from naim_ray.bundle.about import WordEffect
 from naim_ray.bundle.model import Model
 from naim_ray.data.photos import PhotoColumn
 
 BASE = "(base)"
 """The part of a term's effect that no word or photo accounts for."""
-_FEWEST_ROWS, _LISTED, _MOST_ROWS = 5, 15, 20_000
+_FEWEST_ROWS, _LISTED, _MOST_ROWS, _MOST_LEVELS = 5, 15, 20_000, 50
 
 
 def word_parts(model: Model, name: str, cells: Sequence[object], output: int = -1) -> pd.DataFrame:
@@ -42,9 +43,25 @@ def with_base(parts: pd.DataFrame, effects: np.ndarray) -> pd.DataFrame:
 
 def leading_words(model: Model, name: str, cells: Sequence[object], output: int) -> list[WordEffect]:
     """Of the words in several rows, those that raise a text's effect most and those that lower it most."""
-    by_word = word_parts(model, name, cells[:: 1 + len(cells) // _MOST_ROWS], output).groupby("part")[
-        "effect"
-    ]
+    return _leading(word_parts(model, name, cells[:: 1 + len(cells) // _MOST_ROWS], output))
+
+
+def leading_words_by_level(
+    model: Model, pair: TextPair, cells: Sequence[object], values: np.ndarray, output: int
+) -> list[WordEffect]:
+    """The same for a text's pair, whose category has these `values`. A word counts once in each level."""
+    vocabulary, width = model.schema.block(pair.block).vocabulary, model.additive.blocks[pair.block].width
+    assert vocabulary is not None
+    parts, levels = [], model.schema.columns[pair.source].levels
+    for level in pd.Series(values[values >= 0]).astype(int).value_counts().index[:_MOST_LEVELS]:
+        own = [cells[row] for row in np.flatnonzero(values == level)[:_MOST_ROWS]]
+        found = vocabulary.word_parts(own, pair.of_level(level, width)[:, output])
+        parts.append(found.assign(part=[f"{word}, in {levels[level]}" for word in found["word"]]))
+    return _leading(pd.concat(parts))
+
+
+def _leading(parts: pd.DataFrame) -> list[WordEffect]:
+    by_word = parts.groupby("part")["effect"]
     found = (
         by_word.agg(["mean", "size"]).query(f"size >= {_FEWEST_ROWS}").sort_values("mean", ascending=False)
     )

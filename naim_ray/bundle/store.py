@@ -1,5 +1,6 @@
 """The model's folder: a manifest, safetensors weights and the autoencoder. It holds no pickle."""
 
+import tempfile
 from dataclasses import asdict
 from importlib.metadata import version
 
@@ -65,6 +66,14 @@ def write(model: Model, folder: str) -> None:
     model.id = storage.fingerprint(content, weights)[:12]
     stamp = {"id": model.id, "naim_ray": version("naim-ray"), "about": model.about}
     manifest.seal(folder, KIND, VERSION, stamp | content)
+
+
+def id_of(model: Model) -> str:
+    """Its id, or for one that is not yet saved the id that saving gives it."""
+    if model.id == Model.id:
+        with tempfile.TemporaryDirectory() as folder:
+            write(model, folder)
+    return model.id
 
 
 def save(model: Model, folder: storage.PathLike) -> None:

@@ -4,10 +4,13 @@ from argparse import Namespace
 
 from naim_ray.audit.directions import Directions
 from naim_ray.bundle import store
+from naim_ray.bundle.membership import trained_on
+from naim_ray.bundle.model import Model
 from naim_ray.cli.inputs import table_of
 from naim_ray.cli.outputs import METRICS, REPORT, refuse_own_folder, results, run_folder
 from naim_ray.config import Config
 from naim_ray.data.images.sources import opened_picture
+from naim_ray.datasets.dataset import Dataset
 from naim_ray.distributed.executor import LightExecutor
 from naim_ray.errors import InputError
 from naim_ray.evaluation.scoring import write_metrics
@@ -17,8 +20,10 @@ from naim_ray.report.model_report import write_effects
 from naim_ray.report.photo_page import write_photo_page, write_photo_record
 from naim_ray.report.trait_words import photo_sentence
 from naim_ray.traits.one_photo import UNFAMILIAR, PhotoExplainer
+from naim_ray.workflows import compare as comparing
 from naim_ray.workflows import evaluate as evaluating
 from naim_ray.workflows import explain as explaining
+from naim_ray.workflows.executor import Executor
 
 
 def _explain_photo(args: Namespace, config: Config) -> None:
@@ -44,8 +49,12 @@ def explain(args: Namespace, config: Config) -> None:
     (_explain_photo if args.photo else _explain_model)(args, config)
 
 
+def _row_file(number: int) -> str:
+    return f"row-{number}.html"
+
+
 def _explain_model(args: Namespace, config: Config) -> None:
-    out = results(args, config, [REPORT, "effects.json"])
+    out = results(args, config, [REPORT, "effects.json", *map(_row_file, config.report.rows)])
     model = store.load(args.model).focus(config.data.image)
     model.output_index(config.report.output)
     if (args.directions or config.report.rows) and not config.run.table:
@@ -59,20 +68,40 @@ def _explain_model(args: Namespace, config: Config) -> None:
             model, table_of(config, model.reading(config.data)), config.report.rows
         )
     with run_folder(config, out) as cluster, out.staged() as staged:
-        report = storage.join(staged, REPORT)
-        explaining.explain(model, dataset, report, config.report, LightExecutor(cluster), shifts)
+        report, rows = explaining.explain(model, dataset, config.report, LightExecutor(cluster), shifts)
+        report.save(storage.join(staged, REPORT))
+        for number, page in rows.items():
+            page.save(storage.join(staged, _row_file(number)))
         write_effects(storage.join(staged, "effects.json"), model)
+    for number in rows:
+        print(f"Row {number}: {out.path(_row_file(number))}")
     print(f"Report: {out.path(REPORT)}")
 
 
+def _compared(found: evaluating.Evaluation, other: Model, dataset: Dataset, executor: Executor) -> comparing.Comparison:
+    """`dataset` is the same table, as the `other` model reads it."""
+    dataset = dataset.take(dataset.table.frame.index.isin(found.dataset.table.frame.index))
+    rows = explaining.with_codes(other, dataset, executor)[0].rows
+    if seen := trained_on(other, dataset.table, rows):
+        found.metrics["warnings"].append(warning := f"Model {other.id}: {seen}")
+        say(warning)
+    response = other.additive.response(other.link(rows.x, rows.codes, rows.offset))
+    return comparing.compare(found, f"model {other.id}", response, other)
+
+
 def evaluate(args: Namespace, config: Config) -> None:
-    model = store.load(args.model)
-    refuse_own_folder(model, config)
+    models = [store.load(folder) for folder in (args.model, args.against) if folder]
+    for each in models:
+        refuse_own_folder(each, config)
+        comparing.check_comparable(model := models[0], each)
     out = results(args, config, [REPORT, METRICS])
     model.output_index(config.report.output)
-    dataset = evaluating.with_outcomes(model, table_of(config, model.reading(config.data)))
+    datasets = [evaluating.with_outcomes(each, table_of(config, each.reading(config.data))) for each in models]
     with run_folder(config, out) as cluster, out.staged() as staged:
-        found = evaluating.evaluate(model, dataset, LightExecutor(cluster))
-        found.write_report(storage.join(staged, REPORT), config.report)
-        write_metrics(storage.join(staged, METRICS), model, found.metrics)
-    print(f"{found.summary}\nReport: {out.path(REPORT)}")
+        executor = LightExecutor(cluster)
+        found = evaluating.evaluate(model, datasets[0], executor, config.evaluation, config.report)
+        compared = [_compared(found, models[1], datasets[1], executor)] if args.against else []
+        found.page(*(each.section() for each in compared)).save(storage.join(staged, REPORT))
+        against = {"against": {"model": models[1].id, **each.record} for each in compared}
+        write_metrics(storage.join(staged, METRICS), model, {**found.metrics, **against})
+    print(found, *compared, f"Report: {out.path(REPORT)}", sep="\n")

@@ -74,6 +74,10 @@ def _phrases(parser: Parser) -> None:
     _setting(parser, "--phrases", "traits.phrases", "FILE", "your own phrases for traits, one on each line")
 
 
+def _subgroups(parser: Parser) -> None:
+    _setting(parser, "--by", "evaluation.by", "A,B", "also give every score for these columns' subgroups")
+
+
 def _data_flags(parser: Parser) -> Parser:
     _table(parser)
     _setting(parser, "--target", "data.target", "COL", "the column to predict")
@@ -98,6 +102,7 @@ def _data_flags(parser: Parser) -> Parser:
     encoders = "a folder, dinov2-small, siglip-base, hf:OWNER/NAME or FILE.onnx (default: pretrain one)"
     _setting(parser, "--autoencoder", "run.autoencoder", "DIR_OR_NAME", encoders)
     _phrases(parser)
+    _subgroups(parser)
     alone = "fit the model on the photos' traits alone, so that every term is readable"
     parser.add_argument("--traits-alone", dest="traits.alone", action="store_const", const=True, help=alone)
     return parser
@@ -161,15 +166,21 @@ def _reading_commands(add: Add) -> None:
     _table(predict)
     predict.add_argument("--keep", action="append", default=[], metavar="A,B", help="columns to copy along")
     predict.add_argument("--traits", action="store_true", help="split each photo's effect into its traits")
+    predict.add_argument(
+        "--interval", type=float, metavar="LEVEL", help="add low and high, which hold this share of outcomes, such as 0.8"
+    )
     _out(predict, "a .csv, .csv.gz or .parquet file", "FILE")
 
     evaluate = _model(add("evaluate", "explain:evaluate", "Measure a model on rows with known outcomes."))
     _table(evaluate)
+    _subgroups(evaluate)
+    _setting(evaluate, "--threshold", "evaluation.threshold", "P", "the probability that counts as yes (default: 0.5)")
+    evaluate.add_argument("--against", metavar="MODEL", help="compare with this model on the same rows")
     _out(evaluate)
 
     explain = _model(add("explain", "explain:explain", "Write a model's effects and their report."))
     _table(explain, "rows to break down, and images for the filmstrips")
-    _setting(explain, "--rows", "report.rows", "N,M", "the rows to break down, numbered as in the file")
+    _setting(explain, "--rows", "report.rows", "N,M", "give these rows a page each, numbered as in the file")
     explain.add_argument(
         "--directions", metavar="FILE", help="add each attribute's filmstrip and global shift"
     )
@@ -198,6 +209,30 @@ def _reading_commands(add: Add) -> None:
     manipulate.add_argument("--attribute", required=True, metavar="NAME")
     _method_flags(manipulate)
     _path_flags(manipulate)
+
+
+def _changing_commands(add: Add) -> None:
+    edit = _model(add("edit", "edit:edit", "Change one term by hand, into a new model."))
+    action = edit.add_mutually_exclusive_group(required=True)
+    for name, summary in {
+        "flatten": "make it constant, at its mean",
+        "shift": "add --amount to it",
+        "smooth": "smooth it, over the share --amount of its length (default: 0.1)",
+        "straighten": "make it a straight line",
+        "remove": "set it to 0",
+    }.items():
+        action.add_argument(f"--{name}", metavar="TERM", help=summary)
+    edit.add_argument("--from", dest="low", metavar="X", help="change it only from this number or date")
+    edit.add_argument("--to", dest="high", metavar="X", help="change it only up to this one")
+    edit.add_argument("--level", dest="levels", action="append", default=[], metavar="NAME", help="change only this level; may be repeated")
+    edit.add_argument("--amount", metavar="X", help="on the link scale, or a per cent, such as --amount=-5%%")
+    _setting(edit, "--class", "report.output", "NAME", "the class to shift, for a multiclass model")
+    edit.add_argument("--reason", required=True, metavar="TEXT", help="why; it is stored with the model")
+    _table(edit, "the training table or new rows, on which to measure the change in loss")
+    _out(edit)
+
+    export = _model(add("export", "edit:export", "Write the whole model as ONNX, and its terms as a table."))
+    _out(export, "a folder for both, or one .onnx, .csv or .parquet file", "DIR_OR_FILE")
 
 
 def _method_flags(parser: Parser) -> None:
@@ -254,6 +289,7 @@ def build_parser() -> Parser:
 
     _training_commands(add)
     _reading_commands(add)
+    _changing_commands(add)
     _audit_commands(add)
     serve_flags.add_commands(add)
     cache = add("cache", "cache:cache", "Show this machine's cache of photos' codes.")

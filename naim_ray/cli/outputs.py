@@ -26,8 +26,7 @@ def inputs_of(args: Namespace, config: Config) -> list[str]:
     """The files and folders that the flags and settings name for reading."""
     named = [config.run.table, config.run.autoencoder, config.traits.phrases]
     named += [vars(args).get(flag) for flag in _INPUT_FLAGS]
-    if "model" in args:
-        named.append(store.find(args.model))
+    named += [store.find(folder) for flag in ("model", "against") if (folder := vars(args).get(flag))]
     return [storage.absolute(path) for path in named if path]
 
 

@@ -28,6 +28,7 @@ def predict(args: Namespace, config: Config) -> None:
             runner=cluster.encode_light,
             progress=meter,
             traits=args.traits,
+            interval=args.interval,
         )
     tell(table)
     print(f"{rows:,} predictions: {out}")

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from naim_ray.bundle import store
-from naim_ray.bundle.about import Gain, Metrics
+from naim_ray.bundle.about import Gain
 from naim_ray.bundle.model import Model
 from naim_ray.cli.inputs import table_of, tell
 from naim_ray.cli.outputs import (
@@ -42,10 +42,10 @@ from naim_ray.io import storage
 from naim_ray.io.ownership.destination import Destination
 from naim_ray.io.ownership.stages import WORK
 from naim_ray.progress import Meter
-from naim_ray.report import model_sections, trait_words
+from naim_ray.report import model_sections, quality_words, trait_words
 from naim_ray.report.model_report import write_report, write_traits
 from naim_ray.report.page import Section
-from naim_ray.report.row_sections import ReportRows, residuals
+from naim_ray.report.row_sections import ReportRows
 from naim_ray.report.units import metric_name
 from naim_ray.workflows.train import Plan, Trained
 from naim_ray.workflows.train import train as train_model
@@ -69,6 +69,7 @@ def plan_of(config: Config, table: Table, search: bool = False) -> Plan:
         encoder=config.encoder,
         traits=config.traits,
         show_photos=config.report.photos,
+        evaluation=config.evaluation,
     )
     plan.check()
     tell(table)
@@ -96,7 +97,7 @@ def published(out: Destination, trained: Trained, cluster: Cluster, table: Table
         write_table(storage.join(staged, ROWS), [by_row])
         yield staged
     record_shuffle(cluster.work)
-    print(_summary(trained.model.about["metrics"]))
+    print(_summary(trained.model))
     if trained.model.traits:
         print(trait_words.summary(trained.model, trained.model.traits.findings))
     print(f"Model: {out.path(MODEL)}\nReport: {out.path(REPORT)}")
@@ -107,7 +108,8 @@ def _removes(gain: Gain) -> str:
     return f"removes {gain['value']:.1%} of the loss{interval}. {gain['no_interval'] or ''}".rstrip()
 
 
-def _summary(metrics: Metrics) -> str:
+def _summary(model: Model) -> str:
+    metrics = model.about["metrics"]
     metric, gain, gains = metrics["metric"], metrics["image_gain"], metrics["gains"]
     lines = [f"Test {metric_name(metric)}: {metrics['test'][metric]:.4g}"]
     if gain and (without := metrics["test_without_image"]):
@@ -117,6 +119,9 @@ def _summary(metrics: Metrics) -> str:
         ]
     if len(gains) > bool(gain):
         lines += [f'Beyond all other inputs, "{name}" {_removes(each)}' for name, each in gains.items()]
+    lines += quality_words.summary(model, metrics["quality"], model_sections.held_out_rows(metrics))
+    if boosting := metrics["boosting"]:
+        lines.append(quality_words.cost_of_readability(metric, boosting))
     return "\n".join(lines)
 
 
@@ -137,7 +142,7 @@ def write_results(
     truth: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
 ) -> None:
     model, shown = trained.model, held_out(trained, config)
-    late = [*late, residuals(shown)]
+    late = list(late)
     for name, frame in ((TRIALS, trained.trials), (UNUSABLE, trained.split_data.unusable_images)):
         if frame is not None:
             write_table(storage.join(folder, name), [frame])
@@ -145,7 +150,7 @@ def write_results(
         late.append(model_sections.tuning(trained.trials, list(config.tune.space)))
     write_records(folder, model)
     write_report(
-        storage.join(folder, REPORT), model, config.report, shown, early=early, late=late, truth=truth
+        storage.join(folder, REPORT), model, config.report, shown, are_test_rows=True, early=early, late=late, truth=truth
     )
 
 

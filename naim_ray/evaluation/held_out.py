@@ -8,13 +8,17 @@ import pandas as pd
 
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
-from naim_ray.bundle.about import Gain, Metrics
+from naim_ray.bundle.about import Gain, Metrics, Rival
 from naim_ray.bundle.model import Model
 from naim_ray.data.blocks import Block
 from naim_ray.data.splits.assignment import SIDES, TEST
 from naim_ray.datasets.splitting import SplitDataset
+from naim_ray.evaluation import boosting
+from naim_ray.evaluation.config import EvaluationConfig
 from naim_ray.evaluation.gain import loss_removed
-from naim_ray.evaluation.scoring import describe_fit, scores
+from naim_ray.evaluation.quality import Quality, measure
+from naim_ray.evaluation.scoring import describe_fit, rival, scores
+from naim_ray.evaluation.subgroups import subgroups_by_column
 from naim_ray.fitting.stored import at_least_a_column
 
 LeftOut = frozenset[str]
@@ -69,7 +73,24 @@ class HeldOut:
         frame = frame.join(pd.DataFrame(model.predictions(response), used[self.is_test]))
         return frame.reindex(numbers).fillna({"side": "left out"}).rename_axis("row").reset_index()
 
-    def metrics(self, model: Model, split: SplitDataset) -> Metrics:
+    def _boosting(self, model: Model, split: SplitDataset) -> Rival | None:
+        """None where the rows are too few to stop it early, or the classes too many for its time."""
+        link, groups = np.zeros((len(split.sides), model.additive.outputs)), split.counts()["groups"]
+        if groups["train"] < boosting.FEWEST_GROUPS or groups["validation"] < 2 or link.shape[1] > boosting.MOST_CLASSES:
+            return None
+        for test in split.tests():
+            rows = replace(test.dataset.rows, codes=model.seen(test.dataset.rows.codes))
+            link[test.sides == TEST] = boosting.boosted_link(test, rows, model.additive.family)
+        return rival(model.additive, self.rows(split), self.links[NOTHING], link[self.is_test])
+
+    def _quality(self, model: Model, split: SplitDataset, config: EvaluationConfig) -> Quality:
+        """Under cross-validation the model's own intervals have seen the rows, so their coverage is left out."""
+        columns = subgroups_by_column(split.dataset.table, config)
+        parts = {name: (members[self.is_test], values) for name, (members, values) in columns.items()}
+        rows, link, classes = self.rows(split), self.links[NOTHING], model.schema.classes
+        return measure(model.additive, classes, rows, link, parts, config.threshold, split.folds is None)
+
+    def metrics(self, model: Model, split: SplitDataset, settings: EvaluationConfig) -> Metrics:
         """The content of `metrics.json`."""
         additive, test, config = model.additive, self.rows(split), split.dataset.table.config
         losses = {left_out: additive.loss(test.y, link) for left_out, link in self.links.items()}
@@ -87,4 +108,6 @@ class HeldOut:
             "test_without_image": scores(additive, test, self.links[photos]) if photos else None,
             "image_gain": gain(photos) if photos else None,
             "gains": {block.column: gain(frozenset([block.name])) for block in model.schema.blocks},
+            "boosting": self._boosting(model, split) if settings.boosting else None,
+            "quality": self._quality(model, split, settings),
         }

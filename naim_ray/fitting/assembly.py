@@ -8,13 +8,14 @@ from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.lookup import Axis, LookupTable, look_up
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.names import pair_name
+from naim_ray.additive.text_pairs import TextPair
 from naim_ray.fitting.baseline import AgainstConstant, against_constant
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam import bands
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import Main, Pair
-from naim_ray.fitting.gam.words import Words
+from naim_ray.fitting.gam.terms import Main, Pair, Spec
+from naim_ray.fitting.gam.words import Words, WordsByLevel
 from naim_ray.fitting.grids import Grid
 from naim_ray.fitting.monotone import constrain
 from naim_ray.fitting.purify import purify
@@ -31,6 +32,9 @@ class Parts:
     pairs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict)
     margins: dict[int, np.ndarray] = field(default_factory=dict)
     blocks: dict[str, BlockTerm] = field(default_factory=dict)
+    text_pairs: tuple[TextPair, ...] = ()
+    statistics: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By term: its effective degrees of freedom, and twice its log Bayes factor."""
     held_link: np.ndarray | None = None
     """That of the validation rows, from before the last fit saw them."""
     converged: bool = True
@@ -52,7 +56,7 @@ def _block_term(state: FitState, name: str) -> BlockTerm:
     kind = data.blocks[name].kind
     assert kind != "column"
     if isinstance(linear, Words):
-        layer = np.vstack([linear.coef, -linear.mean @ linear.coef])
+        layer = np.vstack([linear.coef[: data.rows.codes[name].shape[1]], -linear.mean @ linear.coef])
         return BlockTerm([np.ascontiguousarray(layer.T)], np.zeros((0, len(layer))), kind)
     components, shared = data.components[name], state.shared_weights(name)
     layer = components.whiten @ linear.coef + np.vstack([shared, -components.mean @ shared])
@@ -63,11 +67,42 @@ def _block_term(state: FitState, name: str) -> BlockTerm:
     return BlockTerm([np.ascontiguousarray(layer.T)], directions @ components.whiten.T, kind)
 
 
+def _term_name(state: FitState, spec: Spec) -> str:
+    data = state.data
+    names = [*spec.blocks, *(data.name(state.grids[source]) for source in spec.sources)]
+    return pair_name(names, data.inputs) if len(names) > 1 else names[0]
+
+
+def _text_pair(state: FitState, term: WordsByLevel) -> TextPair:
+    source = term.spec.within
+    assert source is not None
+    means, own = np.zeros((len(state.data.columns[source].levels) + 1, term.coef.shape[1])), term.level_means
+    means[: own.shape[0]] = own @ term.coef
+    block, data = term.spec.blocks[0], state.data
+    name = pair_name([block, data.names[source]], data.inputs)
+    return TextPair(name, block, source, term.keys, term.coef[term.width :], means)
+
+
+def _statistics(state: FitState) -> dict[str, dict[str, float]]:
+    """A block's are the sums over its linear part and its curves, and a text's include its pair.
+
+    Photos split the part that they share evenly.
+    """
+    found: dict[str, dict[str, float]] = {}
+    for term in state.terms:
+        names = term.spec.blocks if len(term.spec.blocks) > 1 else [_term_name(state, term.spec)]
+        for name in names:
+            own = found.setdefault(name, {"edf": 0.0, "evidence": 0.0})
+            own["edf"] += term.edf / len(names)
+            own["evidence"] += term.evidence / len(names)
+    return found
+
+
 def parts_of(state: FitState) -> Parts:
     """The state's tables. Once the monotone terms are constrained, the others are refitted around them."""
     data, increasing = state.data, monotone_sources(state.data)
     margins = bands.margins(state) if data.config.bands and not bands.why_none(data) else {}
-    parts = _read(state)
+    parts, statistics = _read(state), _statistics(state)
     if increasing:
         constrain(parts.mains, parts.pairs, state.grids, increasing)
         state.remove([term for term in state.terms if increasing.keys() & set(term.spec.sources)])
@@ -83,7 +118,8 @@ def parts_of(state: FitState) -> Parts:
         solve(state, data.final, 4, steps=20)
         free = _read(state)
         parts = Parts(state.grids, state.intercept, parts.mains | free.mains, parts.pairs | free.pairs)
-    parts.margins = margins
+    parts.margins, parts.statistics = margins, statistics
+    parts.text_pairs = tuple(_text_pair(state, t) for t in state.terms if isinstance(t, WordsByLevel))
     parts.blocks = {name: _block_term(state, name) for name in data.blocks}
     return parts
 
@@ -122,10 +158,12 @@ def assemble(data: FitData, parts: Parts) -> AdditiveModel:
         for key, values in sorted(parts.pairs.items())
     ]
     model = AdditiveModel(data.columns, config, parts.intercept + shift, tables, parts.blocks)
+    model.text_pairs = parts.text_pairs
     if config.log_target and config.log_prediction == "mean":
         residual = data.y - model.link(rows.x, rows.codes, data.offset)[:, 0]
         model.mean_factor = float(np.average(np.exp(residual), weights=data.final))
     model.summary = summarise(model, data) | {
+        "statistics": parts.statistics,
         "converged": parts.converged,
         "no_bands": bands.why_none(data),
         "validation": _validation(data, parts.held_link),

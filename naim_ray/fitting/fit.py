@@ -22,7 +22,9 @@ from naim_ray.fitting.gam.screening import add_faint_pairs, add_pairs, faint_var
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair, Spec
+from naim_ray.fitting.gam.text_pairs import add_text_pairs
 from naim_ray.fitting.networks import shapes
+from naim_ray.fitting.noise import calibrate
 from naim_ray.fitting.process_group import ALONE, ProcessGroup
 from naim_ray.progress import Progress, silent
 
@@ -71,7 +73,7 @@ def _pairs(state: FitState) -> FitState:
         prune(state, _pair_terms(state), vouched=faint > 0)
         prune(state, _childless_columns(state), vouched=faint > 0)
     solve(state, data.train, 2)
-    return add_faint_pairs(state, faint) if faint else state
+    return add_text_pairs(add_faint_pairs(state, faint) if faint else state)
 
 
 def _joint(state: FitState) -> FitState:
@@ -124,10 +126,12 @@ def fit(
     progress: Progress = silent,
     on_stage: Callable[[str, float], None] | None = None,
     refit: bool = True,
+    intervals: bool = True,
 ) -> AdditiveModel:
     """Fit a model to `train`. `valid`, or else a fifth of the groups, decides what is pruned.
 
     `blocks` says what the rows' codes are. With `refit`, the chosen terms are fitted to both in the end.
+    With `intervals` too, a model of a number is calibrated for prediction intervals.
     `on_stage` hears each stage's name and validation loss, also of those that are read from `checkpoints`.
     """
     check(columns, train, config, classes=classes, blocks=blocks)
@@ -151,5 +155,7 @@ def fit(
     else:
         parts = _in_stages(data, store, report)
     model = assemble(data, parts)
+    if intervals and refit and parts.held_link is not None and len(data.held) and not model.family.is_classifier:
+        model.calibration = calibrate(model, data, parts.held_link)
     progress(len(names) + 1, len(names) + 1, "")
     return model

@@ -45,6 +45,8 @@ class Fit:
     config: AdditiveConfig
     classes: int
     blocks: Sequence[Input] = ()
+    intervals: bool = True
+    """Off for a fit that only gives test figures."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "blocks", blocks_of(self.train.codes, self.blocks))
@@ -66,7 +68,7 @@ class Fit:
         columns = self.columns or [Column(name="constant", kind="numeric")]
         blocks = [block for block in self.blocks if block.name not in left_out]
         valid = None if self.valid is None else narrowed(self.valid)
-        return Fit(columns, narrowed(self.train), valid, config, self.classes, blocks)
+        return Fit(columns, narrowed(self.train), valid, config, self.classes, blocks, intervals=False)
 
     def fingerprint(self) -> str:
         settings = [each.model_dump(mode="json") for each in (*self.columns, self.config)]
@@ -87,6 +89,7 @@ class Fit:
             self.config,
             classes=self.classes,
             blocks=self.blocks,
+            intervals=self.intervals,
             **options,
         )
 

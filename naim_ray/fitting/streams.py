@@ -19,6 +19,7 @@ class Purpose(IntEnum):
     PROBES = 5
     RESCALING = 6
     GAIN = 7
+    NOISE = 8
 
 
 def stream(seed: int, purpose: Purpose, *step: int) -> np.random.Generator:

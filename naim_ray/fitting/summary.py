@@ -51,8 +51,8 @@ def _overlap(data: FitData, components: Components) -> dict[str, float]:
 
 def summarise(model: AdditiveModel, data: FitData) -> dict[str, Any]:
     rows, names, used = data.rows, model.term_names, data.final > 0
-    variances = np.zeros(len(names))
-    of_blocks = {name: np.empty(len(rows)) for name in model.blocks}
+    variances, texts = np.zeros(len(names)), {pair.name: pair.block for pair in model.text_pairs}
+    of_blocks = {name: np.empty(len(rows)) for name in (*model.blocks, *texts)}
     for block in slices(len(rows)):
         effects = model.effects(rows.x[block], take(rows.codes, block))
         variances += data.final[block] @ np.square(effects).sum(axis=2)
@@ -64,9 +64,9 @@ def summarise(model: AdditiveModel, data: FitData) -> dict[str, Any]:
             counts = np.bincount(grid.cell[used], minlength=grid.size)
             density[name] = {"counts": counts[:MISSING].tolist(), "missing": int(counts[MISSING])}
         elif name in names:
-            density[name] = _histogram(values[used].astype(np.float64))
+            density[name] = _histogram(values[used].astype(np.float64)) | {"mass": grid.mass.round(7).tolist()}
     for name, effect in of_blocks.items():
-        density[name] = _histogram(np.where(present(rows.codes[name]), effect, np.nan)[used])
+        density[name] = _histogram(np.where(present(rows.codes[texts.get(name, name)]), effect, np.nan)[used])
     overlaps = [_overlap(data, data.components[n]) for n, block in data.blocks.items() if block.is_photo]
     variances = variances if variances.any() else variances + 1
     return {

@@ -8,10 +8,9 @@ from naim_ray.bundle.reference import PHOTO_SIZE
 from naim_ray.datasets.dataset import block_parts
 from naim_ray.report import page
 from naim_ray.report.charts import bars
-from naim_ray.report.numbers import number
 from naim_ray.report.page import Section
 from naim_ray.report.row_sections import ReportRows, row_positions
-from naim_ray.report.units import effect_unit
+from naim_ray.report.units import effect_unit, in_short
 
 _MOST_WORDS, _MOST_PHOTOS, _SHOWN_CHARACTERS = 10, 10, 300
 
@@ -56,7 +55,7 @@ def words(model: Model, only: int | None) -> list[Section]:
             for verb, sign in (("raise", 1), ("lower", -1)) if only in (None, output) else ():
                 if chosen := [each for each in listed[::sign] if sign * each["effect"] > 0]:
                     notes = [
-                        f"{number(each['effect'], 2, sign=True)}, {each['rows']:,} rows" for each in chosen
+                        f"{in_short(model, each['effect'])}, {each['rows']:,} rows" for each in chosen
                     ]
                     labels, effects = [each["word"] for each in chosen], [each["effect"] for each in chosen]
                     chart = bars(labels, effects, effect_unit(model, output), notes=notes)
@@ -77,18 +76,18 @@ def _row_parts(shown: ReportRows, name: str, position: int, photos: bool) -> pag
     model, row = shown.model, shown.dataset.take(np.arange(len(shown.rows)) == position)
     found = block_parts(model, row, name, shown.output)
     own, total = found[found["part"] != BASE], found["effect"].sum()
-    title = f"Row {row.table.frame.index[0]}, {name}: {number(total, sign=True)}"
+    title = f"Row {row.table.frame.index[0]}, {name}: {in_short(model, total)}"
     if name in row.photos and photos and len(own):
         column = row.photos[name]
         usable = np.flatnonzero(~np.isnan(np.asarray(column.codes)[:, 0]))[:_MOST_PHOTOS]
-        captions = [number(each, 2, sign=True) for each in own["effect"][:_MOST_PHOTOS]]
+        captions = [in_short(model, each) for each in own["effect"][:_MOST_PHOTOS]]
         return page.figure(
             page.strip(column.images.take(usable).load(PHOTO_SIZE, model.image_info.crop), captions), title
         )
     leading = own.loc[own["effect"].abs().nlargest(_MOST_WORDS).index].sort_values("effect", ascending=False)
     labels, effects = [*leading["part"], "(all else)"], [*leading["effect"], total - leading["effect"].sum()]
     chart = bars(
-        labels, effects, effect_unit(model, shown.output), notes=[number(e, 2, sign=True) for e in effects]
+        labels, effects, effect_unit(model, shown.output), notes=[in_short(model, e) for e in effects]
     )
     cell = row.table.frame[row.table.find(model.schema.block(name).column)].iloc[0]
     return page.figure(

@@ -10,8 +10,15 @@ from naim_ray.report import marks
 from naim_ray.report.marks import BLUE, GREY, INK, LINE_HEIGHT, ORANGE, RED, Chart, ChartAxis
 from naim_ray.report.numbers import number, span
 
-_MOST_TERMS = 10
 _LABEL_WIDTH, _BAR, _GAP = 22, 14, 7
+
+
+def _rows(names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, ChartAxis]:
+    """Each name's middle and height, and their axis. Its unit is a pixel, so that a row is as tall as its label."""
+    labels = [marks.wrap(name, _LABEL_WIDTH) for name in names]
+    heights = np.array([len(label) * LINE_HEIGHT + _GAP for label in labels])
+    middles = heights / 2 - np.cumsum(heights)
+    return middles, heights, named_rows(middles, labels, (-max(int(heights.sum()), _BAR), 0))
 
 
 def bars(
@@ -22,36 +29,47 @@ def bars(
     high: ArrayLike | None = None,
     notes: Sequence[str] | None = None,
     limits: Sequence[float] = (),
+    *,
+    origin: ArrayLike = 0,
+    readouts: Sequence[str] | None = None,
+    marked: Sequence[int] = (),
 ) -> Chart:
-    """One horizontal bar for each name, with its interval and a note at the right. `limits` are dashed."""
-    lengths, labels = np.asarray(values, dtype=float), [marks.wrap(name, _LABEL_WIDTH) for name in names]
+    """A bar from `origin` for each name, with its interval and a note at the right.
+
+    `limits` are dashed, and the rows that are `marked` get a dot.
+    """
+    tips, (middles, heights, y) = np.asarray(values, dtype=float), _rows(names)
     ends = [np.asarray(each, dtype=float) for each in (low, high) if each is not None]
-    # The vertical unit is a pixel, so that each row is as tall as its label.
-    heights = np.array([len(label) * LINE_HEIGHT + _GAP for label in labels])
-    middles, height = heights / 2 - np.cumsum(heights), max(int(heights.sum()), _BAR)
-    boxes = marks.rows(
-        x=0,
-        x2=lengths,
-        y=middles - _BAR / 2,
-        y2=middles + _BAR / 2,
-        colour=np.where(lengths < 0, BLUE, RED),
-        tip=[number(length, 4) for length in lengths],
-    )
+    colour, bottom, first = np.where(tips < origin, BLUE, RED), y.span[0], np.ravel(origin)[0]
+    boxes = marks.rows(x=origin, x2=tips, y=middles - _BAR / 2, y2=middles + _BAR / 2, colour=colour)
     layers = [
-        boxes.mark_rect(opacity=0.75).encode(
-            x2="x2", y2="y2", color=alt.Color("colour:N", scale=None), tooltip="tip:N"
-        ),
-        marks.rules(0, -height, 0, 0),
+        boxes.mark_rect(opacity=0.75).encode(x2="x2", y2="y2", color=alt.Color("colour:N", scale=None)),
+        marks.rules(first, bottom, first, 0),
     ]
     if ends:
         layers.append(marks.rules(ends[0], middles, ends[1], middles, INK))
     if limits:
-        layers.append(marks.rules(limits, -height, limits, 0, dashed=True))
-    x = ChartAxis(x_label, span(lengths, 0, limits, *ends), style={"tickCount": 3})
+        layers.append(marks.rules(limits, bottom, limits, 0, dashed=True))
+    if marked:
+        layers.append(marks.dots(tips[list(marked)], middles[list(marked)], INK, 5))
+    x = ChartAxis(x_label, span(tips, origin, limits, *ends), style={"tickCount": 3})
     if notes:
         beside = marks.rows(x=x.span[1], y=middles, note=[marks.printable(note) for note in notes])
         layers.append(beside.mark_text(align="left", dx=6, fontSize=12).encode(text="note:N"))
-    return marks.plot(layers, x, named_rows(middles, labels, (-height, 0)), height, title_width=28)
+    readouts = readouts or [
+        f"{name}: {number(tip, 4)}" + (f" ({number(each[0])} to {number(each[1])})" if each else "")
+        for name, tip, *each in zip(names, tips, *ends, strict=True)
+    ]
+    layers.append(marks.readouts(x.span[0], middles - heights / 2, x.span[1], middles + heights / 2, readouts))
+    return marks.plot(layers, x, y, -bottom, title_width=28)
+
+
+def dot_rows(names: Sequence[str], values: np.ndarray, x_label: str, readouts: Sequence[str], key: alt.Chart) -> Chart:
+    """A row for each name, with a dot for each series of `values` [series, names]."""
+    (middles, heights, y), x = _rows(names), ChartAxis(x_label, span(values), style={"tickCount": 4})
+    layers = [marks.dots(each, middles, colour, 4.5, 0.85) for each, colour in zip(values, marks.PALETTE, strict=False)]
+    layers.append(marks.readouts(x.span[0], middles - heights / 2, x.span[1], middles + heights / 2, readouts))
+    return marks.plot([*layers, key], x, y, -y.span[0], title_width=28)
 
 
 def named_rows(
@@ -63,42 +81,15 @@ def named_rows(
     return ChartAxis(title, extent, dict(zip(middles.tolist(), labels, strict=True)), style=style)
 
 
-def breakdown(names: Sequence[str], effects: ArrayLike, unit: str, offset: float | None = None) -> Chart:
-    """One row's largest effects, with the sum of the others."""
-    values = np.asarray(effects, dtype=float)
-    order = np.argsort(-np.abs(values), kind="stable")
-    parts = [(names[index], values[index]) for index in order[:_MOST_TERMS]]
-    if len(others := order[_MOST_TERMS:]):
-        parts.append((f"{len(others)} other term{'s' * (len(others) > 1)}", values[others].sum()))
-    if offset is not None:
-        parts.append(("offset", offset))
-    sizes = [size for _, size in parts]
-    return bars([name for name, _ in parts], sizes, unit, notes=[number(size, sign=True) for size in sizes])
-
-
 def histogram(edges: ArrayLike, counts: ArrayLike, x_label: str) -> Chart:
-    x, y = marks.steps(edges, counts)
+    (x, y), borders = marks.steps(edges, counts), np.asarray(edges)
     top = max(float(y.max()), 1) * 1.05
-    return marks.plot(
-        [marks.band(x, 0, y, opacity=0.7)], ChartAxis(x_label, span(x)), ChartAxis("rows", (0, top))
-    )
-
-
-def calibration(predicted: np.ndarray, observed: np.ndarray, quantile: float | None = None) -> Chart:
-    """For a `quantile` model, `observed` is the share of outcomes at or below the prediction."""
-    x = ChartAxis("mean prediction", span(predicted))
-    if quantile is None:
-        y, ideal = ChartAxis("mean outcome", span(x.span, observed, pad=0.02)), x.span
-    else:
-        y, ideal = ChartAxis("share at or below the prediction", span(0, 1)), (quantile, quantile)
-    layers = [marks.line(x.span, ideal, GREY, 1, dashed=True), marks.dots(predicted, observed, radius=4)]
-    return marks.plot(layers, x, y)
-
-
-def residuals(predicted: np.ndarray, left: np.ndarray) -> Chart:
-    x = ChartAxis("prediction", span(predicted))
-    layers = [marks.dots(predicted, left, BLUE, 1.8, 0.45), marks.line(x.span, 0, GREY, 1, dashed=True)]
-    return marks.plot(layers, x, ChartAxis("outcome − prediction", span(left, 0)))
+    texts = [
+        f"{number(start)} to {number(stop)}: {count:,.0f} rows"
+        for start, stop, count in zip(borders[:-1], borders[1:], np.asarray(counts), strict=True)
+    ]
+    layers = [marks.band(x, 0, y, opacity=0.7), marks.readouts(borders[:-1], 0, borders[1:], top, texts)]
+    return marks.plot(layers, ChartAxis(x_label, span(x)), ChartAxis("rows", (0, top)))
 
 
 def trials(

@@ -14,7 +14,7 @@ from naim_ray.report.paths import Path, Route
 from naim_ray.report.pixels import occlusion
 from naim_ray.report.units import effect_unit
 
-_MOST_FRAMES = 12
+_MOST_FRAMES = 14
 _WIDTH, _PIXEL_VIEW = 760, 124
 _FRAMES = {
     "decoded": "Frames decoded from the codes",
@@ -90,6 +90,12 @@ def _pixel_views(model: Model, route: Route, output: int, photos: bool) -> alt.V
     return alt.vconcat(*views, title=alt.Title(note, anchor="middle"), spacing=8)
 
 
+def _shown_frames(count: int) -> np.ndarray:
+    """Both ends and frames between, as evenly spaced as their number allows."""
+    stride = -(-(count - 1) // (_MOST_FRAMES - 1))
+    return np.linspace(0, count - 1, 1 + (count - 1) // stride).round().astype(int)
+
+
 def path_chart(
     model: Model,
     route: Route,
@@ -100,15 +106,15 @@ def path_chart(
 ) -> Chart:
     """Each frame sits below its own point of the curve. `truth` [k] is a known effect to draw beside it."""
     assert model.reference is not None
-    every = -(-len(path.t) // _MOST_FRAMES)
-    half = float(abs(path.t[1] - path.t[0])) * every / 2 or 0.5
+    shown = _shown_frames(len(path.t))
+    half = float(np.abs(np.diff(path.t[shown])).min()) / 2 or 0.5
     extent = float(min(path.t)) - half, float(max(path.t)) + half
     spread = float(model.image_effect(model.reference.codes)[:, output].std())
     layers, y = _curves(path, effect_unit(model, output), truth, spread, columns=4)
     curves = marks.layered(layers, ChartAxis(path.axis, extent), y, marks.HEIGHT, 100)
 
-    uris = [png_uri(to_png(frame)) for frame in (() if path.frames is None else path.frames[::every])]
-    t, reach = path.t[::every][: len(uris)], 0.96 * half
+    uris = [png_uri(to_png(frame)) for frame in (() if path.frames is None else path.frames[shown])]
+    t, reach = path.t[shown][: len(uris)], 0.96 * half
     side = _WIDTH * 2 * reach / (extent[1] - extent[0]) if uris else 1
     below = ChartAxis(_FRAMES[path.frame_kind], extent, style=_HIDDEN), ChartAxis("", (0, 1), style=_HIDDEN)
     frames = marks.layered([marks.pictures(uris, t - reach, 0, t + reach, 1)], *below, side, 100)

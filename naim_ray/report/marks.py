@@ -17,6 +17,8 @@ from numpy.typing import ArrayLike
 from naim_ray.report import rendering
 
 BLUE, RED, GREY, INK, ORANGE, GREEN = "#2166ac", "#b2182b", "#8a8f98", "#22262b", "#e08214", "#17703a"
+PALETTE = (BLUE, ORANGE, GREEN, RED, "#762a83", "#35a7b5", "#8c510a", "#de77ae", "#9aa81c", INK)
+"""For series that have no order."""
 DIVERGING = (BLUE, "#fafafa", RED)
 WIDTH, HEIGHT, LINE_HEIGHT = 400, 210, 13
 """In pixels. The width includes the labels and suits a phone; the height is that of the plotting area."""
@@ -76,6 +78,8 @@ class ChartAxis:
     """Whether the values count milliseconds since 1970."""
     style: Mapping[str, Any] | None = None
     """Further properties of a Vega-Lite axis."""
+    least: float | None = None
+    """No number below this is labelled, as that part of the axis holds something else."""
 
     def _format(self) -> str:
         low, high = self.span
@@ -89,6 +93,8 @@ class ChartAxis:
         if self.ticks is None:
             axis |= {"format": self._format(), "tickCount": 5, "labelSeparation": 8}
             axis |= {"labelFlush": False, "labelOverlap": True}
+            if self.least is not None:
+                axis["labelExpr"] = f"datum.value < {float(self.least)!r} ? '' : datum.label"
         else:
             lookup = f"{field}_labels[indexof({field}_places, datum.value)]"
             axis |= {
@@ -133,6 +139,25 @@ def line(x: ArrayLike, y: ArrayLike, colour: str = BLUE, width: float = 2, dashe
     return rows(x=x, y=y).mark_line(color=colour, strokeWidth=width, strokeDash=dash, order=False)
 
 
+def lines(curves: Sequence[tuple[np.ndarray, np.ndarray]]) -> alt.Chart:
+    """Several curves (x, y), in the colours of `PALETTE`."""
+    x, y = (np.concatenate(each) for each in zip(*curves, strict=True))
+    colour = np.repeat(PALETTE[: len(curves)], [len(each) for each, _ in curves])
+    layer = rows(x=x, y=y, colour=colour).mark_line(strokeWidth=2, order=False)
+    return layer.encode(stroke=alt.Stroke("colour:N", scale=None))
+
+
+def read_out(layer: alt.Chart) -> alt.Chart:
+    """The field `readout` is shown on hovering. In a page's SVG it is the mark's ARIA label, which needs `aria=True`."""
+    return layer.encode(description="readout:N", tooltip="readout:N")
+
+
+def readouts(x: ArrayLike, y: ArrayLike, x2: ArrayLike, y2: ArrayLike, texts: Sequence[str]) -> alt.Chart:
+    """Unseen boxes, each with a text to read out."""
+    layer = rows(x=x, y=y, x2=x2, y2=y2, readout=[printable(text) for text in texts])
+    return read_out(layer.mark_rect(fill="transparent", aria=True).encode(x2="x2", y2="y2"))
+
+
 def rules(
     x: ArrayLike, y: ArrayLike, x2: ArrayLike, y2: ArrayLike, colour: str = GREY, dashed: bool = False
 ) -> alt.Chart:
@@ -173,8 +198,9 @@ def diverging(field: str, limit: float, key: alt.Legend | None) -> alt.Color:
 
 
 def legend(entries: Sequence[tuple[str, str]], columns: int = 3) -> alt.Chart:
-    """A layer that draws only the key to (colour, text) pairs."""
+    """A layer that draws only the key to (colour, text) pairs. With 0 `columns`, they fill a phone's width."""
     colours, texts = zip(*entries, strict=True)
+    columns = columns or max(1, 44 // (4 + min(max(map(len, texts)), 40)))
     key = alt.Color(
         "entry:N",
         scale=alt.Scale(domain=list(range(len(colours))), range=colours),

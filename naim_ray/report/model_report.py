@@ -1,6 +1,7 @@
 """A model's report: which sections it has, and in what order."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,11 @@ from naim_ray.bundle.model import Model
 from naim_ray.io import manifest
 from naim_ray.report import block_sections, model_sections, row_sections, trait_sections
 from naim_ray.report.config import ReportConfig
-from naim_ray.report.page import Section, warnings_section, write_page
+from naim_ray.report.error_figures import error_figures
+from naim_ray.report.one_row import single_rows
+from naim_ray.report.page import Page, Section, warnings_section
+from naim_ray.report.quality_sections import diagnostics, subgroup_sections
+from naim_ray.report.term_sections import term_sections
 from naim_ray.report.row_sections import ReportRows
 
 _KIND, _VERSION = "effects", 1
@@ -24,17 +29,17 @@ def write_traits(path: str, model: Model) -> None:
     manifest.write_record(path, "traits", _VERSION, {**about, **model.known_traits().findings})
 
 
-def write_report(
-    path: str,
+def model_page(
     model: Model,
     config: ReportConfig,
     shown: ReportRows | None = None,
     *,
+    are_test_rows: bool = False,
     early: Sequence[Section] = (),
     late: Sequence[Section] = (),
     truth: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
     warnings: Sequence[str] = (),
-) -> None:
+) -> Page:
     """`early` sections follow the headline; `late` ones come before the notes on the data.
 
     `warnings` are about the rows that are shown, and stand at the top with those of the training.
@@ -42,7 +47,8 @@ def write_report(
     effects, metrics = model.additive.describe(), model.about.get("metrics")
     sections = warnings_section([*model.about.get("warnings", []), *warnings])
     sections += [
-        *([model_sections.headline(metrics)] if metrics else []),
+        *model_sections.edits(model),
+        *(model_sections.headline(model, metrics) if metrics else []),
         *block_sections.gains(model),
         *early,
     ]
@@ -51,10 +57,16 @@ def write_report(
         if shown and not np.isnan((focused := shown.focus(block.column)).codes).all():
             sections.append(row_sections.image_effects(focused))
     only = model.output_index(config.output) if config.output else None
-    sections += block_sections.words(model, only)
-    sections += model_sections.terms(model, effects, only, truth)
+    sections += [*block_sections.words(model, only), *term_sections(model, effects, only, truth)]
     if shown:
-        sections.append(row_sections.breakdowns(shown, config.rows))
+        sections.append(single_rows(shown, config.rows, only, config.photos))
         sections += block_sections.parts(shown, config.rows, config.photos)
+    if metrics and (quality := metrics.get("quality")):
+        errors = error_figures(shown) if shown and are_test_rows else []
+        sections += [diagnostics(model, quality, errors), *subgroup_sections(model, quality)]
     sections += [*late, model_sections.data_notes(model)]
-    write_page(path, f"What drives {model.target}", f"Neural Additive Image Model {model.id}", sections)
+    return Page(f"What drives {model.target}", f"Neural Additive Image Model {model.id}", sections)
+
+
+def write_report(path: str, model: Model, config: ReportConfig, shown: ReportRows | None = None, **parts: Any) -> None:
+    model_page(model, config, shown, **parts).save(path)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from naim_ray.additive.edits import Edit
 from naim_ray.additive.records import Effects
 from naim_ray.bundle.about import Gain, Metrics, Scores
 from naim_ray.bundle.model import Model
@@ -12,18 +13,24 @@ from naim_ray.report import charts, page
 from naim_ray.report.charts import bars
 from naim_ray.report.numbers import number
 from naim_ray.report.page import Section
-from naim_ray.report.term_charts import term_figure
-from naim_ray.report.units import effect_units, metric_name
+from naim_ray.report.quality_sections import scores_section
+from naim_ray.report.quality_words import lower_or_higher, score, suited_scores
+from naim_ray.report.units import metric_name
 
 _SPLITS = {"group": "from unseen groups", "time": "from the newest times", "column": "that you set aside"}
-_MOST_CLASSES = 6
-_MOST_CHARTS = 120  # in a section, since each takes a tenth of a second or more
+_LEAST_SHOWN = 0.0005
 
 
-def score_table(columns: Mapping[str, Scores]) -> page.Markup:
-    names = list(next(iter(columns.values())))
-    rows = [[label, *(number(scores[name], 4) for name in names)] for label, scores in columns.items()]
+def score_table(model: Model, columns: Mapping[str, Scores]) -> page.Markup:
+    names = suited_scores(model)
+    rows = [[label, *(score(name, scores.get(name)) for name in names)] for label, scores in columns.items()]
     return page.table(["", *map(metric_name, names)], rows)
+
+
+def held_out_rows(metrics: Metrics) -> str:
+    if folds := metrics.get("folds"):
+        return f"all {metrics['rows']['test']:,} rows, each held out in one of {folds} folds of groups"
+    return f"{metrics['rows']['test']:,} test rows {_SPLITS[metrics['split']]}"
 
 
 def _finding(gain: Gain) -> str:
@@ -38,27 +45,26 @@ def _finding(gain: Gain) -> str:
     )
 
 
-def headline(metrics: Metrics) -> Section:
-    """What the image adds, beside the same model without it."""
-    metric, gain = metrics["metric"], metrics["image_gain"]
-    rows = f"{metrics['rows']['test']:,} test rows {_SPLITS[metrics['split']]}"
-    if folds := metrics.get("folds"):
-        rows = f"all {metrics['rows']['test']:,} rows, each held out in one of {folds} folds of groups"
-    loss = number(metrics["test"][metric], 4)
+def headline(model: Model, metrics: Metrics) -> list[Section]:
+    """What any image adds, beside the same model without it; then the model beside a constant and a black box."""
+    metric, gain, rows = metrics["metric"], metrics["image_gain"], held_out_rows(metrics)
+    loss, quality = number(metrics["test"][metric], 4), metrics.get("quality")
+    scores = [scores_section(model, quality, rows, {}, metrics.get("boosting"))] if quality else []
     if gain is None or (without := metrics["test_without_image"]) is None:
         lead = page.lead(f"On {rows}, the {metric_name(metric)} is {loss}. This model reads no photo.")
-        return Section("How well it predicts", [lead, score_table({"Test rows": metrics["test"]})])
+        return scores or [Section("How well it predicts", [lead, score_table(model, {"Test rows": metrics["test"]})])]
     detail = (
         f"On {rows}, the {metric_name(metric)} is {loss} with the image and {number(without[metric], 4)} for "
         f"the same model without it. The test rows form {metrics['groups']['test']:,} groups. "
         "Effects describe this model's predictions; they do not show causes."
     )
-    both = score_table({"With the image": metrics["test"], "Without it": without})
-    return Section("What the image adds", [page.lead(_finding(gain)), page.text(detail), both])
+    both = score_table(model, {"With the image": metrics["test"], "Without it": without})
+    return [Section("What the image adds", [page.lead(_finding(gain)), page.text(detail), both]), *scores]
 
 
 def importance(effects: Effects) -> Section:
-    terms = sorted(effects["terms"], key=lambda term: -term["importance"])[:25]
+    ranked = sorted(effects["terms"], key=lambda term: -term["importance"])
+    terms = [term for term in ranked[:25] if term["importance"] >= _LEAST_SHOWN]
     figures = []
     if terms:
         shares = [100 * term["importance"] for term in terms]
@@ -88,35 +94,19 @@ def importance(effects: Effects) -> Section:
     return Section("What matters", [page.grid(figures), *pruned])
 
 
-def terms(
-    model: Model,
-    effects: Effects,
-    only: int | None = None,
-    truth: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
-) -> list[Section]:
-    """The terms' charts: for the output `only`, or else for each of the first classes."""
-    ranked = sorted(effects["terms"], key=lambda term: -term["importance"])
-    outputs = range(min(model.additive.outputs, _MOST_CLASSES)) if only is None else [only]
-    guides = {
-        "Effects": "Each effect averages zero over the training rows. The shaded band or black line is its 95 % "
-        "interval, and the grey bars show where the rows lie. Beside each name stands its importance.",
-        "Pairs": "What two inputs add together, beyond their own effects: red raises the prediction and blue "
-        "lowers it. Numeric axes are spaced by quantile.",
-    }
-    sections, units = [], effect_units(model)
-    for (title, guide), is_pair in zip(guides.items(), (False, True), strict=True):
-        chosen = [term for term in ranked if ("axes" in term) == is_pair]
-        blocks, most = [page.text(guide)], _MOST_CHARTS // len(outputs)
-        if len(chosen) > most:
-            rest = "The explorer and effects.json have them all."
-            blocks.append(page.text(f"These are the {most} most important of {len(chosen):,}. {rest}"))
-        for output in outputs:
-            blocks += [page.heading(f"Class {model.outputs[output]}")] if model.outputs else []
-            blocks.append(
-                page.grid(term_figure(t, output, units, (truth or {}).get(t["name"])) for t in chosen[:most])
-            )
-        sections += [Section(title, blocks)] if chosen else []
-    return sections
+def edits(model: Model) -> list[Section]:
+    lines = [
+        [
+            Edit.parse(each["edit"]).in_words(),
+            each["reason"],
+            page.noted(lower_or_higher(each["gain"]), f"{each['rows']:,} rows") if each["gain"] else "not measured",
+            page.noted(each["parent"], each["created"][:10]),
+        ]
+        for each in model.about.get("edits", [])
+    ]
+    guide = "This model was changed by hand after its fit. An edited term has no band."
+    header = ["Edit", "Reason", f"Held-out {metric_name(model.additive.family.metric)}", "Parent model"]
+    return [Section("Edits", [page.lead(guide), page.table(header, lines)])] if lines else []
 
 
 def tuning(trials: pd.DataFrame, settings: list[str]) -> Section:

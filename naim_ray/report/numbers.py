@@ -1,6 +1,7 @@
 """Numbers as a reader wants them. This imports no chart library, so workers and predictors may use it."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,35 @@ def number(value: float | None, digits: int = 3, sign: bool = False) -> str:
     size = abs(value)
     text = f"{size:,.0f}" if 10**digits <= size < 1e15 else f"{size:.{digits}g}"
     return ("−" if value < 0 else "+" if sign and value > 0 else "") + text
+
+
+def per_cent(value: float) -> str:
+    """Of a share in per cent. One near 100 keeps the digits that tell it from 100."""
+    if 0 < min(value, 100 - value) < 0.01:
+        return "under 0.01 %" if value < 50 else "over 99.99 %"
+    return f"{number(value, 2 if value < 10 else 3 if value < 99 else 4)} %"
+
+
+def telling_digits(values: Sequence[float | None], least: int = 3) -> int:
+    """The fewest digits with which different values read differently."""
+    count = len(set(values))
+    return next((d for d in range(least, 8) if len({number(value, d) for value in values}) == count), 8)
+
+
+def input_values(values: ArrayLike, kind: str) -> list[str]:
+    """A numeric or date column's values, as labels. A year has no comma."""
+    given = np.asarray(values, dtype=float).round(12).tolist()
+    if kind == "date":
+        return [str(np.datetime64(round(days), "D")) for days in given]
+    digits = telling_digits(given)
+    return [number(each, digits).replace(",", "," * (max(map(abs, given)) >= 1e4)) for each in given]
+
+
+def bulk(knots: np.ndarray) -> tuple[float, float]:
+    """The range to show. Knots are quantiles, so a long thin tail is cut where it would crush the rest."""
+    low, high = np.quantile(knots, [0.02, 0.98]) if len(knots) > 12 else (knots[0], knots[-1])
+    start, stop = knots[0], knots[-1]
+    return span(low if low - start > high - low else start, high if stop - high > high - low else stop, pad=0)
 
 
 def span(*values: ArrayLike, pad: float = 0.05) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """One self-contained HTML page, put together from sections. Whatever is not `Markup` is escaped."""
 
 import base64
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from naim_ray.report.marks import Chart
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("naim_ray.report"), autoescape=True)
+_ON_LINK = Markup('<div class="on-link">')
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,33 @@ class Section:
 
 def text(words: str) -> Markup:
     return Markup("<p>{}</p>").format(words)
+
+
+def note(words: str) -> Markup:
+    return Markup('<p class="note">{}</p>').format(words)
+
+
+def noted(value: str, small: str) -> Markup:
+    """A table's cell with a second, smaller line."""
+    return Markup("{}<small>{}</small>").format(value, small)
+
+
+def verdict(kind: str | None, words: str, tag: str = "span") -> Markup:
+    """A pass, a fail or an inconclusive result, which differ in their sign as well as their colour."""
+    sign = {"pass": "✔ ", "fail": "✘ ", "inconclusive": "? "}.get(kind or "", "")
+    return Markup('<{0} class="verdict {1}">{2}{3}</{0}>').format(tag, kind or "", sign, words)
+
+
+def switched(views: Iterable[Markup]) -> Markup:
+    """In the user's units, and if there is a second, on the link scale. One switch on the page chooses."""
+    first, *second = views
+    return Markup('<div class="in-units">{}</div>{}{}</div>').format(first, _ON_LINK, second[0]) if second else first
+
+
+def searchable(summary: str, tables: Markup) -> Markup:
+    """Folded away, and searched by their first column."""
+    box = Markup('<input type="search" placeholder="Search" aria-label="Search: {}">').format(summary)
+    return Markup("<details><summary>{}</summary>{}<div>{}</div></details>").format(summary, box, tables)
 
 
 def lead(words: str) -> Markup:
@@ -57,7 +86,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
             Markup("").join(Markup(f"<{tag}>{{}}</{tag}>").format(c) for c in cells)
         )
 
-    return Markup("<table>{}{}</table>").format(
+    return Markup("<table><thead>{}</thead><tbody>{}</tbody></table>").format(
         row(header, "th"), Markup("").join(row(r, "td") for r in rows)
     )
 
@@ -104,6 +133,33 @@ def gallery(jpegs: Sequence[bytes], title: str, captions: Sequence[str] = ()) ->
     return Markup('<div class="gallery"><p>{}</p><div>{}</div></div>').format(title, Markup("").join(cells))
 
 
+@dataclass(frozen=True)
+class Page:
+    """A report. A notebook shows it, and `save` writes it as one HTML file that loads nothing."""
+
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+
+    def html(self) -> str:
+        script = Markup(_TEMPLATES.get_template("report.js").render())
+        return _TEMPLATES.get_template("report.html").render(
+            **vars(self),
+            script=script,
+            digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            has_switch=any(_ON_LINK in block for section in self.sections for block in section.blocks),
+        )
+
+    def save(self, path: storage.PathLike) -> None:
+        storage.write_bytes(path, self.html().encode(errors="replace"))
+
+    def __repr__(self) -> str:
+        return f"<Page: {self.title}>"
+
+    def _repr_html_(self) -> str:
+        frame = '<iframe sandbox="allow-scripts" title="{}" style="width: 100%; height: 720px; border: 0" srcdoc="{}"></iframe>'
+        return str(Markup(frame).format(self.title, self.html()))
+
+
 def write_page(path: str, title: str, subtitle: str, sections: Sequence[Section]) -> None:
-    page = _TEMPLATES.get_template("report.html").render(title=title, subtitle=subtitle, sections=sections)
-    storage.write_bytes(path, page.encode(errors="replace"))
+    Page(title, subtitle, sections).save(path)

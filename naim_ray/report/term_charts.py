@@ -1,21 +1,23 @@
 """A chart for each kind of term, from its entry in `effects.json`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import altair as alt
 import numpy as np
 
-from naim_ray.additive.records import AxisRecord, TermRecord
-from naim_ray.data.images.decoding import to_png
-from naim_ray.report import charts, marks, page
-from naim_ray.report.marks import BLUE, GREY, ORANGE, Chart, ChartAxis
-from naim_ray.report.numbers import number, span
+from naim_ray.additive.records import TermRecord
+from naim_ray.report import charts, marks
+from naim_ray.report.heat_maps import heat_map
+from naim_ray.report.marks import BLUE, GREY, ORANGE, PALETTE, Chart, ChartAxis
+from naim_ray.report.numbers import bulk, input_values, number, span
+from naim_ray.report.scales import Scale
 
 Curve = tuple[np.ndarray, np.ndarray]
-_MOST_LEVELS, _MOST_PAIR_LEVELS = 20, 16
-_RASTER = 120
-_SOURCES = {"image": "image's", "text": "text's", "codes": "codes'"}
+MOST_LEVELS = 20
+_FEW_KNOTS, _READOUTS = 12, 32
+_SOURCES = {"image": "image's", "text": "text's", "codes": "codes'", "text_pair": "pair's"}
 
 
 class TermChart(NamedTuple):
@@ -23,160 +25,167 @@ class TermChart(NamedTuple):
     caption: str
 
 
-def _date(days: float) -> str:
-    return str(np.datetime64(int(days), "D"))
+def _cells(term: TermRecord) -> list[np.ndarray]:
+    """The effect, and the ends of any band, each [outputs, cells]."""
+    return [np.array(cells) for key in ("effect", "low", "high") if (cells := term[key])]
 
 
-def _bulk(x: np.ndarray) -> tuple[float, float]:
-    """The range to show. Knots are quantiles, so a long thin tail is cut where it would crush the rest."""
-    low, high = np.quantile(x, [0.02, 0.98]) if len(x) > 12 else (x[0], x[-1])
-    return span(low if low - x[0] > high - low else x[0], high if x[-1] - high > high - low else x[-1], pad=0)
-
-
-def _missing(term: TermRecord, output: int) -> list[str]:
+def _missing(term: TermRecord, scales: Sequence[Scale]) -> list[str]:
     if not (missing := term["missing"]):
         return []
-    return [f"Where missing ({missing['count']:,.0f} rows): {number(missing['effect'][output], sign=True)}."]
+    values = _listed(scales, [np.array(missing["effect"])])
+    return [f"Where missing ({missing['count']:,.0f} rows): {values}."]
 
 
-def _curve(term: TermRecord, output: int, unit: str, truth: Curve | None) -> TermChart:
-    knots = np.array(term["x"])
-    start, stop = _bulk(knots)
+def _listed(scales: Sequence[Scale], cell: Sequence[np.ndarray]) -> str:
+    """One cell's effect [outputs] and band, for one class or several."""
+    if len(scales) == 1:
+        return scales[0].reading(*cell)
+    return "; ".join(f"{each.classes[each.output]}: {each.words(float(each(cell[0])))}" for each in scales)
+
+
+def _title(scales: Sequence[Scale]) -> str:
+    first = scales[0]
+    return first.title if len(scales) == 1 else first.title.replace(first.outcome, f"each {first.target}")
+
+
+def _key(scales: Sequence[Scale]) -> alt.Chart:
+    return marks.legend([(colour, each.classes[each.output]) for colour, each in zip(PALETTE, scales, strict=False)], 0)
+
+
+def _density(term: TermRecord, start: float, stop: float) -> Curve:
+    """The outline of the rows' histogram, at most 1 high."""
+    edges, counts, shown = term["density"]["edges"], term["density"]["counts"], np.linspace(start, stop, 41)
+    heights = np.diff(np.interp(shown, edges, np.r_[0, np.cumsum(counts)]))
+    return marks.steps(shown, heights / max(heights.max(), 1e-9))
+
+
+def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> TermChart:
+    knots, scale, is_alone = np.array(term["x"]), scales[0], len(scales) == 1
+    start, stop = bulk(knots)
     x = np.unique(np.clip(knots, start, stop))
-    curves = (term["effect"], term["low"], term["high"])
-    effect, *band = (np.interp(x, knots, curve[output]) for curve in curves if curve)
-    bottom, top = span(effect, 0, *band, *(truth[1:] if truth else ()))
-    floor = bottom - (top - bottom) * 0.14
-    edges, counts = np.array(term["density"]["edges"]), np.array(term["density"]["counts"])
-    shown = np.linspace(start, stop, 41)
-    heights = np.diff(np.interp(shown, edges, np.concatenate([[0], np.cumsum(counts)])))
-    dates = term["kind"] == "date"
-    scale = marks.DAY_MS if dates else 1
-    outline, density = marks.steps(shown, heights / max(heights.max(), 1e-9))
-    layers = [marks.band(outline * scale, floor, floor + density * (bottom - floor), GREY, 0.45)]
-    if band:
-        layers.append(marks.band(x * scale, band[0], band[1]))
-    layers.append(marks.line(x * scale, effect))
-    if len(x) <= 12:
-        layers.append(marks.dots(x * scale, effect))
+    effect, *ends = cells = [np.array([np.interp(x, knots, each) for each in part]) for part in _cells(term)]
+    lines, band = [each(effect) for each in scales], [scale(scale.with_end(effect, end)) for end in ends if is_alone]
+    bottom, top = span(*lines, scale.origin, *band, *(truth[1:] if truth else ()))
+    floor, unit = bottom - (top - bottom) * 0.14, marks.DAY_MS if term["kind"] == "date" else 1
+    outline, density = _density(term, start, stop)
+    layers = [marks.band(outline * unit, floor, floor + density * (bottom - floor), GREY, 0.45)]
+    layers += [marks.band(x * unit, *band)] if band else []
+    if is_alone:
+        layers.append(marks.line([start * unit, stop * unit], scale.origin, GREY, 1, dashed=True))
+        layers += [marks.line(x * unit, lines[0]), *[marks.dots(x * unit, lines[0])] * (len(x) <= _FEW_KNOTS)]
+    else:
+        layers += [marks.lines([(x * unit, line) for line in lines]), _key(scales)]
     if truth:
-        layers += [
-            marks.line(*truth, ORANGE, dashed=True),
-            marks.legend([(BLUE, "fitted"), (ORANGE, "planted")]),
-        ]
+        layers += [marks.line(*truth, ORANGE, dashed=True), marks.legend([(BLUE, "fitted"), (ORANGE, "planted")])]
+    read = np.unique(np.searchsorted(x, np.linspace(x[0], x[-1], _READOUTS)).clip(max=len(x) - 1))
+    texts = [
+        f"{term['name']} {value}: {_listed(scales, [part[:, at] for part in cells])}"
+        for at, value in zip(read, input_values(x[read], term["kind"]), strict=True)
+    ]
+    borders = np.r_[start, (x[read][1:] + x[read][:-1]) / 2, stop] * unit
+    layers.append(marks.readouts(borders[:-1], floor, borders[1:], top, texts))
     notes = []
     if start > knots[0] or stop < knots[-1]:
-        ends = [(_date if dates else number)(each) for each in (knots[0], knots[-1])]
-        notes.append(f"A thin tail is cut off: the values run from {ends[0]} to {ends[1]}.")
-    notes += _missing(term, output)
-    across = ChartAxis(term["name"], (start * scale, stop * scale), dates=dates)
-    return TermChart(marks.plot(layers, across, ChartAxis(unit, (floor, top))), " ".join(notes))
+        notes.append("A thin tail is cut off: the values run from {} to {}.".format(*input_values(knots[[0, -1]], term["kind"])))
+    across = ChartAxis(term["name"], (start * unit, stop * unit), dates=term["kind"] == "date")
+    chart = marks.plot(layers, across, ChartAxis(_title(scales), (floor, top), least=bottom))
+    return TermChart(chart, " ".join(notes + _missing(term, scales)))
 
 
-def _levels(term: TermRecord, output: int, unit: str, most: int | None) -> TermChart:
-    missing = term["missing"]
-    names = [*term["x"], *(["(missing)"] if missing else [])]
-    counts = np.array([*term["counts"], *([missing["count"]] if missing else [])])
-    effect, *band = (
-        np.array([*cells[output], *([level[output]] if (level := missing and missing[key]) else [])])
-        for key in ("effect", "low", "high")
-        if (cells := term[key])
-    )
-    common = np.argsort(-counts, kind="stable")[:most]
-    order = common[np.argsort(-effect[common], kind="stable")]
-    low, high = (band[0][order], band[1][order]) if band else (None, None)
-    chart = charts.bars(
-        [names[i] for i in order], effect[order], unit, low, high, [f"{counts[i]:,.0f} rows" for i in order]
-    )
-    some = f"The {len(order)} commonest of {len(names):,} categories."
-    return TermChart(chart, some if len(names) > len(order) else "")
+@dataclass(frozen=True)
+class Levels:
+    """A category's levels, with that of a missing value."""
+
+    names: list[str]
+    counts: np.ndarray
+    cells: list[np.ndarray]
+
+    @classmethod
+    def of(cls, term: TermRecord) -> "Levels":
+        if not (missing := term["missing"]):
+            return cls(term["x"], np.array(term["counts"]), _cells(term))
+        own = [missing[key] for key in ("effect", "low", "high")]
+        cells = [np.c_[part, level] for part, level in zip(_cells(term), own, strict=False)]
+        return cls([*term["x"], "(missing)"], np.array([*term["counts"], missing["count"]]), cells)
+
+    def falling(self, scale: Scale) -> np.ndarray:
+        return np.argsort(-scale(self.cells[0]), kind="stable")
+
+    def readouts(self, scales: Sequence[Scale], order: np.ndarray) -> list[str]:
+        return [
+            f"{self.names[at]}, {self.counts[at]:,.0f} rows: {_listed(scales, [part[:, at] for part in self.cells])}"
+            for at in order
+        ]
+
+    def table(self, scales: Sequence[Scale]) -> tuple[list[str], list[list[str]]]:
+        """The header, and a row for every level."""
+        scale, (effect, *ends) = scales[0], self.cells
+        if len(scales) > 1:
+            header = [each.classes[each.output] for each in scales]
+            columns = [list(map(each.words, each(effect))) for each in scales]
+        else:
+            low, high = ([scale.words(v) for v in scale(scale.with_end(effect, end))] for end in ends or [effect] * 2)
+            header, columns = [scale.title], [list(map(scale.words, scale(effect)))]
+            header += ["95 % interval"] * bool(ends)
+            columns += [[f"{a} to {b}" for a, b in zip(low, high, strict=True)]] * bool(ends)
+        order = self.falling(scale) if len(scales) == 1 else np.argsort(-self.counts, kind="stable")
+        rows = [
+            [self.names[at], f"{rank:,}", *(each[at] for each in columns), f"{self.counts[at]:,.0f}"]
+            for rank, at in enumerate(order, 1)
+        ]
+        return ["Level", "Rank", *header, "Rows"], rows
 
 
-def _strongest_levels(axis: AxisRecord, values: np.ndarray) -> tuple[AxisRecord, np.ndarray]:
-    """A pair's axis, and the `values` [cells, other cells] along it, without the categories that do least."""
-    if axis["kind"] != "categorical":
-        return axis, values
-    kept = np.sort(np.argsort(-np.abs(values).mean(axis=1), kind="stable")[:_MOST_PAIR_LEVELS])
-    return axis | {"x": [axis["x"][i] for i in kept]}, values[kept]
+def _bars(levels: Levels, scale: Scale) -> TermChart:
+    order, (effect, *ends), half = levels.falling(scale), levels.cells, MOST_LEVELS // 2
+    some = f"The {half} highest and the {half} lowest of {len(order):,} levels." * (len(order) > MOST_LEVELS)
+    order = np.r_[order[:half], order[-half:]] if some else order
+    values = scale(effect)[order]
+    low, high = (scale(scale.with_end(effect, end))[order] for end in ends) if ends else (None, None)
+    names, notes = [levels.names[at] for at in order], list(map(scale.words, values))
+    readouts = levels.readouts([scale], order)
+    chart = charts.bars(names, values, scale.title, low, high, notes, origin=scale.origin, readouts=readouts)
+    return TermChart(chart, some)
 
 
-def _raster_axis(axis: AxisRecord) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """The (fractional) cell under each pixel, and places on [0, 1] with their labels.
-
-    Knots lie evenly, so area follows the data.
-    """
-    cells, dates = len(axis["x"]), axis["kind"] == "date"
-    if axis["kind"] == "categorical":
-        return np.arange(cells), (np.arange(cells) + 0.5) / cells, axis["x"]
-    few = cells <= 8
-    marked = np.arange(cells) if few else np.linspace(0, cells - 1, 5).round().astype(int)
-    values = [axis["x"][i] for i in marked]
-    digits = next((d for d in range(3, 8) if len({number(value, d) for value in values}) == len(values)), 8)
-    texts = [_date(value) if dates else number(value, digits) for value in values]
-    if few:
-        return marked, (marked + 0.5) / cells, texts
-    return (np.arange(_RASTER) + 0.5) / _RASTER * (cells - 1), marked / (cells - 1), texts
+def _dots(levels: Levels, scales: Sequence[Scale]) -> TermChart:
+    order = np.argsort(-levels.counts, kind="stable")[:MOST_LEVELS]
+    values = np.array([each(levels.cells[0])[order] for each in scales])
+    names, readouts = [levels.names[at] for at in order], levels.readouts(scales, order)
+    some = f"The {len(order)} commonest of {len(levels.names):,} levels." * (len(levels.names) > len(order))
+    return TermChart(charts.dot_rows(names, values, _title(scales), readouts, _key(scales)), some)
 
 
-def _colours(values: np.ndarray, limit: float) -> np.ndarray:
-    """uint8 RGB, on the scale of `marks.diverging`."""
-    stops = np.array([list(bytes.fromhex(colour[1:])) for colour in marks.DIVERGING])
-    return np.stack([np.interp(values, [-limit, 0, limit], each) for each in stops.T], -1).astype(np.uint8)
+def _spread(term: TermRecord, scale: Scale) -> TermChart:
+    """The model keeps this histogram for its first output alone, so of several classes it shows that one's score."""
+    shown = scale if scale.outputs == 1 else scale.views()[-1].of_class(0)
+    edges = shown(np.broadcast_to(term["density"]["edges"], (scale.outputs, len(term["density"]["edges"]))))
+    chart = charts.histogram(edges, term["density"]["counts"], shown.title)
+    spread = f"How the {_SOURCES[term['kind']]} effect is spread over the training rows."
+    return TermChart(chart, " ".join([spread, *_missing(term, [scale])]))
 
 
-def _heat_map(term: TermRecord, output: int, unit: str) -> TermChart:
-    """The cells are one picture: as thousands of rectangles they would take most of a report's size and time."""
-    (first, second), values = term["axes"], np.array(term["effect"][output])
-    if term["kind"] == "image_pair":
-        first = first | {"name": f"score of {first['name']}"}
-    if first["kind"] == "categorical" and second["kind"] != "categorical":  # names read best in rows
-        first, second, values = second, first, values.T
-    cells = values.size
-    first, values = _strongest_levels(first, values)
-    second, values = _strongest_levels(second, values.T)
-    (across, x_places, x_texts), (up, y_places, y_texts) = _raster_axis(first), _raster_axis(second)
-    columns = np.array([np.interp(up, np.arange(len(column)), column) for column in values.T])
-    raster = np.array([np.interp(across, np.arange(len(row)), row) for row in columns.T])
-    limit = max(float(np.quantile(np.abs(values), 0.99)), 1e-12)
-    key = alt.Legend(title=marks.wrap(unit, 32), tickCount=3, gradientLength=160, gradientThickness=8)
-    layers = [
-        marks.pictures([page.png_uri(to_png(_colours(raster[::-1], limit)))], 0, 0, 1, 1),
-        marks.rows(effect=[]).mark_square().encode(color=marks.diverging("effect", limit, key)),
-    ]
-    crowded = len(x_texts) * (1 + max(map(len, x_texts))) > 30
-    upright = {"labelAngle": -90, "labelAlign": "right", "labelBaseline": "middle"} if crowded else {}
-    ticks = {place: [marks.printable(text)] for place, text in zip(x_places.tolist(), x_texts, strict=True)}
-    labels = [marks.wrap(text, 20) for text in y_texts]
-    height = max(marks.HEIGHT, len(labels) * (max(map(len, labels)) * marks.LINE_HEIGHT + 2))
-    x = ChartAxis(first["name"], (0, 1), ticks, style={"grid": False} | upright)
-    chart = marks.plot(layers, x, charts.named_rows(y_places, labels, (0, 1), second["name"]), height, 30)
-    some = f"Only the {_MOST_PAIR_LEVELS} categories with the largest effects are shown."
-    return TermChart(chart, some if values.size < cells else "")
+def shown_classes(term: TermRecord, scale: Scale) -> list[Scale]:
+    """A scale for each class, or of very many for those that the term moves most."""
+    scales = [scale.of_class(output) for output in range(scale.outputs)]
+    if "effect" not in term:
+        return scales[:1]
+    effect = np.reshape(term["effect"], (scale.outputs, -1))
+    moved = np.argsort([-np.ptp(each.views()[0](effect)) for each in scales], kind="stable")
+    return [scales[output] for output in sorted(moved[: 1 if "axes" in term else len(PALETTE)])]
 
 
-def term_chart(
-    term: TermRecord,
-    output: int,
-    units: Sequence[str],
-    truth: Curve | None = None,
-    most_levels: int | None = _MOST_LEVELS,
-) -> TermChart:
-    """`units` names each output's effect. `truth` is a known curve (x, effect) to draw beside a numeric column's."""
-    if source := _SOURCES.get(term["kind"]):
-        # The model keeps this histogram for its first output alone.
-        chart = charts.histogram(term["density"]["edges"], term["density"]["counts"], units[0])
-        spread = f"How the {source} effect is spread over the training rows."
-        return TermChart(chart, " ".join([spread, *_missing(term, 0)]))
-    unit = units[output]
+def term_chart(term: TermRecord, scale: Scale, every_class: bool = False, truth: Curve | None = None) -> TermChart:
+    """`truth` is a known curve (x, effect) to draw beside a numeric column's."""
+    scales = shown_classes(term, scale) if every_class else [scale]
+    if term["kind"] in _SOURCES:
+        return _spread(term, scales[0])
     if "axes" in term:
-        return _heat_map(term, output, unit)
+        return TermChart(*heat_map(term, scales[0]))
     if term["kind"] == "categorical":
-        return _levels(term, output, unit, most_levels)
-    return _curve(term, output, unit, truth)
-
-
-def term_figure(
-    term: TermRecord, output: int, units: Sequence[str], truth: Curve | None = None
-) -> page.Markup:
-    chart, caption = term_chart(term, output, units, truth)
-    return page.figure(chart, f"{term['name']} · {term['importance']:.1%}", caption)
+        found = _bars(Levels.of(term), scales[0]) if len(scales) == 1 else _dots(Levels.of(term), scales)
+    else:
+        found = _curve(term, scales, truth)
+    some = f" The {len(scales)} classes that it moves most, of {number(scale.outputs)}."
+    return found._replace(caption=(found.caption + some * (1 < len(scales) < scale.outputs)).strip())

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from naim_ray.bundle.model import Model
-from naim_ray.report.numbers import number
+from naim_ray.report.numbers import number, telling_digits
 
 METRICS = {
     "rmse": "RMSE",
     "log_rmse": "RMSE of the logarithm",
+    "mae": "mean absolute error",
     "log_loss": "log loss",
     "pinball": "pinball loss",
     "log_pinball": "pinball loss of the logarithm",
@@ -20,14 +21,21 @@ def metric_name(metric: str) -> str:
     return METRICS.get(metric, metric.upper() if len(metric) <= 3 else metric.replace("_", " "))
 
 
+def outcome_name(target: str, classes: Sequence[str], output: int) -> str:
+    return f"{target} = {classes[output if len(classes) > 2 else -1]}" if classes else target
+
+
 def _outcome(model: Model, output: int) -> str:
-    classes = model.outputs or model.schema.classes
-    return f"{model.target} = {classes[output if model.outputs else -1]}" if classes else model.target
+    return outcome_name(model.target, model.schema.classes, output)
+
+
+def link_unit(link: str, outcome: str) -> str:
+    scale = {"identity": "", "log": "log ", "logit": "log odds of ", "softmax": "score of "}
+    return f"effect on {scale[link]}{outcome}"
 
 
 def effect_unit(model: Model, output: int = -1) -> str:
-    scale = {"identity": "", "log": "log ", "logit": "log odds of ", "softmax": "score of "}
-    return f"effect on {scale[model.additive.link_name]}{_outcome(model, output)}"
+    return link_unit(model.additive.link_name, _outcome(model, output))
 
 
 def effect_units(model: Model) -> list[str]:
@@ -41,36 +49,49 @@ def _changed(model: Model, output: int) -> str:
     return f"{'odds of ' * bool(classes)}{model.target if is_flag else _outcome(model, output)}"
 
 
-def _per_cent(change: float) -> str:
-    return f"{number(100 * math.expm1(min(change, 30)), 2 if abs(change) < 0.6 else 3, sign=True)} %"
+def _per_cent(change: float, digits: int = 2) -> str:
+    return f"{number(100 * math.expm1(min(change, 30)), max(digits, 2 + (abs(change) >= 0.6)), sign=True)} %"
 
 
-def _is_multiple(model: Model, change: float) -> bool:
-    return model.additive.link_name != "identity" and change >= math.log(2)
+def _is_multiple(link: str, change: float) -> bool:
+    return link != "identity" and change >= math.log(2)
 
 
 def _factor(change: float) -> str:
     return number(math.exp(min(change, 30)), 2)
 
 
-def in_short(model: Model, change: float) -> str:
+def short_change(link: str, change: float) -> str:
     """A change on the link scale, such as "+3.1 %" or "× 21"."""
-    if model.additive.link_name == "identity":
+    if link == "identity":
         return number(change, sign=True)
-    return f"× {_factor(change)}" if _is_multiple(model, change) else _per_cent(change)
+    return f"× {_factor(change)}" if _is_multiple(link, change) else _per_cent(change)
+
+
+def in_short(model: Model, change: float) -> str:
+    return short_change(model.additive.link_name, change)
+
+
+def told_apart(link: str, changes: Sequence[float | None]) -> list[str]:
+    """Changes on the link scale as differences or per cents, with enough digits for no two to look alike."""
+    if link == "identity":
+        return [number(each, telling_digits(changes), sign=True) for each in changes]
+    digits = telling_digits([each and math.expm1(min(each, 30)) * 100 for each in changes], 2)
+    return ["–" if each is None else _per_cent(each, digits) for each in changes]
+
+
+def changed_thing(model: Model, output: int = -1) -> str:
+    return f"{'the odds of ' * bool(model.schema.classes)}{_outcome(model, output)}"
 
 
 def in_users_units(model: Model, change: float | None, output: int = -1) -> str:
     """Such as "+3.1 % in price"."""
-    link = model.additive.link_name
-    if link == "identity" or change is None:
-        return f"{number(change, sign=True)} in {model.target}"
-    return f"{_per_cent(change)} in {'' if link == 'log' else 'the odds of '}{_outcome(model, output)}"
+    return f"{told_apart(model.additive.link_name, [change])[0]} in {changed_thing(model, output)}"
 
 
 def higher_or_lower(model: Model, change: float, output: int = -1, interval: Sequence[float] = ()) -> str:
     """Such as "3.1 % lower price (−4 % to −2.2 %)" or "21 times the odds of fraud (13 to 35)"."""
-    if _is_multiple(model, change):
+    if _is_multiple(model.additive.link_name, change):
         words, ends = f"{_factor(change)} times the", map(_factor, interval)
     else:
         words = f"{in_short(model, change).lstrip('+−')} {'lower' if change < 0 else 'higher'}"

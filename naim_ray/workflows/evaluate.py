@@ -2,19 +2,30 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+import pandas as pd
+
 from naim_ray.bundle.about import FitFacts, Scores
 from naim_ray.bundle.membership import trained_on
 from naim_ray.bundle.model import Model
+from naim_ray.data.images.scan import Scan, scan
+from naim_ray.data.splits.groups import group_rows
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset, labelled, refuse_targets
-from naim_ray.evaluation.scoring import describe_fit, scores
-from naim_ray.report import page
+from naim_ray.evaluation.config import EvaluationConfig
+from naim_ray.evaluation.quality import Quality, measure
+from naim_ray.evaluation.scoring import describe_fit, score_frame, scores
+from naim_ray.evaluation.subgroups import subgroups_by_column
+from naim_ray.report import page, quality_words
 from naim_ray.report.config import ReportConfig
-from naim_ray.report.model_sections import score_table
-from naim_ray.report.row_sections import ReportRows, breakdowns, residuals
-from naim_ray.report.units import metric_name
+from naim_ray.report.error_figures import error_figures
+from naim_ray.report.one_row import single_rows
+from naim_ray.report.quality_sections import diagnostics, scores_section, subgroup_sections
+from naim_ray.report.row_sections import ReportRows
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.explain import with_codes
+
+_CAUTION = "Rows that the model was trained on, or that share their groups, flatter it."
 
 
 class EvaluationMetrics(FitFacts):
@@ -22,33 +33,49 @@ class EvaluationMetrics(FitFacts):
 
     rows: dict[str, int]
     test: Scores
+    quality: Quality
     warnings: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation:
+    """How well a model predicts some rows. A notebook shows its report."""
+
     model: Model
     dataset: Dataset
     metrics: EvaluationMetrics
+    report: ReportConfig
 
     @property
-    def summary(self) -> str:
-        metric = self.metrics["metric"]
-        return f"On {len(self.dataset.rows):,} rows, the {metric_name(metric)} is {self.metrics['test'][metric]:.4g}."
+    def scores(self) -> pd.DataFrame:
+        """Each score's `value`, `low` and `high`, for all the rows and for each subgroup."""
+        return score_frame(self.metrics["quality"])
 
-    def write_report(self, path: str, config: ReportConfig) -> None:
-        model, compared = self.model, {self.dataset.table.label: self.metrics["test"]}
-        if at_training := model.about.get("metrics"):
-            compared["The test rows at training"] = at_training["test"]
-        caution = page.text("Rows that the model was trained on, or that share their groups, flatter it.")
-        shown = ReportRows(model, self.dataset, model.output_index(config.output))
+    def __repr__(self) -> str:
+        rows = f"{len(self.dataset.rows):,} rows"
+        return "\n".join(quality_words.summary(self.model, self.metrics["quality"], rows))
+
+    def page(self, *more: page.Section) -> page.Page:
+        model, quality, config = self.model, self.metrics["quality"], self.report
+        earlier = {"The test rows at training": own["test"]} if (own := model.about.get("metrics")) else {}
+        first = scores_section(model, quality, f"{len(self.dataset.rows):,} rows", earlier)
+        shown = ReportRows(model, self.dataset, output := model.output_index(config.output))
         sections = [
             *page.warnings_section(self.metrics["warnings"]),
-            page.Section("How well it predicts", [page.lead(self.summary), score_table(compared), caution]),
-            residuals(shown),
-            breakdowns(shown, config.rows),
+            page.Section(first.title, [*first.blocks, page.note(_CAUTION)]),
+            *more,
+            diagnostics(model, quality, error_figures(shown)),
+            *subgroup_sections(model, quality),
+            single_rows(shown, config.rows, output if config.output else None, config.photos),
         ]
-        page.write_page(path, f"Predicting {model.target}", f"Model {model.id}", sections)
+        return page.Page(f"Predicting {model.target}", f"Model {model.id} · {self.dataset.table.label}", sections)
+
+    def save(self, path: str) -> None:
+        """Write the report."""
+        self.page().save(path)
+
+    def _repr_html_(self) -> str:
+        return self.page()._repr_html_()
 
 
 def with_outcomes(model: Model, table: Table) -> Dataset:
@@ -57,16 +84,33 @@ def with_outcomes(model: Model, table: Table) -> Dataset:
     return dataset
 
 
-def evaluate(model: Model, dataset: Dataset, executor: Executor) -> Evaluation:
+def with_groups(model: Model, dataset: Dataset, executor: Executor) -> Dataset:
+    """The groups that training would form. The rows' own, if they have any, stand in for the model's group column."""
+    table, keys, column = dataset.table, dataset.rows.group, dataset.table.config.group or model.schema.group
+    if keys is None and column and (table.config.group or table.has(column)):
+        keys = table.cells(column).keys()
+    photos = [each for each in dataset.photos.values() if len(each.owners)]
+    progress, crop = executor.progress("Finding copies, parts"), model.image_info.crop if photos else "square"
+    seen = Scan.joined([scan(each.images, executor.work, executor.run, progress, crop) for each in photos])
+    owners = np.concatenate([np.zeros(0, int), *(each.owners for each in photos)])
+    return dataset.with_rows(group=group_rows(table, seen, keys, owners))
+
+
+def evaluate(model: Model, dataset: Dataset, executor: Executor, config: EvaluationConfig, report: ReportConfig) -> Evaluation:
+    subgroups_by_column(dataset.table, config)  # refuses a wrong name before any photo is read
     dataset, warnings = with_codes(model, dataset, executor)
+    dataset = with_groups(model, dataset, executor)
     rows, notices = dataset.rows, dataset.table.notices
     if seen := trained_on(model, dataset.table, rows):
         warnings.insert(0, seen)
         notices.append(seen)
         executor.tell(notices)
-    found = scores(model.additive, rows, model.link(rows.x, rows.codes, rows.offset))
-    return Evaluation(
-        model,
-        dataset,
-        {**describe_fit(model), "rows": {"test": len(rows)}, "test": found, "warnings": warnings},
-    )
+    link, parts = model.link(rows.x, rows.codes, rows.offset), subgroups_by_column(dataset.table, config)
+    metrics: EvaluationMetrics = {
+        **describe_fit(model),
+        "rows": {"test": len(rows)},
+        "test": scores(model.additive, rows, link),
+        "quality": measure(model.additive, model.schema.classes, rows, link, parts, config.threshold),
+        "warnings": warnings,
+    }
+    return Evaluation(model, dataset, metrics, report)

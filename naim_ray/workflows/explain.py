@@ -12,7 +12,9 @@ from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset, encoded
 from naim_ray.randomness import stream
 from naim_ray.report.config import ReportConfig
-from naim_ray.report.model_report import write_report
+from naim_ray.report.model_report import model_page
+from naim_ray.report.one_row import OneRow
+from naim_ray.report.page import Page
 from naim_ray.report.row_sections import ReportRows, row_positions
 from naim_ray.workflows.executor import Executor
 
@@ -42,15 +44,20 @@ def with_codes(model: Model, dataset: Dataset, executor: Executor) -> tuple[Data
 def explain(
     model: Model,
     dataset: Dataset | None,
-    path: str,
     config: ReportConfig,
     executor: Executor,
     shifts: tuple[Directions, AuditConfig] | None = None,
-) -> None:
-    """Write the report to `path`. With rows, `shifts` adds each attribute's filmstrip and global shift."""
+) -> tuple[Page, dict[int, Page]]:
+    """The report, and a page for each row that the config names.
+
+    With rows, `shifts` adds each attribute's filmstrip and global shift.
+    """
     if dataset is None:
-        return write_report(path, model, config)
+        return model_page(model, config), {}
     dataset, warnings = with_codes(model, dataset, executor)
     shown = ReportRows(model, dataset, model.output_index(config.output))
     late = overview_sections(shown, *shifts, config.photos) if shifts else []
-    return write_report(path, model, config, shown, late=late, warnings=warnings)
+    positions = row_positions(dataset.table, config.rows)
+    rows = (OneRow(shown, int(position), shown.output if config.output else None) for position in positions)
+    pages = {row.number: row.page(config.photos) for row in rows}
+    return model_page(model, config, shown, late=late, warnings=warnings), pages

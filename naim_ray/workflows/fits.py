@@ -47,7 +47,9 @@ def fit_and_test(
     if not tests or split.folds is not None:  # else the one test's whole fit is the model
         jobs.append((fit, frozenset(), -1))
     for fold, test in enumerate(tests):
-        whole = fit if test is split else fit_for(test, fit.config.replace(bands=False), eraser)
+        whole = fit
+        if test is not split:
+            whole = replace(fit_for(test, fit.config.replace(bands=False), eraser), intervals=False)
         jobs += [(whole, left_out, -1 if test is split else fold) for left_out in wanted]
     narrowed = [(alone[fold].narrow(whole) if alone else whole, left_out) for whole, left_out, fold in jobs]
     fits = [whole.without(left_out) if left_out else whole for whole, left_out in narrowed]

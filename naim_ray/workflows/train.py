@@ -14,12 +14,13 @@ from naim_ray.bundle.about import TrainingData
 from naim_ray.bundle.eraser import Eraser
 from naim_ray.bundle.membership import row_hashes
 from naim_ray.bundle.model import Model
-from naim_ray.bundle.parts import leading_words
+from naim_ray.bundle.parts import leading_words, leading_words_by_level
 from naim_ray.bundle.photo_codes import PhotoCodes
 from naim_ray.bundle.reference import build_reference
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.photos import all_photos
 from naim_ray.data.splits.assignment import SHUFFLE, TEST
+from naim_ray.data.tables.text import currency_of
 from naim_ray.datasets.dataset import Dataset
 from naim_ray.datasets.splitting import GivenSplit, SplitDataset, split_dataset
 from naim_ray.encoders.config import DEFAULTS, EncoderConfig
@@ -27,7 +28,9 @@ from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.registry import check_autoencoder, crop_of
 from naim_ray.errors import InputError
 from naim_ray.evaluation import cautions
+from naim_ray.evaluation.config import EvaluationConfig
 from naim_ray.evaluation.held_out import NOTHING, HeldOut, ablations, photo_terms
+from naim_ray.evaluation.subgroups import subgroups_by_column
 from naim_ray.fitting.baseline import against_constant
 from naim_ray.fitting.stored import Fit, rows_fingerprint
 from naim_ray.progress import say
@@ -55,6 +58,7 @@ class Plan:
     encoder: EncoderConfig = DEFAULTS
     traits: TraitsConfig = field(default_factory=TraitsConfig)
     show_photos: bool = True
+    evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)
 
     @property
     def crop(self) -> Crop:
@@ -69,6 +73,7 @@ class Plan:
         elif self.encoder != DEFAULTS:
             raise InputError("The encoder settings need images. Name their column with --image.")
         check_traits(self.traits, bool(self.dataset.photos))
+        subgroups_by_column(self.dataset.table, self.evaluation)
         resolve(self.autoencoder, gpus=0)
         if self.tune:
             candidates(self.additive, self.tune)
@@ -105,14 +110,13 @@ def _remember_rows(model: Model, known: Dataset, plan: Plan) -> None:
 
 
 def _remember_words(model: Model, known: Dataset) -> None:
-    model.about["words"] = {
-        block.name: [
-            leading_words(model, block.name, list(known.table.frame[block.column]), output)
-            for output in range(min(model.additive.outputs, _MOST_CLASSES_WITH_WORDS))
-        ]
-        for block in model.schema.blocks
-        if block.kind == "text"
-    }
+    outputs = range(min(model.additive.outputs, _MOST_CLASSES_WITH_WORDS))
+    texts = {b.name: list(known.table.frame[b.column]) for b in model.schema.blocks if b.kind == "text"}
+    words = {name: [leading_words(model, name, cells, k) for k in outputs] for name, cells in texts.items()}
+    for pair in model.additive.text_pairs:
+        cells, values = texts[pair.block], known.rows.x[:, pair.source]
+        words[pair.name] = [leading_words_by_level(model, pair, cells, values, k) for k in outputs]
+    model.about["words"] = words
 
 
 def _with_traits(
@@ -187,6 +191,8 @@ def train(plan: Plan, executor: Executor) -> Trained:
     if dataset.photos and plan.traits.enabled:
         held_out = _with_traits(plan, fit, split, model, held_out, executor)
     _remember_words(model, known)
+    if dataset.table.has(model.target) and not model.schema.classes:
+        model.about["currency"] = currency_of(dataset.table.frame[dataset.table.find(model.target)])
 
     compared = model.additive.summary["validation"]
     if held_out:
@@ -198,7 +204,7 @@ def train(plan: Plan, executor: Executor) -> Trained:
             "fingerprint": rows_fingerprint(dataset.rows),
             "shuffle": plan.shuffle,
         }
-        model.about |= {"data": data, "metrics": held_out.metrics(model, split)}
+        model.about |= {"data": data, "metrics": held_out.metrics(model, split, plan.evaluation)}
     late = cautions.after_fitting(model, compared)
     model.about |= {
         "notices": [each for each in notices if each not in warnings],

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 
 from bs4 import UnicodeDammit
 
@@ -63,3 +64,9 @@ def find_name(name: str, names: Iterable[str], owner: str, what: str = "column")
     if found is None:
         raise InputError(f'{owner} has no {what} "{name}". {nearest(name, known)}')
     return found
+
+
+def currency_of(cells: Iterable[object]) -> str:
+    """The one currency sign among the first cells, if there is one."""
+    signs = {sign for cell in islice(cells, 200) for sign in str(cell) if unicodedata.category(sign) == "Sc"}
+    return signs.pop() if len(signs) == 1 else ""

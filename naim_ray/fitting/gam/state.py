@@ -10,9 +10,10 @@ import numpy as np
 from naim_ray.additive.config import IMAGE
 from naim_ray.additive.families import LossDerivatives
 from naim_ray.additive.rows import slices
+from naim_ray.additive.text_pairs import levels_of
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.terms import BasisTerm, Linear, Pair, Spec, main_term
-from naim_ray.fitting.gam.words import Words
+from naim_ray.fitting.gam.words import Words, WordsByLevel
 from naim_ray.fitting.grids import Grid
 from naim_ray.fitting.process_group import share
 
@@ -49,6 +50,9 @@ class FitState:
 
     def _linear_term(self, spec: Spec) -> BasisTerm:
         data, block = self.data, spec.blocks[0]
+        if spec.within is not None:
+            level = levels_of(data.rows.x[:, spec.within])
+            return WordsByLevel(spec, data.rows.codes[block], level, data.final, data.family.outputs)
         if data.blocks[block].kind == "text":
             return Words(spec, data.rows.codes[block], data.final, data.family.outputs)
         components = data.components[block] if len(spec.blocks) == 1 else data.shared_components
@@ -168,6 +172,7 @@ class FitState:
         return {
             "terms": terms,
             "linear_blocks": [term.spec.blocks for term in self.terms],
+            "within": [term.spec.within for term in self.terms],
             "directions": len(self.directions),
             "score_blocks": [grid.block for grid in self.grids[len(self.data.grids) :]],
             "dispersion": self.dispersion,
@@ -179,11 +184,12 @@ class FitState:
         state.intercept, state.dispersion = arrays["intercept"], record["dispersion"]
         # The first format names no blocks: it had only the image.
         linear = record.get("linear_blocks") or [() if term[0] else (IMAGE,) for term in record["terms"]]
+        within = record.get("within", [None] * len(linear))
         for i, block in enumerate(record.get("score_blocks", [IMAGE] * record["directions"])):
             state.add_score(block, arrays[f"direction.{i}"])
         for i, (sources, size, faint, *learned) in enumerate(record["terms"]):
             shapes = arrays.get(f"parents.{i}"), arrays.get(f"network.{i}")
-            term = state.add(Spec(tuple(sources), size, *shapes, faint, tuple(linear[i])))
+            term = state.add(Spec(tuple(sources), size, *shapes, faint, tuple(linear[i]), within[i]))
             term.coef, term.variances, term.least = (
                 arrays[f"{n}.{i}"] for n in ("coef", "variances", "least")
             )

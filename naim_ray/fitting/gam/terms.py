@@ -34,6 +34,8 @@ class Spec:
     """Whether it is one of many pairs, each too weak to learn a prior from, that were given a common one."""
     blocks: tuple[str, ...] = ()
     """For a linear term, which reads no grid: its block, or the several that share it."""
+    within: int | None = None
+    """For a text's term that holds a pair too: the category within whose levels words have effects of their own."""
 
 
 class BasisTerm(ABC):

@@ -11,12 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from naim_ray.additive.families import LossDerivatives
+from naim_ray.additive.text_pairs import crossed, crossed_keys
 from naim_ray.fitting.gam.evidence import Posterior
 from naim_ray.fitting.gam.terms import BasisTerm, Spec
 from naim_ray.fitting.streams import Purpose, stream
 
 _LANCZOS_STEPS = 16
 _TRACE_PROBES = 4
+_MOST_CROSSED = 300_000  # features of a text's pair; the commonest are kept
 _RIDGES = np.geomspace(0.1, 1e5, 240)  # times a row's curvature; a row of features has length 1
 
 
@@ -42,6 +44,36 @@ class Words(BasisTerm):
     @property
     def gram_shape(self) -> tuple[int, ...]:
         return (self.size,)
+
+
+class WordsByLevel(Words):
+    """A text's term and its pair with a category: its features, then the same crossed with the levels.
+
+    One prior serves both. Given one each, the evidence of either alone would drive the other's to nothing. The
+    pair is centred in each level, which leaves the level's own effect to its column.
+    """
+
+    def __init__(
+        self, spec: Spec, features: sparse.csr_array, level: np.ndarray, weight: np.ndarray, outputs: int
+    ) -> None:
+        keys, counts = np.unique(crossed_keys(features, np.where(weight > 0, level, -1)), return_counts=True)
+        keys, counts = keys[keys >= 0], counts[keys >= 0]
+        self.keys, self.width = np.sort(keys[np.argsort(-counts, kind="stable")[:_MOST_CROSSED]]), features.shape[1]
+        within = crossed(features, level, self.keys)
+        super().__init__(spec, sparse.hstack([features, within], format="csr"), weight, outputs)
+        self.mean[self.width :] = 0
+        self._level, own = level % (level.max() + 2), self.keys // self.width
+        totals = np.bincount(self._level, weight, level.max() + 2)
+        self.level_means = sparse.csr_array(
+            (weight @ within / totals[own], (own, np.arange(self.width, self.size))), (len(totals), self.size)
+        )
+
+    def at(self, table: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
+        return np.asarray(super().at(table, rows) - (self.level_means @ table)[self._level[rows]])
+
+    def project(self, values: np.ndarray) -> np.ndarray:
+        sums = np.column_stack([np.bincount(self._level, each, self.level_means.shape[0]) for each in values.T])
+        return np.asarray(super().project(values) - self.level_means.T @ sums)
 
 
 def quadrature(

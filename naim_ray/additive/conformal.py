@@ -1,0 +1,101 @@
+"""Prediction intervals: quantiles of held-out residuals, each divided by the noise that was expected of its row.
+
+This is split conformal prediction with a locally weighted score (Lei, G'Sell, Rinaldo, Tibshirani and Wasserman,
+2018). Every group weighs the same in the quantiles, and their finite-sample correction counts groups.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from naim_ray.additive.families import Family
+from naim_ray.additive.lookup import LookupTable, look_up
+from naim_ray.additive.rows import Rows
+from naim_ray.errors import InputError
+
+_MOST_SCORES = 4000
+_ROOT_SCALE = ("poisson", "tweedie")  # their outcomes may be 0, which has no logarithm
+_ZEROS_COVERED = 0.9
+
+
+def residuals(family: Family, y: np.ndarray, link: np.ndarray) -> np.ndarray:
+    """[n], on a scale where the family's noise is about even: that of the link, or the square root."""
+    if family.name in _ROOT_SCALE:
+        return np.asarray(np.sqrt(y) - np.sqrt(family.response(link)[:, 0]))
+    return np.asarray((np.log(y) if family.link_name == "log" else y) - link[:, 0])
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"An interval's level lies between 0 and 1, such as 0.8, but it is {level:g}.")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    noise: list[LookupTable]
+    """Their sum is the logarithm of the expected size of a residual. They read the columns, and last the link."""
+    centre: float
+    """The median residual, which is far from 0 for a quantile."""
+    scores: np.ndarray
+    """Rising."""
+    shares: np.ndarray
+    """The share of the groups at or below each score."""
+    groups: int
+    zero_below: float | None = None
+    """Up to this link an interval starts at 0, since outcomes of 0 are common there."""
+
+    def spread(self, x: np.ndarray, link: np.ndarray) -> np.ndarray:
+        inputs, total = [*np.asarray(x, dtype=np.float64).T, link[:, 0]], np.zeros(len(link))
+        for table in self.noise:
+            total += look_up(table.values, table.axes[0].locate(inputs[table.axes[0].source]))[:, 0]
+        return np.exp(total)
+
+    def on_rows(self, family: Family, rows: Rows, link: np.ndarray) -> "Calibration":
+        """With the scores of these rows, which the fit behind `link` did not see."""
+        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        groups = np.count_nonzero(weight)
+        if rows.group is not None:
+            group = np.unique(rows.group, return_inverse=True)[1]
+            totals = np.bincount(group, weight)
+            weight, groups = weight / np.maximum(totals, 1e-300)[group], np.count_nonzero(totals)
+        scores = (residuals(family, rows.y, link) - self.centre) / self.spread(rows.x, link)
+        order = np.argsort(scores)
+        order = order[weight[order] > 0]
+        kept = np.unique(np.linspace(0, len(order) - 1, _MOST_SCORES).round().astype(int))
+        zeros = link[rows.y == 0, 0] if family.name in _ROOT_SCALE else ()
+        return replace(
+            self,
+            scores=scores[order][kept],
+            shares=(np.cumsum(weight[order]) / weight.sum())[kept],
+            groups=int(groups),
+            zero_below=float(np.quantile(zeros, _ZEROS_COVERED)) if len(zeros) else None,
+        )
+
+    @property
+    def highest_level(self) -> float:
+        return (self.groups - 1) / (self.groups + 1) + 1e-9
+
+    def _quantiles(self, level: float) -> np.ndarray:
+        check_level(level)
+        share = (1 + level) / 2 * (self.groups + 1) / self.groups
+        if level > self.highest_level:
+            raise InputError(
+                f"An interval at the level {level:g} needs {math.ceil((1 + level) / (1 - level) - 1e-9):,} held-out "
+                f"groups, and this model has {self.groups:,}. Choose a lower level, or train on more rows."
+            )
+        places = [
+            np.searchsorted(self.shares, 1 - share + 1e-9, "right"),
+            np.searchsorted(self.shares, share - 1e-9),
+        ]
+        return np.asarray(self.scores[np.clip(places, 0, len(self.scores) - 1)])
+
+    def interval(self, family: Family, x: np.ndarray, link: np.ndarray, level: float) -> np.ndarray:
+        """[n, 2] on the target's scale."""
+        reach = self.centre + self.spread(x, link)[:, None] * self._quantiles(level)
+        if family.name not in _ROOT_SCALE:
+            return family.response(link + reach)
+        ends = np.square(np.maximum(np.sqrt(family.response(link)) + reach, 0))
+        if self.zero_below is not None:
+            ends[link[:, 0] <= self.zero_below, 0] = 0
+        return np.asarray(ends)

@@ -1,0 +1,48 @@
+"""`naim edit` and `naim export`."""
+
+from argparse import Namespace
+
+from naim_ray.additive.edits import ACTIONS, Edit
+from naim_ray.bundle import store
+from naim_ray.cli.inputs import table_of
+from naim_ray.cli.outputs import MODEL, REPORT, TRAITS, model_results, out_file, refuse_own_folder, results, run_folder
+from naim_ray.cli.train import write_records
+from naim_ray.config import Config
+from naim_ray.distributed.executor import LightExecutor
+from naim_ray.export.files import FILES, is_export, write_export
+from naim_ray.io import storage
+from naim_ray.report.model_report import write_report
+from naim_ray.workflows.edit import edit_model, edit_summary
+from naim_ray.workflows.evaluate import with_outcomes
+
+
+def _edit_of(args: Namespace, config: Config) -> Edit:
+    action = next(name for name in ACTIONS if vars(args)[name] is not None)
+    given = {name: vars(args)[name] for name in ("low", "high", "levels", "amount")}
+    return Edit.parse({"term": vars(args)[action], "action": action, "output": config.report.output, **given})
+
+
+def edit(args: Namespace, config: Config) -> None:
+    model, change = store.load(args.model), _edit_of(args, config)
+    refuse_own_folder(model, config)
+    out = model_results(args, config, [REPORT, *[TRAITS] * bool(model.traits)])
+    dataset = with_outcomes(model, table_of(config, model.reading(config.data))) if config.run.table else None
+    with run_folder(config, out) as cluster, out.staged() as staged:
+        model = edit_model(model, change, args.reason, dataset, LightExecutor(cluster))
+        store.write(model, storage.join(staged, MODEL))
+        write_records(staged, model)
+        write_report(storage.join(staged, REPORT), model, config.report)
+    print(f"{edit_summary(model)}\nModel: {out.path(MODEL)}\nReport: {out.path(REPORT)}")
+
+
+def export(args: Namespace, config: Config) -> None:
+    model = store.load(args.model)
+    if is_export(config.run.out or ""):
+        write_export(model, file := out_file(args, config))
+        print(f"Exported: {file}")
+        return
+    out = results(args, config, FILES)
+    with out.staged() as staged:
+        for name in FILES:
+            write_export(model, storage.join(staged, name))
+    print(f"Exported: {', '.join(map(out.path, FILES))}")

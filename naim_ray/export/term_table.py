@@ -1,0 +1,75 @@
+"""Every term's numbers as one long table, on the link scale."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from naim_ray.additive.lookup import MISSING, Axis, LookupTable
+from naim_ray.bundle.model import Model
+
+_COLUMNS = ["term", "class", "input", "value", "second_input", "second_value", "effect", "low", "high"]
+_MISSING = "(missing)"
+
+
+def _cells(model: Model, axis: Axis) -> tuple[str, list[str], np.ndarray]:
+    """An axis's input, its values as text, and their cells. Levels that share a cell are listed each."""
+    column = None if axis.block else model.schema.columns[axis.source]
+    if column and column.is_discrete:
+        values, cells = list(column.levels), axis.points
+    else:
+        is_date = column and column.kind == "date"
+        values = [str(pd.Timestamp(x, unit="D").round("s")) if is_date else repr(x) for x in axis.points.tolist()]
+        cells = np.arange(len(values))
+    name = column.name if column else f"score {axis.source + 1} of {axis.block}"
+    return name, [*values, _MISSING], np.r_[cells, axis.size + MISSING]
+
+
+def _of_table(model: Model, table: LookupTable) -> tuple[dict[str, Any], np.ndarray, np.ndarray | None]:
+    sides = [_cells(model, axis) for axis in table.axes]
+    grid = np.indices([len(cells) for *_, cells in sides]).reshape(len(sides), -1)
+    at = tuple(cells[index] for (*_, cells), index in zip(sides, grid, strict=True))
+    keys: dict[str, Any] = {"term": table.name}
+    for prefix, (name, values, _), index in zip(("", "second_"), sides, grid, strict=False):
+        keys |= {f"{prefix}input": name, f"{prefix}value": np.array(values, dtype=object)[index]}
+    return keys, table.values[at], None if table.margin is None else table.margin[at]
+
+
+def _features(model: Model, name: str) -> np.ndarray:
+    vocabulary, width = model.schema.block(name).vocabulary, model.additive.blocks[name].width
+    if vocabulary is None:
+        return np.array([f"code {at}" for at in range(width)], dtype=object)
+    return np.array(["(no words)", *vocabulary.words, *(f"[{piece}]" for piece in vocabulary.pieces)], dtype=object)
+
+
+def _parts(model: Model) -> Iterator[tuple[dict[str, Any], np.ndarray, np.ndarray | None]]:
+    """Each part's labels, its effects [lines, k], and any margins."""
+    additive = model.additive
+    yield {"term": "(intercept)"}, additive.intercept[None], None
+    yield from (_of_table(model, table) for table in additive.tables)
+    for name, block in additive.blocks.items():
+        labels = [*_features(model, name), "(constant)"]
+        if len(block.layers) == 1:  # a network has no table
+            yield {"term": name, "input": f"weights on {name}", "value": labels}, block.layers[0].T, None
+    for pair in additive.text_pairs:
+        column, (level, feature) = model.schema.columns[pair.source], np.divmod(pair.keys, additive.blocks[pair.block].width)
+        keys = {
+            "term": pair.name,
+            "input": f"weights on {pair.block}",
+            "value": [*_features(model, pair.block)[feature], *["(constant)"] * len(column.levels)],
+            "second_input": column.name,
+            "second_value": [*np.array(column.levels, dtype=object)[level], *column.levels],
+        }
+        yield keys, np.r_[pair.weights, -pair.means[:-1]], None
+
+
+def term_table(model: Model) -> pd.DataFrame:
+    """A line for each knot, level, cell of a pair, or weight. Between knots an effect is linear, and beyond them flat."""
+    frames = []
+    for keys, effects, margins in _parts(model):
+        for output, name in enumerate(model.outputs or [None]):  # type: ignore[list-item]
+            effect, margin = effects[:, output], np.nan if margins is None else margins[:, output]
+            frames.append(pd.DataFrame({**keys, "class": name, "effect": effect, "low": effect - margin, "high": effect + margin}))
+    whole = pd.concat(frames, ignore_index=True).reindex(columns=_COLUMNS)
+    return whole.astype(dict.fromkeys(_COLUMNS[:6], "string"))

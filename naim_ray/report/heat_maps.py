@@ -1,0 +1,121 @@
+"""A pair's chart. Its cells are one picture: as thousands of rectangles they would take most of a report's size."""
+
+from dataclasses import dataclass
+
+import altair as alt
+import numpy as np
+
+from naim_ray.additive.records import AxisRecord, TermRecord
+from naim_ray.data.images.decoding import to_png
+from naim_ray.report import charts, marks, page
+from naim_ray.report.marks import Chart, ChartAxis
+from naim_ray.report.numbers import bulk, input_values
+from naim_ray.report.scales import Scale
+
+_MOST_LEVELS, _FEW_KNOTS, _RASTER, _READOUTS = 16, 8, 120, 8
+_CROWDED = 0.15
+"""An axis is stretched if half of its knots lie within this share of its length."""
+
+
+@dataclass(frozen=True)
+class _Side:
+    """An axis of the picture, on [0, 1]."""
+
+    name: str
+    cells: np.ndarray
+    """The table's cell under each pixel, which may lie between two."""
+    ticks: dict[float, str]
+    readouts: list[str]
+    """The input's value in each of some equal stretches."""
+    is_stretched: bool = False
+
+
+def _round_values(start: float, stop: float) -> np.ndarray:
+    rough = (stop - start) / 5
+    step = next(each for each in 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if each >= rough)
+    return np.asarray(np.arange(np.ceil(start / step), np.floor(stop / step) + 1) * step)
+
+
+def _middles(count: int) -> np.ndarray:
+    return (np.arange(count) + 0.5) / count
+
+
+def _side(axis: AxisRecord, sizes: np.ndarray) -> _Side:
+    """`sizes` [cells] says how much happens in each cell. Of many categories, those where most does are kept."""
+    name, kind, index = axis["name"], axis["kind"], np.arange(len(axis["x"]))
+    if kind == "categorical" or len(index) <= _FEW_KNOTS:
+        kept = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LEVELS])
+        labels = [axis["x"][at] for at in kept] if kind == "categorical" else input_values(axis["x"], kind)
+        return _Side(name, kept, dict(zip(_middles(len(kept)).tolist(), labels, strict=True)), labels)
+    knots = np.array(axis["x"])
+    start, stop = bulk(knots)
+    half = len(knots) // 2
+    if is_stretched := (knots[half:] - knots[: len(knots) - half]).min() < _CROWDED * (stop - start):
+        places = index / index[-1]
+        marked = knots[np.linspace(0, index[-1], 5).round().astype(int)]
+    else:
+        places, marked = (knots - start) / (stop - start), _round_values(start, stop)
+    ticks = dict(zip(np.interp(marked, knots, places).tolist(), input_values(marked, kind), strict=True))
+    read = input_values(np.interp(_middles(_READOUTS), places, knots), kind)
+    return _Side(name, np.interp(_middles(_RASTER), places, index), ticks, read, is_stretched)
+
+
+def _colours(values: np.ndarray, limit: float) -> np.ndarray:
+    """uint8 RGB, on the scale of `marks.diverging`."""
+    stops = np.array([list(bytes.fromhex(colour[1:])) for colour in marks.DIVERGING])
+    return np.stack([np.interp(values, [-limit, 0, limit], each) for each in stops.T], -1).astype(np.uint8)
+
+
+def _readouts(across: _Side, up: _Side, raster: np.ndarray, scale: Scale) -> alt.Chart:
+    width, height = len(across.readouts), len(up.readouts)
+    x, y = np.indices((width, height)).reshape(2, -1)
+    values = raster[((y + 0.5) / height * len(raster)).astype(int), ((x + 0.5) / width * raster.shape[1]).astype(int)]
+    texts = [
+        f"{across.readouts[i]} and {up.readouts[j]}: {scale.change_words(value)}"
+        for i, j, value in zip(x, y, values, strict=True)
+    ]
+    return marks.readouts(x / width, y / height, (x + 1) / width, (y + 1) / height, texts)
+
+
+def _key(scale: Scale, limit: float) -> alt.Chart:
+    ends = [-limit, 0, limit]
+    key = alt.Legend(
+        title=marks.wrap(scale.change_title, 32),
+        values=ends,
+        labelExpr="key_labels[datum.value < 0 ? 0 : datum.value > 0 ? 2 : 1]",
+        gradientLength=180,
+        gradientThickness=8,
+    )
+    labels = alt.param(name="key_labels", value=[scale.change_words(each) for each in ends])
+    return marks.rows(effect=[]).mark_square().encode(color=marks.diverging("effect", limit, key)).add_params(labels)
+
+
+def heat_map(term: TermRecord, scale: Scale) -> tuple[Chart, str]:
+    """With its caption."""
+    (first, second), values = term["axes"], scale.change(term["effect"])
+    if term["kind"] == "image_pair":
+        first = first | {"name": f"score of {first['name']}"}
+    if first["kind"] == "categorical" and second["kind"] != "categorical":  # names read best in rows
+        first, second, values = second, first, values.T
+    across, up = _side(first, np.abs(values).mean(axis=1)), _side(second, np.abs(values).mean(axis=0))
+    columns = np.array([np.interp(up.cells, np.arange(len(column)), column) for column in values])
+    raster = np.array([np.interp(across.cells, np.arange(len(row)), row) for row in columns.T])
+    limit = max(float(np.quantile(np.abs(raster), 0.99)), 1e-12)
+    layers = [
+        marks.pictures([page.png_uri(to_png(_colours(raster[::-1], limit)))], 0, 0, 1, 1),
+        _key(scale, limit),
+        _readouts(across, up, raster, scale),
+    ]
+    crowded = len(across.ticks) * (1 + max(map(len, across.ticks.values()))) > 36
+    upright = {"labelAngle": -90, "labelAlign": "right", "labelBaseline": "middle"} if crowded else {}
+    ticks = {place: [marks.printable(text)] for place, text in across.ticks.items()}
+    labels = [marks.wrap(text, 20) for text in up.ticks.values()]
+    height = max(marks.HEIGHT, len(labels) * (max(map(len, labels)) * marks.LINE_HEIGHT + 2))
+    x = ChartAxis(across.name, (0, 1), ticks, style={"grid": False} | upright)
+    y = charts.named_rows(np.array(list(up.ticks)), labels, (0, 1), up.name)
+    notes = []
+    for side, axis in ((across, first), (up, second)):
+        notes += [f"The axis of {side.name} is stretched where its values crowd."] * bool(side.is_stretched)
+        if axis["kind"] == "categorical" and len(axis["x"]) > _MOST_LEVELS:
+            notes.append(f"Only the {_MOST_LEVELS} levels of {side.name} with the largest effects are shown.")
+    return marks.plot(layers, x, y, height, 30), " ".join(notes)

@@ -1,0 +1,143 @@
+"""One row: its prediction as a waterfall beside its photo, in a report or on a page that holds no other row's data."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from naim_ray.data.images.whole import to_jpeg
+from naim_ray.data.tables.text import tidy
+from naim_ray.evaluation.quality import LEVEL
+from naim_ray.report import block_sections, page
+from naim_ray.report.charts import bars
+from naim_ray.report.numbers import number, per_cent
+from naim_ray.report.page import Page, Section
+from naim_ray.report.row_sections import ReportRows, row_positions
+from naim_ray.report.scales import Scale
+from naim_ray.report.waterfalls import Steps, waterfall
+
+_PHOTO_SIZE, _MOST_PHOTOS, _MOST_CLASSES = 320, 6, 12
+_NO_CAUSE = (
+    "The steps describe this model's prediction. They do not say what would happen if an input were changed, and "
+    "inputs that go together can share their credit."
+)
+
+
+class OneRow:
+    """Of a multiclass model it follows the class `output`, or else the predicted one."""
+
+    def __init__(self, shown: ReportRows, position: int, output: int | None = None) -> None:
+        self.model, self.number = shown.model, int(shown.table.frame.index[position])
+        self.dataset = shown.dataset.take(np.arange(len(shown.rows)) == position)
+        row = self.dataset.rows
+        self.link = self.model.link(row.x, row.codes, row.offset)
+        self.scale = Scale.of(self.model, int(self.link[0].argmax()) if output is None else output)
+
+    def _value(self, column: str) -> str:
+        cell = self.dataset.table.frame[self.dataset.table.find(column)].iloc[0]
+        value = "missing" if pd.isna(cell) else tidy(cell) or "missing"
+        return number(float(value), 4) if re.fullmatch(r"-?\d*\.\d{4,}", value) else value
+
+    def steps(self, most: int | None = 10) -> Steps:
+        model, row, offset = self.model, self.dataset.rows, None
+        columns = {column.name for column in model.schema.columns}
+        names = [f"{name} = {self._value(name)}" if name in columns else name for name in model.additive.term_names]
+        if row.offset is not None:
+            sources = [f"{name} = {self._value(name)}" for name in (model.schema.exposure, model.schema.offset) if name]
+            offset = ", ".join(sources) or "offset", float(row.offset[0])
+        return Steps.of(names, model.effects(row.x, row.codes)[0], self.scale, offset, most)
+
+    @cached_property
+    def prediction(self) -> str:
+        model, scale, response = self.model, self.scale, self.model.additive.response(self.link)[0]
+        if model.outputs:
+            return f"{model.target} = {model.outputs[response.argmax()]}, with a probability of {per_cent(100 * response.max())}"
+        if model.schema.classes:
+            return f"{scale.outcome} with a probability of {per_cent(100 * response[0])}"
+        return f"{model.target} {scale.level_words(response[0])}"
+
+    def _range(self) -> str:
+        calibration = self.model.additive.calibration
+        if calibration is None or calibration.highest_level < LEVEL:
+            return ""
+        low, high = map(self.scale.level_words, self.model.additive.interval(self.dataset.rows.x, self.link, LEVEL)[0])
+        return f" Its {100 * LEVEL:.0f} % prediction interval runs from {low} to {high}."
+
+    def _waterfall(self, title: str) -> Markup:
+        steps = self.steps()
+        return page.switched(page.figure(waterfall(steps, view), title) for view in self.scale.views())
+
+    def _photos(self) -> list[Markup]:
+        figures = []
+        for name, column in self.dataset.photos.items():
+            own = np.asarray(self.dataset.rows.codes[name][column.owners] if column.codes is None else column.codes)
+            if len(usable := np.flatnonzero(~np.isnan(own[:, 0]))[:_MOST_PHOTOS]):
+                pictures = column.images.take(usable).load(_PHOTO_SIZE, self.model.image_info.crop)
+                figures += [(to_jpeg(each), self.model.schema.block(name).column) for each in pictures]
+        jpegs, captions = zip(*figures, strict=True) if figures else ((), ())
+        return [page.gallery(jpegs, f"Row {self.number}, as the model sees it", captions)] if figures else []
+
+    def figures(self, photos: bool) -> list[Markup]:
+        """The waterfall, and any photos."""
+        return [self._waterfall(f"Row {self.number}: {self.prediction}"), *(self._photos() if photos else [])]
+
+    def _classes(self) -> list[Section]:
+        probability = 100 * self.model.additive.response(self.link)[0]
+        order = np.sort(np.argsort(-probability, kind="stable")[:_MOST_CLASSES])
+        if not self.model.outputs:
+            return []
+        names, notes = [self.model.outputs[at] for at in order], list(map(per_cent, probability[order]))
+        chart = bars(names, probability[order], "% probability", notes=notes)
+        return [Section(f"Each {self.model.target}", [page.grid([page.figure(chart)])])]
+
+    def _traits(self) -> list[Section]:
+        figures, model = [], self.model
+        for block in (block for block in model.photos if model.trait_names(block.name)):
+            parts = model.trait_parts(block.name, np.asarray(self.dataset.rows.codes[block.name]))[0]
+            names, change = [*model.trait_names(block.name), "all else in the photo"], self.scale.change(parts.T)
+            chart = bars(names, change, self.scale.views()[-1].title, notes=list(map(self.scale.change_words, change)))
+            figures.append(page.figure(chart, block.column, "A trait counts by how much more or less of it this photo shows than the average one."))
+        return [Section("The photo, trait by trait", [page.grid(figures)])] if figures else []
+
+    def _table(self) -> Markup:
+        steps, views = self.steps(None), self.scale.views()
+        header = ["Input", "Its step", "Prediction so far", *["On the link scale"] * (len(views) - 1)]
+        totals = map(self.scale.level_words, steps.levels(self.scale)[1:])
+        return page.table(header, zip(steps.names, steps.sizes(self.scale), totals, *(steps.sizes(v) for v in views[1:]), strict=True))
+
+    def page(self, photos: bool = True) -> Page:
+        model, row, familiar = self.model, self.dataset.rows, self.model.familiar
+        novelties = [*familiar.in_columns(row.x), *familiar.in_photos(familiar.distances(row.codes))]
+        typical = self.scale.level_words(float(self.steps().levels(self.scale)[0]))
+        start = f"The chart starts from a typical row, whose every input has its average effect: {typical}."
+        main = [page.lead(f"The model predicts {self.prediction}.{self._range()}"), page.text(start), page.grid(self.figures(photos))]
+        sections = [
+            *page.warnings_section([each.sentence for each in novelties]),
+            Section("The prediction", main),
+            *self._classes(),
+            *self._traits(),
+            *block_sections.parts(ReportRows(model, self.dataset, self.scale.output), (self.number,), photos),
+            Section("Every step", [self._table(), page.note(_NO_CAUSE)]),
+        ]
+        return Page(f"Row {self.number}: what makes its {model.target}", f"Neural Additive Image Model {model.id}", sections)
+
+
+def _usual_rows(shown: ReportRows, output: int | None) -> np.ndarray:
+    """At a low, a middle and a high prediction; or of several classes, one that is predicted to be each of the commonest."""
+    link = shown.link()
+    if output is None and shown.model.outputs:
+        said, sure = link.argmax(axis=1), shown.model.additive.response(link).max(axis=1)
+        rows = (np.flatnonzero(said == each) for each in pd.Series(said).value_counts().index[:3])
+        return np.array([own[np.argsort(sure[own], kind="stable")[len(own) // 2]] for own in rows])
+    ranked = np.argsort(link[:, shown.output], kind="stable")
+    return np.asarray(ranked[np.unique(np.rint(np.array([0.05, 0.5, 0.95]) * (len(ranked) - 1)).astype(int))])
+
+
+def single_rows(shown: ReportRows, numbers: tuple[int, ...], output: int | None, photos: bool) -> Section:
+    positions = row_positions(shown.table, numbers) if numbers else _usual_rows(shown, output)
+    figures = [OneRow(shown, int(position), output).figures(photos) for position in positions]
+    has_photos = max(map(len, figures)) > 1
+    grids = list(map(page.grid, figures)) if has_photos else [page.grid(each[0] for each in figures)]
+    return Section("Single rows", [page.text("Each goes from a typical row to its own prediction, largest steps first."), *grids])

@@ -1,0 +1,99 @@
+"""How well a model predicts, as sentences for pages, terminals and notebooks."""
+
+from naim_ray.bundle.about import Gain, Rival
+from naim_ray.bundle.model import Model
+from naim_ray.evaluation.outcomes import Measured
+from naim_ray.evaluation.quality import OfSubgroup, Quality
+from naim_ray.report.numbers import number, per_cent, telling_digits
+from naim_ray.report.units import metric_name
+
+_FEWEST_TO_NAME = 5  # rows behind a subgroup's figure, for it to be named as the best or worst
+
+
+def suited_scores(model: Model) -> list[str]:
+    """A count's RMSE, or that of a skewed target that is fitted by its logarithm, tells of a few rows only."""
+    family = model.additive.family
+    if family.is_classifier:
+        return [family.metric, "accuracy", *["auc"] * (family.outputs == 1)]
+    return [family.metric, *["mae"] * (family.name in ("gaussian", "gamma"))]
+
+
+def score(name: str, value: float | None) -> str:
+    return per_cent(100 * value) if name == "accuracy" and value is not None else number(value, 4)
+
+
+def parts(figure: Measured) -> tuple[str, str]:
+    """Its value, and what stands behind it: any counts, and its interval."""
+    value, low, high = figure["value"], figure["low"], figure["high"]
+    if "of" not in figure:
+        digits = telling_digits([low, high])
+        return number(value, 4), "" if low is None else f"{number(low, digits)} to {number(high, digits)}"
+    if value is None or low is None or high is None:
+        return "–", "no rows"
+    digits = 0 if high - low > 0.03 else 1
+    return per_cent(100 * value), f"{figure['count']:,} of {figure['of']:,}; {100 * low:.{digits}f} to {100 * high:.{digits}f} %"
+
+
+def in_line(figure: Measured) -> str:
+    value, behind = parts(figure)
+    return f"{value} ({behind})" if behind else value
+
+
+def against_constant(model: Model, quality: Quality, rows: str) -> str:
+    metric = model.additive.family.metric
+    loss, constant = quality["scores"][metric]["value"], quality["constant"][metric]
+    said = f"On {rows}, the {metric_name(metric)} is {number(loss, 4)}, against {number(constant, 4)} for a constant."
+    if loss is None or not constant:
+        return said
+    if "rmse" in metric:
+        scale = f"{'log ' * model.additive.config.log_target}{model.target}"
+        return f"{said} That is an R² of {number(round(1 - (loss / constant) ** 2, 3))} in {scale}."
+    return f"{said} It removes {number(round(100 * (1 - loss / constant), 1))} % of the constant's {metric_name(metric)}."
+
+
+def lower_or_higher(gain: Gain) -> str:
+    """Of the loss that another model has, such as "4.1 % lower (95 % interval: 2 % to 6.3 %)"."""
+    sign = 1 if gain["value"] >= 0 else -1
+    size = f"{100 * abs(gain['value']):.1f} % {'lower' if sign > 0 else 'higher'}"
+    if gain["low"] is None or gain["high"] is None:
+        return f"{size}, on too few groups for an interval"
+    low, high = (f"{each:.1f}".replace("-", "−") for each in sorted(100 * sign * end for end in (gain["low"], gain["high"])))
+    return f"{size} (95 % interval: {low} to {high} %)"
+
+
+def is_clear(gain: Gain) -> bool:
+    return gain["low"] is not None and gain["high"] is not None and gain["low"] * gain["high"] > 0
+
+
+def cost_of_readability(metric: str, boosting: Rival) -> str:
+    gain = boosting["gain"]
+    if not is_clear(gain):
+        verdict = "Being readable has no clear cost here."
+    elif gain["value"] < 0:
+        verdict = "Being readable costs nothing here."
+    else:
+        verdict = "That is the price of being readable: the outcome depends on more than effects and pairs hold."
+    return f"With gradient boosting on the same inputs and split, the {metric_name(metric)} is {lower_or_higher(gain)}. {verdict}"
+
+
+def widest_gap(model: Model, column: str, subgroups: list[OfSubgroup]) -> str:
+    """For a binary model in sensitivity, and for any other in its loss."""
+    metric, is_binary = model.additive.family.metric, model.additive.family.name == "binary"
+    figures = {
+        each["value"]: figure
+        for each in subgroups
+        if (figure := each["classes"][0]["sensitivity"] if is_binary else each["scores"][metric])["value"] is not None
+        if figure.get("of", each["rows"]) >= _FEWEST_TO_NAME
+    }
+    what = "Sensitivity" if is_binary else f"The {metric_name(metric)}"
+    if len(figures) < 2:
+        return f"{what} can be told in fewer than two subgroups of {column}."
+    low, *_, high = sorted(figures, key=lambda name: figures[name]["value"] or 0)
+    return f"{what} runs from {in_line(figures[low])} where {column} is {low}, to {in_line(figures[high])} where it is {high}."
+
+
+def summary(model: Model, quality: Quality, rows: str) -> list[str]:
+    """For a terminal."""
+    columns = dict.fromkeys(each["column"] for each in quality["subgroups"])
+    gaps = (widest_gap(model, name, [each for each in quality["subgroups"] if each["column"] == name]) for name in columns)
+    return [against_constant(model, quality, rows), *gaps]
