@@ -64,6 +64,7 @@ class Rolled(TypedDict):
     model: str
     previous: str
     directions: bool
+    directions_note: str | None
 
 
 class ServedModel(TypedDict):
@@ -77,6 +78,8 @@ class ServedModel(TypedDict):
     image: dict[str, Any] | None
     blocks: list[dict[str, str]]
     attributes: list[str]
+    directions: str | None
+    directions_note: str | None
     traits: list[str]
     effects: Effects
     effect_units: list[str]
@@ -91,8 +94,34 @@ class AuditEntry(TypedDict):
     finished: str
     verdict: Literal["pass", "fail", "inconclusive"] | None
     attributes: dict[str, dict[str, Any]]
+    scale: dict[str, Any] | None
     record: NotRequired["AuditRecord"]
     """Only from `audit`."""
+
+
+class ScheduledRun(TypedDict):
+    id: str
+    due: str
+    state: Literal["queued", "running", "cancelling", "done", "failed", "cancelled", "deleted"]
+    finished: str | None
+    verdict: Literal["pass", "fail", "inconclusive"] | None
+    error: str | None
+
+
+class ScheduleStatus(TypedDict):
+    name: str
+    cron: str
+    timezone: str
+    table: str
+    next_due: str | None
+    last_run: ScheduledRun | None
+    error: str | None
+
+
+class Tables(TypedDict):
+    roots: list[str]
+    tables: list[str]
+    complete: bool
 
 
 class ServiceError(Exception):
@@ -191,6 +220,9 @@ class Client:
     def manipulate(self, image: Image, attribute: str, **options: Any) -> ImagePath:
         return self._path("manipulate", {"image": image, "attribute": attribute, **options})
 
+    def tables(self) -> Tables:
+        return self._send("GET", "/v1/tables").json()
+
     def submit(self, kind: str, table: str | os.PathLike[str], key: str | None = None, **options: Any) -> Job:
         """`table` is a path as the service sees it. Submitting again with the same `key` starts nothing."""
         body = {"kind": kind, "table": os.fspath(table), **options}
@@ -231,6 +263,9 @@ class Client:
     def audits(self, schedule: str | None = None) -> Iterator[AuditEntry]:
         """Newest first."""
         return self._pages("audits", schedule=schedule)
+
+    def schedules(self) -> list[ScheduleStatus]:
+        return self._send("GET", "/v1/schedules").json()["schedules"]
 
     def roll(self, model: str | os.PathLike[str], directions: str | None = None) -> Rolled:
         return self._send(

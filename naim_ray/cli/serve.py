@@ -42,3 +42,5 @@ def _switch(args: Namespace, config: Config, request: Callable[[Client], Rolled]
         raise InputError(f"The service refused: {error.message}") from None
     without = "" if rolled["directions"] else ", without attribute directions"
     say(f"Serving model {rolled['model']} in place of {rolled['previous']}{without}.")
+    if note := rolled.get("directions_note"):
+        say(note)

@@ -8,7 +8,11 @@ def add_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     serve = add("serve", "serve:serve", "Serve a model over HTTP, with its explorer, jobs and schedules.")
     serve.add_argument("serve.model", nargs="?", metavar="MODEL", help="a model's folder, or its run folder")
     for flag, metavar, summary in (
-        ("directions", "FILE", "attribute directions, for manipulation and audits"),
+        (
+            "directions",
+            "FILE",
+            "attribute directions, for manipulation and audits (default: the run folder's)",
+        ),
         ("port", "P", "default: 8000"),
         ("host", "ADDRESS", "default: 127.0.0.1; any other needs a token in NAIM_TOKEN"),
         ("state", "DIR", "where models, jobs and audits are kept (default: runs/service-<port>)"),
@@ -20,7 +24,7 @@ def add_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     roll = add("roll", "serve:roll", "Have a running service check a new model and switch to it.")
     roll.add_argument("model", metavar="MODEL", help="a model's folder, under the service's roots")
     roll.add_argument(
-        "--directions", metavar="FILE", help="default: those served, if the encoder is the same"
+        "--directions", metavar="FILE", help="default: the run folder's, else those served, if they fit"
     )
     rollback = add("rollback", "serve:rollback", "Have a running service go back to its previous model.")
     for command in (roll, rollback):

@@ -1,16 +1,31 @@
 """The charts of an audit, and of the history of audits."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC
 from typing import Any
 
+import altair as alt
 import numpy as np
 
 from naim_ray.report import marks
-from naim_ray.report.marks import BLUE, GREEN, GREY, ORANGE, RED, Chart, ChartAxis
+from naim_ray.report.marks import BLUE, GREEN, GREY, INK, ORANGE, RED, Chart, ChartAxis
 from naim_ray.report.numbers import span
 
-_VERDICTS = {"pass": GREEN, "fail": RED, "inconclusive": ORANGE, None: BLUE}
-_HOUR_MS = marks.DAY_MS / 24
+_VERDICTS = {
+    "pass": (GREEN, "circle"),
+    "fail": (RED, "triangle-up"),
+    "inconclusive": (ORANGE, "diamond"),
+    "no policy": (BLUE, "square"),
+}
+_TIMES = 3
+"""How many of a trend's times fit side by side on a phone."""
+# As `units.in_short` words it: per cent, and a factor from a doubling on.
+_WITH_PER_CENT = (
+    "datum.value == 0 ? '0' : [datum.label, datum.value < LN2"
+    " ? format(100 * (exp(datum.value) - 1), '+.2~r') + ' %' : '× ' + format(exp(min(datum.value, 30)), ',.2~r')]"
+)
 
 
 def distributions(found: Mapping[str, Any], x_label: str) -> Chart:
@@ -35,21 +50,54 @@ def dose_response(response: Mapping[str, Any], unit: str, noise: float) -> Chart
     )
 
 
-def trend(name: str, findings: Sequence[Mapping[str, Any]]) -> Chart:
-    """One attribute's findings, oldest first, each with the time it `finished`. Dashed lines are the last threshold."""
-    when = np.array([1000 * each["finished"].timestamp() for each in findings])
-    effect, low, high = (
-        np.array([each[key] for each in findings], float) for key in ("effect", "low", "high")
+def _verdict_marks(effect: np.ndarray, verdicts: list[str]) -> alt.Chart:
+    """Each verdict has a shape as well as a colour, and its name in the key."""
+    names = [name for name in _VERDICTS if name in verdicts]
+    colours, shapes = zip(*(_VERDICTS[name] for name in names), strict=True)
+    key = alt.Legend(title=None, columns=3)
+    layer = marks.rows(x=np.arange(len(effect)), y=effect, verdict=verdicts)
+    return layer.mark_point(filled=True, size=110, opacity=1).encode(
+        color=alt.Color("verdict:N", scale=alt.Scale(domain=names, range=colours), legend=key),
+        shape=alt.Shape("verdict:N", scale=alt.Scale(domain=names, range=shapes), legend=key),
     )
-    limits = [sign * limit for sign in (-1, 1) if (limit := findings[-1]["threshold"])]
-    x = ChartAxis("finished (UTC)", span(when - _HOUR_MS, when + _HOUR_MS), dates=True)
-    layers, key = [marks.line(x.span, limit, RED, 1, dashed=True) for limit in limits], []
-    for verdict, colour in _VERDICTS.items():
-        if (own := np.array([each["verdict"] == verdict for each in findings])).any():
-            layers.append(marks.rules(when[own], low[own], when[own], high[own], colour))
-            layers.append(marks.dots(when[own], effect[own], colour, 4.5))
-            key.append((colour, verdict or "no policy"))
-    chart = marks.plot(
-        [*layers, marks.legend(key, 4)], x, ChartAxis("effect", span(0, limits, effect, low, high))
+
+
+def _finishing_times(findings: Sequence[Mapping[str, Any]]) -> ChartAxis:
+    """One step for each audit: on a scale of time, two of one afternoon would hide each other's thresholds."""
+    count = len(findings)
+    labelled = range(count - 1, -1, -math.ceil(count / _TIMES))
+    ticks = {
+        float(at): f"{findings[at]['finished'].astimezone(UTC):%Y-%m-%d %H:%M}".split() for at in labelled
+    }
+    return ChartAxis("audits in order of finishing (UTC)", (-0.5, count - 0.5), ticks, style={"grid": False})
+
+
+def trend(
+    name: str,
+    findings: Sequence[Mapping[str, Any]],
+    judged: str = "effect",
+    link: str = "identity",
+    changed: str = "",
+) -> Chart:
+    """One attribute's `judged` figures, oldest first. Each stands in a box that spans ± its own threshold."""
+    effect, low, high, limit = (
+        np.array([each[key] for each in findings], float) for key in ("effect", "low", "high", "threshold")
     )
-    return chart.properties(description=marks.printable(f"The effect of {name} over time"))
+    at, verdicts = np.arange(len(findings)), [each["verdict"] or "no policy" for each in findings]
+    left, right, blank = at - 0.46, at + 0.46, np.isnan(effect)
+    figure = "gap in outcomes" if judged == "gap" else "effect"
+    title = f"{figure}: change in {changed}" if changed else figure
+    y = ChartAxis(title, span(0, limit, -limit, effect, low, high, pad=0.08))
+    if link != "identity":
+        y = replace(y, style={"labelExpr": _WITH_PER_CENT})
+    boxes = marks.rows(x=left, x2=right, y=-limit, y2=limit).mark_rect(color=GREY, opacity=0.18)
+    words = [f"no figure: {verdict}" for verdict in np.array(verdicts)[blank]]
+    layers = [
+        boxes.encode(x2="x2", y2="y2"),
+        *(marks.rules(left, edge, right, edge, INK, dashed=True) for edge in (-limit, limit)),
+        marks.rules(at, low, at, high, INK),
+        _verdict_marks(effect, verdicts),
+        marks.rows(x=at[blank], y=sum(y.span) / 2, words=words).mark_text(angle=270).encode(text="words:N"),
+    ]
+    chart = marks.plot(layers, _finishing_times(findings), y)
+    return chart.properties(description=marks.printable(f"The {figure} of {name} over time"))

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from ray import serve
 from ray.serve.handle import DeploymentHandle
 
+from naim_ray.progress import say
 from naim_ray.serve.config import Scaling, ServeConfig
 from naim_ray.serve.deployments.coordinator import Coordinator
 from naim_ray.serve.deployments.decoder import DecoderReplica
@@ -79,7 +80,8 @@ def backend(config: ServeConfig) -> tuple[serve.Application, serve.Application, 
 def build(args: dict[str, Any]) -> serve.Application:
     """`args` are the settings of the `serve` section."""
     config = sized(with_full_paths(ServeConfig.parse(args)), 1, "GPU" in ray.cluster_resources())
-    install(config)
+    if note := install(config).note:
+        say(note)
     limits = config.limits
     # A gateway refuses what it cannot queue, in the service's own format, before Serve's limit is reached.
     room = 2 * (limits.queued_rows + limits.queued_paths) + 64

@@ -67,6 +67,11 @@ class TrendRequest(Settings):
     findings: list[TrendPoint] = Field(
         min_length=1, max_length=5000, description="One attribute's, oldest first."
     )
+    judged: Literal["effect", "gap"] = Field("effect", description="Which figure the findings hold.")
+    link: Literal["identity", "log", "logit", "softmax"] = Field(
+        "identity", description="Their scale. On any but `identity`, the axis also gives per cent."
+    )
+    changed: Name = Field("", description="What they change, such as `price` or `the odds of fraud`.")
 
 
 ChartRequest = Annotated[

@@ -109,7 +109,9 @@ class Schedule(Settings):
 
 class ServeConfig(Settings):
     model: str | None = Field(None, description="The model's folder.")
-    directions: str | None = Field(None, description="Attribute directions, for manipulation and audits.")
+    directions: str | None = Field(
+        None, description="Attribute directions, for manipulation and audits. Default: the run folder's."
+    )
     host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs a token.")
     port: int = Field(8000, ge=1, le=65535, description="The port to listen on.")
     state: str | None = Field(

@@ -51,6 +51,8 @@ def run_service(config: ServeConfig, ray_config: RayConfig) -> None:
     with _listen(config) as listener:
         release = install(config)
         say(f"Starting the service for model {release.model}.")
+        if release.note:
+            say(release.note)
         private = not cluster_address(ray_config)
         cores = (ray_config.cpus or _cores()) if private else 1
         with (

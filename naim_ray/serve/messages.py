@@ -11,6 +11,10 @@ from naim_ray.settings import Settings
 Image = Annotated[str, Field(description="An image file's bytes in base64, or a data URL.")]
 Location = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 ByClass = float | dict[str, float]
+DirectionsName = Annotated[str | None, Field(description="A name that changes with the served directions.")]
+DirectionsNote = Annotated[
+    str | None, Field(description="How directions that nobody named were chosen, or why there are none.")
+]
 
 
 class PredictRequest(Settings):
@@ -66,6 +70,7 @@ class ManipulateRequest(PathOptions):
     attribute: str = Field(description="One of the served directions.")
     method: Method = Field("calibrated", description="How one unit is defined.")
     strength: float = Field(1.0, gt=0, le=10, description="How many units the path reaches.")
+    reverse: bool = Field(False, description="Move against the attribute: `t` falls from 0 to −`strength`.")
 
 
 class PathAnswer(BaseModel):
@@ -82,7 +87,7 @@ class PathAnswer(BaseModel):
 class RollRequest(Settings):
     model: Location = Field(description="The model's folder, under the service's roots.")
     directions: Location | None = Field(
-        None, description="Default: those served, if the encoder is the same."
+        None, description="Default: those in its run folder, else those served, if they fit the model."
     )
 
 
@@ -90,11 +95,13 @@ class Rolled(BaseModel):
     model: str = Field(description="The id of the model that is now served.")
     previous: str
     directions: bool = Field(description="Whether it is served with attribute directions.")
+    directions_note: DirectionsNote = None
 
 
 class Health(BaseModel):
     status: Literal["ready"]
     model: str
+    directions: DirectionsName
     provider: Literal["cpu", "cuda"] | None = Field(description="Where the encoder runs, if there is one.")
 
 
@@ -109,6 +116,8 @@ class ModelAnswer(BaseModel):
     image: dict[str, Any] | None = Field(description="The image's column, size and encoder.")
     blocks: list[dict[str, str]] = Field(description="The photo, text and code columns that a row must have.")
     attributes: list[str] = Field(description="The directions that can be followed and audited.")
+    directions: DirectionsName
+    directions_note: DirectionsNote
     traits: list[str] = Field(description="The keys of a prediction's `traits`; none if it holds no traits.")
     effects: dict[str, Any] = Field(description="Every term's table, band, data density and importance.")
     effect_units: list[str] = Field(description="What an effect measures, in words, for each output.")

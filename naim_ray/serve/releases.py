@@ -3,14 +3,14 @@
 The service keeps its own copy of each, so that training again in a model's folder can neither hurt
 a replica that starts later nor take away the way back.
 
-releases.json        the releases, oldest first, of which the last is served; and the copies that were made
+releases.json        the releases, oldest first, of which the last is served; their notes; the copies made
 models/<id>/         a model
 directions/<hash>    its attribute directions
 """
 
 import functools
 import posixpath
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from naim_ray.audit.config import AuditConfig
@@ -21,6 +21,7 @@ from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 from naim_ray.io.ownership.destination import WHOLE_FOLDER, Destination
 from naim_ray.serve.config import Schedule
+from naim_ray.serve.directions import choose, why_none
 
 if TYPE_CHECKING:
     from naim_ray.audit.directions import Directions
@@ -35,6 +36,8 @@ class Release:
     """The model's id."""
     directions: str | None = None
     """The name of its stored directions."""
+    note: str | None = field(default=None, compare=False)
+    """How directions that nobody named were chosen, or why there are none."""
 
 
 def _places(releases: list[Release]) -> set[str]:
@@ -53,7 +56,8 @@ class Releases:
             return []
         record = manifest.read_record(self._record, KIND, VERSION)
         try:
-            return [Release(**each) for each in record["releases"]]
+            notes = dict(enumerate(record.get("notes", ())))
+            return [Release(**each, note=notes.get(index)) for index, each in enumerate(record["releases"])]
         except (KeyError, TypeError):
             raise InputError(f"{self._record} is damaged. Delete it and start the service again.") from None
 
@@ -64,7 +68,9 @@ class Releases:
 
     def _write(self, history: list[Release], copies: set[str] | None = None) -> None:
         content = {
-            "releases": [asdict(each) for each in history],
+            "releases": [{"model": each.model, "directions": each.directions} for each in history],
+            # Kept apart, since during an upgrade older replicas read the releases and know no such field.
+            "notes": [each.note for each in history],
             "copies": sorted(self._copies() if copies is None else copies),
         }
         manifest.write_record(self._record, KIND, VERSION, content)
@@ -73,18 +79,45 @@ class Releases:
         history = self.history()
         if history[-1:] != [release]:
             self._write([*history, release][-KEPT:])
+        elif history[-1].note != release.note:
+            self._write([*history[:-1], release])
 
     def step_back(self) -> None:
         self._write(self.history()[:-1])
 
-    def install(self, folder: str, directions: str | None) -> Release:
-        """Check a model and its directions, and copy them in. Nothing that is served changes."""
-        model = store.load(folder)
-        name = None
+    def install(
+        self,
+        folder: str,
+        directions: str | None,
+        schedules: tuple[Schedule, ...] = (),
+        served: Release | None = None,
+        roots: tuple[str, ...] | None = None,
+    ) -> Release:
+        """Check a model, its directions and the schedules, and copy them in. Nothing that is served changes.
+
+        Without `directions`, those in its run folder (if under `roots`) or those `served` are taken if they fit.
+        """
+        model, name, note = store.load(folder), None, None
+
+        def check(file: str) -> None:
+            found = _read_directions(file)
+            found.check_model(model)
+            for schedule in schedules:
+                try:
+                    _check_names(found, schedule.audit)
+                except InputError as error:
+                    raise InputError(f'Schedule "{schedule.name}" could not run. {error}') from None
+
         if directions:
-            _read_directions(directions).check_model(model)
+            check(directions)
+        else:
+            before = self.directions_file(served.directions) if served and served.directions else None
+            directions, note = choose(model, before, check, roots)
+        if schedules and not directions:
+            raise InputError(f'Schedule "{schedules[0].name}" could not run. {note}')
+        if directions:
             name = storage.checksum(directions)[:16] + posixpath.splitext(directions)[1]
-        release, copy = Release(model.id, name), self.model_folder(model.id)
+        release, copy = Release(model.id, name, note), self.model_folder(model.id)
         if new := {each for each in _places([release]) if not storage.exists(storage.join(self.state, each))}:
             self._write(self.history(), self._copies() | new)
         # Both are named after their content, so whatever stands under those names is the same, or damaged.
@@ -96,25 +129,8 @@ class Releases:
             manifest.copy_sealed(str(model.folder), copy)
         return release
 
-    def fitting_directions(self, release: Release, folder: str) -> str | None:
-        """A release's directions, if they also hold for the model in `folder`: its encoder is the same."""
-        if release.directions is None:
-            return None
-        old, new = self.model(release), store.load(folder)
-        same = new.autoencoder and new.image_info.encoder_id == old.image_info.encoder_id
-        return self.directions_file(release.directions) if same else None
-
     def check_audit(self, release: Release, audit: AuditConfig) -> None:
-        names = self.directions(release).names
-        for name in (*(audit.attributes or ()), *audit.thresholds):
-            find_name(name, names, "The directions file", "attribute")
-
-    def check_schedules(self, release: Release, schedules: tuple[Schedule, ...]) -> None:
-        for schedule in schedules:
-            try:
-                self.check_audit(release, schedule.audit)
-            except InputError as error:
-                raise InputError(f'Schedule "{schedule.name}" could not run. {error}') from None
+        _check_names(self.directions(release), audit)
 
     def unused(self, in_use: list[Release]) -> set[str]:
         """The service's own copies that neither the history nor `in_use` names."""
@@ -149,8 +165,17 @@ class Releases:
 
     def directions(self, release: Release) -> "Directions":
         if release.directions is None:
-            raise InputError("This model is served without attribute directions. Give --directions.")
+            raise InputError(f"This model is served without attribute directions. {self.note(release)}")
         return _stored_directions(self.directions_file(release.directions))
+
+    def note(self, release: Release) -> str | None:
+        """A release that was stored without a note still says how to get directions."""
+        return release.note or (None if release.directions else why_none(self.model(release)))
+
+
+def _check_names(directions: "Directions", audit: AuditConfig) -> None:
+    for name in (*(audit.attributes or ()), *audit.thresholds):
+        find_name(name, directions.names, "The directions file", "attribute")
 
 
 def _read_directions(path: str) -> "Directions":

@@ -38,7 +38,6 @@ def install(config: ServeConfig) -> Release:
     Destination(releases.state, ["locks/releases/.lock", "locks/runner/.lock"]).check()
     releases.history()  # someone else's releases.json is refused before anything is written
     with exclusive(releases.lock):
-        release = releases.install(str(config.model), config.directions)
-        releases.check_schedules(release, config.schedules)
+        release = releases.install(str(config.model), config.directions, config.schedules)
         releases.activate(release)
     return release

@@ -8,12 +8,14 @@ from types import SimpleNamespace
 import httpx
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
 from benchmarks.service_rig import naim_serve, wait_for
 from naim_ray.bundle import store
 from naim_ray.bundle.batch import predict_table
 from naim_ray.client import Client
 from naim_ray.data.tables.readers import read_table
+from tests.support.browser import chromium
 
 TOKEN = "a-token-for-tests"
 
@@ -54,13 +56,15 @@ def service(tiny, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     # As if the service had been down for years, so that the schedule catches up once.
     shutil.copytree(Path(__file__).parent / "stored" / "schedules", folder / "state" / "schedules")
+    shutil.copy(folder / "state" / "schedules" / "yearly.json", folder / "state" / "schedules" / "lost.json")
+    lost = {"name": "lost", "cron": "0 3 2 1 *", "timezone": "Asia/Tokyo", "table": data.root / "<i>gone.csv"}
     settings = {
         "directions": tiny.directions,
         "roots": [data.root],
         "predictor": {"max_replicas": 1, "cpus": 1},
         "decoder": {"max_replicas": 1, "cpus": 1},
         "limits": {"body_bytes": 1_000_000, "rows": 64, "pixels": 250_000, "steps": 12, "queued_paths": 4},
-        "schedules": [schedule],
+        "schedules": [schedule, lost],
     }
     with naim_serve(tiny.model, folder, settings, {"NAIM_TOKEN": TOKEN}) as server:
         server.token, server.state = TOKEN, folder / "state"
@@ -87,6 +91,41 @@ def client(service):
 @pytest.fixture(scope="package")
 def scheduled_audit(service):
     with Client(service.url, TOKEN) as client:
-        job = client.wait(wait_for(lambda: [job for job in client.jobs() if job["schedule"]])[0]["id"], 300)
+        [job] = wait_for(lambda: [job for job in client.jobs() if job["schedule"] == "yearly"])
+        job = client.wait(job["id"], 300)
         assert job["state"] == "done", job["error"]
         return client.audit(job["id"])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def opening():
+    """The view that `page` starts on, and the width of its screen."""
+    return "effects", 1150
+
+
+@pytest.fixture
+def page(browser, service, opening, tmp_path):
+    """A signed-in explorer. Its last screenshot is left in the test's folder."""
+    view, width = opening
+    page = browser.new_page(viewport={"width": width, "height": 850}, timezone_id="America/Denver")
+    errors, fetched = [], []
+    page.set_default_timeout(120_000)
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto(f"{service.url}/#{view}")
+    page.get_by_label("token").fill(service.token)
+    page.keyboard.press("Enter")
+    expect(page.locator("#about")).to_contain_text("predicts y")
+    yield page
+    page.screenshot(path=tmp_path / "page.png", full_page=True)
+    widest = page.evaluate("document.documentElement.scrollWidth")
+    page.close()
+    assert errors == [] and widest <= width
+    assert [url for url in fetched if not url.startswith((service.url, "data:", "blob:"))] == []

@@ -13,38 +13,12 @@ from naim_ray.report.term_charts import term_chart
 from naim_ray.report.units import effect_units
 from naim_ray.serve.chart_messages import TermRequest
 from naim_ray.serve.http import charts
-from tests.support.browser import chromium
 
 DROP = """async ([zone, bytes]) => {
     const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File([Uint8Array.from(bytes)], "photo.png", { type: "image/png" }));
     zone.dispatchEvent(new DragEvent("drop", { dataTransfer, cancelable: true }));
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser, service, tmp_path):
-    """A signed-in explorer. Its last screenshot is left in the test's folder."""
-    page, errors, fetched = browser.new_page(viewport={"width": 1150, "height": 850}), [], []
-    page.set_default_timeout(120_000)
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
-    page.on("request", lambda request: fetched.append(request.url))
-    page.goto(service.url)
-    page.get_by_label("token").fill(service.token)
-    page.keyboard.press("Enter")
-    expect(page.locator("#about")).to_contain_text("predicts y")
-    yield page
-    page.screenshot(path=tmp_path / "page.png", full_page=True)
-    page.close()
-    assert errors == []
-    assert [url for url in fetched if not url.startswith((service.url, "data:", "blob:"))] == []
 
 
 def tab_to(page, target):
@@ -159,9 +133,9 @@ def test_cancel_pressed_just_after_a_job_has_finished_keeps_its_results(page, cl
 def test_audits_are_shown_as_a_trend_with_their_reports(page, scheduled_audit):
     open_view(page, "Audits")
     expect(page.get_by_role("img", name="The effect of right, yearly over time")).to_be_visible()
-    with page.expect_download() as download:
+    with page.expect_popup() as opened:
         page.get_by_role("row", name="yearly").get_by_role("link").click()
-    assert "right" in download.value.path().read_text()
+    expect(opened.value.locator("body")).to_contain_text("right")
 
 
 def test_the_reference_lists_every_route_and_tries_one_with_the_token(page, http):

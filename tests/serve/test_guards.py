@@ -11,6 +11,7 @@ from naim_ray.errors import InputError
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.http.connections import HEADER_SECONDS
 from naim_ray.serve.http.guards import check_caller
+from naim_ray.serve.http.links import signed
 from naim_ray.serve.problems import HttpError
 from naim_ray.serve.roots import confined
 
@@ -41,6 +42,31 @@ def test_with_a_token_all_but_the_pages_and_readiness_need_it():
         == 401
     )
     assert status("secret", path="/healthz") == status("secret", path="/") == 200
+
+
+def test_a_signed_link_admits_a_get_of_its_one_file_until_it_expires():
+    def check(url, method="GET", token="secret"):
+        path, _, query = url.partition("?")
+        check_caller({"path": path, "method": method, "query_string": query.encode()}, {}, token)
+
+    url = signed("/v1/jobs/1/files/a.csv", "secret").url
+    check(url)
+    for wrong in (
+        (url.replace("a.csv", "b.csv"),),
+        (url.replace("expires=", "expires=9"),),
+        (f"{url}%E2%80%A6",),
+        (url, "DELETE"),
+        (url, "GET", "a new token"),
+    ):
+        with pytest.raises(HttpError, match="needs its token"):
+            check(*wrong)
+    with pytest.raises(HttpError, match="has expired"):
+        check(signed("/v1/jobs/1/files/a.csv", "secret", seconds=-1).url)
+
+
+def test_only_reports_and_files_are_signed(http):
+    for path, expected in (("/v1/audits/1/report", 200), ("/v1/audits/1", 422), ("/metrics", 422)):
+        assert http.post("/v1/links", json={"path": path}).status_code == expected
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,8 @@ def test_the_model_is_described_with_its_provider(client, http, data):
     assert {"x1", "x2", "x3"} <= {column["name"] for column in model["columns"]}
     assert "image" in [term["name"] for term in model["effects"]["terms"]]
     assert model["attributes"] == ["right", "low"]
-    assert http.get("/healthz").json() == {"status": "ready", "model": data.first, "provider": "cpu"}
+    served = {"model": data.first, "directions": http.get("/v1/model").json()["directions"]}
+    assert http.get("/healthz").json() == {"status": "ready", "provider": "cpu", **served}
 
 
 def test_paths_equal_local_ones(client, data, tiny):

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from naim_ray.serve.config import Schedule
+from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.schedules import Scheduler, newest_partition
 from naim_ray.serve.jobs.store import JobStore
 from naim_ray.serve.releases import Release
@@ -61,6 +62,24 @@ def test_a_night_in_which_the_clocks_change_has_one_audit(tmp_path, eve, expecte
     for step in range(2 * 48):
         due = tick(tmp_path, eve + timedelta(minutes=30 * step))
     assert due == expected
+
+
+def test_a_schedules_status_follows_its_runs_and_names_a_damaged_record(tmp_path):
+    jobs = JobStore(str(tmp_path))
+
+    def status():
+        return Scheduler(str(tmp_path), jobs).status(NIGHTLY, AuditStore(str(tmp_path)), START)
+
+    first = START + timedelta(minutes=90)
+    assert (status().next_due, status().last_run) == (first, None)
+    tick(tmp_path, START)
+    assert (status().next_due, status().last_run) == (first, None)
+    tick(tmp_path, first, finish=False)
+    assert (status().next_due, status().last_run.state) == (first + timedelta(days=1), "queued")
+    jobs.delete(status().last_run.id)
+    assert (status().last_run.due, status().last_run.state) == (first, "deleted")
+    (tmp_path / "schedules" / "nightly.json").write_text("{")
+    assert "nightly.json is damaged" in status().error
 
 
 def test_the_newest_partition_is_the_last_finished_one_in_natural_order(tmp_path):

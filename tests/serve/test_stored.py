@@ -36,6 +36,7 @@ def test_a_stored_job_audit_and_release_open(state):
     assert (job.state, job.schedule, job.release) == ("done", "yearly", release)
     assert JOB_REQUEST.validate_python(job.request).audit.threshold == 0.05
     assert audit.attributes["right"].effect == audit.record["attributes"]["right"]["effect"]
+    assert (audit.scale.link, audit.scale.changed) == ("identity", "y")
 
 
 @pytest.mark.parametrize("kind", [JobStore, AuditStore])
@@ -76,6 +77,17 @@ def test_retention_deletes_old_jobs_and_audits_but_not_a_schedules_last_audit(st
         sweep(job.finished + timedelta(days=days))
         assert (len(list(state.glob("jobs/*"))), len(list(state.glob("audits/*")))) == (jobs, audits)
     assert [each.name for each in state.glob("audits/*")] == [job.id]
+
+
+def test_a_schedules_last_failure_outlasts_the_retention_but_its_files_do_not(state):
+    jobs = JobStore(str(state))
+    job = jobs.update(jobs.all()[0], state="failed", error="There is no table.")
+    plant(state, [f"jobs/{job.id}/out/work/codes"])
+    schedule = {"name": "yearly", "cron": "0 0 1 1 *", "table": "t.csv"}
+    runner(state, schedules=[schedule]).sweep(later := job.finished + timedelta(days=8))
+    assert [each.name for each in state.glob("jobs/*/*")] == ["job.json"]
+    runner(state).sweep(later)
+    assert jobs.names() == []
 
 
 def test_the_sweep_deletes_the_services_own_copies_and_nothing_else(released):

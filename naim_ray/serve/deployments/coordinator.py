@@ -12,10 +12,11 @@ from ray.serve.schema import ReplicaState
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.executor import JobExecutor
-from naim_ray.serve.jobs.messages import Audit, Audits, Job, JobRequest, Jobs
+from naim_ray.serve.jobs.messages import Audit, Audits, Job, JobRequest, Jobs, Schedules, Tables
 from naim_ray.serve.jobs.runner import JobRunner
 from naim_ray.serve.jobs.schedules import Scheduler
-from naim_ray.serve.jobs.store import JobStore
+from naim_ray.serve.jobs.store import JobStore, now
+from naim_ray.serve.jobs.tables import TableFinder
 from naim_ray.serve.monitoring.metrics import Metrics, Report
 from naim_ray.serve.problems import HttpError, off_loop
 from naim_ray.serve.releases import Release, Releases
@@ -31,7 +32,8 @@ class Coordinator:
         state, loop = str(config.state), asyncio.get_running_loop()
         self._config, self._application = config, serve.get_replica_context().app_name
         self._jobs, self._audits = JobStore(state), AuditStore(state)
-        scheduler = Scheduler(state, self._jobs)
+        self._scheduler = scheduler = Scheduler(state, self._jobs)
+        self._finder = TableFinder(config.roots, state)
 
         def start(call: Coroutine[Any, Any, Any]) -> Future[Any]:
             return asyncio.run_coroutine_threadsafe(within(config.limits.path_seconds, call), loop)
@@ -88,6 +90,16 @@ class Coordinator:
 
     async def delete_job(self, name: str) -> Job | HttpError | None:
         return await off_loop(None, self._jobs.cancel_or_delete, name)
+
+    async def tables(self) -> Tables | HttpError:
+        return await off_loop(None, self._finder.tables)
+
+    async def schedules(self) -> Schedules | HttpError:
+        def listing() -> Schedules:
+            found = [self._scheduler.status(each, self._audits, now()) for each in self._config.schedules]
+            return Schedules(schedules=found)
+
+        return await off_loop(None, listing)
 
     async def audit(self, name: str) -> Audit | HttpError:
         return await off_loop(None, self._audits.whole, name)

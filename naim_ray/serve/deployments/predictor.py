@@ -117,6 +117,8 @@ class Predictor:
             "image": image,
             "blocks": [block.model_dump(include={"name", "column", "kind"}) for block in model.schema.blocks],
             "attributes": list(self._releases.directions(release).names) if release.directions else [],
+            "directions": release.directions,
+            "directions_note": self._releases.note(release),
             "traits": reader.trait_labels,
             "effects": model.additive.describe(),
             "effect_units": effect_units(model),
@@ -170,7 +172,7 @@ class Predictor:
             codes[0],
             options.steps,
             method=options.method,
-            strength=options.strength,
+            strength=-options.strength if options.reverse else options.strength,
         )
         return route, info.has_decoder
 

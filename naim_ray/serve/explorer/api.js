@@ -1,30 +1,43 @@
 import { attempt, el } from "./dom.js";
+import { authorization, token } from "./token.js";
 
-async function send(path, method = "GET", body = undefined) {
-  const token = sessionStorage.getItem("token");
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) });
-  if (response.ok) return response;
-  if (response.status === 401) document.getElementById("login").hidden = false;
+/** Tells the page of what concerns every view: `unreachable` and `unauthorized`. */
+export const trouble = new EventTarget();
+
+/** `seconds` limits the wait, since a service that hangs never refuses. */
+export async function api(path, method = "GET", body = undefined, seconds = undefined) {
+  const sent = token(), signal = seconds && AbortSignal.timeout(1000 * seconds);
+  const response = await fetch(path, { method, headers: authorization(), body: body && JSON.stringify(body), signal }).catch(() => {
+    trouble.dispatchEvent(new Event("unreachable"));
+    throw new Error("The service does not answer.");
+  });
+  if (response.ok) return response.status === 204 ? null : response.json();
+  if (response.status === 401) {
+    if (sent === token()) trouble.dispatchEvent(new Event("unauthorized"));
+    throw new Error(""); // the sign-in form says it
+  }
   const refusal = await response.json().catch(() => null);
   throw new Error(refusal?.error?.message ?? `The service answered ${response.status}.`);
 }
 
-export async function api(...request) {
-  const response = await send(...request);
-  return response.status === 204 ? null : response.json();
-}
-
-/** A plain link cannot carry the token, so with one the file is fetched and saved. */
+/** A plain link cannot carry the token, so with one the service signs a short-lived link to that one file. */
 export function link(path, name) {
-  function onclick(event) {
-    if (!sessionStorage.getItem("token")) return;
+  function open(event) {
+    if (!token() || event.button > 1) return;
     event.preventDefault();
+    // A browser allows a new tab only during the click, so it opens before the link is signed.
+    const tab = /\.(html|json|png)$/.test(name) ? window.open() : null;
+    if (tab) tab.opener = null;
     attempt(async () => {
-      const href = URL.createObjectURL(await (await send(path)).blob());
-      el("a", { href, download: name }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+      try {
+        const href = new URL(`.${(await api("v1/links", "POST", { path: `/${path}` })).url}`, location).href;
+        if (tab) tab.location.replace(href);
+        else el("a", { href, download: name }).click();
+      } catch (error) {
+        tab?.close();
+        throw error;
+      }
     });
   }
-  return el("a", { href: path, target: "_blank", onclick }, name);
+  return el("a", { href: path, target: "_blank", onclick: open, onauxclick: open }, name);
 }

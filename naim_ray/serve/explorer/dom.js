@@ -17,14 +17,15 @@ export const select = (options, attributes = {}) =>
 
 export function table(heads, rows, attributes = {}) {
   const head = el("tr", {}, heads.map((name) => el("th", { scope: "col" }, name)));
-  const body = rows.map((cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell))));
+  const body = rows.map((cells) => el("tr", {}, cells.map((cell, at) => el("td", { "data-head": heads[at] }, cell))));
   return el("table", attributes, el("thead", {}, head), el("tbody", {}, body));
 }
 
 export const number = (value) =>
   value.toLocaleString("en", Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 });
 export const signed = (value) => (value > 0 ? "+" : "") + number(value);
-export const moment = (text) => new Date(text).toLocaleString("sv");
+/** In UTC, as are the charts, the reports and the ids of jobs. */
+export const moment = (time) => `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 
 /** Run an action of the user's, and show why if it fails. */
 export async function attempt(action) {

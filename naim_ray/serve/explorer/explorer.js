@@ -1,37 +1,91 @@
-import { api } from "./api.js";
-import { attempt, el } from "./dom.js";
+import { api, trouble } from "./api.js";
+import { audits } from "./audits.js";
+import { attempt, el, moment } from "./dom.js";
 import { effects } from "./effects.js";
+import { jobs } from "./jobs.js";
 import { paths } from "./paths.js";
 import { predict } from "./predict.js";
+import { dropToken, keepToken, token } from "./token.js";
 import { onePhoto, traits } from "./traits.js";
-import { audits, jobs } from "./work.js";
+import { watch } from "./watch.js";
 
 const VIEWS = { effects, traits, photo: onePhoto, predict, paths, jobs, audits };
-const main = document.querySelector("main"), login = document.getElementById("login");
-let model = null;
+const main = document.querySelector("main");
+const [about, login, refused, signOut, problem, news] = ["about", "login", "refused", "sign-out", "problem", "news"].map((id) => document.getElementById(id));
+let model = null, locked = false, following = false;
+
+const isShown = (served) => model?.model === served.model && model.directions === served.directions;
 
 function show() {
   if (!model) return;
   const name = Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "effects";
-  document.getElementById("problem").textContent = "";
-  if (!main.querySelector(`[data-view=${name}]`)) main.append(el("section", { "data-view": name }, VIEWS[name](model)));
+  problem.textContent = "";
+  if (!main.querySelector(`[data-view=${name}]`)) {
+    main.append(el("section", { "data-view": name, "data-unfed": document.body.classList.contains("stale") }, VIEWS[name](model)));
+  }
   for (const section of main.children) section.hidden = section.dataset.view !== name;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
 }
 
-async function start() {
-  model = await api("v1/model");
-  login.hidden = true;
-  const encoder = model.image ? ` Images: ${model.image.description}, on ${model.provider}. ${model.image.terms ?? ""}` : "";
-  document.getElementById("about").textContent = `Model ${model.model} predicts ${model.target} (${model.family}).${encoder}`;
-  main.replaceChildren();
-  show();
+function announce(before) {
+  const change = before.model === model.model ? "other attribute directions" : `model ${model.model} in place of ${before.model}`;
+  const dismiss = el("button", { onclick: () => news.replaceChildren() }, "Dismiss");
+  news.replaceChildren(el("span", {}, `The service now serves ${change}. Every view was rebuilt for it at ${moment(Date.now())}.`), dismiss);
 }
 
+/** Build the views for the served model, unless they already show it. */
+async function load() {
+  const sent = token(), served = await api("v1/model", "GET", undefined, 60), before = model;
+  if (sent !== token() || isShown(served)) return;
+  model = served;
+  login.hidden = true;
+  login.reset();
+  signOut.hidden = !token();
+  const encoder = model.image ? ` Images: ${model.image.description}, on ${model.provider}. ${model.image.terms ?? ""}` : "";
+  about.textContent = `Model ${model.model} predicts ${model.target} (${model.family}).${encoder}`;
+  main.replaceChildren();
+  show();
+  if (before) announce(before);
+}
+
+/** Forget the token and all that it showed, and ask for one. */
+function lock(why) {
+  dropToken();
+  [model, locked] = [null, true];
+  for (const node of [main, about, problem, news]) node.replaceChildren();
+  [login.hidden, signOut.hidden, refused.textContent] = [false, true, why];
+  login.elements.token.ariaInvalid = Boolean(why);
+  login.elements.token.focus();
+  login.elements.token.select();
+}
+
+async function follow(health, wasAway) {
+  if (wasAway) {
+    // A view that was opened meanwhile got no data. One with a form may hold the user's typing, and asks again by itself.
+    main.querySelectorAll("[data-unfed]:not(:has(form))").forEach((section) => section.remove());
+    show();
+  }
+  if (locked || following || (isShown(health) && !wasAway)) return;
+  following = true;
+  await attempt(load);
+  following = false;
+}
+
+trouble.addEventListener("unauthorized", () => {
+  if (locked) return;
+  if (!token()) return lock("");
+  lock(model ? "The service no longer accepts your token. Sign in again." : "That is not this service's token.");
+});
 login.addEventListener("submit", (event) => {
   event.preventDefault();
-  sessionStorage.setItem("token", login.elements.token.value.trim());
-  attempt(start);
+  const typed = login.elements.token.value.trim();
+  if (!typed) return lock("Type the token first.");
+  keepToken(typed);
+  [locked, refused.textContent] = [false, ""];
+  attempt(load);
 });
+signOut.addEventListener("click", () => lock(""));
 addEventListener("hashchange", show);
-attempt(start);
+signOut.hidden = !token();
+attempt(load);
+watch(follow);

@@ -1,7 +1,8 @@
+import { authorization } from "./token.js";
+
 // "Try it out" sends the token that the explorer was signed in with.
 function requestInterceptor(request) {
-  const token = sessionStorage.getItem("token");
-  if (token) request.headers.Authorization = `Bearer ${token}`;
+  Object.assign(request.headers, authorization());
   return request;
 }
 

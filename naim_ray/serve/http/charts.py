@@ -27,7 +27,8 @@ def _output(name: str | None, classes: list[str]) -> int:
 
 def _chart(request: ChartRequest, model: dict[str, Any]) -> tuple[Chart, str]:
     if isinstance(request, TrendRequest):
-        return audit_charts.trend(request.name, [each.model_dump() for each in request.findings]), ""
+        findings = [each.model_dump() for each in request.findings]
+        return audit_charts.trend(request.name, findings, request.judged, request.link, request.changed), ""
     output, units = _output(request.output, model["classes"]), model["effect_units"]
     if isinstance(request, BreakdownRequest):
         effects = request.effects

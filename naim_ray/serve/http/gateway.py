@@ -18,6 +18,7 @@ from naim_ray.io.lease import exclusive
 from naim_ray.serve.config import TOKEN_VARIABLE, ServeConfig
 from naim_ray.serve.deployments.predictions import Answer, Query
 from naim_ray.serve.deployments.predictor import RequestBatch
+from naim_ray.serve.directions import in_run_folder
 from naim_ray.serve.http.batching import Batcher
 from naim_ray.serve.messages import PathOptions, Rolled
 from naim_ray.serve.monitoring.metrics import Report
@@ -98,7 +99,11 @@ class Gateway:
 
     async def describe(self) -> bytes:
         release = self.release
-        if self._described is None or self._described[0] != release:
+        if (
+            self._described is None
+            or self._described[0] != release
+            or self._described[0].note != release.note
+        ):
             facts = await within(
                 self.config.limits.predict_seconds, call(self._replicas.predictor.describe, release)
             )
@@ -111,7 +116,8 @@ class Gateway:
         if release not in self._providers or time.monotonic() - self._answered_at > _FRESH_SECONDS:
             provider = await within(_FRESH_SECONDS, call(self._replicas.predictor.provider, release))
             self._providers, self._answered_at = {release: provider}, time.monotonic()
-        return {"status": "ready", "model": release.model, "provider": self._providers[release]}
+        served = {"model": release.model, "directions": release.directions}
+        return {"status": "ready", **served, "provider": self._providers[release]}
 
     async def ask(self, method: str, *arguments: Any, repeatable: bool = True) -> Any:
         """A call to the coordinator."""
@@ -120,15 +126,13 @@ class Gateway:
 
     async def roll(self, model: str, directions: str | None) -> Rolled:
         config, releases = self.config, self._releases
-        # Training again in the same run folder is the commonest way to a new version.
-        own = [str(config.model), *filter(None, [config.directions])]
 
         def install() -> Release:
-            folder = confined(model, (*config.roots, *own))
-            given = directions and confined(directions, (*config.roots, *own))
-            release = releases.install(folder, given or releases.fitting_directions(self.release, folder))
-            releases.check_schedules(release, config.schedules)
-            return release
+            # Training again in the same run folder is the commonest way to a new version.
+            own = filter(None, [config.model, config.directions, in_run_folder(str(config.model))])
+            roots = (*config.roots, *own)
+            folder, given = confined(model, roots), directions and confined(directions, roots)
+            return releases.install(folder, given, config.schedules, self.release, roots)
 
         return await self._switch(install, releases.activate)
 
@@ -155,7 +159,12 @@ class Gateway:
                     raise HttpError(503, f"No predictor could load model {release.model}. Try again.")
                 await asyncio.to_thread(record, release)
                 before, self.release = self.release, release
-        return Rolled(model=release.model, previous=before.model, directions=release.directions is not None)
+        return Rolled(
+            model=release.model,
+            previous=before.model,
+            directions=release.directions is not None,
+            directions_note=release.note,
+        )
 
     def count(self, method: str, route: str, status: int, seconds: float) -> None:
         self._report.requests[method, route, status] += 1

@@ -11,6 +11,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from naim_ray.serve.config import TOKEN_VARIABLE
+from naim_ray.serve.http import links
 from naim_ray.serve.problems import HttpError
 
 if TYPE_CHECKING:
@@ -51,9 +52,11 @@ def check_caller(scope: Scope, headers: dict[bytes, bytes], token: str | None) -
         return
     if token:
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
-        if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), token.encode()):
-            raise HttpError(401, 'This service needs its token, in the header "Authorization: Bearer TOKEN".')
-        return
+        if scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), token.encode()):
+            return
+        if scope.get("method") == "GET" and links.admits(scope["path"], scope["query_string"], token):
+            return
+        raise HttpError(401, 'This service needs its token, in the header "Authorization: Bearer TOKEN".')
     # A page of another site reaches loopback through the user's browser, but names itself in doing so.
     host = headers.get(b"host", b"localhost")
     same_site = headers.get(b"origin", b"//" + host).partition(b"//")[2] == host

@@ -20,9 +20,10 @@ from naim_ray.serve.chart_messages import ChartAnswer, ChartRequest
 from naim_ray.serve.deployments import predictions
 from naim_ray.serve.http.gateway import Gateway
 from naim_ray.serve.http.guards import MODEL_HEADER, Guard, refusal
+from naim_ray.serve.http.links import Link, LinkRequest, signed
 from naim_ray.serve.http.pages import add_pages
 from naim_ray.serve.jobs.audit_store import REPORT, AuditStore
-from naim_ray.serve.jobs.messages import Audit, Audits, Job, JobRequest, Jobs, State
+from naim_ray.serve.jobs.messages import Audit, Audits, Job, JobRequest, Jobs, Schedules, State, Tables
 from naim_ray.serve.jobs.records import ID_PATTERN
 from naim_ray.serve.jobs.store import JobStore
 from naim_ray.serve.problems import CODES, HttpError, to_json
@@ -88,7 +89,13 @@ async def _download(path: str) -> Response:
         details = None
     if details is None or not details.is_file:
         raise HttpError(404, "There is no such file.")
-    headers = {"content-security-policy": _SANDBOX, "content-length": str(details.size)}
+    headers = {
+        "content-security-policy": _SANDBOX,
+        "content-length": str(details.size),
+        # A signed link must outlive its time neither in a proxy's cache nor in another site's log.
+        "cache-control": "no-store",
+        "referrer-policy": "no-referrer",
+    }
     return StreamingResponse(
         chunks(), 200, headers, mimetypes.guess_type(path)[0] or "application/octet-stream"
     )
@@ -173,6 +180,11 @@ def _job_routes(app: FastAPI, gateway: Gateway) -> None:
         """Jobs, newest first."""
         return await gateway.ask("jobs", limit, cursor, state)
 
+    @app.get("/v1/tables")
+    async def tables() -> Tables:
+        """Tables under the roots that a job could read, the nearest first."""
+        return await gateway.ask("tables")
+
     @app.get("/v1/jobs/{id}")
     async def job(id: Id) -> Job:
         """One job, with its progress and result."""
@@ -203,6 +215,11 @@ def _job_routes(app: FastAPI, gateway: Gateway) -> None:
 
 def _audit_routes(app: FastAPI, gateway: Gateway) -> None:
     audits = AuditStore(str(gateway.config.state))
+
+    @app.get("/v1/schedules")
+    async def schedules() -> Schedules:
+        """Each schedule, with its next due time and how its last run went."""
+        return await gateway.ask("schedules")
 
     @app.get("/v1/audits")
     async def list_audits(limit: Limit = 50, cursor: Cursor = None, schedule: str | None = None) -> Audits:
@@ -246,6 +263,11 @@ def create_app(gateway: Gateway) -> FastAPI:
     )
     for add_routes in (_model_routes, _job_routes, _audit_routes):
         add_routes(app, gateway)
+
+    @app.post("/v1/links")
+    async def link(request: LinkRequest) -> Link:
+        """A link that opens one report or one job's file without the token, for five minutes."""
+        return signed(request.path, gateway.token)
 
     @app.get("/healthz")
     async def health() -> m.Health:

@@ -1,5 +1,6 @@
 """The audit history: sealed folders with audit.json and report.html, and a summary in each manifest."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ from pydantic import ValidationError
 
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
-from naim_ray.serve.jobs.messages import Audit, AuditSummary, Job
+from naim_ray.serve.jobs.messages import Audit, AuditSummary, Job, Scale
 from naim_ray.serve.jobs.records import RecordStore
 from naim_ray.serve.jobs.store import now
 from naim_ray.serve.problems import HttpError
@@ -16,25 +17,49 @@ KIND, VERSION = "audit-entry", 1
 REPORT = "report.html"
 
 
+def _scale(record: Mapping[str, Any]) -> Scale:
+    link, target, settings = record["link"], record["target"], record["settings"]
+    # Only an effect's wording names the class whose odds change.
+    worded = (each.get("in_users_units", "").partition(" in ")[2] for each in record["attributes"].values())
+    plain = target if link in ("identity", "log") else f"the odds of {target}"
+    changed = next(filter(None, worded), plain)
+    return Scale(
+        link=link, target=target, output=settings["output"], method=settings["method"], changed=changed
+    )
+
+
 class AuditStore(RecordStore[AuditSummary]):
     what, record = "audit", manifest.MANIFEST
 
     def _read(self, name: str) -> AuditSummary:
         try:
-            return AuditSummary.model_validate(
+            summary = AuditSummary.model_validate(
                 manifest.read_manifest(self.folder(name), KIND, VERSION, verify=False)
             )
         except ValidationError:
             raise InputError(
                 f"{self.folder(name, self.record)} is damaged: it is no whole summary."
             ) from None
+        return summary if summary.scale else self._completed(summary)
+
+    def _completed(self, summary: AuditSummary) -> AuditSummary:
+        """The first release's summaries do not say what their figures measure, but its records do."""
+        from naim_ray.audit.record import read_audit
+
+        with contextlib.suppress(InputError, KeyError, ValidationError):
+            record = read_audit(self.folder(summary.id))
+            for name, finding in summary.attributes.items():
+                if finding.gap and (gap := record["attributes"][name]["gap"]):
+                    finding.gap.scale, finding.gap.outcome = gap["scale"], gap["outcome"]
+            summary.scale = _scale(record)
+        return summary
 
     def add(self, job: Job, out: str, record: Mapping[str, Any]) -> None:
         """An audit takes its job's id, so a job that is run again cannot add a second one."""
         if self.has(job.id):
             return
         facts = {"id": job.id, "schedule": job.schedule, "table": job.request["table"], "finished": now()}
-        summary = AuditSummary.model_validate({**record, **facts})
+        summary = AuditSummary.model_validate({**record, **facts, "scale": _scale(record)})
         for file in ("audit.json", REPORT):
             storage.copy(storage.join(out, file), self.folder(job.id, file))
         manifest.seal(self.folder(job.id), KIND, VERSION, summary.model_dump(mode="json"))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
-from naim_ray.audit.config import AuditConfig
+from naim_ray.audit.config import AuditConfig, Method
 from naim_ray.data.config import DataConfig
 from naim_ray.serve.messages import Location, PathOptions
 from naim_ray.serve.releases import Release
@@ -94,11 +94,26 @@ class Estimate(BaseModel):
     high: float | None = None
 
 
+class Gap(Estimate):
+    scale: Literal["link", "outcome"] = Field("link", description="`outcome`: in that column's own units.")
+    outcome: str | None = None
+
+
 class Finding(Estimate):
-    gap: Estimate | None = Field(None, description="The gap in outcomes, beside the model's effect.")
+    gap: Gap | None = Field(None, description="The gap in outcomes, beside the model's effect.")
     judged: Literal["effect", "gap"] = Field("effect", description="Which of the two the verdict is about.")
     verdict: Verdict | None = None
     threshold: float | None = None
+
+
+class Scale(BaseModel):
+    """What an audit's figures measure. Audits on different scales cannot be compared."""
+
+    link: str
+    target: str
+    output: str | None = Field(description="The audited class of a multiclass model.")
+    method: Method
+    changed: str = Field(description="What an effect changes, such as `price` or `the odds of fraud = 1`.")
 
 
 class AuditSummary(BaseModel):
@@ -109,6 +124,7 @@ class AuditSummary(BaseModel):
     finished: datetime
     verdict: Verdict | None
     attributes: dict[str, Finding]
+    scale: Scale | None = None
 
 
 class Audit(AuditSummary):
@@ -126,3 +142,32 @@ class Jobs(Listing):
 
 class Audits(Listing):
     audits: list[AuditSummary]
+
+
+class ScheduledRun(BaseModel):
+    id: str = Field(description="Of its job and, once that is done, of its audit.")
+    due: datetime
+    state: State | Literal["deleted"]
+    finished: datetime | None = None
+    verdict: Verdict | None = None
+    error: str | None = None
+
+
+class ScheduleStatus(BaseModel):
+    name: str
+    cron: str
+    timezone: str
+    table: str
+    next_due: datetime | None = Field(None, description="In the past while a due audit is yet to be queued.")
+    last_run: ScheduledRun | None = None
+    error: str | None = Field(None, description="Why the schedule's stored state cannot be read.")
+
+
+class Schedules(BaseModel):
+    schedules: list[ScheduleStatus]
+
+
+class Tables(BaseModel):
+    roots: list[str]
+    tables: list[str] = Field(description="Each as a job's `table`.")
+    complete: bool = Field(description="False if the search met a limit, or a folder that it cannot read.")

@@ -78,8 +78,14 @@ class JobRunner:
         def expired(finished: datetime | None, days: float | None) -> bool:
             return bool(finished and days and (moment - finished) / timedelta(days=1) > days)
 
-        for job in self._jobs.all():
-            if expired(job.finished, self._config.job_retention_days):
+        jobs, scheduled = self._jobs.all(), {schedule.name for schedule in self._config.schedules}
+        last_runs = {job.schedule: job for job in reversed(jobs) if job.schedule in scheduled}
+        for job in jobs:
+            if not expired(job.finished, self._config.job_retention_days):
+                continue
+            if job.state == "failed" and job in last_runs.values():  # its error is still news
+                storage.remove(self._jobs.folder(job.id, "out"))
+            else:
                 self._jobs.delete(job.id)
         audits, releases = self._executor.audits, self._executor.releases
         newest = audits.newest().values()  # alerts read them

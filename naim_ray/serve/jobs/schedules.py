@@ -16,9 +16,11 @@ from cronsim import CronSim
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 from naim_ray.serve.config import Schedule
-from naim_ray.serve.jobs.messages import AuditJob
+from naim_ray.serve.jobs.audit_store import AuditStore
+from naim_ray.serve.jobs.messages import AuditJob, ScheduledRun, ScheduleStatus
 from naim_ray.serve.jobs.records import make_id
 from naim_ray.serve.jobs.store import JobStore
+from naim_ray.serve.problems import HttpError
 from naim_ray.serve.releases import Release
 
 KIND, VERSION = "schedule", 1
@@ -30,6 +32,10 @@ def due_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
         each.astimezone(UTC) for each in CronSim(schedule.cron, after.astimezone(ZoneInfo(schedule.timezone)))
     )
     return (each for each in times if each > after)
+
+
+def _job_id(schedule: Schedule, due: datetime) -> str:
+    return make_id(due, "schedule", schedule.name)
 
 
 def newest_partition(pattern: str) -> str:
@@ -83,9 +89,35 @@ class Scheduler:
         due = max(takewhile(lambda each: each <= moment, due_times(schedule, marks[1])), default=None)
         if due is None or any(job.schedule == schedule.name for job in self._jobs.unfinished()):
             return None
-        name = make_id(due, "schedule", schedule.name)
+        name = _job_id(schedule, due)
         if not self._jobs.has(name):
             table = newest_partition(schedule.table)
             request = AuditJob(kind="audit", table=table, data=schedule.data, audit=schedule.audit)
             self._jobs.create(name, request, release, schedule.name)
         return self._mark(schedule, marks[0], due)
+
+    def status(self, schedule: Schedule, audits: AuditStore, moment: datetime) -> ScheduleStatus:
+        status = ScheduleStatus(**schedule.model_dump(include={"name", "cron", "timezone", "table"}))
+        try:
+            since, last_due = self.marks(schedule) or (moment, moment)
+            status.next_due = next(due_times(schedule, last_due), None)
+            if last_due > since:
+                status.last_run = self._run(_job_id(schedule, last_due), last_due, audits)
+        except (InputError, HttpError) as error:
+            status.error = HttpError.of(error).message
+        return status
+
+    def _run(self, name: str, due: datetime, audits: AuditStore) -> ScheduledRun:
+        """An audit is kept longer than its job."""
+        if self._jobs.has(name):
+            job = self._jobs.get(name)
+            verdict = (job.result or {}).get("verdict")
+            return ScheduledRun(
+                id=name, due=due, state=job.state, finished=job.finished, verdict=verdict, error=job.error
+            )
+        if audits.has(name):
+            audit = audits.get(name)
+            return ScheduledRun(
+                id=name, due=due, state="done", finished=audit.finished, verdict=audit.verdict
+            )
+        return ScheduledRun(id=name, due=due, state="deleted")

@@ -1,0 +1,55 @@
+import { link } from "./api.js";
+import { chart } from "./charts.js";
+import { el, moment, note, number, signed, table } from "./dom.js";
+import { listing } from "./listing.js";
+import { schedules } from "./schedules.js";
+import { noDirections, relative, verdict } from "./verdicts.js";
+
+/** An audit's attributes, each with the figure that its verdict is about, and that figure's scale. */
+function findings({ attributes, scale, finished }) {
+  return Object.entries(attributes).map(([attribute, each]) => {
+    const isGap = each.judged === "gap", { effect = null, low = null, high = null } = (isGap ? each.gap : each) ?? {};
+    const column = isGap && each.gap?.scale === "outcome" ? each.gap.outcome : null;
+    const unit = column ? { link: "identity", changed: column } : { link: scale?.link ?? "identity", changed: scale?.changed ?? "" };
+    const remark = isGap ? " (gap in outcomes)" : scale?.method === "paper" ? " (the paper's step)" : "";
+    return {
+      name: attribute + remark, judged: each.judged, unit, measures: column ?? [scale?.link, scale?.target, scale?.output],
+      point: { finished, effect, low, high, threshold: each.threshold, verdict: each.verdict },
+    };
+  });
+}
+
+function worded({ name, judged, unit, point: { effect, low, high, threshold, verdict: own } }) {
+  const figure = (write, of) => `${write(effect)}${of}${low === null ? "" : ` (${write(low)} to ${write(high)})`}`;
+  const of = unit.changed && ` in ${unit.changed}`, isPlain = unit.link === "identity";
+  const absent = judged === "gap" ? "not measured" : "not detected";
+  const inUnits = !isPlain && [effect !== null && figure(relative, of), threshold && `threshold ${relative(-threshold)} to ${relative(threshold)}`];
+  return el("div", { class: "judged" },
+    el("strong", {}, name), ": ", effect === null ? absent : figure(signed, isPlain ? of : ""),
+    threshold && [`; threshold ±${number(threshold)}: `, verdict(own)],
+    inUnits && el("div", { class: "note" }, inUnits.filter(Boolean).join("; ")));
+}
+
+/** Figures share a chart only if they measure the same thing. */
+function trends(entries) {
+  const series = new Map();
+  for (const audit of entries.toReversed()) {
+    for (const { name: attribute, judged, unit, measures, point } of findings(audit)) {
+      const name = `${attribute}, ${audit.schedule ?? "on demand"}`, key = JSON.stringify([name, measures]);
+      series.set(key, { kind: "trend", name, judged, ...unit, findings: [...(series.get(key)?.findings ?? []), point] });
+    }
+  }
+  return el("div", { class: "trends" }, [...series.values()].map((request) => el("div", {}, el("h3", {}, request.name), chart(request).node)));
+}
+
+export function audits(model) {
+  const history = listing("audits", (entries) => [
+    note("Each audit's judged figure with its interval, in a grey box that spans its own threshold. It passes if the interval lies inside the box, and fails if it lies wholly outside."),
+    trends(entries),
+    table(["Finished", "Schedule", "Model", "Verdict", "Findings", ""], entries.map((audit) => [
+      moment(audit.finished), audit.schedule ?? "on demand", audit.model, verdict(audit.verdict),
+      el("div", {}, findings(audit).map(worded)), link(`v1/audits/${audit.id}/report`, "report.html"),
+    ]), { class: "records history" }),
+  ]);
+  return el("div", {}, noDirections(model), el("h2", {}, "Schedules"), schedules(), el("h2", {}, "History"), history.node);
+}

@@ -1,0 +1,91 @@
+import { api, link } from "./api.js";
+import { attempt, el, field, form, moment, note, select, table } from "./dom.js";
+import { listing } from "./listing.js";
+import { noDirections, outcome, relative } from "./verdicts.js";
+
+function jobRow(job, refresh) {
+  const { done, total, note: stage } = job.progress, path = `v1/jobs/${job.id}`;
+  const cancel = () => attempt(() => api(`${path}/cancel`, "POST").then(refresh));
+  const remove = () => confirm("Delete this job and its results?") && attempt(() => api(path, "DELETE").then(refresh));
+  const files = job.files.map((name) => (name.includes(".") ? link(`${path}/files/${name}`, name) : `${name}/ `));
+  const progress = !job.finished && total > 0 && [el("progress", { value: done, max: total, "aria-label": "Progress" }), ` ${done} of ${total} ${stage}`];
+  return [
+    moment(job.created), job.kind + (job.schedule ? ` (${job.schedule})` : ""), job.request.table.split("/").slice(-2).join("/"),
+    outcome(job.state, job.kind === "audit", job.result?.verdict), el("div", {}, progress, job.error, files),
+    el("button", { onclick: job.finished ? remove : cancel, "data-key": job.id }, job.finished ? "Delete" : "Cancel"),
+  ];
+}
+
+function offered({ roots, tables, complete }) {
+  if (!roots.length) return "This service may read no folder, so it can run no job. Start it with --root.";
+  const where = `${tables.length} ${tables.length === 1 ? "table" : "tables"} found under ${roots.join(", ")}.`;
+  return complete ? where : `${where} The search did not reach every folder, so type the path of any other.`;
+}
+
+/** A field that offers the tables under the roots, and takes any other path. */
+function tableChoice() {
+  const options = el("datalist", { id: "tables" }), hint = note();
+  const input = el("input", { required: true, size: 34, list: "tables", autocomplete: "off", placeholder: "Choose or type a path", onfocus: offer });
+  let shown = "";
+  async function offer() {
+    try {
+      const found = await api("v1/tables");
+      hint.textContent = offered(found);
+      // New options would close the open list.
+      if (shown !== (shown = JSON.stringify(found.tables))) options.replaceChildren(...found.tables.map((value) => el("option", { value })));
+    } catch (error) {
+      hint.textContent = `The tables cannot be listed. ${error.message}`;
+    }
+  }
+  offer();
+  return { node: [field("Table, under the service's roots", input), options], hint, value: () => input.value };
+}
+
+function predictOptions() {
+  const format = select([["parquet", "Parquet"], ["csv", "CSV"]]), keep = el("input", { size: 18, placeholder: "id, host" });
+  const read = () => ({ format: format.value, keep: keep.value.split(",").map((name) => name.trim()).filter(Boolean) });
+  return { nodes: [field("Format", format), field("Id or other columns to keep", keep)], read };
+}
+
+function auditOptions(model) {
+  const threshold = el("input", { type: "number", min: 0, step: "any", placeholder: "(none)", oninput: explain });
+  const judge = select([["effect", "the model's effect"], ["gap", "the gap in outcomes"]]), hint = note();
+  function explain() {
+    const limit = threshold.valueAsNumber, of = model.link === "log" ? model.target : "the odds";
+    const scale = model.link === "identity" ? `in the units of ${model.target}` : `on the ${model.link === "log" ? "log" : "log odds"} scale`;
+    const meaning = model.link !== "identity" && limit > 0 ? ` ${limit} allows ${relative(-limit)} to ${relative(limit)} in ${of}.` : "";
+    hint.textContent = `The threshold is the largest tolerable change, ${scale}.${meaning} Without one, the audit gives no verdict.`;
+  }
+  explain();
+  const read = () => ({ judge: judge.value, ...(threshold.value && { threshold: threshold.valueAsNumber }) });
+  return { nodes: [field("Threshold", threshold), field("Applies to", judge)], hint, read };
+}
+
+function starter(model, started) {
+  const kind = select(["predict", ...(model.attributes.length ? ["shift", "audit"] : [])], { onchange: show });
+  const source = tableChoice(), predicting = predictOptions(), auditing = auditOptions(model);
+  const output = select(model.classes), outputField = field("Class", output);
+  function show() {
+    const reveal = (nodes, wanted) => nodes.forEach((node) => {
+      node.hidden = !wanted;
+      if (node.control) node.control.disabled = !wanted; // or a hidden field's wrong value would stop the form
+    });
+    reveal(predicting.nodes, kind.value === "predict");
+    reveal([...auditing.nodes, auditing.hint], kind.value === "audit");
+    reveal([outputField], kind.value !== "predict" && model.classes.length > 0);
+  }
+  async function submit() {
+    const audit = { ...(kind.value === "audit" && auditing.read()), ...(model.classes.length > 0 && { output: output.value }) };
+    await api("v1/jobs", "POST", { kind: kind.value, table: source.value(), ...(kind.value === "predict" ? predicting.read() : { audit }) });
+    await started();
+  }
+  show();
+  const controls = form("fields", "Start", submit, field("Kind", kind), source.node, predicting.nodes, auditing.nodes, outputField);
+  return [controls, source.hint, auditing.hint, model.image && noDirections(model)];
+}
+
+export function jobs(model) {
+  const heads = ["Submitted", "Kind", "Table", "State", "Result", ""];
+  const list = listing("jobs", (entries, refresh) => table(heads, entries.map((job) => jobRow(job, refresh)), { class: "records" }));
+  return el("div", {}, starter(model, list.refresh), list.node);
+}

@@ -1,0 +1,21 @@
+// What jobs, schedules and audits say of a run. A colour never speaks alone.
+import { el, note, number, signed } from "./dom.js";
+
+const SHAPES = { pass: "●", fail: "▲", inconclusive: "◆" }; // as in a trend
+
+export const verdict = (name) =>
+  el("span", { class: `verdict ${name ?? ""}` }, name && el("span", { "aria-hidden": "true" }, `${SHAPES[name]} `), name ?? "no policy");
+
+/** An audit that ran to its end may still have failed its policy, so its verdict takes the colour. */
+export const outcome = (state, isAudit, name) =>
+  (state === "done" && isAudit ? el("span", {}, "done, verdict: ", verdict(name)) : el("span", { class: state }, state));
+
+/** A change on a log or logit scale, such as "+3.1 %" or "× 21". */
+export function relative(change) {
+  const rounded = (value) => Number(value.toPrecision(Math.abs(change) < 0.6 ? 2 : 3));
+  return change >= Math.LN2 ? `×\u00a0${number(rounded(Math.exp(Math.min(change, 30))))}` : `${signed(rounded(100 * Math.expm1(change)))}\u00a0%`;
+}
+
+/** Why the model has no attributes, and how to get some; or nothing, if it has. */
+export const noDirections = (model) =>
+  !model.attributes.length && note(model.directions_note.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part)));
