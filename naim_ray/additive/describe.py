@@ -92,7 +92,9 @@ def describe(
             body = _block(kind, own, len(intercept), summary["density"][term.name])
         fit = summary.get("statistics", {}).get(term.name, {"edf": None, "evidence": None})
         described.append(
-            cast(TermRecord, {"name": term.name, "importance": summary["importance"][term.name], **fit, **body})
+            cast(
+                TermRecord, {"name": term.name, "importance": summary["importance"][term.name], **fit, **body}
+            )
         )
     return {
         "intercept": intercept.tolist(),

@@ -50,13 +50,23 @@ class Edit(Settings):
         return self.low is None and self.high is None and not self.levels
 
     def in_words(self) -> str:
-        parts = {"from": self.low, "up to": self.high, "at": ", ".join(self.levels), "by": self.amount, "for": self.output}
-        return " ".join([self.action, self.term, *(f"{word} {value}" for word, value in parts.items() if value)])
+        parts = {
+            "from": self.low,
+            "up to": self.high,
+            "at": ", ".join(self.levels),
+            "by": self.amount,
+            "for": self.output,
+        }
+        return " ".join(
+            [self.action, self.term, *(f"{word} {value}" for word, value in parts.items() if value)]
+        )
 
 
 def _number(text: str, what: str) -> tuple[float, bool]:
     """With whether it is a per cent."""
-    if not (found := _NUMBER.fullmatch(text.strip().lower().replace("−", "-"))) or not math.isfinite(float(found[1])):
+    if not (found := _NUMBER.fullmatch(text.strip().lower().replace("−", "-"))) or not math.isfinite(
+        float(found[1])
+    ):
         raise InputError(f'The {what} "{text}" is no number. Write it like 1250.5, with no comma.')
     return float(found[1]), bool(found[2])
 
@@ -99,19 +109,27 @@ def _mass(table: LookupTable, density: dict) -> np.ndarray:
     return np.asarray(np.r_[counts, density["missing"], 0] / (counts.sum() + density["missing"]))
 
 
-def _with_range(table: LookupTable, mass: np.ndarray, edit: Edit, column: Column) -> tuple[LookupTable, np.ndarray, np.ndarray]:
+def _with_range(
+    table: LookupTable, mass: np.ndarray, edit: Edit, column: Column
+) -> tuple[LookupTable, np.ndarray, np.ndarray]:
     """The same curve with knots at the range's ends and just outside them, its mass, and the cells in the range."""
     (axis,), knots = table.axes, table.axes[0].points
     low, high = _position(edit.low, column, -np.inf), _position(edit.high, column, np.inf)
     if low > high or low > knots[-1] or high < knots[0]:
-        raise InputError(f'That range holds none of the values of "{column.name}" that the model was fitted on.')
+        raise InputError(
+            f'That range holds none of the values of "{column.name}" that the model was fitted on.'
+        )
     edge = max(_EDGE * np.ptp(knots), 4 * np.spacing(np.abs(knots).max()))
     ends = np.array([low - edge, low, high, high + edge])
     finer = np.union1d(knots, ends[np.isfinite(ends)])
     values = np.r_[look_up(table.values, axis.locate(finer)), table.values[MISSING:]]
     spread = np.zeros(len(values))
     spread[np.r_[np.searchsorted(finer, knots), MISSING, -1]] = mass
-    return LookupTable(table.name, (Axis(axis.source, finer),), values), spread, np.flatnonzero((low <= finer) & (finer <= high))
+    return (
+        LookupTable(table.name, (Axis(axis.source, finer),), values),
+        spread,
+        np.flatnonzero((low <= finer) & (finer <= high)),
+    )
 
 
 def _line(x: np.ndarray, values: np.ndarray, weight: np.ndarray, at: np.ndarray) -> np.ndarray:
@@ -132,7 +150,9 @@ def _smoothed(x: np.ndarray, values: np.ndarray, weight: np.ndarray, edit: Edit)
     return np.vstack([_line(x, values, weight * kernel, x[at : at + 1]) for at, kernel in enumerate(kernels)])
 
 
-def _changed(table: LookupTable, weight: np.ndarray, cells: np.ndarray, edit: Edit, shift: np.ndarray) -> np.ndarray:
+def _changed(
+    table: LookupTable, weight: np.ndarray, cells: np.ndarray, edit: Edit, shift: np.ndarray
+) -> np.ndarray:
     """The new values of some `cells`, whose mass is `weight`."""
     values, (axis,) = table.values[cells], table.axes
     if edit.action in ("remove", "shift"):
@@ -143,7 +163,7 @@ def _changed(table: LookupTable, weight: np.ndarray, cells: np.ndarray, edit: Ed
     if edit.action == "smooth":
         return _smoothed(x, values, weight, edit)
     # Within a curve the line joins the range's ends, so that it makes no step.
-    is_inner = 0 < cells[0] and cells[-1] < len(axis.points) - 1
+    is_inner = cells[0] > 0 and cells[-1] < len(axis.points) - 1
     return _line(x, values, np.isin(cells, cells[[0, -1]]) * 1.0 if is_inner else weight, x)
 
 
@@ -152,12 +172,16 @@ def _edit_column(model: AdditiveModel, table: LookupTable, edit: Edit, classes: 
     mass, new = _mass(table, density), replace(table, values=table.values.copy(), margin=None)
     before, is_curved = mass @ np.square(table.values).sum(axis=1), edit.action in ("smooth", "straighten")
     if column.is_discrete and (edit.low or edit.high or (is_curved and not column.ordered)):
-        raise InputError(f'"{column.name}" is a category with no order. Flatten, shift or remove some of its levels.')
+        raise InputError(
+            f'"{column.name}" is a category with no order. Flatten, shift or remove some of its levels.'
+        )
     if edit.levels and not column.is_discrete:
         raise InputError(f'"{column.name}" has no levels. Name a range of it instead.')
     cells = np.arange(len(mass) + MISSING * is_curved)
     if edit.levels:
-        named = (find_name(level, column.levels, f'The column "{column.name}"', "level") for level in edit.levels)
+        named = (
+            find_name(level, column.levels, f'The column "{column.name}"', "level") for level in edit.levels
+        )
         cells = np.unique(table.axes[0].points[[column.levels.index(level) for level in named]])
     elif not edit.is_whole:
         new, mass, cells = _with_range(table, mass, edit, column)
@@ -180,7 +204,9 @@ def _remove(model: AdditiveModel, name: str) -> None:
     model.tables = [table for table in model.tables if name not in (table.name, table.block)]
     model.text_pairs = tuple(pair for pair in model.text_pairs if name not in (pair.name, pair.block))
     if block := model.blocks.get(name):
-        nothing = BlockTerm([np.zeros((model.outputs, block.width + 1))], np.zeros((0, block.width + 1)), block.kind)
+        nothing = BlockTerm(
+            [np.zeros((model.outputs, block.width + 1))], np.zeros((0, block.width + 1)), block.kind
+        )
         model.blocks = model.blocks | {name: nothing}
         density, model.summary["importance"][name] = model.summary["density"][name], 0.0
         density |= {"edges": [-0.5, 0.5], "counts": [sum(density["counts"])]}

@@ -167,7 +167,9 @@ class AdditiveModel:
     def interval(self, x: np.ndarray, link: np.ndarray, level: float) -> np.ndarray:
         """[n, 2] on the target's scale: it holds the outcome of this share of new groups' rows."""
         if self.family.is_classifier:
-            raise InputError("A classifier has no prediction intervals. Its probabilities say how sure it is.")
+            raise InputError(
+                "A classifier has no prediction intervals. Its probabilities say how sure it is."
+            )
         if self.calibration is None:
             raise InputError(
                 "This model has no prediction intervals: it had too few rows to hold any out, was edited without "

@@ -53,7 +53,10 @@ def predict_table(
         model.known_traits()
     x, offset = model.schema.encode(table), model.schema.offsets(table)
     names = _kept_columns(
-        table, keep, list(model.breakdown(x[:1], None, None if offset is None else offset[:1], interval=interval)), traits
+        table,
+        keep,
+        list(model.breakdown(x[:1], None, None if offset is None else offset[:1], interval=interval)),
+        traits,
     )
     wanted, stored = np.ones(len(table), dtype=bool), None
     own = encode_blocks(table, model.schema.blocks)

@@ -195,7 +195,12 @@ class Model:
         }
 
     def breakdown(
-        self, x: np.ndarray, codes: Given, offset: np.ndarray | None = None, traits: bool = False, interval: float | None = None
+        self,
+        x: np.ndarray,
+        codes: Given,
+        offset: np.ndarray | None = None,
+        traits: bool = False,
+        interval: float | None = None,
     ) -> pd.DataFrame:
         """The columns that `naim predict` writes. The intercept, effects and offset add up to the link.
 

@@ -5,7 +5,16 @@ from argparse import Namespace
 from naim_ray.additive.edits import ACTIONS, Edit
 from naim_ray.bundle import store
 from naim_ray.cli.inputs import table_of
-from naim_ray.cli.outputs import MODEL, REPORT, TRAITS, model_results, out_file, refuse_own_folder, results, run_folder
+from naim_ray.cli.outputs import (
+    MODEL,
+    REPORT,
+    TRAITS,
+    model_results,
+    out_file,
+    refuse_own_folder,
+    results,
+    run_folder,
+)
 from naim_ray.cli.train import write_records
 from naim_ray.config import Config
 from naim_ray.distributed.executor import LightExecutor

@@ -78,7 +78,9 @@ def _explain_model(args: Namespace, config: Config) -> None:
     print(f"Report: {out.path(REPORT)}")
 
 
-def _compared(found: evaluating.Evaluation, other: Model, dataset: Dataset, executor: Executor) -> comparing.Comparison:
+def _compared(
+    found: evaluating.Evaluation, other: Model, dataset: Dataset, executor: Executor
+) -> comparing.Comparison:
     """`dataset` is the same table, as the `other` model reads it."""
     dataset = dataset.take(dataset.table.frame.index.isin(found.dataset.table.frame.index))
     rows = explaining.with_codes(other, dataset, executor)[0].rows
@@ -96,7 +98,9 @@ def evaluate(args: Namespace, config: Config) -> None:
         comparing.check_comparable(model := models[0], each)
     out = results(args, config, [REPORT, METRICS])
     model.output_index(config.report.output)
-    datasets = [evaluating.with_outcomes(each, table_of(config, each.reading(config.data))) for each in models]
+    datasets = [
+        evaluating.with_outcomes(each, table_of(config, each.reading(config.data))) for each in models
+    ]
     with run_folder(config, out) as cluster, out.staged() as staged:
         executor = LightExecutor(cluster)
         found = evaluating.evaluate(model, datasets[0], executor, config.evaluation, config.report)

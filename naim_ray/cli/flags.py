@@ -167,14 +167,23 @@ def _reading_commands(add: Add) -> None:
     predict.add_argument("--keep", action="append", default=[], metavar="A,B", help="columns to copy along")
     predict.add_argument("--traits", action="store_true", help="split each photo's effect into its traits")
     predict.add_argument(
-        "--interval", type=float, metavar="LEVEL", help="add low and high, which hold this share of outcomes, such as 0.8"
+        "--interval",
+        type=float,
+        metavar="LEVEL",
+        help="add low and high, which hold this share of outcomes, such as 0.8",
     )
     _out(predict, "a .csv, .csv.gz or .parquet file", "FILE")
 
     evaluate = _model(add("evaluate", "explain:evaluate", "Measure a model on rows with known outcomes."))
     _table(evaluate)
     _subgroups(evaluate)
-    _setting(evaluate, "--threshold", "evaluation.threshold", "P", "the probability that counts as yes (default: 0.5)")
+    _setting(
+        evaluate,
+        "--threshold",
+        "evaluation.threshold",
+        "P",
+        "the probability that counts as yes (default: 0.5)",
+    )
     evaluate.add_argument("--against", metavar="MODEL", help="compare with this model on the same rows")
     _out(evaluate)
 
@@ -224,7 +233,14 @@ def _changing_commands(add: Add) -> None:
         action.add_argument(f"--{name}", metavar="TERM", help=summary)
     edit.add_argument("--from", dest="low", metavar="X", help="change it only from this number or date")
     edit.add_argument("--to", dest="high", metavar="X", help="change it only up to this one")
-    edit.add_argument("--level", dest="levels", action="append", default=[], metavar="NAME", help="change only this level; may be repeated")
+    edit.add_argument(
+        "--level",
+        dest="levels",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="change only this level; may be repeated",
+    )
     edit.add_argument("--amount", metavar="X", help="on the link scale, or a per cent, such as --amount=-5%%")
     _setting(edit, "--class", "report.output", "NAME", "the class to shift, for a multiclass model")
     edit.add_argument("--reason", required=True, metavar="TEXT", help="why; it is stored with the model")

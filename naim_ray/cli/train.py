@@ -150,7 +150,14 @@ def write_results(
         late.append(model_sections.tuning(trained.trials, list(config.tune.space)))
     write_records(folder, model)
     write_report(
-        storage.join(folder, REPORT), model, config.report, shown, are_test_rows=True, early=early, late=late, truth=truth
+        storage.join(folder, REPORT),
+        model,
+        config.report,
+        shown,
+        are_test_rows=True,
+        early=early,
+        late=late,
+        truth=truth,
     )
 
 

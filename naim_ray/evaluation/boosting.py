@@ -32,18 +32,24 @@ def _linear_score(features: Matrix, target: np.ndarray, known: np.ndarray, group
     own, folds = features[known], GroupKFold(_FOLDS)
     alpha = _SPARSE_RIDGE if sparse.issparse(own) else RidgeCV(_RIDGES).fit(own, target).alpha_
     score = Ridge(alpha).fit(own, target).predict(features).reshape(features.shape[0], -1)
-    score[known] = cross_val_predict(Ridge(alpha), own, target, groups=group, cv=folds).reshape(len(known), -1)
+    score[known] = cross_val_predict(Ridge(alpha), own, target, groups=group, cv=folds).reshape(
+        len(known), -1
+    )
     return np.asarray(score)
 
 
-def _features(split: SplitDataset, rows: Rows, known: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, list[int]]:
+def _features(
+    split: SplitDataset, rows: Rows, known: np.ndarray, target: np.ndarray
+) -> tuple[np.ndarray, list[int]]:
     """The columns, and which of them are categories. A block or a category of many levels enters by summaries."""
     parts, categories, wide = [], [], []
     for column, values in zip(split.dataset.schema.columns, rows.x.T, strict=True):
         values = np.where(values < 0, np.nan, values) if column.is_discrete else values
         if len(column.levels) > _MOST_LEVELS:
             places = np.nan_to_num(values, nan=len(column.levels)).astype(np.int32)
-            wide.append(sparse.csr_array((np.ones(len(places)), places, np.arange(len(places) + 1, dtype=np.int32))))
+            wide.append(
+                sparse.csr_array((np.ones(len(places)), places, np.arange(len(places) + 1, dtype=np.int32)))
+            )
         elif not np.isnan(values[split.sides == TRAIN]).all():
             categories += [len(parts)] * column.is_discrete
             parts.append(values)
@@ -80,7 +86,9 @@ def _booster(family: Family, rows: int, categories: list[int]) -> HistGradientBo
 def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
     """[test rows, k]. The validation rows set the number of trees, and then join the fit, as they do the model's."""
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight
-    known = np.sort(stream(0, "boosting").permutation(np.flatnonzero((split.sides != TEST) & (weight > 0)))[:MOST_ROWS])
+    known = np.sort(
+        stream(0, "boosting").permutation(np.flatnonzero((split.sides != TEST) & (weight > 0)))[:MOST_ROWS]
+    )
     y, offset = family.target(rows.y), np.zeros(len(rows)) if rows.offset is None else rows.offset
     is_rate = family.link_name == "log" and not family.config.log_target
     if is_rate:  # an offset is the same as a rate, weighted by its information
@@ -95,7 +103,9 @@ def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
         train, valid = known[split.sides[known] == TRAIN], known[split.sides[known] != TRAIN]
         valid = valid[np.isin(y[valid], y[train])] if family.is_classifier else valid
         booster = _booster(family, len(known), categories)
-        booster.fit(x[train], y[train], weight[train], X_val=x[valid], y_val=y[valid], sample_weight_val=weight[valid])
+        booster.fit(
+            x[train], y[train], weight[train], X_val=x[valid], y_val=y[valid], sample_weight_val=weight[valid]
+        )
         trees = max(1, round(np.argmax(booster.validation_score_) * len(known) / len(train)))
         booster.set_params(early_stopping=False, max_iter=trees).fit(x[known], y[known], weight[known])
         test = split.sides == TEST

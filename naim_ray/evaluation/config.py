@@ -10,7 +10,8 @@ from naim_ray.settings import Settings
 class EvaluationConfig(Settings):
     by: tuple[str, ...] = Field((), description="Columns by whose subgroups to give every score.")
     cuts: dict[str, Annotated[tuple[float, ...], Field(min_length=1, max_length=49)]] = Field(
-        {}, description="Where to cut a numeric column of `by`, such as `{age: [45, 65]}`. Default: quartiles."
+        {},
+        description="Where to cut a numeric column of `by`, such as `{age: [45, 65]}`. Default: quartiles.",
     )
     threshold: float = Field(
         0.5, gt=0, lt=1, description="The probability from which a binary model's answer counts as yes."

@@ -76,7 +76,11 @@ class HeldOut:
     def _boosting(self, model: Model, split: SplitDataset) -> Rival | None:
         """None where the rows are too few to stop it early, or the classes too many for its time."""
         link, groups = np.zeros((len(split.sides), model.additive.outputs)), split.counts()["groups"]
-        if groups["train"] < boosting.FEWEST_GROUPS or groups["validation"] < 2 or link.shape[1] > boosting.MOST_CLASSES:
+        if (
+            groups["train"] < boosting.FEWEST_GROUPS
+            or groups["validation"] < 2
+            or link.shape[1] > boosting.MOST_CLASSES
+        ):
             return None
         for test in split.tests():
             rows = replace(test.dataset.rows, codes=model.seen(test.dataset.rows.codes))

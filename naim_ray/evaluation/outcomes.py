@@ -69,7 +69,9 @@ class Outcomes:
 
     def _variance(self, influence: np.ndarray) -> float:
         """Of an estimate whose error is the sum of the rows' `influence`: the cluster-robust sandwich."""
-        return float(np.square(np.bincount(self._groups, influence)).sum() * self.groups / max(self.groups - 1, 1))
+        return float(
+            np.square(np.bincount(self._groups, influence)).sum() * self.groups / max(self.groups - 1, 1)
+        )
 
     def reach(self, influence: np.ndarray) -> float:
         """Half of that estimate's interval."""
@@ -97,6 +99,9 @@ class Outcomes:
         is_known = self.groups >= FEWEST_GROUPS and variance > 1e-20
         rows = min(share * (1 - share) / variance, 1 / (weight @ weight)) if is_known else by_group
         rows = max(rows, by_group)
-        middle, reach = share + z**2 / (2 * rows), z * np.sqrt(share * (1 - share) / rows + z**2 / (2 * rows) ** 2)
+        middle, reach = (
+            share + z**2 / (2 * rows),
+            z * np.sqrt(share * (1 - share) / rows + z**2 / (2 * rows) ** 2),
+        )
         low, high = np.clip(np.array([middle - reach, middle + reach]) / (1 + z**2 / rows), 0, 1)
         return measured(share, low, high) | {"count": int(hits.sum()), "of": len(self)}

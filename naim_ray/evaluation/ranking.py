@@ -70,14 +70,25 @@ class Ranking:
     def roc(self) -> Roc:
         x, y = np.r_[0, self._false], np.r_[0, self._found]
         kept = thinned(x, y)
-        return {"x": x[kept].tolist(), "y": y[kept].tolist(), "thresholds": np.r_[1, self._thresholds][kept].tolist()}
+        return {
+            "x": x[kept].tolist(),
+            "y": y[kept].tolist(),
+            "thresholds": np.r_[1, self._thresholds][kept].tolist(),
+        }
 
     def choices(self, threshold: float) -> list[AtThreshold]:
         """The threshold in force, and some that a user might prefer."""
-        rules = {"in force": threshold, "best balance": self._thresholds[np.argmax(self._found - self._false)]}
+        rules = {
+            "in force": threshold,
+            "best balance": self._thresholds[np.argmax(self._found - self._false)],
+        }
         for share in _FOUND:
             rules[f"finds {100 * share:.0f} %"] = self._thresholds[np.searchsorted(self._found, share - 1e-9)]
         return [
-            {"rule": rule, "threshold": float(at), **answers(self._rows, self._is_class, self._probability >= at)}
+            {
+                "rule": rule,
+                "threshold": float(at),
+                **answers(self._rows, self._is_class, self._probability >= at),
+            }
             for rule, at in rules.items()
         ]

@@ -23,18 +23,24 @@ def scores(additive: AdditiveModel, rows: Rows, link: np.ndarray) -> Scores:
 
 def rival(additive: AdditiveModel, rows: Rows, own: np.ndarray, other: np.ndarray) -> Rival:
     """Another model's links beside this one's `own`."""
-    gain = loss_removed(additive.loss(rows.y, own), additive.loss(rows.y, other), rows, additive.family.metric)
+    gain = loss_removed(
+        additive.loss(rows.y, own), additive.loss(rows.y, other), rows, additive.family.metric
+    )
     return {"test": scores(additive, rows, other), "gain": gain}
 
 
 def score_frame(quality: Quality) -> pd.DataFrame:
     lines = []
     parts: list[tuple[str, str, Performance]] = [("(all)", "(all)", quality)]
-    for column, value, part in parts + [(each["column"], each["value"], each) for each in quality["subgroups"]]:
+    for column, value, part in parts + [
+        (each["column"], each["value"], each) for each in quality["subgroups"]
+    ]:
         figures = dict(part["scores"]) | ({"coverage": part["coverage"]} if "coverage" in part else {})
         for own in (classes := part.get("classes", [])):
             suffix = f":{own['name']}" * (len(classes) > 1)
-            figures |= {name + suffix: own[name] for name in ("sensitivity", "specificity", "precision", "auc")}
+            figures |= {
+                name + suffix: own[name] for name in ("sensitivity", "specificity", "precision", "auc")
+            }
         keys = {"column": column, "subgroup": value}
         lines += [
             keys | {"score": name, "rows": part["rows"], **each, "constant": part["constant"].get(name)}

@@ -23,7 +23,9 @@ def features_of(column: str) -> tuple[str, str]:
 
 
 def _levels(column: Column, values: np.ndarray) -> np.ndarray:
-    return np.array([*column.levels, MISSING_LEVEL, _UNSEEN_LEVEL], dtype=object)[np.nan_to_num(values, nan=-2).astype(int)]
+    return np.array([*column.levels, MISSING_LEVEL, _UNSEEN_LEVEL], dtype=object)[
+        np.nan_to_num(values, nan=-2).astype(int)
+    ]
 
 
 def _padded(features: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

@@ -71,5 +71,9 @@ class Graph:
     def model(self) -> onnx.ModelProto:
         opsets = [helper.make_opsetid(domain, version) for domain, version in self.opsets.items()]
         return helper.make_model(
-            self.proto, opset_imports=opsets, functions=self._functions, ir_version=self._ir_version, producer_name="naim-ray"
+            self.proto,
+            opset_imports=opsets,
+            functions=self._functions,
+            ir_version=self._ir_version,
+            producer_name="naim-ray",
         )

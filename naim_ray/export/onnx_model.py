@@ -38,7 +38,14 @@ class _Exporter:
             return g.input(column.name, np.float64, ["n"], f"{unit}; NaN if missing")
         levels = {MISSING_LEVEL: _NO_LEVEL} | {level: index for index, level in enumerate(column.levels)}
         given = g.input(column.name, str, ["n"], "a level, as the model spells it; empty if missing")
-        return g("LabelEncoder", given, domain="ai.onnx.ml", keys_strings=list(levels), values_int64s=list(levels.values()), default_int64=int(UNSEEN))
+        return g(
+            "LabelEncoder",
+            given,
+            domain="ai.onnx.ml",
+            keys_strings=list(levels),
+            values_int64s=list(levels.values()),
+            default_int64=int(UNSEEN),
+        )
 
     def _locate(self, block: str | None, source: int, points: bytes, is_discrete: bool) -> Place:
         g, axis = self.g, Axis(source, np.frombuffer(points, np.int64 if is_discrete else np.float64))
@@ -49,13 +56,20 @@ class _Exporter:
         known = g("Min", g("Max", g("Where", missing, knots[0], values), knots[0]), knots[-1])
         passed = g("ReduceSum", g.whole(g("GreaterOrEqual", g.column(known), knots)), [1], keepdims=0)
         cell = g("Sub", passed, 1)
-        beyond = g("Div", g("Sub", known, g("Gather", knots, cell)), g("Gather", np.r_[np.diff(knots), 1], cell))
+        beyond = g(
+            "Div", g("Sub", known, g("Gather", knots, cell)), g("Gather", np.r_[np.diff(knots), 1], cell)
+        )
         return g("Where", missing, len(knots), cell), g.column(beyond)
 
     def _look_up(self, table: LookupTable) -> str:
         g, flat = self.g, self.g.constant(table.values.reshape(-1, self.additive.outputs))
         places = [
-            self._place(a.block, a.source, a.points.astype(np.int64 if a.is_discrete else np.float64).tobytes(), a.is_discrete)
+            self._place(
+                a.block,
+                a.source,
+                a.points.astype(np.int64 if a.is_discrete else np.float64).tobytes(),
+                a.is_discrete,
+            )
             for a in table.axes
         ]
 
@@ -65,12 +79,18 @@ class _Exporter:
             cell, beyond = places[depth]
             index = g("Add", g("Mul", index, table.values.shape[depth]), cell)
             low = at(index, depth + 1)
-            return g("Add", low, g("Mul", beyond, g("Sub", at(g("Add", index, 1), depth + 1), low))) if beyond else low
+            return (
+                g("Add", low, g("Mul", beyond, g("Sub", at(g("Add", index, 1), depth + 1), low)))
+                if beyond
+                else low
+            )
 
         return at(0, 0)
 
     def _affine(self, inputs: str, layer: np.ndarray) -> str:
-        return self.g("Add", self.g("MatMul", inputs, layer[:, :-1].T.astype(float)), layer[:, -1].astype(float))
+        return self.g(
+            "Add", self.g("MatMul", inputs, layer[:, :-1].T.astype(float)), layer[:, -1].astype(float)
+        )
 
     def _dense(self, name: str, term: BlockTerm, codes: str, missing: str) -> str:
         """`codes` [n, d] are finite, also in the rows that are `missing` [n, 1]."""
@@ -88,12 +108,20 @@ class _Exporter:
         g, model, size = self.g, self.model, self.model.image_info.size
         encoder = onnx.load(os.path.join(open_folder(model.autoencoder_folder())[0], ONNX_FILE))
         if encoder.graph.input[0].type.tensor_type.shape.dim[0].dim_value:
-            raise InputError("This model's encoder takes one picture at a time, so it cannot be part of one graph.")
+            raise InputError(
+                "This model's encoder takes one picture at a time, so it cannot be part of one graph."
+            )
         columns = [(block, f"{block.column}/count") for block in model.photos]
-        pictures = [g.input(b.column, np.uint8, [m, size, size, 3], "the usable photos, prepared") for b, m in columns]
+        pictures = [
+            g.input(b.column, np.uint8, [m, size, size, 3], "the usable photos, prepared") for b, m in columns
+        ]
         # One more picture, since no encoder takes an empty batch.
         blank = g("Cast", np.zeros((1, size, size, 3), int), to=onnx.TensorProto.UINT8)
-        codes, start, found = g.double(g.call(encoder, g("Concat", *pictures, blank, axis=0))), g.constant([0]), {}
+        codes, start, found = (
+            g.double(g.call(encoder, g("Concat", *pictures, blank, axis=0))),
+            g.constant([0]),
+            {},
+        )
         for block, length in columns:
             owners = g.input(rows_of(block.column), np.int64, [length], "each picture's row, from 0")
             stop = g("Add", start, g("Shape", owners))
@@ -114,7 +142,12 @@ class _Exporter:
         g, (features, values), level = self.g, self.texts[pair.block], self.columns[pair.source]
         keys = g("Add", g.column(g("Mul", level, self.additive.blocks[pair.block].width)), features)
         places = g(
-            "LabelEncoder", keys, domain="ai.onnx.ml", keys_int64s=pair.keys.tolist(), values_int64s=list(range(len(pair.keys))), default_int64=-1
+            "LabelEncoder",
+            keys,
+            domain="ai.onnx.ml",
+            keys_int64s=pair.keys.tolist(),
+            values_int64s=list(range(len(pair.keys))),
+            default_int64=-1,
         )
         weights = g("Gather", np.r_[pair.weights, np.zeros((1, self.additive.outputs))], places)
         return g("Sub", self._weighted(weights, values), g("Gather", pair.means, g("Max", level, -1)))
@@ -126,10 +159,14 @@ class _Exporter:
             term = self.additive.blocks[block.name]
             if block.kind == "text":
                 shape, names = ["n", f"{block.column}/length"], features_of(block.column)
-                features = g.input(names[0], np.int64, shape, "the indices of the text's TF-IDF features, padded with 0")
+                features = g.input(
+                    names[0], np.int64, shape, "the indices of the text's TF-IDF features, padded with 0"
+                )
                 values = g.input(names[1], np.float64, shape, "their values, padded with 0")
                 self.texts[block.name], layer = (features, values), term.layers[0]
-                parts[block.name] = [g("Add", self._weighted(g("Gather", layer[:, :-1].T, features), values), layer[:, -1])]
+                parts[block.name] = [
+                    g("Add", self._weighted(g("Gather", layer[:, :-1].T, features), values), layer[:, -1])
+                ]
             else:
                 codes = g.double(g.input(block.column, np.float32, ["n", term.width], "NaN if missing"))
                 missing = g("IsNaN", g("Slice", codes, [0], [1], [1]))
@@ -160,20 +197,38 @@ class _Exporter:
         shape = g("Concat", g("Unsqueeze", count, [0]), [1, 1], axis=0)
         none = g("Expand", np.zeros((1, 0, k)), shape)
         effects = g("Concat", none, *(g.column(each) for each in terms), axis=1)
-        link = reduce(lambda a, b: g("Add", a, b), terms, g("Squeeze", g("Expand", additive.intercept, shape), [1]))
+        link = reduce(
+            lambda a, b: g("Add", a, b), terms, g("Squeeze", g("Expand", additive.intercept, shape), [1])
+        )
         if schema.offset or schema.exposure:
-            link = g("Add", link, g.column(g.input(OFFSET, np.float64, ["n"], "the offset, plus the exposure's logarithm")))
-        g.output(OUTPUTS[0], self._response(link), ["n", k], "on the target's scale; a classifier's probabilities")
+            link = g(
+                "Add",
+                link,
+                g.column(g.input(OFFSET, np.float64, ["n"], "the offset, plus the exposure's logarithm")),
+            )
+        g.output(
+            OUTPUTS[0], self._response(link), ["n", k], "on the target's scale; a classifier's probabilities"
+        )
         g.output(OUTPUTS[1], link, ["n", k], "the intercept, plus the effects, plus any offset")
         g.output(OUTPUTS[2], effects, ["n", len(terms), k], 'in the order of the metadata "terms"')
         return g.model()
 
 
 def to_onnx(model: Model) -> bytes:
-    if clash := [name for name in (*(c.name for c in model.schema.columns), *(b.column for b in model.schema.blocks)) if name[:1] == "/"]:
-        raise InputError(f'The column "{clash[0]}" begins with a slash, as the graph\'s own values do. Rename it and train again.')
+    if clash := [
+        name
+        for name in (*(c.name for c in model.schema.columns), *(b.column for b in model.schema.blocks))
+        if name[:1] == "/"
+    ]:
+        raise InputError(
+            f'The column "{clash[0]}" begins with a slash, as the graph\'s own values do. Rename it and train again.'
+        )
     proto = _Exporter(model).build()
-    facts = {"model": model.id, "terms": model.additive.term_names, "schema": model.schema.model_dump(mode="json")}
+    facts = {
+        "model": model.id,
+        "terms": model.additive.term_names,
+        "schema": model.schema.model_dump(mode="json"),
+    }
     if model.photos:
         facts["pictures"] = {"size": model.image_info.size, "crop": model.image_info.crop}
     onnx.helper.set_model_props(proto, {name: json.dumps(value) for name, value in facts.items()})

@@ -20,7 +20,9 @@ def _cells(model: Model, axis: Axis) -> tuple[str, list[str], np.ndarray]:
         values, cells = list(column.levels), axis.points
     else:
         is_date = column and column.kind == "date"
-        values = [str(pd.Timestamp(x, unit="D").round("s")) if is_date else repr(x) for x in axis.points.tolist()]
+        values = [
+            str(pd.Timestamp(x, unit="D").round("s")) if is_date else repr(x) for x in axis.points.tolist()
+        ]
         cells = np.arange(len(values))
     name = column.name if column else f"score {axis.source + 1} of {axis.block}"
     return name, [*values, _MISSING], np.r_[cells, axis.size + MISSING]
@@ -40,7 +42,9 @@ def _features(model: Model, name: str) -> np.ndarray:
     vocabulary, width = model.schema.block(name).vocabulary, model.additive.blocks[name].width
     if vocabulary is None:
         return np.array([f"code {at}" for at in range(width)], dtype=object)
-    return np.array(["(no words)", *vocabulary.words, *(f"[{piece}]" for piece in vocabulary.pieces)], dtype=object)
+    return np.array(
+        ["(no words)", *vocabulary.words, *(f"[{piece}]" for piece in vocabulary.pieces)], dtype=object
+    )
 
 
 def _parts(model: Model) -> Iterator[tuple[dict[str, Any], np.ndarray, np.ndarray | None]]:
@@ -53,7 +57,10 @@ def _parts(model: Model) -> Iterator[tuple[dict[str, Any], np.ndarray, np.ndarra
         if len(block.layers) == 1:  # a network has no table
             yield {"term": name, "input": f"weights on {name}", "value": labels}, block.layers[0].T, None
     for pair in additive.text_pairs:
-        column, (level, feature) = model.schema.columns[pair.source], np.divmod(pair.keys, additive.blocks[pair.block].width)
+        column, (level, feature) = (
+            model.schema.columns[pair.source],
+            np.divmod(pair.keys, additive.blocks[pair.block].width),
+        )
         keys = {
             "term": pair.name,
             "input": f"weights on {pair.block}",
@@ -70,6 +77,10 @@ def term_table(model: Model) -> pd.DataFrame:
     for keys, effects, margins in _parts(model):
         for output, name in enumerate(model.outputs or [None]):  # type: ignore[list-item]
             effect, margin = effects[:, output], np.nan if margins is None else margins[:, output]
-            frames.append(pd.DataFrame({**keys, "class": name, "effect": effect, "low": effect - margin, "high": effect + margin}))
+            frames.append(
+                pd.DataFrame(
+                    {**keys, "class": name, "effect": effect, "low": effect - margin, "high": effect + margin}
+                )
+            )
     whole = pd.concat(frames, ignore_index=True).reindex(columns=_COLUMNS)
     return whole.astype(dict.fromkeys(_COLUMNS[:6], "string"))

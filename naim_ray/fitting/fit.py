@@ -155,7 +155,13 @@ def fit(
     else:
         parts = _in_stages(data, store, report)
     model = assemble(data, parts)
-    if intervals and refit and parts.held_link is not None and len(data.held) and not model.family.is_classifier:
+    if (
+        intervals
+        and refit
+        and parts.held_link is not None
+        and len(data.held)
+        and not model.family.is_classifier
+    ):
         model.calibration = calibrate(model, data, parts.held_link)
     progress(len(names) + 1, len(names) + 1, "")
     return model

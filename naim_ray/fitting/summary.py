@@ -64,7 +64,9 @@ def summarise(model: AdditiveModel, data: FitData) -> dict[str, Any]:
             counts = np.bincount(grid.cell[used], minlength=grid.size)
             density[name] = {"counts": counts[:MISSING].tolist(), "missing": int(counts[MISSING])}
         elif name in names:
-            density[name] = _histogram(values[used].astype(np.float64)) | {"mass": grid.mass.round(7).tolist()}
+            density[name] = _histogram(values[used].astype(np.float64)) | {
+                "mass": grid.mass.round(7).tolist()
+            }
     for name, effect in of_blocks.items():
         density[name] = _histogram(np.where(present(rows.codes[texts.get(name, name)]), effect, np.nan)[used])
     overlaps = [_overlap(data, data.components[n]) for n, block in data.blocks.items() if block.is_photo]

@@ -54,9 +54,7 @@ def words(model: Model, only: int | None) -> list[Section]:
         for output, listed in enumerate(by_output):
             for verb, sign in (("raise", 1), ("lower", -1)) if only in (None, output) else ():
                 if chosen := [each for each in listed[::sign] if sign * each["effect"] > 0]:
-                    notes = [
-                        f"{in_short(model, each['effect'])}, {each['rows']:,} rows" for each in chosen
-                    ]
+                    notes = [f"{in_short(model, each['effect'])}, {each['rows']:,} rows" for each in chosen]
                     labels, effects = [each["word"] for each in chosen], [each["effect"] for each in chosen]
                     chart = bars(labels, effects, effect_unit(model, output), notes=notes)
                     figures.append(page.figure(chart, f"Words that {verb} it"))

@@ -60,15 +60,24 @@ def bars(
         f"{name}: {number(tip, 4)}" + (f" ({number(each[0])} to {number(each[1])})" if each else "")
         for name, tip, *each in zip(names, tips, *ends, strict=True)
     ]
-    layers.append(marks.readouts(x.span[0], middles - heights / 2, x.span[1], middles + heights / 2, readouts))
+    layers.append(
+        marks.readouts(x.span[0], middles - heights / 2, x.span[1], middles + heights / 2, readouts)
+    )
     return marks.plot(layers, x, y, -bottom, title_width=28)
 
 
-def dot_rows(names: Sequence[str], values: np.ndarray, x_label: str, readouts: Sequence[str], key: alt.Chart) -> Chart:
+def dot_rows(
+    names: Sequence[str], values: np.ndarray, x_label: str, readouts: Sequence[str], key: alt.Chart
+) -> Chart:
     """A row for each name, with a dot for each series of `values` [series, names]."""
     (middles, heights, y), x = _rows(names), ChartAxis(x_label, span(values), style={"tickCount": 4})
-    layers = [marks.dots(each, middles, colour, 4.5, 0.85) for each, colour in zip(values, marks.PALETTE, strict=False)]
-    layers.append(marks.readouts(x.span[0], middles - heights / 2, x.span[1], middles + heights / 2, readouts))
+    layers = [
+        marks.dots(each, middles, colour, 4.5, 0.85)
+        for each, colour in zip(values, marks.PALETTE, strict=False)
+    ]
+    layers.append(
+        marks.readouts(x.span[0], middles - heights / 2, x.span[1], middles + heights / 2, readouts)
+    )
     return marks.plot([*layers, key], x, y, -y.span[0], title_width=28)
 
 

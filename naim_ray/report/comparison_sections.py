@@ -19,8 +19,14 @@ _MOST_DOTS, _MOST_CURVES, _MOST_TERMS = 1000, 5, 25
 
 def verdict(model: Model, name: str, record: Rival) -> str:
     gain = record["gain"]
-    better = "Neither is clearly better." if not is_clear(gain) else f"{'It' if gain['value'] > 0 else 'This model'} is better."
-    return f"With {name}, the {metric_name(model.additive.family.metric)} is {lower_or_higher(gain)}. {better}"
+    better = (
+        "Neither is clearly better."
+        if not is_clear(gain)
+        else f"{'It' if gain['value'] > 0 else 'This model'} is better."
+    )
+    return (
+        f"With {name}, the {metric_name(model.additive.family.metric)} is {lower_or_higher(gain)}. {better}"
+    )
 
 
 def _agreement(model: Model, name: str, links: tuple[np.ndarray, np.ndarray]) -> Markup:
@@ -35,24 +41,47 @@ def _agreement(model: Model, name: str, links: tuple[np.ndarray, np.ndarray]) ->
 def _both_curves(terms: list[TermRecord], scales: list[Scale], name: str) -> Markup:
     start, stop = bulk(np.array(terms[0]["x"]))
     x = np.unique(np.clip(np.concatenate([term["x"] for term in terms]), start, stop))
-    curves = [np.interp(x, term["x"], scale(term["effect"])) for term, scale in zip(terms, scales, strict=True)]
-    layers = [marks.lines([(x, each) for each in curves]), marks.legend([(BLUE, "this model"), (ORANGE, name)], 1)]
-    chart = marks.plot(layers, ChartAxis(terms[0]["name"], (start, stop)), ChartAxis(scales[0].title, span(*curves)))
+    curves = [
+        np.interp(x, term["x"], scale(term["effect"])) for term, scale in zip(terms, scales, strict=True)
+    ]
+    layers = [
+        marks.lines([(x, each) for each in curves]),
+        marks.legend([(BLUE, "this model"), (ORANGE, name)], 1),
+    ]
+    chart = marks.plot(
+        layers, ChartAxis(terms[0]["name"], (start, stop)), ChartAxis(scales[0].title, span(*curves))
+    )
     return page.figure(chart, terms[0]["name"])
 
 
 def comparison_section(
-    model: Model, own: Scores, name: str, record: Rival, links: tuple[np.ndarray, np.ndarray], other: Model | None
+    model: Model,
+    own: Scores,
+    name: str,
+    record: Rival,
+    links: tuple[np.ndarray, np.ndarray],
+    other: Model | None,
 ) -> page.Section:
     figures, tables = [_agreement(model, name, links)], []
     if other:
-        first, second = ({term["name"]: term for term in each.additive.describe()["terms"]} for each in (model, other))
-        ranked = sorted(first | second, key=lambda n: -max(each[n]["importance"] for each in (first, second) if n in each))
-        lines = ([n, *(f"{each[n]['importance']:.1%}" if n in each else "–" for each in (first, second))] for n in ranked[:_MOST_TERMS])
+        first, second = (
+            {term["name"]: term for term in each.additive.describe()["terms"]} for each in (model, other)
+        )
+        ranked = sorted(
+            first | second, key=lambda n: -max(each[n]["importance"] for each in (first, second) if n in each)
+        )
+        lines = (
+            [n, *(f"{each[n]['importance']:.1%}" if n in each else "–" for each in (first, second))]
+            for n in ranked[:_MOST_TERMS]
+        )
         tables.append(page.table(["Importance", "This model", name], lines))
-        shared = [n for n in ranked if all(each.get(n, {}).get("kind") == "numeric" for each in (first, second))]
+        shared = [
+            n for n in ranked if all(each.get(n, {}).get("kind") == "numeric" for each in (first, second))
+        ]
         if model.additive.link_name == other.additive.link_name:
             scales = [Scale.of(model), Scale.of(other)]
             figures += [_both_curves([first[n], second[n]], scales, name) for n in shared[:_MOST_CURVES]]
     scores = score_table(model, {"This model": own, name: record["test"]})
-    return page.Section(f"Beside {name}", [page.lead(verdict(model, name, record)), scores, page.grid(figures), *tables])
+    return page.Section(
+        f"Beside {name}", [page.lead(verdict(model, name, record)), scores, page.grid(figures), *tables]
+    )

@@ -43,20 +43,37 @@ def _lift(shown: ReportRows) -> list[Markup]:
     kept, size = thinned(x, y), model.schema.exposure or ("rows" if rows.offset is None else "the exposure")
     chart = quality_charts.lift({"x": x[kept].tolist(), "y": y[kept].tolist()}, size, model.target)
     gini = number(round(2 * float(np.trapezoid(y, x)) - 1, 3))
-    return [page.figure(chart, "Lift", f"The further above the dashed line, the better it ranks. Gini index: {gini}.")]
+    return [
+        page.figure(
+            chart, "Lift", f"The further above the dashed line, the better it ranks. Gini index: {gini}."
+        )
+    ]
 
 
 def _counts(shown: ReportRows) -> list[Markup]:
     y, mean = shown.rows.y, shown.model.additive.response(shown.link())[:, 0]
     if (y % 1).any():
         return []
-    tops = np.unique(np.floor(np.quantile(y, np.linspace(0, 1, _MOST_COUNT))) if y.max() > _MOST_COUNT else np.arange(y.max() + 1))[:-1]
+    tops = np.unique(
+        np.floor(np.quantile(y, np.linspace(0, 1, _MOST_COUNT)))
+        if y.max() > _MOST_COUNT
+        else np.arange(y.max() + 1)
+    )[:-1]
     expected = np.diff(np.r_[0, [poisson.cdf(top, mean).sum() for top in tops], len(y)])
     observed, firsts = np.bincount(np.searchsorted(tops, y), minlength=len(expected)), np.r_[0, tops + 1]
     names = [f"{a:,.0f}" if a == b else f"{a:,.0f} to {b:,.0f}" for a, b in zip(firsts, tops, strict=False)]
-    lines = zip([*names, f"{firsts[-1]:,.0f} or more"], map("{:,}".format, observed), map(number, expected), strict=True)
+    lines = zip(
+        [*names, f"{firsts[-1]:,.0f} or more"],
+        map("{:,}".format, observed),
+        map(number, expected),
+        strict=True,
+    )
     guide = "Too many rows at both ends mean that counts vary more than the Poisson family allows."
-    return [page.figure(page.table([shown.model.target, "observed", "expected"], lines), "Rows with each count", guide)]
+    return [
+        page.figure(
+            page.table([shown.model.target, "observed", "expected"], lines), "Rows with each count", guide
+        )
+    ]
 
 
 def _residuals(shown: ReportRows) -> list[Markup]:
@@ -68,12 +85,16 @@ def _residuals(shown: ReportRows) -> list[Markup]:
     counts, edges = np.histogram(left, _BINS, span(left, pad=0))
     spread = page.figure(charts.histogram(edges, counts, error), "The errors' spread", f"{len(y):,} rows.")
     if len(values := np.unique(y)) > _FEW_VALUES:
-        chart = quality_charts.residuals((link[:, 0] if is_log else predicted)[some], left[some], f"predicted {name}", error)
+        chart = quality_charts.residuals(
+            (link[:, 0] if is_log else predicted)[some], left[some], f"predicted {name}", error
+        )
         return [page.figure(chart, "Errors", f"{len(some):,} rows."), spread]
     low, middle, high = np.transpose([np.quantile(predicted[y == each], [0.1, 0.5, 0.9]) for each in values])
     names, rows = [f"{model.target} = {number(each, 6)}" for each in values], range(len(values))
     notes = [f"{(y == each).sum():,} rows" for each in values]
-    chart = charts.bars(names, middle, f"predicted {model.target}", low, high, notes, origin=middle, marked=rows)
+    chart = charts.bars(
+        names, middle, f"predicted {model.target}", low, high, notes, origin=middle, marked=rows
+    )
     return [page.figure(chart, "Predictions for each outcome", "The median, and the middle 80 %."), spread]
 
 
@@ -85,4 +106,8 @@ def error_figures(shown: ReportRows) -> list[Markup]:
         "tweedie": [_lift],
         "gamma": [_lift, _residuals],
     }
-    return [figure for draw in by_family.get(shown.model.additive.family.name, [_residuals]) for figure in draw(shown)]
+    return [
+        figure
+        for draw in by_family.get(shown.model.additive.family.name, [_residuals])
+        for figure in draw(shown)
+    ]

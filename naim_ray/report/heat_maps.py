@@ -69,7 +69,9 @@ def _colours(values: np.ndarray, limit: float) -> np.ndarray:
 def _readouts(across: _Side, up: _Side, raster: np.ndarray, scale: Scale) -> alt.Chart:
     width, height = len(across.readouts), len(up.readouts)
     x, y = np.indices((width, height)).reshape(2, -1)
-    values = raster[((y + 0.5) / height * len(raster)).astype(int), ((x + 0.5) / width * raster.shape[1]).astype(int)]
+    values = raster[
+        ((y + 0.5) / height * len(raster)).astype(int), ((x + 0.5) / width * raster.shape[1]).astype(int)
+    ]
     texts = [
         f"{across.readouts[i]} and {up.readouts[j]}: {scale.change_words(value)}"
         for i, j, value in zip(x, y, values, strict=True)
@@ -87,7 +89,12 @@ def _key(scale: Scale, limit: float) -> alt.Chart:
         gradientThickness=8,
     )
     labels = alt.param(name="key_labels", value=[scale.change_words(each) for each in ends])
-    return marks.rows(effect=[]).mark_square().encode(color=marks.diverging("effect", limit, key)).add_params(labels)
+    return (
+        marks.rows(effect=[])
+        .mark_square()
+        .encode(color=marks.diverging("effect", limit, key))
+        .add_params(labels)
+    )
 
 
 def heat_map(term: TermRecord, scale: Scale) -> tuple[Chart, str]:

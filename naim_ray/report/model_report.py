@@ -13,8 +13,8 @@ from naim_ray.report.error_figures import error_figures
 from naim_ray.report.one_row import single_rows
 from naim_ray.report.page import Page, Section, warnings_section
 from naim_ray.report.quality_sections import diagnostics, subgroup_sections
-from naim_ray.report.term_sections import term_sections
 from naim_ray.report.row_sections import ReportRows
+from naim_ray.report.term_sections import term_sections
 
 _KIND, _VERSION = "effects", 1
 
@@ -68,5 +68,7 @@ def model_page(
     return Page(f"What drives {model.target}", f"Neural Additive Image Model {model.id}", sections)
 
 
-def write_report(path: str, model: Model, config: ReportConfig, shown: ReportRows | None = None, **parts: Any) -> None:
+def write_report(
+    path: str, model: Model, config: ReportConfig, shown: ReportRows | None = None, **parts: Any
+) -> None:
     model_page(model, config, shown, **parts).save(path)

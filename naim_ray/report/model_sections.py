@@ -52,7 +52,9 @@ def headline(model: Model, metrics: Metrics) -> list[Section]:
     scores = [scores_section(model, quality, rows, {}, metrics.get("boosting"))] if quality else []
     if gain is None or (without := metrics["test_without_image"]) is None:
         lead = page.lead(f"On {rows}, the {metric_name(metric)} is {loss}. This model reads no photo.")
-        return scores or [Section("How well it predicts", [lead, score_table(model, {"Test rows": metrics["test"]})])]
+        return scores or [
+            Section("How well it predicts", [lead, score_table(model, {"Test rows": metrics["test"]})])
+        ]
     detail = (
         f"On {rows}, the {metric_name(metric)} is {loss} with the image and {number(without[metric], 4)} for "
         f"the same model without it. The test rows form {metrics['groups']['test']:,} groups. "
@@ -99,7 +101,9 @@ def edits(model: Model) -> list[Section]:
         [
             Edit.parse(each["edit"]).in_words(),
             each["reason"],
-            page.noted(lower_or_higher(each["gain"]), f"{each['rows']:,} rows") if each["gain"] else "not measured",
+            page.noted(lower_or_higher(each["gain"]), f"{each['rows']:,} rows")
+            if each["gain"]
+            else "not measured",
             page.noted(each["parent"], each["created"][:10]),
         ]
         for each in model.about.get("edits", [])

@@ -43,9 +43,15 @@ class OneRow:
     def steps(self, most: int | None = 10) -> Steps:
         model, row, offset = self.model, self.dataset.rows, None
         columns = {column.name for column in model.schema.columns}
-        names = [f"{name} = {self._value(name)}" if name in columns else name for name in model.additive.term_names]
+        names = [
+            f"{name} = {self._value(name)}" if name in columns else name for name in model.additive.term_names
+        ]
         if row.offset is not None:
-            sources = [f"{name} = {self._value(name)}" for name in (model.schema.exposure, model.schema.offset) if name]
+            sources = [
+                f"{name} = {self._value(name)}"
+                for name in (model.schema.exposure, model.schema.offset)
+                if name
+            ]
             offset = ", ".join(sources) or "offset", float(row.offset[0])
         return Steps.of(names, model.effects(row.x, row.codes)[0], self.scale, offset, most)
 
@@ -62,7 +68,9 @@ class OneRow:
         calibration = self.model.additive.calibration
         if calibration is None or calibration.highest_level < LEVEL:
             return ""
-        low, high = map(self.scale.level_words, self.model.additive.interval(self.dataset.rows.x, self.link, LEVEL)[0])
+        low, high = map(
+            self.scale.level_words, self.model.additive.interval(self.dataset.rows.x, self.link, LEVEL)[0]
+        )
         return f" Its {100 * LEVEL:.0f} % prediction interval runs from {low} to {high}."
 
     def _waterfall(self, title: str) -> Markup:
@@ -72,7 +80,9 @@ class OneRow:
     def _photos(self) -> list[Markup]:
         figures = []
         for name, column in self.dataset.photos.items():
-            own = np.asarray(self.dataset.rows.codes[name][column.owners] if column.codes is None else column.codes)
+            own = np.asarray(
+                self.dataset.rows.codes[name][column.owners] if column.codes is None else column.codes
+            )
             if len(usable := np.flatnonzero(~np.isnan(own[:, 0]))[:_MOST_PHOTOS]):
                 pictures = column.images.take(usable).load(_PHOTO_SIZE, self.model.image_info.crop)
                 figures += [(to_jpeg(each), self.model.schema.block(name).column) for each in pictures]
@@ -96,23 +106,47 @@ class OneRow:
         figures, model = [], self.model
         for block in (block for block in model.photos if model.trait_names(block.name)):
             parts = model.trait_parts(block.name, np.asarray(self.dataset.rows.codes[block.name]))[0]
-            names, change = [*model.trait_names(block.name), "all else in the photo"], self.scale.change(parts.T)
-            chart = bars(names, change, self.scale.views()[-1].title, notes=list(map(self.scale.change_words, change)))
-            figures.append(page.figure(chart, block.column, "A trait counts by how much more or less of it this photo shows than the average one."))
+            names, change = (
+                [*model.trait_names(block.name), "all else in the photo"],
+                self.scale.change(parts.T),
+            )
+            chart = bars(
+                names, change, self.scale.views()[-1].title, notes=list(map(self.scale.change_words, change))
+            )
+            figures.append(
+                page.figure(
+                    chart,
+                    block.column,
+                    "A trait counts by how much more or less of it this photo shows than the average one.",
+                )
+            )
         return [Section("The photo, trait by trait", [page.grid(figures)])] if figures else []
 
     def _table(self) -> Markup:
         steps, views = self.steps(None), self.scale.views()
         header = ["Input", "Its step", "Prediction so far", *["On the link scale"] * (len(views) - 1)]
         totals = map(self.scale.level_words, steps.levels(self.scale)[1:])
-        return page.table(header, zip(steps.names, steps.sizes(self.scale), totals, *(steps.sizes(v) for v in views[1:]), strict=True))
+        return page.table(
+            header,
+            zip(
+                steps.names,
+                steps.sizes(self.scale),
+                totals,
+                *(steps.sizes(v) for v in views[1:]),
+                strict=True,
+            ),
+        )
 
     def page(self, photos: bool = True) -> Page:
         model, row, familiar = self.model, self.dataset.rows, self.model.familiar
         novelties = [*familiar.in_columns(row.x), *familiar.in_photos(familiar.distances(row.codes))]
         typical = self.scale.level_words(float(self.steps().levels(self.scale)[0]))
         start = f"The chart starts from a typical row, whose every input has its average effect: {typical}."
-        main = [page.lead(f"The model predicts {self.prediction}.{self._range()}"), page.text(start), page.grid(self.figures(photos))]
+        main = [
+            page.lead(f"The model predicts {self.prediction}.{self._range()}"),
+            page.text(start),
+            page.grid(self.figures(photos)),
+        ]
         sections = [
             *page.warnings_section([each.sentence for each in novelties]),
             Section("The prediction", main),
@@ -121,7 +155,11 @@ class OneRow:
             *block_sections.parts(ReportRows(model, self.dataset, self.scale.output), (self.number,), photos),
             Section("Every step", [self._table(), page.note(_NO_CAUSE)]),
         ]
-        return Page(f"Row {self.number}: what makes its {model.target}", f"Neural Additive Image Model {model.id}", sections)
+        return Page(
+            f"Row {self.number}: what makes its {model.target}",
+            f"Neural Additive Image Model {model.id}",
+            sections,
+        )
 
 
 def _usual_rows(shown: ReportRows, output: int | None) -> np.ndarray:
@@ -140,4 +178,7 @@ def single_rows(shown: ReportRows, numbers: tuple[int, ...], output: int | None,
     figures = [OneRow(shown, int(position), output).figures(photos) for position in positions]
     has_photos = max(map(len, figures)) > 1
     grids = list(map(page.grid, figures)) if has_photos else [page.grid(each[0] for each in figures)]
-    return Section("Single rows", [page.text("Each goes from a typical row to its own prediction, largest steps first."), *grids])
+    return Section(
+        "Single rows",
+        [page.text("Each goes from a typical row to its own prediction, largest steps first."), *grids],
+    )

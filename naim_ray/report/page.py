@@ -49,7 +49,11 @@ def verdict(kind: str | None, words: str, tag: str = "span") -> Markup:
 def switched(views: Iterable[Markup]) -> Markup:
     """In the user's units, and if there is a second, on the link scale. One switch on the page chooses."""
     first, *second = views
-    return Markup('<div class="in-units">{}</div>{}{}</div>').format(first, _ON_LINK, second[0]) if second else first
+    return (
+        Markup('<div class="in-units">{}</div>{}{}</div>').format(first, _ON_LINK, second[0])
+        if second
+        else first
+    )
 
 
 def searchable(summary: str, tables: Markup) -> Markup:

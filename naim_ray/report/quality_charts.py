@@ -16,18 +16,28 @@ def _key(names: Sequence[str]) -> list[alt.Chart]:
     return [marks.legend(list(zip(PALETTE, names, strict=False)), 0)] if len(names) > 1 else []
 
 
-def calibration(series: Mapping[str, Sequence[Bin]], outcome: str, in_per_cent: bool, quantile: float | None = None) -> Chart:
+def calibration(
+    series: Mapping[str, Sequence[Bin]], outcome: str, in_per_cent: bool, quantile: float | None = None
+) -> Chart:
     """For a `quantile` model, what is observed is the share of outcomes at or below the prediction."""
-    bins = [(name, colour, each) for colour, (name, own) in zip(PALETTE, series.items(), strict=False) for each in own]
+    bins = [
+        (name, colour, each)
+        for colour, (name, own) in zip(PALETTE, series.items(), strict=False)
+        for each in own
+    ]
     x_unit, y_unit = (100 if each else 1 for each in (in_per_cent, in_per_cent or quantile))
     predicted = x_unit * np.array([each["predicted"] for *_, each in bins])
     seen, low, high = (
-        y_unit * np.array([each["observed"][key] for *_, each in bins], float) for key in ("value", "low", "high")
+        y_unit * np.array([each["observed"][key] for *_, each in bins], float)
+        for key in ("value", "low", "high")
     )
     x = ChartAxis(f"predicted {outcome}", span(predicted))
     # A bin with few events has a huge interval, which would crush the others.
     reach = np.minimum(np.nan_to_num(high, nan=-np.inf), 2 * seen.max() - seen.min() + np.ptp(predicted))
-    y, ideal = ChartAxis(f"observed {outcome}", span(x.span, seen, low, np.maximum(reach, seen), pad=0.02)), x.span
+    y, ideal = (
+        ChartAxis(f"observed {outcome}", span(x.span, seen, low, np.maximum(reach, seen), pad=0.02)),
+        x.span,
+    )
     if quantile:
         y, ideal = ChartAxis("% of outcomes at or below it", span(0, 100)), (100 * quantile, 100 * quantile)
     texts = [
@@ -38,14 +48,22 @@ def calibration(series: Mapping[str, Sequence[Bin]], outcome: str, in_per_cent: 
     ranges = marks.rows(x=predicted, y=low, y2=np.minimum(high, y.span[1]), colour=colours)
     layers = [
         marks.line(x.span, ideal, GREY, 1, dashed=True),
-        ranges.mark_rule(strokeWidth=1.4, opacity=0.7).encode(y2="y2", stroke=alt.Stroke("colour:N", scale=None)),
-        marks.read_out(marks.rows(x=predicted, y=seen, colour=colours, readout=texts).mark_circle(size=60, opacity=1, aria=True)).encode(color=paint),
+        ranges.mark_rule(strokeWidth=1.4, opacity=0.7).encode(
+            y2="y2", stroke=alt.Stroke("colour:N", scale=None)
+        ),
+        marks.read_out(
+            marks.rows(x=predicted, y=seen, colour=colours, readout=texts).mark_circle(
+                size=60, opacity=1, aria=True
+            )
+        ).encode(color=paint),
     ]
     return marks.plot([*layers, *_key(list(series))], x, y)
 
 
 def roc(series: Mapping[str, Roc]) -> Chart:
-    curves = [(100 * np.array(each["x"]), 100 * np.array(each["y"])) for each in series.values()][: len(PALETTE)]
+    curves = [(100 * np.array(each["x"]), 100 * np.array(each["y"])) for each in series.values()][
+        : len(PALETTE)
+    ]
     layers = [marks.line([0, 100], [0, 100], GREY, 1, dashed=True), marks.lines(curves), *_key(list(series))]
     if len(series) == 1:
         (x, y), thresholds = curves[0], next(iter(series.values()))["thresholds"]
@@ -53,19 +71,34 @@ def roc(series: Mapping[str, Roc]) -> Chart:
             f"From a probability of {per_cent(100 * at)}: {per_cent(found)} found, {per_cent(false)} false alarms"
             for at, found, false in zip(thresholds, y, x, strict=True)
         ]
-        layers.append(marks.read_out(marks.rows(x=x, y=y, readout=texts).mark_circle(size=150, opacity=0.001, aria=True)))
-    return marks.plot(layers, ChartAxis("% false alarms (1 − specificity)", (0, 100)), ChartAxis("% found (sensitivity)", (0, 100)))
+        layers.append(
+            marks.read_out(
+                marks.rows(x=x, y=y, readout=texts).mark_circle(size=150, opacity=0.001, aria=True)
+            )
+        )
+    return marks.plot(
+        layers,
+        ChartAxis("% false alarms (1 − specificity)", (0, 100)),
+        ChartAxis("% found (sensitivity)", (0, 100)),
+    )
 
 
 def lift(curve: Curve, rows: str, outcome: str) -> Chart:
     x, y = 100 * np.array(curve["x"]), 100 * np.array(curve["y"])
-    texts = [f"The first {per_cent(a)} of {rows} hold {per_cent(b)} of {outcome}" for a, b in zip(x, y, strict=True)]
+    texts = [
+        f"The first {per_cent(a)} of {rows} hold {per_cent(b)} of {outcome}"
+        for a, b in zip(x, y, strict=True)
+    ]
     layers = [
         marks.line([0, 100], [0, 100], GREY, 1, dashed=True),
         marks.line(x, y),
         marks.read_out(marks.rows(x=x, y=y, readout=texts).mark_circle(size=150, opacity=0.001, aria=True)),
     ]
-    return marks.plot(layers, ChartAxis(f"% of {rows}, highest predictions first", (0, 100)), ChartAxis(f"% of all {outcome}", (0, 100)))
+    return marks.plot(
+        layers,
+        ChartAxis(f"% of {rows}, highest predictions first", (0, 100)),
+        ChartAxis(f"% of all {outcome}", (0, 100)),
+    )
 
 
 def separation(edges: np.ndarray, shares: Mapping[str, np.ndarray], outcome: str) -> Chart:
@@ -76,7 +109,11 @@ def separation(edges: np.ndarray, shares: Mapping[str, np.ndarray], outcome: str
         layers += [marks.band(x, 0, y, colour), marks.line(x, y, colour, 1.2)]
     layers.append(marks.legend(list(zip((BLUE, ORANGE), shares, strict=True)), 1))
     top = 1.05 * max(each.max() for each in shares.values())
-    return marks.plot(layers, ChartAxis(f"% probability of {outcome}", span(edges, pad=0)), ChartAxis("% of the class's rows", (0, top)))
+    return marks.plot(
+        layers,
+        ChartAxis(f"% probability of {outcome}", span(edges, pad=0)),
+        ChartAxis("% of the class's rows", (0, top)),
+    )
 
 
 def residuals(predicted: np.ndarray, left: np.ndarray, x_label: str, y_label: str) -> Chart:

@@ -34,10 +34,16 @@ def _answers(found: Answers) -> list[Markup]:
     return [_cell(found[name]) for name in _ANSWERS]  # type: ignore[literal-required]
 
 
-def scores_section(model: Model, quality: Quality, rows: str, others: Mapping[str, Scores], boosting: Rival | None = None) -> Section:
+def scores_section(
+    model: Model, quality: Quality, rows: str, others: Mapping[str, Scores], boosting: Rival | None = None
+) -> Section:
     """`rows` says which they are, and `others` holds more scores to stand beside the model's."""
     names, metric = words.suited_scores(model), model.additive.family.metric
-    rivals = {"A constant": quality["constant"], **({"Gradient boosting": boosting["test"]} if boosting else {}), **others}
+    rivals = {
+        "A constant": quality["constant"],
+        **({"Gradient boosting": boosting["test"]} if boosting else {}),
+        **others,
+    }
     lines = [
         ["This model", *(_cell(quality["scores"][name]) for name in names)],
         *([label, *(words.score(name, each.get(name)) for name in names)] for label, each in rivals.items()),
@@ -45,9 +51,15 @@ def scores_section(model: Model, quality: Quality, rows: str, others: Mapping[st
     blocks = [page.lead(words.against_constant(model, quality, rows))]
     blocks += [page.text(words.cost_of_readability(metric, boosting))] if boosting else []
     blocks.append(page.table(["", *map(metric_name, names)], lines))
-    blocks.append(page.note("Ranges are 95 % intervals, by group. The constant is the best one for these rows."))
+    blocks.append(
+        page.note("Ranges are 95 % intervals, by group. The constant is the best one for these rows.")
+    )
     if coverage := quality.get("coverage"):
-        blocks.append(page.text(f"The {100 * LEVEL:.0f} % prediction intervals hold the outcome in {words.in_line(coverage)}."))
+        blocks.append(
+            page.text(
+                f"The {100 * LEVEL:.0f} % prediction intervals hold the outcome in {words.in_line(coverage)}."
+            )
+        )
     return Section("How well it predicts", blocks)
 
 
@@ -56,7 +68,9 @@ def _calibration(model: Model, series: Mapping[str, Performance], title: str) ->
     config, classes = model.additive.config, model.schema.classes
     bins = {name: (each["classes"][0] if classes else each)["calibration"] for name, each in series.items()}
     outcome = f"% {outcome_name(model.target, classes, -1)}" if classes else model.target
-    chart = quality_charts.calibration(bins, outcome, bool(classes), config.quantile if config.family == "quantile" else None)
+    chart = quality_charts.calibration(
+        bins, outcome, bool(classes), config.quantile if config.family == "quantile" else None
+    )
     means = " Dots are geometric means." * (config.log_target and config.family != "quantile")
     guide = f"Rows in bins of their prediction, with 95 % intervals. A calibrated model's lie on the dashed line.{means}"
     return page.figure(chart, title, guide)
@@ -64,15 +78,29 @@ def _calibration(model: Model, series: Mapping[str, Performance], title: str) ->
 
 def _confusion(classes: Sequence[str], counts: list[list[int]]) -> Markup:
     shown = np.sort(np.argsort(-np.sum(counts, axis=1), kind="stable")[:_MOST_CLASSES])
-    rows = ([f"is {classes[i]}", *(Markup("<b>{:,}</b>" if i == j else "{:,}").format(counts[i][j]) for j in shown)] for i in shown)
+    rows = (
+        [
+            f"is {classes[i]}",
+            *(Markup("<b>{:,}</b>" if i == j else "{:,}").format(counts[i][j]) for j in shown),
+        ]
+        for i in shown
+    )
     table = page.table(["Rows", *(f"called {classes[j]}" for j in shown)], rows)
-    return table + page.note(f"The {len(shown)} commonest of {len(classes):,} classes.") * (len(shown) < len(classes))
+    return table + page.note(f"The {len(shown)} commonest of {len(classes):,} classes.") * (
+        len(shown) < len(classes)
+    )
 
 
 def _binary(model: Model, quality: Quality) -> list[Markup]:
     figures, blocks = [_calibration(model, {"": quality}, "Calibration")], []
     if roc := quality["classes"][0]["roc"]:
-        figures.append(page.figure(quality_charts.roc({"": roc}), "ROC curve", f"Its area is {words.in_line(quality['scores']['auc'])}."))
+        figures.append(
+            page.figure(
+                quality_charts.roc({"": roc}),
+                "ROC curve",
+                f"Its area is {words.in_line(quality['scores']['auc'])}.",
+            )
+        )
     if choices := quality.get("thresholds"):
         lines = ([each["rule"], per_cent(100 * each["threshold"]), *_answers(each)] for each in choices)
         guide = "The others are chosen on these rows, which flatters them a little. Setting evaluation.threshold sets it."
@@ -87,12 +115,21 @@ def _binary(model: Model, quality: Quality) -> list[Markup]:
 def _multiclass(model: Model, quality: Quality) -> list[Markup]:
     classes = sorted(quality["classes"], key=lambda each: -each["sensitivity"]["of"])[: len(PALETTE)]
     classes = [each for each in quality["classes"] if each in classes]
-    bins, curves = {c["name"]: c["calibration"] for c in classes}, {c["name"]: c["roc"] for c in classes if c["roc"]}
+    bins, curves = (
+        {c["name"]: c["calibration"] for c in classes},
+        {c["name"]: c["roc"] for c in classes if c["roc"]},
+    )
     some = f" The {len(classes)} commonest classes." * (len(classes) < len(model.outputs))
     chart = quality_charts.calibration(bins, f"% of each {model.target}", True)
-    figures = [page.figure(chart, "Calibration", f"Rows in bins of each class's probability, with 95 % intervals.{some}")]
+    figures = [
+        page.figure(
+            chart, "Calibration", f"Rows in bins of each class's probability, with 95 % intervals.{some}"
+        )
+    ]
     if curves:
-        figures.append(page.figure(quality_charts.roc(curves), "ROC curves", f"Each class against the others.{some}"))
+        figures.append(
+            page.figure(quality_charts.roc(curves), "ROC curves", f"Each class against the others.{some}")
+        )
     lines = ([each["name"], *_answers(each), _cell(each["auc"])] for each in quality["classes"])
     return [page.grid(figures), page.table(["Class", *_ANSWERS, "AUC"], lines), page.note(_ANSWERS_GUIDE)]
 
@@ -100,7 +137,9 @@ def _multiclass(model: Model, quality: Quality) -> list[Markup]:
 def diagnostics(model: Model, quality: Quality, more: Sequence[Markup] = ()) -> Section:
     """`more` figures are those that need the rows themselves."""
     if not model.schema.classes:
-        return Section("Calibration and errors", [page.grid([_calibration(model, {"": quality}, "Calibration"), *more])])
+        return Section(
+            "Calibration and errors", [page.grid([_calibration(model, {"": quality}, "Calibration"), *more])]
+        )
     blocks = (_multiclass if model.outputs else _binary)(model, quality)
     confusion = [page.heading("Confusion matrix"), _confusion(model.schema.classes, quality["confusion"])]
     return Section("Calibration and answers", [*blocks, *confusion, *[page.grid(more)] * bool(more)])
@@ -109,7 +148,9 @@ def diagnostics(model: Model, quality: Quality, more: Sequence[Markup] = ()) -> 
 def _by_subgroup(parts: list[OfSubgroup], title: str, pick: Callable[[OfSubgroup], Measured]) -> Markup:
     figures = [pick(each) for each in parts]
     unit = 100 if "of" in figures[0] else 1
-    value, low, high = (unit * np.array([each[key] for each in figures], float) for key in ("value", "low", "high"))
+    value, low, high = (
+        unit * np.array([each[key] for each in figures], float) for key in ("value", "low", "high")
+    )
     names = [each["value"] for each in parts]
     readouts = [f"{name}: {words.in_line(each)}" for name, each in zip(names, figures, strict=True)]
     notes = [words.parts(each)[0] for each in figures]
@@ -127,7 +168,9 @@ def _subgroup_figures(model: Model, parts: list[OfSubgroup]) -> list[Markup]:
     which = f", in the {len(shown)} largest" * (len(shown) < len(parts))
     if not model.outputs:
         figures.append(_calibration(model, shown, f"Calibration{which}"))
-    if is_binary and (curves := {name: roc for name, each in shown.items() if (roc := each["classes"][0]["roc"])}):
+    if is_binary and (
+        curves := {name: roc for name, each in shown.items() if (roc := each["classes"][0]["roc"])}
+    ):
         figures.append(page.figure(quality_charts.roc(curves), f"ROC curves{which}"))
     return figures
 
@@ -136,7 +179,12 @@ def _subgroup_tables(model: Model, column: str, parts: list[OfSubgroup]) -> list
     names, metric, first = words.suited_scores(model), model.additive.family.metric, parts[0]
     header = [column, "Rows", *map(metric_name, names), f"a constant's {metric_name(metric)}"]
     lines = [
-        [each["value"], f"{each['rows']:,}", *(_cell(each["scores"][name]) for name in names), number(each["constant"][metric], 4)]
+        [
+            each["value"],
+            f"{each['rows']:,}",
+            *(_cell(each["scores"][name]) for name in names),
+            number(each["constant"][metric], 4),
+        ]
         for each in parts
     ]
     tables, more = [page.table(header, lines)], dict[str, Callable[[OfSubgroup], object]]()
@@ -145,21 +193,40 @@ def _subgroup_tables(model: Model, column: str, parts: list[OfSubgroup]) -> list
             more[f"{name} found"] = lambda each, at=index: _cell(each["classes"][at]["sensitivity"])  # type: ignore[misc]
     else:
         if model.schema.classes:
-            tables.insert(0, page.table([column, *_ANSWERS], ([e["value"], *_answers(e["classes"][0])] for e in parts)))
-        is_share, is_quantile = "of" in first["overall"]["observed"], model.additive.config.family == "quantile"
-        written = (lambda value: per_cent(100 * value)) if is_share and not is_quantile else lambda value: number(value, 4)
+            tables.insert(
+                0, page.table([column, *_ANSWERS], ([e["value"], *_answers(e["classes"][0])] for e in parts))
+            )
+        is_share, is_quantile = (
+            "of" in first["overall"]["observed"],
+            model.additive.config.family == "quantile",
+        )
+        written = (
+            (lambda value: per_cent(100 * value))
+            if is_share and not is_quantile
+            else lambda value: number(value, 4)
+        )
         more["predicted"] = lambda each: written(each["overall"]["predicted"])
-        more["at or below it" if is_quantile else "observed"] = lambda each: _cell(each["overall"]["observed"])
+        more["at or below it" if is_quantile else "observed"] = lambda each: _cell(
+            each["overall"]["observed"]
+        )
         if "coverage" in first:
             more[f"within the {100 * LEVEL:.0f} % interval"] = lambda each: _cell(each["coverage"])
-    return [*tables, page.table([column, *more], ([e["value"], *(cell(e) for cell in more.values())] for e in parts))]
+    return [
+        *tables,
+        page.table([column, *more], ([e["value"], *(cell(e) for cell in more.values())] for e in parts)),
+    ]
 
 
 def subgroup_sections(model: Model, quality: Quality) -> list[Section]:
     sections = []
     for column in dict.fromkeys(each["column"] for each in quality["subgroups"]):
         parts = [each for each in quality["subgroups"] if each["column"] == column]
-        blocks = [page.lead(words.widest_gap(model, column, parts)), page.grid(_subgroup_figures(model, parts))]
-        caution = page.note("The intervals are not corrected for the number of subgroups. A small one says little.")
+        blocks = [
+            page.lead(words.widest_gap(model, column, parts)),
+            page.grid(_subgroup_figures(model, parts)),
+        ]
+        caution = page.note(
+            "The intervals are not corrected for the number of subgroups. A small one says little."
+        )
         sections.append(Section(f"By {column}", [*blocks, *_subgroup_tables(model, column, parts), caution]))
     return sections

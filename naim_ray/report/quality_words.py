@@ -31,7 +31,9 @@ def parts(figure: Measured) -> tuple[str, str]:
     if value is None or low is None or high is None:
         return "–", "no rows"
     digits = 0 if high - low > 0.03 else 1
-    return per_cent(100 * value), f"{figure['count']:,} of {figure['of']:,}; {100 * low:.{digits}f} to {100 * high:.{digits}f} %"
+    return per_cent(
+        100 * value
+    ), f"{figure['count']:,} of {figure['of']:,}; {100 * low:.{digits}f} to {100 * high:.{digits}f} %"
 
 
 def in_line(figure: Measured) -> str:
@@ -57,7 +59,10 @@ def lower_or_higher(gain: Gain) -> str:
     size = f"{100 * abs(gain['value']):.1f} % {'lower' if sign > 0 else 'higher'}"
     if gain["low"] is None or gain["high"] is None:
         return f"{size}, on too few groups for an interval"
-    low, high = (f"{each:.1f}".replace("-", "−") for each in sorted(100 * sign * end for end in (gain["low"], gain["high"])))
+    low, high = (
+        f"{each:.1f}".replace("-", "−")
+        for each in sorted(100 * sign * end for end in (gain["low"], gain["high"]))
+    )
     return f"{size} (95 % interval: {low} to {high} %)"
 
 
@@ -72,7 +77,9 @@ def cost_of_readability(metric: str, boosting: Rival) -> str:
     elif gain["value"] < 0:
         verdict = "Being readable costs nothing here."
     else:
-        verdict = "That is the price of being readable: the outcome depends on more than effects and pairs hold."
+        verdict = (
+            "That is the price of being readable: the outcome depends on more than effects and pairs hold."
+        )
     return f"With gradient boosting on the same inputs and split, the {metric_name(metric)} is {lower_or_higher(gain)}. {verdict}"
 
 
@@ -82,7 +89,8 @@ def widest_gap(model: Model, column: str, subgroups: list[OfSubgroup]) -> str:
     figures = {
         each["value"]: figure
         for each in subgroups
-        if (figure := each["classes"][0]["sensitivity"] if is_binary else each["scores"][metric])["value"] is not None
+        if (figure := each["classes"][0]["sensitivity"] if is_binary else each["scores"][metric])["value"]
+        is not None
         if figure.get("of", each["rows"]) >= _FEWEST_TO_NAME
     }
     what = "Sensitivity" if is_binary else f"The {metric_name(metric)}"
@@ -95,5 +103,8 @@ def widest_gap(model: Model, column: str, subgroups: list[OfSubgroup]) -> str:
 def summary(model: Model, quality: Quality, rows: str) -> list[str]:
     """For a terminal."""
     columns = dict.fromkeys(each["column"] for each in quality["subgroups"])
-    gaps = (widest_gap(model, name, [each for each in quality["subgroups"] if each["column"] == name]) for name in columns)
+    gaps = (
+        widest_gap(model, name, [each for each in quality["subgroups"] if each["column"] == name])
+        for name in columns
+    )
     return [against_constant(model, quality, rows), *gaps]

@@ -80,7 +80,9 @@ class Scale:
     @property
     def change_title(self) -> str:
         """Of what `change` gives."""
-        return self.title if self.on_link else f"change in {'the odds of ' * bool(self.classes)}{self.outcome}"
+        return (
+            self.title if self.on_link else f"change in {'the odds of ' * bool(self.classes)}{self.outcome}"
+        )
 
     @property
     def level_title(self) -> str:
@@ -142,7 +144,11 @@ class Scale:
             return per_cent(value)
         if self.link == "identity":
             return self._money(number(value, sign=True))
-        return number(value, sign=True) if self.on_link else f"{number(value, 2 + (abs(value) >= 10), sign=True)} %"
+        return (
+            number(value, sign=True)
+            if self.on_link
+            else f"{number(value, 2 + (abs(value) >= 10), sign=True)} %"
+        )
 
     def change_words(self, change: float) -> str:
         return self.words(change) if self.is_as_fitted else short_change(self.link, change)

@@ -27,14 +27,25 @@ def _extremes(term: TermRecord, scale: Scale) -> dict[str, Any]:
     if term["kind"] != "categorical":
         start, stop = bulk(knots := np.array(term["x"]))
         places = places[(start <= knots) & (knots <= stop)]
-    scale = max(map(scale.of_class, range(scale.outputs)), key=lambda each: float(np.ptp(each(effect[:, places]))))
+    scale = max(
+        map(scale.of_class, range(scale.outputs)), key=lambda each: float(np.ptp(each(effect[:, places])))
+    )
     labels = term["x"] if term["kind"] == "categorical" else input_values(term["x"], term["kind"])
     found: dict[str, Any] = {"class": scale.classes[scale.output]} if scale.outputs > 1 else {}
     for end, pick in _ENDS.items():
         at = places[pick(scale(effect[:, places]))]
-        band = (scale.with_end(effect[:, at], np.array(each)[:, at]) for each in (term["low"], term["high"]) if each)
+        band = (
+            scale.with_end(effect[:, at], np.array(each)[:, at])
+            for each in (term["low"], term["high"])
+            if each
+        )
         low, high = [float(scale(each)) for each in band] or [np.nan] * 2
-        found |= {f"{end}_at": labels[at], end: float(scale(effect[:, at])), f"{end}_low": low, f"{end}_high": high}
+        found |= {
+            f"{end}_at": labels[at],
+            end: float(scale(effect[:, at])),
+            f"{end}_low": low,
+            f"{end}_high": high,
+        }
     return found
 
 
@@ -49,7 +60,10 @@ class Summary:
         """A row for each term. `lowest`, `highest` and their intervals are in the units of the term's chart."""
         scale, described = Scale.of(self.model), self.model.additive.describe()["terms"]
         first = ["name", "kind", "importance", "edf", "evidence"]
-        records = [{key: term.get(key) for key in first} | (_extremes(term, scale) if term.get("x") else {}) for term in described]
+        records = [
+            {key: term.get(key) for key in first} | (_extremes(term, scale) if term.get("x") else {})
+            for term in described
+        ]
         frame = pd.DataFrame(records or None, columns=None if records else first).set_index("name")
         return frame.rename_axis("term").sort_values("importance", ascending=False, kind="stable")
 
@@ -60,14 +74,23 @@ class Summary:
             if pd.isna(term.get(name)):
                 return ""
             low, high = (scale.words(term[f"{name}_{side}"]) for side in ("low", "high"))
-            return f"{term[f'{name}_at']}: {scale.words(term[name])}" + f" ({low} to {high})" * pd.notna(term[f"{name}_low"])
+            return f"{term[f'{name}_at']}: {scale.words(term[name])}" + f" ({low} to {high})" * pd.notna(
+                term[f"{name}_low"]
+            )
 
         def evidence(value: float | None) -> str:
             known = value is not None and pd.notna(value)
-            return f"{number(value)}, {next(word for bar, word in _STRENGTHS.items() if value >= bar)}" if known else "–"  # type: ignore[operator]
+            return (
+                f"{number(value)}, {next(word for bar, word in _STRENGTHS.items() if value >= bar)}"
+                if known
+                else "–"
+            )  # type: ignore[operator]
 
         lines = [
-            {"importance": f"{term['importance']:.1%}", "edf": "–" if pd.isna(term["edf"]) else f"{term['edf']:.1f}"}
+            {
+                "importance": f"{term['importance']:.1%}",
+                "edf": "–" if pd.isna(term["edf"]) else f"{term['edf']:.1f}",
+            }
             | {"evidence": evidence(term["evidence"])}
             | ({"class": term["class"] if pd.notna(term["class"]) else ""} if "class" in term else {})
             | {name: end(term, name) for name in _ENDS}
@@ -80,9 +103,13 @@ class Summary:
         lines = [f"{model.target}: the {additive.family.name} family, with the {additive.link_name} link."]
         if metrics := model.about.get("metrics"):
             loss = number(metrics["test"][metrics["metric"]], 4)
-            lines.append(f"On {metrics['rows']['test']:,} test rows, the {metric_name(metrics['metric'])} is {loss}.")
+            lines.append(
+                f"On {metrics['rows']['test']:,} test rows, the {metric_name(metrics['metric'])} is {loss}."
+            )
         elif held := additive.summary.get("validation"):
-            lines.append(f"On {held['rows']:,} validation rows, it removes {held['removed']:.1%} of a constant's loss.")
+            lines.append(
+                f"On {held['rows']:,} validation rows, it removes {held['removed']:.1%} of a constant's loss."
+            )
         return [*lines, Scale.of(model).baseline]
 
     def _below(self) -> list[str]:
@@ -99,4 +126,10 @@ class Summary:
         from naim_ray.report import page
 
         table = self._table().reset_index(names="term")
-        return "".join([*map(page.text, self._above()), page.table(list(table), table.to_numpy().tolist()), *map(page.note, self._below())])
+        return "".join(
+            [
+                *map(page.text, self._above()),
+                page.table(list(table), table.to_numpy().tolist()),
+                *map(page.note, self._below()),
+            ]
+        )

@@ -50,7 +50,9 @@ def _title(scales: Sequence[Scale]) -> str:
 
 
 def _key(scales: Sequence[Scale]) -> alt.Chart:
-    return marks.legend([(colour, each.classes[each.output]) for colour, each in zip(PALETTE, scales, strict=False)], 0)
+    return marks.legend(
+        [(colour, each.classes[each.output]) for colour, each in zip(PALETTE, scales, strict=False)], 0
+    )
 
 
 def _density(term: TermRecord, start: float, stop: float) -> Curve:
@@ -65,7 +67,10 @@ def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> Te
     start, stop = bulk(knots)
     x = np.unique(np.clip(knots, start, stop))
     effect, *ends = cells = [np.array([np.interp(x, knots, each) for each in part]) for part in _cells(term)]
-    lines, band = [each(effect) for each in scales], [scale(scale.with_end(effect, end)) for end in ends if is_alone]
+    lines, band = (
+        [each(effect) for each in scales],
+        [scale(scale.with_end(effect, end)) for end in ends if is_alone],
+    )
     bottom, top = span(*lines, scale.origin, *band, *(truth[1:] if truth else ()))
     floor, unit = bottom - (top - bottom) * 0.14, marks.DAY_MS if term["kind"] == "date" else 1
     outline, density = _density(term, start, stop)
@@ -77,7 +82,10 @@ def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> Te
     else:
         layers += [marks.lines([(x * unit, line) for line in lines]), _key(scales)]
     if truth:
-        layers += [marks.line(*truth, ORANGE, dashed=True), marks.legend([(BLUE, "fitted"), (ORANGE, "planted")])]
+        layers += [
+            marks.line(*truth, ORANGE, dashed=True),
+            marks.legend([(BLUE, "fitted"), (ORANGE, "planted")]),
+        ]
     read = np.unique(np.searchsorted(x, np.linspace(x[0], x[-1], _READOUTS)).clip(max=len(x) - 1))
     texts = [
         f"{term['name']} {value}: {_listed(scales, [part[:, at] for part in cells])}"
@@ -87,7 +95,11 @@ def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> Te
     layers.append(marks.readouts(borders[:-1], floor, borders[1:], top, texts))
     notes = []
     if start > knots[0] or stop < knots[-1]:
-        notes.append("A thin tail is cut off: the values run from {} to {}.".format(*input_values(knots[[0, -1]], term["kind"])))
+        notes.append(
+            "A thin tail is cut off: the values run from {} to {}.".format(
+                *input_values(knots[[0, -1]], term["kind"])
+            )
+        )
     across = ChartAxis(term["name"], (start * unit, stop * unit), dates=term["kind"] == "date")
     chart = marks.plot(layers, across, ChartAxis(_title(scales), (floor, top), least=bottom))
     return TermChart(chart, " ".join(notes + _missing(term, scales)))
@@ -125,7 +137,9 @@ class Levels:
             header = [each.classes[each.output] for each in scales]
             columns = [list(map(each.words, each(effect))) for each in scales]
         else:
-            low, high = ([scale.words(v) for v in scale(scale.with_end(effect, end))] for end in ends or [effect] * 2)
+            low, high = (
+                [scale.words(v) for v in scale(scale.with_end(effect, end))] for end in ends or [effect] * 2
+            )
             header, columns = [scale.title], [list(map(scale.words, scale(effect)))]
             header += ["95 % interval"] * bool(ends)
             columns += [[f"{a} to {b}" for a, b in zip(low, high, strict=True)]] * bool(ends)
@@ -176,7 +190,9 @@ def shown_classes(term: TermRecord, scale: Scale) -> list[Scale]:
     return [scales[output] for output in sorted(moved[: 1 if "axes" in term else len(PALETTE)])]
 
 
-def term_chart(term: TermRecord, scale: Scale, every_class: bool = False, truth: Curve | None = None) -> TermChart:
+def term_chart(
+    term: TermRecord, scale: Scale, every_class: bool = False, truth: Curve | None = None
+) -> TermChart:
     """`truth` is a known curve (x, effect) to draw beside a numeric column's."""
     scales = shown_classes(term, scale) if every_class else [scale]
     if term["kind"] in _SOURCES:

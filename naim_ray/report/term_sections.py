@@ -23,37 +23,56 @@ _PAIRS_GUIDE = (
 def term_figure(term: TermRecord, scale: Scale, every_class: bool, truth: Curve | None = None) -> Markup:
     title, figures = f"{term['name']} · {term['importance']:.1%}", []
     for view in scale.views():
-        chart, caption = term_chart(term, view, every_class, None if view.link != "identity" and not view.on_link else truth)
+        chart, caption = term_chart(
+            term, view, every_class, None if view.link != "identity" and not view.on_link else truth
+        )
         figures.append(page.figure(chart, title, caption))
     return page.switched(figures)
 
 
 def _all_levels(term: TermRecord, scale: Scale, every_class: bool) -> Markup:
     levels = Levels.of(term)
-    tables = (page.table(*levels.table(shown_classes(term, view) if every_class else [view])) for view in scale.views())
+    tables = (
+        page.table(*levels.table(shown_classes(term, view) if every_class else [view]))
+        for view in scale.views()
+    )
     return page.searchable(f"All {len(levels.names):,} levels of {term['name']}", page.switched(tables))
 
 
 def _others(terms: list[TermRecord], what: str) -> list[Markup]:
     total = sum(term["importance"] for term in terms)
-    table = page.table(["Term", "Importance"], ([term["name"], f"{term['importance']:.2%}"] for term in terms))
+    table = page.table(
+        ["Term", "Importance"], ([term["name"], f"{term['importance']:.2%}"] for term in terms)
+    )
     summary = f"{len(terms):,} smaller {what}, with {total:.1%} of the variance together, are not drawn"
-    return [page.searchable(summary, table + page.note("The explorer and plot() draw any term."))] * bool(terms)
+    return [page.searchable(summary, table + page.note("The explorer and plot() draw any term."))] * bool(
+        terms
+    )
 
 
-def term_sections(model: Model, effects: Effects, only: int | None = None, truth: Mapping[str, Curve] | None = None) -> list[Section]:
+def term_sections(
+    model: Model, effects: Effects, only: int | None = None, truth: Mapping[str, Curve] | None = None
+) -> list[Section]:
     """For the output `only`, or else for all classes at once."""
     ranked = sorted(effects["terms"], key=lambda term: -term["importance"])
     mains, pairs = ([term for term in ranked if ("axes" in term) == is_pair] for is_pair in (False, True))
     scale, every_class = Scale.of(model, -1 if only is None else only), only is None and bool(model.outputs)
-    bands = "One class alone, with --class, has 95 % intervals" if every_class else "The shaded band or black line is a 95 % interval"
+    bands = (
+        "One class alone, with --class, has 95 % intervals"
+        if every_class
+        else "The shaded band or black line is a 95 % interval"
+    )
     guide = f"{bands}, and the grey bars show where the rows lie. Beside each name stands its importance. Point at a chart for its values."
     drawn = mains[:_MOST_EFFECTS]
     blocks = [
         page.switched(page.text(view.baseline) for view in scale.views()),
         page.text(guide),
         page.grid(term_figure(term, scale, every_class, (truth or {}).get(term["name"])) for term in drawn),
-        *(_all_levels(t, scale, every_class) for t in mains if t["kind"] == "categorical" and len(t["x"]) >= MOST_LEVELS),
+        *(
+            _all_levels(t, scale, every_class)
+            for t in mains
+            if t["kind"] == "categorical" and len(t["x"]) >= MOST_LEVELS
+        ),
         *_others(mains[len(drawn) :], "effects"),
     ]
     drawn = [term for term in pairs[:_MOST_PAIRS] if term["importance"] >= _LEAST_PAIR]

@@ -36,7 +36,9 @@ class Steps:
             steps.append((f"{len(others)} other terms", effects[others].sum(axis=0)))
         if offset:
             steps.append((offset[0], np.full(scale.outputs, offset[1])))
-        return cls([name for name, _ in steps], np.reshape([each for _, each in steps], (-1, scale.outputs)).T)
+        return cls(
+            [name for name, _ in steps], np.reshape([each for _, each in steps], (-1, scale.outputs)).T
+        )
 
     def levels(self, scale: Scale) -> np.ndarray:
         """[steps + 1]: the prediction before the first step, and after each."""
@@ -51,7 +53,10 @@ class Steps:
 def waterfall(steps: Steps, scale: Scale) -> Chart:
     levels, sizes = steps.levels(scale), steps.sizes(scale)
     totals = [scale.level_words(each) for each in levels]
-    readouts = [f"{name}: {size}, to {total}" for name, size, total in zip(steps.names, sizes, totals[1:], strict=True)]
+    readouts = [
+        f"{name}: {size}, to {total}"
+        for name, size, total in zip(steps.names, sizes, totals[1:], strict=True)
+    ]
     return charts.bars(
         ["a typical row", *steps.names, "this row"],
         np.r_[levels, levels[-1]],

@@ -41,11 +41,15 @@ class Comparison:
     def section(self) -> page.Section:
         model, rows = self.evaluation.model, self.evaluation.dataset.rows
         links = model.link(rows.x, rows.codes, rows.offset), self.link
-        return comparison_section(model, self.evaluation.metrics["test"], self.name, self.record, links, self.other)
+        return comparison_section(
+            model, self.evaluation.metrics["test"], self.name, self.record, links, self.other
+        )
 
     def page(self) -> page.Page:
         model, warnings = self.evaluation.model, page.warnings_section(self.evaluation.metrics["warnings"])
-        return page.Page(f"Two models of {model.target}", f"Model {model.id} and {self.name}", [*warnings, self.section()])
+        return page.Page(
+            f"Two models of {model.target}", f"Model {model.id} and {self.name}", [*warnings, self.section()]
+        )
 
     def save(self, path: str) -> None:
         """Write the report."""
@@ -60,11 +64,15 @@ def check_comparable(model: Model, other: Model) -> None:
         raise InputError("The two models predict different classes, or only one predicts classes at all.")
 
 
-def compare(evaluation: Evaluation, name: str, response: np.ndarray, other: Model | None = None) -> Comparison:
+def compare(
+    evaluation: Evaluation, name: str, response: np.ndarray, other: Model | None = None
+) -> Comparison:
     """`response` [n, k] is the other model's prediction for each of the evaluated rows."""
     additive = evaluation.model.additive
     if response.shape != (len(evaluation.dataset.rows), additive.outputs) or not np.isfinite(response).all():
-        raise InputError(f"There is not one finite prediction from {name} for each row that this model can score.")
+        raise InputError(
+            f"There is not one finite prediction from {name} for each row that this model can score."
+        )
     # The loss of a log target is that of its median.
     medians = response / (other.additive.mean_factor if other and additive.config.log_target else 1)
     return Comparison(evaluation, name, other, additive.family.link_of(medians))

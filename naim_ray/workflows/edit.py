@@ -32,11 +32,19 @@ def _held_out(model: Model, dataset: Dataset, executor: Executor) -> Rows:
     rows, label = dataset.rows, dataset.table.label
     if not (seen := trained_on(model, dataset.table, rows)):
         return rows
-    known = np.ones(len(rows), bool) if model.training_rows is None else np.isin(row_hashes(rows), model.training_rows)
+    known = (
+        np.ones(len(rows), bool)
+        if model.training_rows is None
+        else np.isin(row_hashes(rows), model.training_rows)
+    )
     new = ~np.isin(np.asarray(rows.group), np.asarray(rows.group)[known])
     if not known.any() or not new.any():
-        raise InputError(f"{seen.partition(', so these')[0]}, and {label} has none that is surely new. Use other rows.")
-    dataset.table.notices.append(f"The loss is measured on the {new.sum():,} rows of {label} that had no part in the fit.")
+        raise InputError(
+            f"{seen.partition(', so these')[0]}, and {label} has none that is surely new. Use other rows."
+        )
+    dataset.table.notices.append(
+        f"The loss is measured on the {new.sum():,} rows of {label} that had no part in the fit."
+    )
     executor.tell(dataset.table.notices)
     return rows.take(new)
 
@@ -44,7 +52,9 @@ def _held_out(model: Model, dataset: Dataset, executor: Executor) -> Rows:
 def edit_model(model: Model, edit: Edit, reason: str, dataset: Dataset | None, executor: Executor) -> Model:
     """The `dataset`'s held-out rows measure the edit, and calibrate the new model's prediction intervals."""
     if not reason.strip():
-        raise InputError("Give the reason for the edit. It is stored with the model, for whoever reads it next.")
+        raise InputError(
+            "Give the reason for the edit. It is stored with the model, for whoever reads it next."
+        )
     edit = edit.replace(term=find_name(edit.term, model.additive.term_names, "The model", "term"))
     additive, about = edited(model.additive, edit, model.schema.classes), copy.deepcopy(model.about)
     child = replace(model, additive=additive, about=about, id="unsaved", folder=None)
@@ -68,8 +78,12 @@ def edit_model(model: Model, edit: Edit, reason: str, dataset: Dataset | None, e
         rows, metric = _held_out(model, dataset, executor), additive.family.metric
         links = [each.link(rows.x, rows.codes, rows.offset) for each in (model, child)]
         record["rows"] = len(rows)
-        record["before"], record["after"] = (additive.scores(rows.y, link, rows.weight)[metric] for link in links)
-        record["gain"] = loss_removed(additive.loss(rows.y, links[0]), additive.loss(rows.y, links[1]), rows, metric)
+        record["before"], record["after"] = (
+            additive.scores(rows.y, link, rows.weight)[metric] for link in links
+        )
+        record["gain"] = loss_removed(
+            additive.loss(rows.y, links[0]), additive.loss(rows.y, links[1]), rows, metric
+        )
         if model.additive.calibration and len(np.unique(np.asarray(rows.group))) >= _FEWEST_TO_CALIBRATE:
             additive.calibration = model.additive.calibration.on_rows(additive.family, rows, links[1])
     about["edits"] = [*about.get("edits", []), record]
@@ -84,9 +98,15 @@ def edit_summary(model: Model) -> str:
     if gain := record["gain"]:
         losses = record["before"], record["after"]
         before, after = (number(each, telling_digits(losses, 4)) for each in losses)
-        lines.append(f"On {record['rows']:,} held-out rows, the {metric} goes from {before} to {after}: {lower_or_higher(gain)}.")
+        lines.append(
+            f"On {record['rows']:,} held-out rows, the {metric} goes from {before} to {after}: {lower_or_higher(gain)}."
+        )
     else:
-        lines.append("No rows were given, so the change in loss is not measured, and the model has no prediction intervals.")
-    if pairs := [t.name for t in model.additive.terms if len(t.inputs) == 2 and edit.term in (i.name for i in t.inputs)]:
+        lines.append(
+            "No rows were given, so the change in loss is not measured, and the model has no prediction intervals."
+        )
+    if pairs := [
+        t.name for t in model.additive.terms if len(t.inputs) == 2 and edit.term in (i.name for i in t.inputs)
+    ]:
         lines.append(f'These pairs read "{edit.term}" too, and are unchanged: {"; ".join(pairs)}.')
     return "\n".join(lines)

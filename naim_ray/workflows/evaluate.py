@@ -68,7 +68,9 @@ class Evaluation:
             *subgroup_sections(model, quality),
             single_rows(shown, config.rows, output if config.output else None, config.photos),
         ]
-        return page.Page(f"Predicting {model.target}", f"Model {model.id} · {self.dataset.table.label}", sections)
+        return page.Page(
+            f"Predicting {model.target}", f"Model {model.id} · {self.dataset.table.label}", sections
+        )
 
     def save(self, path: str) -> None:
         """Write the report."""
@@ -96,7 +98,9 @@ def with_groups(model: Model, dataset: Dataset, executor: Executor) -> Dataset:
     return dataset.with_rows(group=group_rows(table, seen, keys, owners))
 
 
-def evaluate(model: Model, dataset: Dataset, executor: Executor, config: EvaluationConfig, report: ReportConfig) -> Evaluation:
+def evaluate(
+    model: Model, dataset: Dataset, executor: Executor, config: EvaluationConfig, report: ReportConfig
+) -> Evaluation:
     subgroups_by_column(dataset.table, config)  # refuses a wrong name before any photo is read
     dataset, warnings = with_codes(model, dataset, executor)
     dataset = with_groups(model, dataset, executor)

@@ -58,7 +58,10 @@ class WordsByLevel(Words):
     ) -> None:
         keys, counts = np.unique(crossed_keys(features, np.where(weight > 0, level, -1)), return_counts=True)
         keys, counts = keys[keys >= 0], counts[keys >= 0]
-        self.keys, self.width = np.sort(keys[np.argsort(-counts, kind="stable")[:_MOST_CROSSED]]), features.shape[1]
+        self.keys, self.width = (
+            np.sort(keys[np.argsort(-counts, kind="stable")[:_MOST_CROSSED]]),
+            features.shape[1],
+        )
         within = crossed(features, level, self.keys)
         super().__init__(spec, sparse.hstack([features, within], format="csr"), weight, outputs)
         self.mean[self.width :] = 0
@@ -72,7 +75,9 @@ class WordsByLevel(Words):
         return np.asarray(super().at(table, rows) - (self.level_means @ table)[self._level[rows]])
 
     def project(self, values: np.ndarray) -> np.ndarray:
-        sums = np.column_stack([np.bincount(self._level, each, self.level_means.shape[0]) for each in values.T])
+        sums = np.column_stack(
+            [np.bincount(self._level, each, self.level_means.shape[0]) for each in values.T]
+        )
         return np.asarray(super().project(values) - self.level_means.T @ sums)
 
 
