@@ -59,7 +59,10 @@ class OneRow:
     def prediction(self) -> str:
         model, scale, response = self.model, self.scale, self.model.additive.response(self.link)[0]
         if model.outputs:
-            return f"{model.target} = {model.outputs[response.argmax()]}, with a probability of {per_cent(100 * response.max())}"
+            return (
+                f"{model.target} = {model.outputs[response.argmax()]}, "
+                f"with a probability of {per_cent(100 * response.max())}"
+            )
         if model.schema.classes:
             return f"{scale.outcome} with a probability of {per_cent(100 * response[0])}"
         return f"{model.target} {scale.level_words(response[0])}"

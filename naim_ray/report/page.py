@@ -161,7 +161,10 @@ class Page:
         return f"<Page: {self.title}>"
 
     def _repr_html_(self) -> str:
-        frame = '<iframe sandbox="allow-scripts" title="{}" style="width: 100%; height: 720px; border: 0" srcdoc="{}"></iframe>'
+        frame = (
+            '<iframe sandbox="allow-scripts" title="{}" style="width: 100%; height: 720px; border: '
+            '0" srcdoc="{}"></iframe>'
+        )
         return str(Markup(frame).format(self.title, self.html()))
 
 

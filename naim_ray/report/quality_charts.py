@@ -41,7 +41,10 @@ def calibration(
     if quantile:
         y, ideal = ChartAxis("% of outcomes at or below it", span(0, 100)), (100 * quantile, 100 * quantile)
     texts = [
-        f"{name}{': ' * bool(name)}{each['rows']:,} rows, predicted {number(at)}, observed {number(value)} ({number(a)} to {number(b)})"
+        (
+            f"{name}{': ' * bool(name)}{each['rows']:,} rows, predicted {number(at)}, "
+            f"observed {number(value)} ({number(a)} to {number(b)})"
+        )
         for (name, _, each), at, value, a, b in zip(bins, predicted, seen, low, high, strict=True)
     ]
     colours, paint = [colour for _, colour, _ in bins], alt.Color("colour:N", scale=None)

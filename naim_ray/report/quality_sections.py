@@ -72,7 +72,10 @@ def _calibration(model: Model, series: Mapping[str, Performance], title: str) ->
         bins, outcome, bool(classes), config.quantile if config.family == "quantile" else None
     )
     means = " Dots are geometric means." * (config.log_target and config.family != "quantile")
-    guide = f"Rows in bins of their prediction, with 95 % intervals. A calibrated model's lie on the dashed line.{means}"
+    guide = (
+        "Rows in bins of their prediction, with 95 % intervals. "
+        f"A calibrated model's lie on the dashed line.{means}"
+    )
     return page.figure(chart, title, guide)
 
 
@@ -103,7 +106,10 @@ def _binary(model: Model, quality: Quality) -> list[Markup]:
         )
     if choices := quality.get("thresholds"):
         lines = ([each["rule"], per_cent(100 * each["threshold"]), *_answers(each)] for each in choices)
-        guide = "The others are chosen on these rows, which flatters them a little. Setting evaluation.threshold sets it."
+        guide = (
+            "The others are chosen on these rows, which flatters them a little. "
+            "Setting evaluation.threshold sets it."
+        )
         blocks = [
             page.heading("Choosing a threshold"),
             page.table(["Threshold", "From a probability of", *_ANSWERS], lines),

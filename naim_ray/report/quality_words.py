@@ -50,7 +50,10 @@ def against_constant(model: Model, quality: Quality, rows: str) -> str:
     if "rmse" in metric:
         scale = f"{'log ' * model.additive.config.log_target}{model.target}"
         return f"{said} That is an R² of {number(round(1 - (loss / constant) ** 2, 3))} in {scale}."
-    return f"{said} It removes {number(round(100 * (1 - loss / constant), 1))} % of the constant's {metric_name(metric)}."
+    return (
+        f"{said} It removes {number(round(100 * (1 - loss / constant), 1))} % of the constant's "
+        f"{metric_name(metric)}."
+    )
 
 
 def lower_or_higher(gain: Gain) -> str:
@@ -80,7 +83,10 @@ def cost_of_readability(metric: str, boosting: Rival) -> str:
         verdict = (
             "That is the price of being readable: the outcome depends on more than effects and pairs hold."
         )
-    return f"With gradient boosting on the same inputs and split, the {metric_name(metric)} is {lower_or_higher(gain)}. {verdict}"
+    return (
+        "With gradient boosting on the same inputs and split, "
+        f"the {metric_name(metric)} is {lower_or_higher(gain)}. {verdict}"
+    )
 
 
 def widest_gap(model: Model, column: str, subgroups: list[OfSubgroup]) -> str:
@@ -97,7 +103,10 @@ def widest_gap(model: Model, column: str, subgroups: list[OfSubgroup]) -> str:
     if len(figures) < 2:
         return f"{what} can be told in fewer than two subgroups of {column}."
     low, *_, high = sorted(figures, key=lambda name: figures[name]["value"] or 0)
-    return f"{what} runs from {in_line(figures[low])} where {column} is {low}, to {in_line(figures[high])} where it is {high}."
+    return (
+        f"{what} runs from {in_line(figures[low])} where {column} is {low}, "
+        f"to {in_line(figures[high])} where it is {high}."
+    )
 
 
 def summary(model: Model, quality: Quality, rows: str) -> list[str]:

@@ -167,9 +167,18 @@ class Scale:
         typical = self.level_words(float(self.level(np.zeros(self.outputs))))
         start = "Effects are measured against a typical row, whose every input has its average effect."
         if self.on_link:
-            return f"They are on the link scale, where they add up with the intercept{f', {typical}' * (self.outputs == 1)}."
+            return (
+                "They are on the link scale, "
+                f"where they add up with the intercept{f', {typical}' * (self.outputs == 1)}."
+            )
         if self.outputs > 1:
             return f"{start} A chart gives its probabilities as one input changes."
         if self.classes:
-            return f"{start} Its probability of {self.outcome} is {typical}, and a chart gives that as one input changes."
-        return f"{start} Its predicted {self.target} is {typical}{f' per unit of {self.exposure}' * bool(self.exposure)}."
+            return (
+                f"{start} Its probability of {self.outcome} is {typical}, "
+                "and a chart gives that as one input changes."
+            )
+        return (
+            f"{start} Its predicted {self.target} is "
+            f"{typical}{f' per unit of {self.exposure}' * bool(self.exposure)}."
+        )

@@ -62,7 +62,10 @@ def term_sections(
         if every_class
         else "The shaded band or black line is a 95 % interval"
     )
-    guide = f"{bands}, and the grey bars show where the rows lie. Beside each name stands its importance. Point at a chart for its values."
+    guide = (
+        f"{bands}, and the grey bars show where the rows lie. Beside each name stands its importance. "
+        "Point at a chart for its values."
+    )
     drawn = mains[:_MOST_EFFECTS]
     blocks = [
         page.switched(page.text(view.baseline) for view in scale.views()),
