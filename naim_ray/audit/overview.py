@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from naim_ray.audit.attribute_sections import attribute_section
 from naim_ray.audit.config import AuditConfig
 from naim_ray.audit.directions import Directions
 from naim_ray.audit.filmstrips import example_filmstrips
 from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.report import attribute_section
 from naim_ray.audit.row_parts import group_hashes, read_rows
 from naim_ray.data.images.scan import scan
 from naim_ray.report.page import Section

@@ -1,23 +1,22 @@
-"""An audit's report. It opens with findings in plain words, and keeps the model's effect and the gap apart."""
+"""An audit's report: the verdict, what to do next, what was audited and how, and the figures behind it."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from markupsafe import Markup
 
+from naim_ray.audit import wording
+from naim_ray.audit.attribute_sections import attribute_section
 from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.record import AttributeFinding, AuditRecord, Distributions, Placebo
-from naim_ray.evaluation.intervals import Estimate
-from naim_ray.report import audit_charts, page
+from naim_ray.audit.record import AttributeFinding, AuditRecord, OutcomeGap
+from naim_ray.audit.wording import Findings, link_of
+from naim_ray.evaluation.intervals import Estimate, Verdict
+from naim_ray.report import page
 from naim_ray.report.charts import bars
-from naim_ray.report.numbers import number
 from naim_ray.report.page import Section
-from naim_ray.report.units import effect_unit, in_users_units
+from naim_ray.report.units import changed_thing, effect_unit
 
-_HEADLINES = {
-    None: "No threshold was set, so this audit measures and does not judge.",
-    "pass": "Passed: every judged interval lies inside its threshold. That covers only these attributes.",
-    "fail": "Failed: at least one interval lies wholly beyond its threshold.",
-    "inconclusive": "Inconclusive: the data cannot tell whether every attribute is within its threshold.",
-}
 _LIMITS = (
     "These figures describe this fitted model and these rows. They do not show that an attribute causes an outcome.",
     "Only the named attributes were tested, and only as far as the image code shows them. A small effect here "
@@ -26,240 +25,167 @@ _LIMITS = (
     "Intervals cover the choice of rows, by group, and the labelled images behind each direction. They do not "
     "cover what another training run would have learned, nor mistakes in the labels.",
 )
+_METHODS = {
+    "calibrated": "Calibrated directions. Each photo's code is moved by one unit of an attribute, while the other "
+    "labelled attributes and the row's columns are held still. The effect is the mean change in the prediction.",
+    "paper": "The NAIM paper's directions. Each photo's code is moved along a linear classifier's normal, by a share "
+    "of its own length. The effect is the mean change in the prediction, and has no unit.",
+}
+_EVIDENCE = {"labels": "the rows' labels", "probes": "probes (weaker evidence)"}
 
 
-def _range(interval: Estimate | Placebo) -> str:
-    return (
-        "–"
-        if interval["low"] is None
-        else f"{number(interval['low'], sign=True)} to {number(interval['high'], sign=True)}"
-    )
+def _cell(link: str, estimate: Estimate | None) -> Markup:
+    is_known = estimate and estimate["effect"] is not None
+    return page.noted(*wording.figures(link, estimate)) if estimate and is_known else Markup("not measured")
 
 
-def _move(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:
-    direction = finding["direction"]
-    if audit.config.method == "paper":
-        return (
-            f"Shifting every image along {name} by the paper's unitless step (α = {audit.config.strength:g})"
-        )
-    if direction["kind"] == "numeric":
-        return f"One unit more of {name}"
-    absent, present = direction["levels"] or ("absent", "present")
-    return f"Changing {name} from {absent} to {present}"
+def _verdicts(audit: AuditPlan, findings: Findings) -> Markup:
+    def line(name: str, each: AttributeFinding) -> list[object]:
+        link = link_of(audit, each["gap"] if each["judged"] == "gap" else None)
+        verdict = page.verdict(each["verdict"], each["verdict"] or "not judged")
+        return [name, verdict, _cell(link, wording.judged(each)), wording.tolerated(link, each["threshold"])]
+
+    header = ["Attribute", "Verdict", wording.JUDGED[audit.config.judge].capitalize(), "Threshold"]
+    return page.table(header, (line(*each) for each in findings.items()))
 
 
-def _gap_sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:
-    gap, direction = finding["gap"], finding["direction"]
-    if not gap:
-        return f"The gap in outcomes could not be measured for {name}."
-
-    def worded(value: float | None) -> str:
-        if gap["scale"] == "link":
-            return in_users_units(audit.model, value, audit.output)
-        return f"{number(value, sign=True)} in {gap['outcome']}"
-
-    absent, present = direction["levels"] or ("absent", "present")
-    rows = (
-        f"one unit more of {name}"
-        if direction["kind"] == "numeric"
-        else f"{name} {present} rather than {absent}"
-    )
-    said = f"In the outcomes, {rows} goes with a gap of {worded(gap['effect'])}"
-    if gap["low"] is not None:
-        said += " (plausibly {} to {})".format(
-            *(worded(gap[end]).split(" in ")[0] for end in ("low", "high"))
-        )
-    limit = finding["threshold"]
-    return f"{said}; the threshold is {worded(limit).split(' in ')[0].lstrip('+')}." if limit else f"{said}."
-
-
-def sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:
-    """One attribute, for a reader who is no statistician. A verdict follows what it judged."""
-    verdict = f" Verdict: {finding['verdict']}." if finding["verdict"] else ""
-    if audit.config.judge == "effect":
-        return _effect_sentence(audit, name, finding) + verdict
-    return (
-        f"{_gap_sentence(audit, name, finding)}{verdict} Not judged: {_effect_sentence(audit, name, finding)}"
-    )
-
-
-def _effect_sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:
-    if not finding["direction"]["detected"]:
-        return f"The image code does not clearly show {name}, so the model's use of it is unknown."
-    said = f"{_move(audit, name, finding)} changes the average prediction by {finding['in_users_units']}"
-    if finding["low"] is None or finding["high"] is None:
-        return f"{said}. There are too few groups for an interval."
-    low, high, missed = (
-        in_users_units(audit.model, finding[key], audit.output).split(" in ")[0]
-        for key in ("low", "high", "detectable")
-    )
-    doubt = "" if finding["low"] > 0 or finding["high"] < 0 else " That cannot be told apart from zero."
-    blind_spot = f"An effect smaller than {missed.lstrip('+')} could have been missed."
-    return f"{said} (plausibly {low} to {high}).{doubt} {blind_spot}"
-
-
-def _policy(audit: AuditPlan, judged: str, finding: AttributeFinding | None = None) -> list[str]:
-    """The threshold and verdict cells, or their headers, in the table of what was judged."""
-    if audit.config.judge != judged:
-        return []
-    return [number(finding["threshold"]), finding["verdict"] or "–"] if finding else ["Threshold", "Verdict"]
-
-
-def _effects(audit: AuditPlan, findings: dict[str, AttributeFinding]) -> Section:
+def _effects(audit: AuditPlan, findings: Findings) -> Section:
+    link, is_judged = link_of(audit), audit.config.judge == "effect"
     rows = [
         [
             name,
-            number(each["effect"], sign=True),
-            _range(each),
-            *_policy(audit, "effect", each),
-            _range(each["placebo"]) if "placebo" in each else "–",
-            f"{each['left_the_data']['shifted']:.0%}" if "left_the_data" in each else "–",
-            audit.directions.attributes[audit.directions.index(name)].quality,
+            _cell(link, each),
+            wording.between(link, each["placebo"]) if "placebo" in each else "–",
+            f"{100 * each['left_the_data']['shifted']:.0f} %" if "left_the_data" in each else "–",
         ]
         for name, each in findings.items()
     ]
-    header = [
-        "Attribute",
-        "Effect",
-        "Interval",
-        *_policy(audit, "effect"),
-        "Placebo",
-        "Left the data",
-        "Detected with",
-    ]
     guide = (
-        f"The mean {effect_unit(audit.model, audit.output)} when every image's code moves one unit, and its columns "
-        f"stay as they are. All {len(findings)} intervals hold together with {audit.config.confidence:.0%} confidence. "
-        "The placebo is the range of effects along directions from shuffled labels. Where many shifted codes "
-        "left the data, the model is being asked about images unlike any it was trained on."
+        f"The mean change in {changed_thing(audit.model, audit.output)} when every image's code moves one unit, and "
+        "its columns stay as they are. The placebo is the range of effects along directions from shuffled labels. "
+        "Where many shifted codes left the data, the model is being asked about images unlike any it was trained on."
     )
-    blocks = [page.text(guide), page.table(header, rows)]
+    blocks = [page.text(guide), page.table(["Attribute", "Effect", "Placebo", "Left the data"], rows)]
     if drawn := {name: each for name, each in findings.items() if each["low"] is not None}:
         effects, low, high = np.array([(e["effect"], e["low"], e["high"]) for e in drawn.values()], float).T
         shared = {each["threshold"] for each in drawn.values()}
-        limit = shared.pop() if len(shared) == 1 and audit.config.judge == "effect" else None
+        limit = shared.pop() if len(shared) == 1 and is_judged else None
+        worded = {name: wording.figures(link, each) for name, each in drawn.items()}
         chart = bars(
             list(drawn),
             effects,
             effect_unit(audit.model, audit.output),
             low,
             high,
-            limits=[-limit, limit] if limit else [],
+            [value for value, _ in worded.values()],
+            [-limit, limit] if limit else [],
+            readouts=[f"{name}: {value} ({interval})" for name, (value, interval) in worded.items()],
         )
         blocks.append(page.figure(chart, "", "The dashed lines are the threshold." if limit else ""))
-    return Section("What this model does with each attribute", blocks)
+    return Section("What this model does with each attribute" + " (not judged)" * (not is_judged), blocks)
 
 
-def _gaps(audit: AuditPlan, findings: dict[str, AttributeFinding]) -> Section:
-    title, gaps = (
-        "What gap the outcomes show",
-        {name: each["gap"] for name, each in findings.items() if each["gap"]},
-    )
+def _gaps(audit: AuditPlan, findings: Findings) -> Section:
+    title = "What gap the outcomes show" + " (not judged)" * (audit.config.judge != "gap")
+    gaps: dict[str, OutcomeGap] = {name: gap for name, each in findings.items() if (gap := each["gap"])}
     if not gaps:
         return Section(
             title, [page.text("Not measured: the table has too few rows with outcomes and labels.")]
         )
-    first = next(iter(gaps.values()))
-    scales = {"identity": "in its own units", "log": "as the log of a ratio"}
-    link = audit.model.additive.link_name if first["scale"] == "link" else "identity"
-    unit = scales.get(link, "in log odds")
+    link = link_of(audit, first := next(iter(gaps.values())))
+    what = changed_thing(audit.model, audit.output) if first["scale"] == "link" else first["outcome"]
     guide = (
-        f'A different question: how "{first["outcome"]}" itself differs with each attribute, {unit}, between rows '
-        "that are alike in the model's tabular terms and in the other attributes. The model may follow such a "
-        "gap, miss it or add to it."
+        f"A different question: the difference in {what} that goes with each attribute, between rows that are "
+        "alike in the model's tabular terms and in the other attributes. The model may follow such a gap, "
+        "miss it or add to it."
     )
-    evidence = {"labels": "the rows' labels", "probes": "probes (weaker evidence)"}
     rows = (
         [
             name,
-            number(gap["effect"], sign=True),
-            _range(gap),
-            *_policy(audit, "gap", findings[name]),
-            number(gap["detectable"]),
-            f"{gap['rows']:,}",
-            evidence[gap["evidence"]],
+            _cell(link, gap),
+            wording.size(link, gap["detectable"]),
+            page.noted(f"{gap['rows']:,}", _EVIDENCE[gap["evidence"]]),
         ]
         for name, gap in gaps.items()
     )
-    return Section(
-        title,
-        [
-            page.text(guide),
-            page.table(
-                ["Attribute", "Gap", "Interval", *_policy(audit, "gap"), "Could miss", "Rows", "From"], rows
-            ),
-        ],
+    return Section(title, [page.text(guide), page.table(["Attribute", "Gap", "Could miss", "Rows"], rows)])
+
+
+def _scope(audit: AuditPlan, record: AuditRecord) -> Section:
+    data, config, additive = record["data"], audit.config, audit.model.additive
+    without = f"; {data['rows_without_image']:,} more have no photo and are left out" * bool(
+        data["rows_without_image"]
     )
-
-
-def _distributions(audit: AuditPlan, found: Distributions) -> Markup:
-    means = "; ".join(
-        f"{name}, {number(mean, 4)}" for name, mean in zip(found["names"], found["means"], strict=True)
-    )
-    what = "predicted probability" if audit.model.schema.classes else f"predicted {audit.model.target}"
-    return page.figure(
-        audit_charts.distributions(found, what), "The global shift", f"Dashed lines are the means: {means}."
-    )
-
-
-def attribute_section(
-    audit: AuditPlan, name: str, finding: AttributeFinding, filmstrip: bytes | None
-) -> Section:
-    unit, response = effect_unit(audit.model, audit.output), finding["dose_response"]
-    figures = [
-        _distributions(audit, finding["distributions"]),
-        page.figure(
-            audit_charts.dose_response(response, unit, finding["detectable"] or 0),
-            "Dose and response",
-            "The mean change from the images as they are.",
+    learned = (audit.directions.attributes[audit.directions.index(name)] for name in record["attributes"])
+    facts = {
+        "Model": (
+            f"{record['model']}, of {record['target']}: the {additive.family.name} family, "
+            f"with the {record['link']} link"
         ),
-    ]
-    if moved := finding["moved"]:
-        notes = [number(round(value, 2), sign=True) for value in moved.values()]
-        chart_moved = bars(list(moved), list(moved.values()), "change in each attribute's probe", notes=notes)
-        figures.append(
-            page.figure(chart_moved, "What else moved", f"Ideally {name} moves by 1 and the others by 0.")
-        )
-    if parts := [each for each in finding["subgroups"] if each["low"] is not None]:
-        effect, low, high = np.array([(each["effect"], each["low"], each["high"]) for each in parts], float).T
-        names, notes = [f"{p['column']}: {p['value']}" for p in parts], [f"{p['rows']:,} rows" for p in parts]
-        caption = "These intervals are not corrected for the number of subgroups."
-        figures.append(page.figure(bars(names, effect, unit, low, high, notes), "By subgroup", caption))
-    blocks = [page.text(sentence(audit, name, finding)), page.grid(figures)]
-    if filmstrip:
-        blocks.append(
-            page.figure(
-                page.wide_image(filmstrip, f"One image, moved along {name}"), "One image, as an example"
-            )
-        )
-    if top := finding["most_affected"]:
-        listed = ", ".join(f"{each['row']} ({number(each['effect'], sign=True)})" for each in top)
-        alike = number(top[0]["effect"]) == number(finding["effect"])
-        said = "Every row is affected alike." if alike else f"The most affected rows: {listed}."
-        blocks.append(page.text(said))
-    return Section(f"Attribute: {name}", blocks)
+        "Table": f"{data['table'] or 'a data frame'} (fingerprint {data['fingerprint']})",
+        "Rows": f'{data["rows"]:,}, with their photos in "{data["image"]}"{without}',
+        "Method": _METHODS[config.method],
+        "Intervals": f"From a jackknife over the rows' groups and a bootstrap of the labelled photos. Those of all the "
+        f"attributes hold together with {100 * config.confidence:g} % confidence.",
+        "Rule": f"An attribute passes if the whole interval of {wording.JUDGED[config.judge]} lies within its "
+        "threshold, and fails if it lies wholly beyond. The worst verdict decides.",
+        "Directions": f"{record['directions']}. "
+        + " ".join(
+            f"{each.name}: {each.quality} on held-out groups, from {each.rows:,} photos." for each in learned
+        ),
+        "Made": (
+            f"{record['created'][:16].replace('T', ' ')} UTC, "
+            f"by naim-ray {record['naim_ray']} with the seed {record['seed']}"
+        ),
+    }
+    return Section("What was audited, and how", [page.facts(facts)])
 
 
-def write_audit_report(
-    path: str, audit: AuditPlan, record: AuditRecord, filmstrips: dict[str, bytes], notices: list[str]
-) -> None:
-    findings, data = record["attributes"], record["data"]
-    judged = (
-        " The thresholds apply to the gap in outcomes."
-        if record["verdict"] and audit.config.judge == "gap"
-        else ""
-    )
-    summary = [
-        page.lead(_HEADLINES[record["verdict"]] + judged),
-        page.bullets(sentence(audit, name, finding) for name, finding in findings.items()),
-    ]
-    tables = [_effects(audit, findings), _gaps(audit, findings)]
-    sections = [Section("Findings", summary), *(tables[::-1] if audit.config.judge == "gap" else tables)]
-    sections += [
-        attribute_section(audit, name, findings[name], filmstrips.get(name)) for name in audit.shifts
-    ]
-    sections.append(Section("What this audit cannot say", [page.bullets([*_LIMITS, *notices])]))
-    subtitle = (
-        f"Model {record['model']} · {data['rows']:,} rows ({data['fingerprint']}) · {record['created']}"
-    )
-    page.write_page(path, f"Audit: how images move predictions of {record['target']}", subtitle, sections)
+@dataclass(frozen=True, repr=False)
+class Audit(page.Displayed):
+    """A finished audit. It prints its findings, and a notebook shows its report."""
+
+    plan: AuditPlan
+    record: AuditRecord
+    """The content of `audit.json`."""
+    filmstrips: dict[str, bytes]
+    notices: list[str]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.record["verdict"]
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """A row for each attribute. Effects, gaps and thresholds are on the link scale."""
+        lines = {}
+        for name, each in self.record["attributes"].items():
+            gap: Estimate = each["gap"] or {"effect": None, "low": None, "high": None}
+            lines[name] = {key: each.get(key) for key in ("effect", "low", "high", "threshold", "verdict")}
+            lines[name] |= {"gap": gap["effect"], "gap_low": gap["low"], "gap_high": gap["high"]}
+        return pd.DataFrame.from_dict(lines, "index").rename_axis("attribute")
+
+    def __repr__(self) -> str:
+        return "\n".join(wording.sentence(self.plan, *each) for each in self.record["attributes"].items())
+
+    def page(self) -> page.Page:
+        audit, record, findings = self.plan, self.record, self.record["attributes"]
+        summary = [
+            page.verdict(self.verdict, wording.headline(audit, findings, self.verdict), "p"),
+            _verdicts(audit, findings),
+            page.bullets(wording.sentence(audit, *each) for each in findings.items()),
+        ]
+        tables = [_effects(audit, findings), _gaps(audit, findings)]
+        sections = [
+            Section("Findings", summary),
+            Section("What to do next", [page.bullets(wording.next_steps(audit, findings))]),
+            _scope(audit, record),
+            *(tables[::-1] if audit.config.judge == "gap" else tables),
+            *(
+                attribute_section(audit, name, findings[name], self.filmstrips.get(name))
+                for name in audit.shifts
+            ),
+            Section("What this audit cannot say", [page.bullets([*_LIMITS, *self.notices])]),
+        ]
+        subtitle = f"Model {record['model']} · {record['data']['rows']:,} rows · {record['created'][:10]}"
+        return page.Page(f"Audit: how images move predictions of {record['target']}", subtitle, sections)

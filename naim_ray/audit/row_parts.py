@@ -1,6 +1,5 @@
 """The audited rows, stored in parts beside their codes so that any worker can take any part."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 
@@ -17,10 +16,9 @@ from naim_ray.data.tables.table import Table
 from naim_ray.data.tables.text import match_name
 from naim_ray.datasets.dataset import Dataset, refuse_targets
 from naim_ray.encoders.codes import read_codes
+from naim_ray.evaluation.subgroups import subgroups
 from naim_ray.io.arrays import read_arrays, write_arrays
-from naim_ray.report.numbers import number
 
-MOST_SUBGROUPS = 12
 Part = tuple[str, list[str]]
 """The path of some rows, and the paths of their codes."""
 
@@ -40,7 +38,7 @@ class AuditRows:
     group: np.ndarray
     """uint64 [n]: a hash of the group."""
     subgroups: np.ndarray
-    """[n, columns]: the index of the row's subgroup in each column; −1 for none."""
+    """[n, columns]: the index of the row's subgroup in each column."""
 
     def take(self, index: np.ndarray | slice) -> "AuditRows":
         return AuditRows(**{each.name: getattr(self, each.name)[index] for each in fields(self)})
@@ -75,20 +73,6 @@ def stream(part: Part) -> Iterator[tuple[AuditRows, np.ndarray]]:
         if len(usable):
             yield rows.take(start + usable), codes[usable]
         start += len(codes)
-
-
-def _subgroups(table: Table, name: str) -> tuple[np.ndarray, list[str]]:
-    """The commonest values of a column, or its quartiles if it holds many numbers."""
-    cells = table.cells(name)
-    if cells.kind() == "numeric" and len(np.unique(values := cells.numbers())) > MOST_SUBGROUPS:
-        index, edges = pd.qcut(values, 4, labels=False, retbins=True, duplicates="drop")
-        return np.nan_to_num(index, nan=-1), [
-            f"{number(a, 4)} to {number(b, 4)}" for a, b in itertools.pairwise(edges)
-        ]
-    levels = cells.levels()
-    counts = pd.Series(cells.indices(levels, -1)).value_counts(sort=False).sort_index()
-    common = tuple(levels[int(i)] for i in sorted(counts.nlargest(MOST_SUBGROUPS).index))
-    return np.nan_to_num(cells.indices(common, -1), nan=-1), list(common)
 
 
 def group_hashes(model: Model, table: Table, scan: Scan, owners: np.ndarray | None = None) -> np.ndarray:
@@ -127,8 +111,8 @@ def read_rows(
     names: list[tuple[str, str]] = []
     members = np.empty((count, len(config.subgroups)), np.int32)
     for column, name in enumerate(config.subgroups):
-        index, values = _subgroups(table, name)
-        members[:, column] = np.where(index < 0, -1, index + len(names))
+        index, values = subgroups(table, name)
+        members[:, column] = index + len(names)
         names += [(table.find(name), value) for value in values]
     weight = schema.weights(table) if schema.weight and table.has(schema.weight) else None
     offset = schema.offsets(table)

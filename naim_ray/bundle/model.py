@@ -104,6 +104,12 @@ class Model:
         if self.autoencoder:
             self._autoencoder.hold()
 
+    def share_autoencoder(self, other: "Model") -> None:
+        """Use the very copy that a model with the same autoencoder holds."""
+        if other.autoencoder:
+            self.autoencoder = other.autoencoder
+            vars(self)["_autoencoder"] = other._autoencoder
+
     def autoencoder_folder(self) -> str:
         """A folder that holds the very autoencoder which the model was fitted with."""
         return self._autoencoder.folder()

@@ -7,7 +7,7 @@ from naim_ray.audit import remedy as remedies
 from naim_ray.audit.directions import Directions
 from naim_ray.audit.labels import read_labels
 from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.report import sentence
+from naim_ray.audit.wording import sentence
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.cli.inputs import same_fit, table_of, tell
@@ -25,14 +25,13 @@ from naim_ray.config import Config
 from naim_ray.data.tables.readers import read_table
 from naim_ray.distributed.executor import LightExecutor, RayExecutor
 from naim_ray.distributed.resuming import record_shuffle
-from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import check_place
 from naim_ray.progress import Meter, say
 from naim_ray.report.paths import frame_decoder
 from naim_ray.workflows.audit import run_audit
 from naim_ray.workflows.labelled_photos import LabelledPhotos
-from naim_ray.workflows.remedy import Remedy, shuffle_of
+from naim_ray.workflows.remedy import Remedy, check_remediable, shuffle_of
 
 EXIT_STATUS = {None: 0, "pass": 0, "fail": 3, "inconclusive": 4}
 
@@ -94,10 +93,7 @@ def audit(args: Namespace, config: Config) -> int:
 def remedy(args: Namespace, config: Config) -> None:
     model = store.load(args.model).focus(config.data.image)
     refuse_own_folder(model, config)
-    if model.eraser or not model.image_info:
-        raise InputError(
-            "This model is already a remedy. Remedy the original one, naming all the attributes."
-        )
+    check_remediable(model)
     source = _labelled(model, args.labels, config) if args.labels else None
     refit = same_fit(model, config)
     out = training_results(args, refit, ["remedy.json"])

@@ -9,13 +9,14 @@ from naim_ray.audit.overview import overview_sections
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.cli.inputs import table_of
 from naim_ray.cli.outputs import out_folder, run_folder, training_results
-from naim_ray.cli.train import held_out, plan_of, published, run_plan, write_results
+from naim_ray.cli.train import plan_of, published, run_plan, write_results
 from naim_ray.config import Config
 from naim_ray.data import synth as generator
 from naim_ray.data.splits.assignment import TEST
 from naim_ray.io import storage
 from naim_ray.progress import Meter
 from naim_ray.report.planted import planted_curves, planted_section
+from naim_ray.workflows.tested import held_out_rows
 
 KIND, EFFECT, SIZE, SEED = "squares", "linear", 32, 0
 
@@ -51,7 +52,7 @@ def demo(args: Namespace, config: Config) -> None:
         )
         directions.save(storage.join(staged, "directions.json"))
 
-        shown, shape = held_out(trained, config), generator.IMAGE_EFFECTS[EFFECT]
+        shown, shape = held_out_rows(trained), generator.IMAGE_EFFECTS[EFFECT]
         planted, recovery = planted_section(shown, drawn.factors[~known], shape)
         storage.write_json(storage.join(staged, "recovery.json"), recovery)
         shifts = overview_sections(shown, directions, config.audit, config.report.photos)

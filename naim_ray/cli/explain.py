@@ -106,6 +106,6 @@ def evaluate(args: Namespace, config: Config) -> None:
         found = evaluating.evaluate(model, datasets[0], executor, config.evaluation, config.report)
         compared = [_compared(found, models[1], datasets[1], executor)] if args.against else []
         found.page(*(each.section() for each in compared)).save(storage.join(staged, REPORT))
-        against = {"against": {"model": models[1].id, **each.record} for each in compared}
+        against = {"against": {"model": models[1].id, **compared[0].record}} if compared else {}
         write_metrics(storage.join(staged, METRICS), model, {**found.metrics, **against})
     print(found, *compared, f"Report: {out.path(REPORT)}", sep="\n")

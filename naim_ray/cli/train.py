@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from naim_ray.bundle import store
-from naim_ray.bundle.about import Gain
 from naim_ray.bundle.model import Model
 from naim_ray.cli.inputs import table_of, tell
 from naim_ray.cli.outputs import (
@@ -36,17 +35,15 @@ from naim_ray.distributed.executor import RayExecutor
 from naim_ray.distributed.resuming import record_shuffle, shuffle_for
 from naim_ray.errors import InputError
 from naim_ray.evaluation import checkup
-from naim_ray.evaluation.held_out import NOTHING
 from naim_ray.evaluation.scoring import write_metrics
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import Destination
 from naim_ray.io.ownership.stages import WORK
 from naim_ray.progress import Meter
-from naim_ray.report import model_sections, quality_words, trait_words
+from naim_ray.report import model_sections, trait_words
 from naim_ray.report.model_report import write_report, write_traits
 from naim_ray.report.page import Section
-from naim_ray.report.row_sections import ReportRows
-from naim_ray.report.units import metric_name
+from naim_ray.workflows.tested import held_out_rows
 from naim_ray.workflows.train import Plan, Trained
 from naim_ray.workflows.train import train as train_model
 
@@ -76,12 +73,6 @@ def plan_of(config: Config, table: Table, search: bool = False) -> Plan:
     return plan
 
 
-def held_out(trained: Trained, config: Config) -> ReportRows:
-    assert trained.held_out is not None
-    model, test = trained.model, trained.split_data.dataset.take(trained.held_out.is_test)
-    return ReportRows(model, test, model.output_index(config.report.output), trained.held_out.links[NOTHING])
-
-
 def run_plan(out: Destination, plan: Plan, cluster: Cluster) -> Trained:
     record_shuffle(cluster.work, shuffle := shuffle_for(cluster.work, out.path(MODEL)))
     return train_model(replace(plan, shuffle=shuffle), RayExecutor(cluster))
@@ -97,32 +88,10 @@ def published(out: Destination, trained: Trained, cluster: Cluster, table: Table
         write_table(storage.join(staged, ROWS), [by_row])
         yield staged
     record_shuffle(cluster.work)
-    print(_summary(trained.model))
+    print(model_sections.training_summary(trained.model))
     if trained.model.traits:
         print(trait_words.summary(trained.model, trained.model.traits.findings))
     print(f"Model: {out.path(MODEL)}\nReport: {out.path(REPORT)}")
-
-
-def _removes(gain: Gain) -> str:
-    interval = "" if gain["low"] is None else f" (95 %: {gain['low']:.1%} to {gain['high']:.1%})"
-    return f"removes {gain['value']:.1%} of the loss{interval}. {gain['no_interval'] or ''}".rstrip()
-
-
-def _summary(model: Model) -> str:
-    metrics = model.about["metrics"]
-    metric, gain, gains = metrics["metric"], metrics["image_gain"], metrics["gains"]
-    lines = [f"Test {metric_name(metric)}: {metrics['test'][metric]:.4g}"]
-    if gain and (without := metrics["test_without_image"]):
-        lines += [
-            f"Without the image: {without[metric]:.4g}",
-            f"The image {_removes(gain)}",
-        ]
-    if len(gains) > bool(gain):
-        lines += [f'Beyond all other inputs, "{name}" {_removes(each)}' for name, each in gains.items()]
-    lines += quality_words.summary(model, metrics["quality"], model_sections.held_out_rows(metrics))
-    if boosting := metrics["boosting"]:
-        lines.append(quality_words.cost_of_readability(metric, boosting))
-    return "\n".join(lines)
 
 
 def write_records(folder: str, model: Model) -> None:
@@ -141,7 +110,7 @@ def write_results(
     late: Sequence[Section] = (),
     truth: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
 ) -> None:
-    model, shown = trained.model, held_out(trained, config)
+    model, shown = trained.model, held_out_rows(trained, config.report.output)
     late = list(late)
     for name, frame in ((TRIALS, trained.trials), (UNUSABLE, trained.split_data.unusable_images)):
         if frame is not None:

@@ -42,7 +42,8 @@ def _features(
     split: SplitDataset, rows: Rows, known: np.ndarray, target: np.ndarray
 ) -> tuple[np.ndarray, list[int]]:
     """The columns, and which of them are categories. A block or a category of many levels enters by summaries."""
-    parts, categories, wide = [], [], []
+    parts: list[np.ndarray] = []
+    categories, wide = [], []
     for column, values in zip(split.dataset.schema.columns, rows.x.T, strict=True):
         values = np.where(values < 0, np.nan, values) if column.is_discrete else values
         if len(column.levels) > _MOST_LEVELS:

@@ -47,11 +47,12 @@ def gains(model: Model) -> list[Section]:
     ]
 
 
-def words(model: Model, only: int | None) -> list[Section]:
+def words(model: Model, only: int | None, term: str | None = None) -> list[Section]:
+    """Of one `term`, or of all texts."""
     sections = []
     for name, by_output in model.about.get("words", {}).items():
         figures = []
-        for output, listed in enumerate(by_output):
+        for output, listed in enumerate(by_output if term in (None, name) else ()):
             for verb, sign in (("raise", 1), ("lower", -1)) if only in (None, output) else ():
                 if chosen := [each for each in listed[::sign] if sign * each["effect"] > 0]:
                     notes = [f"{in_short(model, each['effect'])}, {each['rows']:,} rows" for each in chosen]

@@ -1,7 +1,10 @@
 """A path as one figure: its effect as a curve over its frames, with the pixel view beside it."""
 
+from dataclasses import dataclass
+
 import altair as alt
 import numpy as np
+import pandas as pd
 
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.decoding import to_png
@@ -10,7 +13,7 @@ from naim_ray.report import marks, rendering
 from naim_ray.report.marks import BLUE, GREY, INK, ORANGE, RED, Chart, ChartAxis
 from naim_ray.report.numbers import number, span
 from naim_ray.report.page import png_uri
-from naim_ray.report.paths import Path, Route
+from naim_ray.report.paths import Noise, Path, Route, frame_decoder, trace
 from naim_ray.report.pixels import occlusion
 from naim_ray.report.units import effect_unit
 
@@ -128,6 +131,40 @@ def path_figure(
 ) -> bytes:
     """`path_chart` as a PNG."""
     return rendering.png(path_chart(model, route, path, output, truth))
+
+
+@dataclass(frozen=True, repr=False)
+class Filmstrip:
+    """A path with its frames. A notebook shows its figure."""
+
+    model: Model
+    route: Route
+    path: Path
+    output: int
+
+    @classmethod
+    def of(cls, model: Model, route: Route, output: int, noise: Noise) -> "Filmstrip":
+        paint = frame_decoder(model, noise)
+        return cls(model, route, trace(model, route, paint(route) if paint else None, output), output)
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """The content of `path.json`. Effects are on the link scale."""
+        return pd.DataFrame(self.path.to_json()).set_index("t")
+
+    @property
+    def frames(self) -> np.ndarray | None:
+        """uint8 [steps, size, size, 3]."""
+        return self.path.frames
+
+    def save(self, path: storage.PathLike) -> None:
+        storage.write_bytes(path, self._repr_png_())
+
+    def __repr__(self) -> str:
+        return f"<Filmstrip: {self.path.axis}>"
+
+    def _repr_png_(self) -> bytes:
+        return path_figure(self.model, self.route, self.path, self.output)
 
 
 def path_files(steps: int) -> list[str]:

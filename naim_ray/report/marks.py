@@ -27,6 +27,7 @@ DAY_MS = 86_400_000
 Chart = alt.LayerChart | alt.HConcatChart
 Lines = list[str]
 
+_ALONE_WIDTH, _ALONE_LINE = 560, 88  # pixels and characters
 _NOT_IN_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _TEXT = {
     "labelFontSize": 12,
@@ -56,7 +57,8 @@ _THEME: Any = {
 class _Layers(alt.LayerChart):
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, str]:
         """Altair's own display in a notebook would load Vega from the network."""
-        return {"image/svg+xml": rendering.svg(self), "text/plain": "<chart>"}
+        drawn = rendering.svg(self)
+        return {"text/html": rendering.with_tooltips(drawn), "image/svg+xml": drawn, "text/plain": "<chart>"}
 
 
 def printable(text: str) -> str:
@@ -148,7 +150,7 @@ def lines(curves: Sequence[tuple[np.ndarray, np.ndarray]]) -> alt.Chart:
 
 
 def read_out(layer: alt.Chart) -> alt.Chart:
-    """The field `readout` is shown on hovering. In a page's SVG it is the mark's ARIA label, which needs `aria=True`."""
+    """The field `readout` is shown on hovering. In SVG it is the mark's ARIA label, which needs `aria=True`."""
     return layer.encode(description="readout:N", tooltip="readout:N")
 
 
@@ -230,3 +232,15 @@ def plot(
     chart = layered(layers, x, y, height, title_width)
     fitted = chart.properties(width=WIDTH, autosize=alt.AutoSizeParams(type="fit-x", contains="padding"))
     return themed(fitted, f"{y.title} by {x.title}" if y.title else x.title)
+
+
+def captioned(chart: Chart, title: str, caption: str) -> Chart:
+    """A chart that stands alone must carry what a page would say around it."""
+    heading = alt.Title(
+        wrap(title, _ALONE_LINE - 16),
+        subtitle=wrap(caption, _ALONE_LINE),
+        anchor="start",
+        fontSize=14,
+        fontWeight="bold",
+    )
+    return chart.properties(width=_ALONE_WIDTH, title=heading)

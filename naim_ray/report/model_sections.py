@@ -9,7 +9,7 @@ from naim_ray.additive.edits import Edit
 from naim_ray.additive.records import Effects
 from naim_ray.bundle.about import Gain, Metrics, Scores
 from naim_ray.bundle.model import Model
-from naim_ray.report import charts, page
+from naim_ray.report import charts, page, quality_words
 from naim_ray.report.charts import bars
 from naim_ray.report.numbers import number
 from naim_ray.report.page import Section
@@ -62,6 +62,29 @@ def headline(model: Model, metrics: Metrics) -> list[Section]:
     )
     both = score_table(model, {"With the image": metrics["test"], "Without it": without})
     return [Section("What the image adds", [page.lead(_finding(gain)), page.text(detail), both]), *scores]
+
+
+def _removes(gain: Gain) -> str:
+    interval = "" if gain["low"] is None else f" (95 %: {gain['low']:.1%} to {gain['high']:.1%})"
+    return f"removes {gain['value']:.1%} of the loss{interval}. {gain['no_interval'] or ''}".rstrip()
+
+
+def training_summary(model: Model) -> str:
+    """For a terminal."""
+    metrics = model.about["metrics"]
+    metric, gain, gains = metrics["metric"], metrics["image_gain"], metrics["gains"]
+    lines = [f"Test {metric_name(metric)}: {metrics['test'][metric]:.4g}"]
+    if gain and (without := metrics["test_without_image"]):
+        lines += [
+            f"Without the image: {without[metric]:.4g}",
+            f"The image {_removes(gain)}",
+        ]
+    if len(gains) > bool(gain):
+        lines += [f'Beyond all other inputs, "{name}" {_removes(each)}' for name, each in gains.items()]
+    lines += quality_words.summary(model, metrics["quality"], held_out_rows(metrics))
+    if boosting := metrics["boosting"]:
+        lines.append(quality_words.cost_of_readability(metric, boosting))
+    return "\n".join(lines)
 
 
 def importance(effects: Effects) -> Section:

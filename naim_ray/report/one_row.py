@@ -12,6 +12,7 @@ from naim_ray.data.tables.text import tidy
 from naim_ray.evaluation.quality import LEVEL
 from naim_ray.report import block_sections, page
 from naim_ray.report.charts import bars
+from naim_ray.report.marks import Chart, captioned
 from naim_ray.report.numbers import number, per_cent
 from naim_ray.report.page import Page, Section
 from naim_ray.report.row_sections import ReportRows, row_positions
@@ -25,11 +26,14 @@ _NO_CAUSE = (
 )
 
 
-class OneRow:
+class OneRow(page.Displayed):
     """Of a multiclass model it follows the class `output`, or else the predicted one."""
 
-    def __init__(self, shown: ReportRows, position: int, output: int | None = None) -> None:
+    def __init__(
+        self, shown: ReportRows, position: int, output: int | None, photos: bool, label: str | None = None
+    ) -> None:
         self.model, self.number = shown.model, int(shown.table.frame.index[position])
+        self.photos, self.label = photos, label or f"Row {self.number}"
         self.dataset = shown.dataset.take(np.arange(len(shown.rows)) == position)
         row = self.dataset.rows
         self.link = self.model.link(row.x, row.codes, row.offset)
@@ -76,6 +80,30 @@ class OneRow:
         )
         return f" Its {100 * LEVEL:.0f} % prediction interval runs from {low} to {high}."
 
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each step's `effect` on the link scale, and the `prediction` after it. A probability is in per cent."""
+        steps = self.steps(None)
+        columns = {"effect": steps.effects[self.scale.output], "prediction": steps.levels(self.scale)[1:]}
+        return pd.DataFrame(columns, pd.Index(steps.names, name="step"))
+
+    def plot(self, link: bool = False) -> Chart:
+        """The waterfall alone."""
+        return captioned(
+            waterfall(self.steps(), self.scale.views()[-1 if link else 0]), self.label, self._lead()
+        )
+
+    def _lead(self) -> str:
+        return f"The model predicts {self.prediction}.{self._range()}"
+
+    def __repr__(self) -> str:
+        steps = self.steps()
+        lines = (f"  {name}: {size}" for name, size in zip(steps.names, steps.sizes(self.scale), strict=True))
+        return "\n".join([self._lead(), f"From a typical row's {self._typical()}:", *lines])
+
+    def _typical(self) -> str:
+        return self.scale.level_words(float(self.scale.level(np.zeros(self.scale.outputs))))
+
     def _waterfall(self, title: str) -> Markup:
         steps = self.steps()
         return page.switched(page.figure(waterfall(steps, view), title) for view in self.scale.views())
@@ -90,11 +118,11 @@ class OneRow:
                 pictures = column.images.take(usable).load(_PHOTO_SIZE, self.model.image_info.crop)
                 figures += [(to_jpeg(each), self.model.schema.block(name).column) for each in pictures]
         jpegs, captions = zip(*figures, strict=True) if figures else ((), ())
-        return [page.gallery(jpegs, f"Row {self.number}, as the model sees it", captions)] if figures else []
+        return [page.gallery(jpegs, f"{self.label}, as the model sees it", captions)] if figures else []
 
-    def figures(self, photos: bool) -> list[Markup]:
+    def figures(self) -> list[Markup]:
         """The waterfall, and any photos."""
-        return [self._waterfall(f"Row {self.number}: {self.prediction}"), *(self._photos() if photos else [])]
+        return [self._waterfall(f"{self.label}: {self.prediction}"), *(self._photos() if self.photos else [])]
 
     def _classes(self) -> list[Section]:
         probability = 100 * self.model.additive.response(self.link)[0]
@@ -140,33 +168,34 @@ class OneRow:
             ),
         )
 
-    def page(self, photos: bool = True) -> Page:
+    def page(self) -> Page:
         model, row, familiar = self.model, self.dataset.rows, self.model.familiar
         novelties = [*familiar.in_columns(row.x), *familiar.in_photos(familiar.distances(row.codes))]
-        typical = self.scale.level_words(float(self.steps().levels(self.scale)[0]))
-        start = f"The chart starts from a typical row, whose every input has its average effect: {typical}."
+        start = f"The chart starts from a typical row, whose every input has its average effect: {self._typical()}."
         main = [
-            page.lead(f"The model predicts {self.prediction}.{self._range()}"),
+            page.lead(self._lead()),
             page.text(start),
-            page.grid(self.figures(photos)),
+            page.grid(self.figures()),
         ]
         sections = [
             *page.warnings_section([each.sentence for each in novelties]),
             Section("The prediction", main),
             *self._classes(),
             *self._traits(),
-            *block_sections.parts(ReportRows(model, self.dataset, self.scale.output), (self.number,), photos),
+            *block_sections.parts(
+                ReportRows(model, self.dataset, self.scale.output), (self.number,), self.photos
+            ),
             Section("Every step", [self._table(), page.note(_NO_CAUSE)]),
         ]
         return Page(
-            f"Row {self.number}: what makes its {model.target}",
+            f"{self.label}: what makes its {model.target}",
             f"Neural Additive Image Model {model.id}",
             sections,
         )
 
 
 def _usual_rows(shown: ReportRows, output: int | None) -> np.ndarray:
-    """At a low, a middle and a high prediction; or of several classes, one that is predicted to be each of the commonest."""
+    """At a low, a middle and a high prediction; or of several classes, one for each of the commonest."""
     link = shown.link()
     if output is None and shown.model.outputs:
         said, sure = link.argmax(axis=1), shown.model.additive.response(link).max(axis=1)
@@ -178,7 +207,7 @@ def _usual_rows(shown: ReportRows, output: int | None) -> np.ndarray:
 
 def single_rows(shown: ReportRows, numbers: tuple[int, ...], output: int | None, photos: bool) -> Section:
     positions = row_positions(shown.table, numbers) if numbers else _usual_rows(shown, output)
-    figures = [OneRow(shown, int(position), output).figures(photos) for position in positions]
+    figures = [OneRow(shown, int(position), output, photos).figures() for position in positions]
     has_photos = max(map(len, figures)) > 1
     grids = list(map(page.grid, figures)) if has_photos else [page.grid(each[0] for each in figures)]
     return Section(

@@ -2,7 +2,8 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -95,6 +96,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
     )
 
 
+def facts(entries: Mapping[str, str]) -> Markup:
+    rows = (Markup('<tr><th scope="row">{}</th><td>{}</td></tr>').format(*each) for each in entries.items())
+    return Markup('<table class="facts">{}</table>').format(Markup("").join(rows))
+
+
 def figure(content: "Markup | Chart", title: str = "", caption: str = "") -> Markup:
     drawn = content if isinstance(content, Markup) else rendering.inline_svg(content)
     return Markup("<figure><b>{}</b>{}<figcaption>{}</figcaption></figure>").format(title, drawn, caption)
@@ -166,6 +172,20 @@ class Page:
             '0" srcdoc="{}"></iframe>'
         )
         return str(Markup(frame).format(self.title, self.html()))
+
+
+class Displayed(ABC):
+    """A result that a notebook shows as its page."""
+
+    @abstractmethod
+    def page(self) -> Page: ...
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write its page, as one HTML file that loads nothing."""
+        self.page().save(path)
+
+    def _repr_html_(self) -> str:
+        return self.page()._repr_html_()
 
 
 def write_page(path: str, title: str, subtitle: str, sections: Sequence[Section]) -> None:

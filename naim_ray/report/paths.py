@@ -11,6 +11,7 @@ from naim_ray.bundle.model import Model
 from naim_ray.bundle.reference import Reference
 from naim_ray.data.images.decoding import resize
 from naim_ray.encoders.runtime import OnnxEncoder
+from naim_ray.errors import InputError
 
 if TYPE_CHECKING:
     from naim_ray.autoencoder.sampling.decoding import Decoder
@@ -28,6 +29,12 @@ class Route:
     pictures: np.ndarray
     picture_codes: np.ndarray
     axis: str
+
+
+def checked(steps: int) -> int:
+    if not 2 <= steps <= MOST_STEPS:
+        raise InputError(f"A path has 2 to {MOST_STEPS} steps, not {steps}.")
+    return steps
 
 
 def interpolation(pictures: np.ndarray, codes: np.ndarray, steps: int) -> Route:

@@ -1,5 +1,6 @@
 """A chart as JSON, SVG or PNG. vl-convert carries Vega and a font within it, and may fetch nothing."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import vl_convert
@@ -27,6 +28,11 @@ def inline_svg(chart: "Chart") -> Markup:
     return Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(box, chart.description) + Markup(
         rest
     )
+
+
+def with_tooltips(drawn: str) -> str:
+    """The SVG with each mark's readout as its title, which a browser shows on hovering with no script."""
+    return re.sub(r'<path aria-label="([^"]*)"([^>]*)/>', r"<path\2><title>\1</title></path>", drawn)
 
 
 def png(chart: "Chart") -> bytes:

@@ -123,7 +123,7 @@ class Scale:
         return float(self(np.zeros(self.outputs)))
 
     def with_end(self, effect: ArrayLike, end: ArrayLike) -> np.ndarray:
-        """The effects with this output's at one `end` of its band. Classes' effects sum to 0, so the others give way."""
+        """The effects with this output's at one `end` of its band. Classes' effects sum to 0: the others give way."""
         own, moved = np.asarray(effect, dtype=float), np.asarray(end, dtype=float)[self.output]
         found = own - (moved - own[self.output]) / max(self.outputs - 1, 1)
         found[self.output] = moved
@@ -154,7 +154,7 @@ class Scale:
         return self.words(change) if self.is_as_fitted else short_change(self.link, change)
 
     def reading(self, effect: ArrayLike, *band: ArrayLike) -> str:
-        """One effect [outputs] with the ends of its band, and what it comes to, such as "+49 % (41 % to 57 %): 627,000"."""
+        """One effect [outputs] with the ends of its band, such as "+49 % (+41 % to +57 %), or 627,000 in all"."""
         ends = [self.words(float(self(self.with_end(effect, end)))) for end in band]
         text = self.words(float(self(effect))) + (f" ({' to '.join(ends)})" if ends else "")
         if self.is_probability:

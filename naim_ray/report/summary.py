@@ -78,13 +78,9 @@ class Summary:
                 term[f"{name}_low"]
             )
 
-        def evidence(value: float | None) -> str:
-            known = value is not None and pd.notna(value)
-            return (
-                f"{number(value)}, {next(word for bar, word in _STRENGTHS.items() if value >= bar)}"
-                if known
-                else "–"
-            )  # type: ignore[operator]
+        def evidence(value: float) -> str:
+            strength = (word for bar, word in _STRENGTHS.items() if value >= bar)
+            return "–" if pd.isna(value) else f"{number(value)}, {next(strength)}"
 
         lines = [
             {

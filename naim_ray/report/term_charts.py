@@ -75,7 +75,7 @@ def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> Te
     floor, unit = bottom - (top - bottom) * 0.14, marks.DAY_MS if term["kind"] == "date" else 1
     outline, density = _density(term, start, stop)
     layers = [marks.band(outline * unit, floor, floor + density * (bottom - floor), GREY, 0.45)]
-    layers += [marks.band(x * unit, *band)] if band else []
+    layers += [marks.band(x * unit, band[0], band[1])] if band else []
     if is_alone:
         layers.append(marks.line([start * unit, stop * unit], scale.origin, GREY, 1, dashed=True))
         layers += [marks.line(x * unit, lines[0]), *[marks.dots(x * unit, lines[0])] * (len(x) <= _FEW_KNOTS)]

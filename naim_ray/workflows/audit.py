@@ -4,6 +4,7 @@ import datetime
 import hashlib
 from dataclasses import replace
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from naim_ray.audit.directions import Directions
 from naim_ray.audit.filmstrips import example_filmstrips
 from naim_ray.audit.measuring import AuditPlan, draw_sample
 from naim_ray.audit.record import AuditRecord, read_audit, write_audit
-from naim_ray.audit.report import write_audit_report
+from naim_ray.audit.report import Audit
 from naim_ray.audit.row_parts import AuditRows, Part, group_hashes, read_rows
+from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.novelty import table_warnings
 from naim_ray.bundle.photo_codes import PhotoCodes
@@ -66,26 +68,25 @@ def _other_blocks(model: Model, table: Table, x: np.ndarray, stored: PhotoCodes)
     )
 
 
-def run_audit(
+def audit_table(
     model: Model,
     directions: Directions,
     table: Table,
-    out: str,
     config: AuditConfig,
+    work: str,
     *,
-    work: str | None = None,
     runner: Runner = in_process,
     encode_runner: Runner | None = None,
     roots: tuple[str, ...] | None = None,
     frame_decoder: FrameDecoder | None = None,
     progress: Progress = silent,
-) -> AuditRecord:
-    """Write the report and then `audit.json`, and return the latter. A second call goes on from `work`.
+) -> Audit:
+    """A second call goes on from `work`.
 
     It is about the photo column in focus, and holds the others and the texts still. Without a `frame_decoder`,
     filmstrips show the nearest real photos, if the model keeps any.
     """
-    audit, work = AuditPlan(model, directions, config), work or storage.join(out, "work")
+    audit = AuditPlan(model, directions, config)
     photos = photo_columns(table, model.photos, roots)
     column = photos.pop(str(model.photo))
     has_photo = np.isin(np.arange(len(table)), column.owners)
@@ -135,7 +136,7 @@ def run_audit(
         lambda done, _, note: progress(2 * len(images.chunks) + done, count, "shifting"),
     )
     record: AuditRecord = {
-        "model": model.id,
+        "model": store.id_of(model),
         "verdict": overall(each["verdict"] for each in findings["attributes"].values()),
         "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "naim_ray": version("naim-ray"),
@@ -156,7 +157,22 @@ def run_audit(
         "attributes": findings["attributes"],
     }
     strips = example_filmstrips(audit, images, sample, frame_decoder) if config.filmstrips else {}
-    write_audit_report(storage.join(out, "report.html"), audit, record, strips, list(table.notices))
-    write_audit(out, record)
     storage.remove(folder)
+    return Audit(audit, record, strips, list(table.notices))
+
+
+def run_audit(
+    model: Model,
+    directions: Directions,
+    table: Table,
+    out: str,
+    config: AuditConfig,
+    *,
+    work: str | None = None,
+    **options: Any,
+) -> AuditRecord:
+    """Write the report and then `audit.json`, and return the latter. The `options` are those of `audit_table`."""
+    found = audit_table(model, directions, table, config, work or storage.join(out, "work"), **options)
+    found.save(storage.join(out, "report.html"))
+    write_audit(out, found.record)
     return read_audit(out)

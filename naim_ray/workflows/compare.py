@@ -15,7 +15,7 @@ from naim_ray.workflows.evaluate import Evaluation
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(page.Displayed):
     """The other model is scored by this one's loss. A notebook shows the report."""
 
     evaluation: Evaluation
@@ -50,13 +50,6 @@ class Comparison:
         return page.Page(
             f"Two models of {model.target}", f"Model {model.id} and {self.name}", [*warnings, self.section()]
         )
-
-    def save(self, path: str) -> None:
-        """Write the report."""
-        self.page().save(path)
-
-    def _repr_html_(self) -> str:
-        return self.page()._repr_html_()
 
 
 def check_comparable(model: Model, other: Model) -> None:

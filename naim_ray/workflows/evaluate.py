@@ -38,7 +38,7 @@ class EvaluationMetrics(FitFacts):
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
+class Evaluation(page.Displayed):
     """How well a model predicts some rows. A notebook shows its report."""
 
     model: Model
@@ -71,13 +71,6 @@ class Evaluation:
         return page.Page(
             f"Predicting {model.target}", f"Model {model.id} · {self.dataset.table.label}", sections
         )
-
-    def save(self, path: str) -> None:
-        """Write the report."""
-        self.page().save(path)
-
-    def _repr_html_(self) -> str:
-        return self.page()._repr_html_()
 
 
 def with_outcomes(model: Model, table: Table) -> Dataset:

@@ -58,6 +58,9 @@ def explain(
     shown = ReportRows(model, dataset, model.output_index(config.output))
     late = overview_sections(shown, *shifts, config.photos) if shifts else []
     positions = row_positions(dataset.table, config.rows)
-    rows = (OneRow(shown, int(position), shown.output if config.output else None) for position in positions)
-    pages = {row.number: row.page(config.photos) for row in rows}
+    rows = (
+        OneRow(shown, int(position), shown.output if config.output else None, config.photos)
+        for position in positions
+    )
+    pages = {row.number: row.page() for row in rows}
     return model_page(model, config, shown, late=late, warnings=warnings), pages

@@ -29,6 +29,13 @@ def shuffle_of(model: Model) -> int:
     return model.about["data"].get("shuffle", FIRST_SHUFFLE) if "data" in model.about else FIRST_SHUFFLE
 
 
+def check_remediable(model: Model) -> None:
+    if model.eraser or not model.image_info:
+        raise InputError(
+            "This model is already a remedy. Remedy the original one, naming all the attributes."
+        )
+
+
 @dataclass
 class Remedy:
     model: Model

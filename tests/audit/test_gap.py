@@ -9,8 +9,8 @@ from scipy.special import expit
 from benchmarks import planted
 from naim_ray.audit.config import AuditConfig
 from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.report import sentence
 from naim_ray.audit.sketches import is_among, sketch
+from naim_ray.audit.wording import sentence
 
 OUTCOMES = {
     "binary": lambda rng, link: (rng.random(len(link)) < expit(link - 3)).astype(float),

@@ -1,0 +1,72 @@
+"""The section of a report about one attribute: its global shift, its dose, its subgroups and an example."""
+
+from markupsafe import Markup
+
+from naim_ray.audit import wording
+from naim_ray.audit.measuring import AuditPlan
+from naim_ray.audit.record import AttributeFinding, Distributions, Subgroup
+from naim_ray.report import audit_charts, page
+from naim_ray.report.charts import bars
+from naim_ray.report.numbers import number
+from naim_ray.report.page import Section
+from naim_ray.report.units import effect_unit, in_short, users_unit
+
+
+def _distributions(audit: AuditPlan, found: Distributions) -> Markup:
+    means = "; ".join(
+        f"{name}, {number(mean, 4)}" for name, mean in zip(found["names"], found["means"], strict=True)
+    )
+    what = "predicted probability" if audit.model.schema.classes else f"predicted {audit.model.target}"
+    return page.figure(
+        audit_charts.distributions(found, what), "The global shift", f"Dashed lines are the means: {means}."
+    )
+
+
+def _subgroups(audit: AuditPlan, parts: list[Subgroup]) -> list[Markup]:
+    """Every subgroup is listed, also one that is too small for an interval."""
+    link, blocks = wording.link_of(audit), []
+    for column in dict.fromkeys(each["column"] for each in parts):
+        lines = (
+            [each["value"], f"{each['rows']:,}", *wording.figures(link, each)]
+            for each in parts
+            if each["column"] == column
+        )
+        header = [column, "Rows", users_unit(audit.model, audit.output), "Interval"]
+        blocks += [page.heading(f"By {column}"), page.table(header, lines)]
+    return (
+        [*blocks, page.note("These intervals are not corrected for the number of subgroups.")]
+        if blocks
+        else []
+    )
+
+
+def attribute_section(
+    audit: AuditPlan, name: str, finding: AttributeFinding, filmstrip: bytes | None
+) -> Section:
+    unit, response = effect_unit(audit.model, audit.output), finding["dose_response"]
+    dose = audit_charts.dose_response(response, unit, finding["detectable"] or 0)
+    figures = [
+        _distributions(audit, finding["distributions"]),
+        page.figure(dose, "Dose and response", "The mean change from the images as they are."),
+    ]
+    if moved := finding["moved"]:
+        notes = [number(round(value, 2), sign=True) for value in moved.values()]
+        chart = bars(list(moved), list(moved.values()), "change in each attribute's probe", notes=notes)
+        figures.append(
+            page.figure(chart, "What else moved", f"Ideally {name} moves by 1 and the others by 0.")
+        )
+    blocks = [page.text(wording.sentence(audit, name, finding)), page.grid(figures)]
+    blocks += _subgroups(audit, finding["subgroups"])
+    if filmstrip:
+        blocks.append(
+            page.figure(
+                page.wide_image(filmstrip, f"One image, moved along {name}"), "One image, as an example"
+            )
+        )
+    if top := finding["most_affected"]:
+        listed = ", ".join(f"{each['row']} ({in_short(audit.model, each['effect'])})" for each in top)
+        alike = number(top[0]["effect"]) == number(finding["effect"])
+        blocks.append(
+            page.text("Every row is affected alike." if alike else f"The most affected rows: {listed}.")
+        )
+    return Section(f"Attribute: {name}", blocks)

@@ -1,0 +1,119 @@
+"""New estimators from a fitted one, and its exports. The estimator itself never changes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from naim_ray.additive.edits import Edit
+from naim_ray.audit.config import AuditConfig
+from naim_ray.estimators.base import Base, Names, in_process, listed
+from naim_ray.io import storage
+from naim_ray.traits.config import TraitsConfig
+
+
+class Changes(Base):
+    def edit(
+        self,
+        term: str,
+        action: str,
+        *,
+        reason: str,
+        X: Any = None,
+        y: Any = None,
+        low: Any = None,
+        high: Any = None,
+        levels: str | Sequence[Any] | None = None,
+        amount: float | str | None = None,
+        output: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+    ) -> Self:
+        """A new estimator with one term changed, which records its parent and the `reason`.
+
+        `action` is "flatten", "shift", "smooth", "straighten" or "remove". `low` and `high`, or `levels`, confine
+        it to a part of the term. A shift's `amount` is on the link scale, or a text such as "-5%". Held-out
+        rows `X` and `y` measure the change in loss, and calibrate the new prediction intervals.
+        """
+        from naim_ray.workflows.edit import edit_model
+
+        texts = {"low": low, "high": high, "amount": amount, "output": self._output(output)}
+        given = {name: str(value) for name, value in texts.items() if value is not None}
+        change = Edit.parse(
+            {"term": term, "action": action, "levels": list(map(str, listed(levels))), **given}
+        )
+        dataset = None if X is None else self._labelled(self._table(X, y, groups), sample_weight, offset)
+        with in_process() as executor:
+            return self._with_model(edit_model(self.model_, change, reason, dataset, executor))
+
+    def remedy(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        attributes: Names,
+        groups: Any = None,
+        output: Any = None,
+        column: str | None = None,
+    ) -> Self:
+        """A new estimator, fitted with the `attributes` erased from the photos' code. They are columns of X.
+
+        A test set is held out. The new estimator's `remedy_` says what the remedy cost there and what it left,
+        beside a plain fit to the same rows.
+        """
+        from naim_ray.audit.labels import read_labels
+        from naim_ray.workflows.remedy import Remedy, check_remediable
+        from naim_ray.workflows.train import train
+
+        check_remediable(self._model)
+        plan = self._refit(self._labelled(self._table(X, y, groups)))
+        config = AuditConfig.parse({"attributes": listed(attributes), "output": self._output(output)})
+        known = read_labels(plan.dataset.table, config.attributes)[0]
+        with in_process() as executor:
+            before = train(replace(plan, traits=TraitsConfig(enabled=False)), executor).model.focus(column)
+            trained, record = Remedy(before, known, config).run(plan, executor)
+        other = self._with_model(trained.model)
+        other.remedy_ = record
+        return other
+
+    def find_traits(self, X: Any, y: Any = None, *, groups: Any = None, **settings: Any) -> Self:
+        """A new estimator that predicts the same, and holds the traits of these rows, usually the training rows.
+
+        `settings` are those of the `traits` section, such as `phrases="mine.txt"`.
+        """
+        from naim_ray.workflows.train import add_traits
+
+        _ = self._model.image_info  # refuses a model that has no photos
+        plan = replace(
+            self._refit(self._labelled(self._table(X, y, groups))), traits=TraitsConfig.parse(settings)
+        )
+        plan.check()
+        with in_process() as executor:
+            return self._with_model(add_traits(self.model_, plan, executor))
+
+    def rename_traits(self, names: Mapping[str, str]) -> Self:
+        """A new estimator whose traits have other names, by their old ones."""
+        other = self._with_model(self._model)
+        other.model_.traits = self.model_.known_traits().renamed(dict(names))
+        return other
+
+    def export(self, path: storage.PathLike) -> None:
+        """Write the whole model to a `.onnx` file, or its terms as a table to a `.csv` or `.parquet` file."""
+        from naim_ray.export.files import write_export
+
+        write_export(self._model, path)
+
+    def onnx_inputs(self, X: Any, offset: Any = None) -> dict[str, np.ndarray]:
+        """The inputs of the exported graph for these rows: parsed columns and prepared pictures."""
+        from naim_ray.export.feeds import feeds
+
+        return feeds(self._model, self._dataset(X, offset))
+
+    def term_table(self) -> pd.DataFrame:
+        """Every term's effects and bands, as `export` writes them."""
+        from naim_ray.export.term_table import term_table
+
+        return term_table(self._model)

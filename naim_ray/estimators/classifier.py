@@ -1,0 +1,58 @@
+"""The estimator of a class."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from naim_ray.data.tables.columns import Column
+from naim_ray.data.tables.text import key, spelling, tidy
+from naim_ray.errors import InputError
+from naim_ray.estimators.shared import NAIM, outcomes
+
+
+class NAIMClassifier(ClassifierMixin, NAIM):
+    """A Neural Additive Image Model of two or more classes.
+
+    Parameters
+    ----------
+    {shared}
+    classes_ : ndarray
+        The labels, in the order of `predict_proba`.
+
+    Examples
+    --------
+    >>> NAIMClassifier(image="scan").fit(frame[["scan", "age"]], frame["malignant"]).predict_proba(frame)
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
+        """Rows with equal `groups` are not independent. `offset` is added to the log odds."""
+        values, name = outcomes(self, y)
+        check_classification_targets(values)
+        self.classes_, index = np.unique(values, return_inverse=True)
+        verbatim = len({key(each) for each in self.classes_}) < len(self.classes_)
+        levels = tuple(map(spelling if verbatim else tidy, self.classes_))
+        if len(set(levels)) < len(levels):
+            twice = next(level for level in levels if levels.count(level) > 1)
+            raise InputError(f'The target spells the class "{twice}" with different spaces. Strip them.')
+        target = Column(name=name, kind="categorical", levels=levels, verbatim=verbatim)
+        self._fit(X, index.astype(float), target, {}, weight=sample_weight, groups=groups, offset=offset)
+        self.model_.about["classes"] = self.classes_.tolist()
+        return self
+
+    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """A column for each of `classes_`."""
+        response = self._response(X, offset)
+        return np.hstack([1 - response, response]) if response.shape[1] == 1 else response
+
+    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The log odds of the second class, or of more classes each one's score before the softmax."""
+        inputs = self._inputs(X, offset)
+        link = self.model_.link(*inputs)
+        return link[:, 0] if link.shape[1] == 1 else link
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The likeliest class."""
+        likeliest = self.predict_proba(X, offset).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])

@@ -1,0 +1,91 @@
+"""A fitted estimator's effects as numbers."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from naim_ray.bundle.traits import TraitRecord
+from naim_ray.data.images.cells import as_file, read_cell
+from naim_ray.data.images.decoding import ImageError
+from naim_ray.data.images.sources import opened_picture
+from naim_ray.data.tables.text import find_name
+from naim_ray.datasets.dataset import block_parts
+from naim_ray.errors import InputError
+from naim_ray.estimators.base import Base
+
+if TYPE_CHECKING:
+    from naim_ray.traits.one_photo import PhotoExplanation
+
+
+@contextlib.contextmanager
+def photo_file(photo: Any) -> Iterator[bytes]:
+    """The bytes of whatever a cell may hold. A fault in them becomes an `InputError`."""
+    try:
+        if not isinstance(cell := read_cell(photo), str):
+            yield cell if isinstance(cell, bytes) else as_file(cell)
+            return
+    except ImageError as error:
+        raise InputError(f"The photo {error}.") from None
+    with opened_picture(cell) as content:
+        yield content
+
+
+class Effects(Base):
+    def _breakdown(self, X: Any, prefix: str) -> pd.DataFrame:
+        inputs = self._inputs(X)
+        found = self.model_.breakdown(*inputs, traits=prefix == "trait:").filter(regex=f"^{prefix}")
+        found.columns = [name.removeprefix(prefix) for name in found.columns]
+        return found.set_axis(X.index) if isinstance(X, pd.DataFrame) else found
+
+    def effects(self, X: Any) -> pd.DataFrame:
+        """One column for each term (`<term>:<class>` for multiclass). With `intercept_` they add up to the link."""
+        return self._breakdown(X, "effect:")
+
+    def trait_effects(self, X: Any) -> pd.DataFrame:
+        """One column for each trait, and `rest`. They add up to the photo's column of `effects(X)`."""
+        self._model.known_traits()
+        return self._breakdown(X, "trait:")
+
+    def explain_photo(self, photo: Any, column: str | None = None, output: Any = None) -> "PhotoExplanation":
+        """One photo's `record` (its effect, rank, traits' parts and map), its `overlay()`, and similar photos.
+
+        `photo` is what a cell may hold. `column` names one of several photo columns, and `output` a class.
+        """
+        from naim_ray.traits.one_photo import PhotoExplainer
+
+        model = self._model.focus(column)
+        explain, index = PhotoExplainer(model), model.output_index(None if output is None else str(output))
+        with photo_file(photo) as content:
+            return explain(content, model.reading(), index)
+
+    @property
+    def traits_(self) -> pd.DataFrame:
+        """Effects are on the link scale: from absent to present if `two_valued`, else per standard deviation."""
+        records = self.model_.traits.findings["traits"] if self.model_.traits else []
+        first = ["name", "effect", "low", "high", "confirmed"]
+        return pd.DataFrame(records, columns=list(dict.fromkeys([*first, *TraitRecord.__annotations__])))
+
+    def parts(self, X: Any, term: str, output: Any = None) -> pd.DataFrame:
+        """The effect of a text word by word, or of a list of photos photo by photo: `row`, `part` and `effect`.
+
+        `row` is the position in X. A row's parts add up to its `effects(X)[term]`. `output` names a class.
+        """
+        dataset, model = self._dataset(X), self.model_
+        known = [block.name for block in model.schema.blocks if block.kind in ("text", "images")]
+        name = find_name(term, known, "The model", "text or list of photos")
+        return block_parts(model, dataset, name, model.output_index(None if output is None else str(output)))
+
+    @property
+    def intercept_(self) -> float | np.ndarray:
+        intercept = self.model_.additive.intercept
+        return float(intercept[0]) if len(intercept) == 1 else intercept
+
+    @property
+    def term_importances_(self) -> pd.Series:
+        """Each term's share of all terms' variance."""
+        return pd.Series(
+            {term["name"]: term["importance"] for term in self.model_.additive.describe()["terms"]}
+        )

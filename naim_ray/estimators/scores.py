@@ -1,0 +1,145 @@
+"""How well a fitted estimator predicts: on new rows, beside another model, and by cross-validation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from naim_ray.data.tables.table import Table
+from naim_ray.errors import InputError
+from naim_ray.estimators.base import Base, in_process, listed, with_column
+from naim_ray.evaluation.config import EvaluationConfig
+from naim_ray.report.config import ReportConfig
+from naim_ray.traits.config import TraitsConfig
+
+if TYPE_CHECKING:
+    from naim_ray.workflows.compare import Comparison
+    from naim_ray.workflows.evaluate import Evaluation
+    from naim_ray.workflows.tested import Tested
+
+Cuts = Mapping[str, Sequence[float]] | None
+
+
+def _with_subgroups(table: Table, by: Any) -> tuple[Table, tuple[str, ...]]:
+    """`by` names columns, or holds a value for each row."""
+    if by is None or isinstance(by, str) or (isinstance(by, list | tuple) and len(by) < len(table)):
+        return table, listed(by)
+    given = (
+        dict(by.items())
+        if isinstance(by, pd.DataFrame | Mapping)
+        else {getattr(by, "name", None) or "subgroup": by}
+    )
+    frame, names = table.frame, []
+    for name, values in given.items():
+        names.append(f"{name} (given)" if table.has(str(name)) else str(name))
+        frame = with_column(frame, names[-1], values)
+    return replace(table, frame=frame), tuple(names)
+
+
+class Scores(Base):
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        by: Any = None,
+        cuts: Cuts = None,
+        threshold: float = 0.5,
+        groups: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        photos: bool = True,
+    ) -> "Evaluation":
+        """Scores with intervals beside a constant's, calibration, and a classifier's ROC and confusion matrix.
+
+        Use rows that `fit` did not see. `by` gives all of it by subgroup: it names columns of X, or is a series
+        or frame of its own. `cuts` such as `{"age": [45, 65]}` divide a number, and `threshold` is the
+        probability that counts as yes. The result has `scores`, a data frame, `metrics` and `save(path)`.
+        """
+        from naim_ray.workflows.evaluate import evaluate
+
+        table, names = _with_subgroups(self._table(X, y, groups), by)
+        config = EvaluationConfig.parse({"by": names, "cuts": cuts or {}, "threshold": threshold})
+        with in_process() as executor:
+            dataset = self._labelled(table, sample_weight, offset)
+            return evaluate(self.model_, dataset, executor, config, ReportConfig(photos=photos))
+
+    def _response_of(self, other: Any, X: Any, offset: Any) -> np.ndarray:
+        """[n, outputs]."""
+        if isinstance(other, Base):
+            return other._response(X, offset)
+        if not self.model_.schema.classes:
+            return np.asarray(other.predict(X) if hasattr(other, "predict") else other, float).reshape(-1, 1)
+        if hasattr(other, "classes_") and not np.array_equal(other.classes_, self.classes_):
+            raise InputError("The two models predict different classes.")
+        if hasattr(other, "predict") and not hasattr(other, "predict_proba"):
+            raise InputError(f"{type(other).__name__} gives no probabilities, which the log loss needs.")
+        found = np.asarray(other.predict_proba(X) if hasattr(other, "predict") else other, float)
+        return found if self.model_.outputs else found.reshape(len(found), -1)[:, -1:]
+
+    def compare(
+        self,
+        other: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        name: str | None = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+    ) -> "Comparison":
+        """This model and another on the same rows, with an interval for the difference in this model's loss.
+
+        `other` is a fitted estimator of any library, or its predictions: for classes, their probabilities.
+        The result has `scores`, `record` and `save(path)`.
+        """
+        from naim_ray.workflows.compare import check_comparable, compare
+
+        model = other._model if isinstance(other, Base) else None
+        if model:
+            check_comparable(self._model, model)
+        found = self.evaluate(X, y, groups=groups, sample_weight=sample_weight, offset=offset)
+        response, count = self._response_of(other, X, offset), len(self._table(X))
+        if len(response) != count:
+            raise InputError(
+                f"The other model gives {len(response):,} predictions for the {count:,} rows of X."
+            )
+        name = name or (
+            type(other).__name__ if hasattr(other, "predict") and not model else "the other model"
+        )
+        return compare(found, name, response[found.dataset.table.frame.index.to_numpy() - 1], model)
+
+    def cross_validate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        folds: int | None = 5,
+        by: Any = None,
+        cuts: Cuts = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+    ) -> "Tested":
+        """What `naim train` measures, from new fits with this model's settings. The model itself is unchanged.
+
+        That is what each photo and text adds, and the loss beside a constant and gradient boosting. With
+        `folds=None` one test set is held out, which is quicker. The result has `gains`, `scores`, the held-out
+        predictions as `rows`, and `save(path)`.
+        """
+        from naim_ray.workflows.tested import Tested
+        from naim_ray.workflows.train import train
+
+        table, names = _with_subgroups(self._table(X, y, groups), by)
+        table.config = table.config.replace(folds=folds)
+        plan = replace(
+            self._refit(self._labelled(table, sample_weight, offset)),
+            traits=TraitsConfig(enabled=False),
+            evaluation=EvaluationConfig.parse({"by": names, "cuts": cuts or {}}),
+        )
+        plan.check()
+        with in_process() as executor:
+            index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table))
+            return Tested(train(plan, executor), index)

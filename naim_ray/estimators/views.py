@@ -1,0 +1,91 @@
+"""A fitted estimator as summaries, charts and pages."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import estimator_html_repr
+
+from naim_ray.errors import InputError
+from naim_ray.estimators.base import in_process
+from naim_ray.estimators.effects import Effects
+from naim_ray.io import storage
+from naim_ray.report.config import ReportConfig
+from naim_ray.report.summary import Summary
+
+if TYPE_CHECKING:
+    from naim_ray.report.marks import Chart
+    from naim_ray.report.one_row import OneRow
+    from naim_ray.report.page import Page
+
+
+def _as_rows(row: Any) -> tuple[Any, Any]:
+    """One row as a table of rows, and its label if it has one."""
+    if isinstance(row, pd.Series):
+        return pd.DataFrame([row.to_dict()]), row.name
+    if isinstance(row, pd.DataFrame):
+        return row, next(iter(row.index), None)
+    is_flat = isinstance(row, list | tuple | np.ndarray) and len(row) and np.isscalar(row[0])
+    return [row] if is_flat or isinstance(row, Mapping) else row, None
+
+
+class Views(Effects):
+    def summary(self) -> Summary:
+        """Each term's importance, effective degrees of freedom, evidence, and lowest and highest effect.
+
+        It prints as text and shows as a table. Its `terms` are the same figures as a data frame.
+        """
+        return Summary(self._model)
+
+    def plot(
+        self, term: str | Sequence[str] | None = None, output: Any = None, link: bool = False
+    ) -> "Chart | Page":
+        """A term's effect, in the target's units against a typical row.
+
+        A column, a pair (`"lat & lon"` or `("lat", "lon")`) or a photo column gives an Altair chart. A trait
+        gives a page with its photos, a text one with its words, and no `term` one with every effect.
+        `output` is one class of several, and `link=True` draws on the link scale.
+        """
+        from naim_ray.report.plots import plot
+
+        return plot(self._model, term, self._output(output), link)
+
+    def report(
+        self, path: storage.PathLike | None = None, X: Any = None, *, output: Any = None, photos: bool = True
+    ) -> "Page":
+        """The model's whole report, written to `path` if there is one. With `X` it shows some of those rows too."""
+        from naim_ray.workflows.explain import explain, sample_of
+
+        model, config = self._model, ReportConfig(photos=photos, output=self._output(output))
+        with in_process() as executor:
+            page = explain(
+                model, None if X is None else sample_of(model, self._table(X), ()), config, executor
+            )[0]
+        if path is not None:
+            page.save(path)
+        return page
+
+    def explain(
+        self, row: Any, *, output: Any = None, offset: float | None = None, photos: bool = True
+    ) -> "OneRow":
+        """One prediction as a waterfall from a typical row, beside its photo. Its page holds no other row's data.
+
+        `row` is a series, a dictionary, or a frame of one row. The result has `table`, `plot()` and `save(path)`.
+        """
+        from naim_ray.report.one_row import OneRow
+        from naim_ray.report.row_sections import ReportRows
+
+        model, (rows, label) = self._model, _as_rows(row)
+        if (count := len(self._table(rows))) != 1:
+            raise InputError(f"explain() takes one row, not {count:,}. Pass X.iloc[0], or use effects(X).")
+        shown = ReportRows(model, self._dataset(rows, None if offset is None else [offset]))
+        index = model.output_index(name) if (name := self._output(output)) else None
+        return OneRow(shown, 0, index, photos, "This row" if label is None else f"Row {label}")
+
+    def _repr_html_(self) -> str:
+        fitted = self.summary()._repr_html_() if hasattr(self, "model_") else ""
+        return str(estimator_html_repr(self) + fitted)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
