@@ -12,12 +12,13 @@ from naim_ray.additive.records import Effects, TermRecord
 from naim_ray.data.tables.columns import Column
 
 
-def _axis(axis: Axis, columns: Sequence[Column]) -> dict[str, Any]:
+def _axis(axis: Axis, columns: Sequence[Column], density: dict[str, Any]) -> dict[str, Any]:
     if axis.block is not None:
         return {"name": axis.block, "kind": "numeric", "x": axis.points.tolist()}
     column = columns[axis.source]
     if not axis.is_discrete:
-        return {"name": column.name, "kind": column.kind, "x": axis.points.tolist()}
+        bulk = density.get(column.name, {}).get("bulk")
+        return {"name": column.name, "kind": column.kind, "x": axis.points.tolist(), "bulk": bulk}
     cells: list[list[str]] = [[] for _ in range(axis.size + MISSING)]
     for level, cell in zip(column.levels, axis.points, strict=True):
         cells[cell].append(level)
@@ -51,21 +52,21 @@ def _main(table: LookupTable, columns: Sequence[Column], density: dict[str, Any]
     cells = partial(_cells, table.values, table.margin)
     counts = {"counts": density["counts"]}
     return {
-        **_axis(table.axes[0], columns),
+        **_axis(table.axes[0], columns, {table.name: density}),
         **cells(slice(MISSING)),
         "missing": {**cells(MISSING), "count": density["missing"]} if density["missing"] else None,
         **(counts if table.axes[0].is_discrete else {"density": {"edges": density["edges"], **counts}}),
     }
 
 
-def _pair(table: LookupTable, columns: Sequence[Column]) -> dict[str, Any]:
+def _pair(table: LookupTable, columns: Sequence[Column], density: dict[str, Any]) -> dict[str, Any]:
     values = np.moveaxis(table.values, -1, 0)
     # For each axis: the effect [k][cells of the other axis] where this one is missing.
     missing = values[:, MISSING, :MISSING], values[:, :MISSING, MISSING]
     return {
         "kind": "pair" if table.block is None else "image_pair",
         "axes": [
-            {**_axis(axis, columns), "missing": edge.tolist() if edge.any() else None}
+            {**_axis(axis, columns, density), "missing": edge.tolist() if edge.any() else None}
             for axis, edge in zip(table.axes, missing, strict=True)
         ],
         "effect": values[:, :MISSING, :MISSING].tolist(),
@@ -84,7 +85,7 @@ def describe(
         if len(term.inputs) == 2 and term.name not in by_name:
             body = _block("text_pair", [], len(intercept), summary["density"][term.name])
         elif len(term.inputs) == 2:
-            body = _pair(by_name[term.name], columns)
+            body = _pair(by_name[term.name], columns, summary["density"])
         elif (kind := term.inputs[0].kind) == "column":
             body = _main(by_name[term.name], columns, summary["density"][term.name])
         else:

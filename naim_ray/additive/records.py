@@ -20,6 +20,8 @@ class AxisRecord(TypedDict):
     kind: str
     x: list
     """Knots, or the names of categories."""
+    bulk: NotRequired[list[float] | None]
+    """The range that holds all but the thinnest tails of the training rows."""
     missing: NotRequired[list[list[float]] | None]
     """In a pair, the effect along the other axis where this one is missing."""
 
@@ -34,6 +36,7 @@ class TermRecord(TypedDict, total=False):
     evidence: float | None
     """Twice the log Bayes factor against the model without it. None, like `edf`, where the fit gave none."""
     x: list
+    bulk: list[float] | None
     axes: list[AxisRecord]
     effect: list
     """[outputs][cells], or for a pair [outputs][cells][cells]."""

@@ -12,6 +12,8 @@ from naim_ray.fitting.components import Components
 from naim_ray.fitting.fit_data import FitData
 
 _BINS = 40
+_TAIL = 0.0025
+"""The share of the rows that a chart may leave out at either end."""
 
 
 def _histogram(values: np.ndarray) -> dict[str, Any]:
@@ -20,7 +22,13 @@ def _histogram(values: np.ndarray) -> dict[str, Any]:
     pad = 0.5 * (low == high) * max(abs(low), 1)
     edges = np.unique(np.linspace(low - pad, high + pad, _BINS + 1))
     counts = np.histogram(known, edges)[0]
-    return {"edges": edges.tolist(), "counts": counts.tolist(), "missing": len(values) - len(known)}
+    bulk = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest").tolist() if len(known) else None
+    return {
+        "edges": edges.tolist(),
+        "counts": counts.tolist(),
+        "missing": len(values) - len(known),
+        "bulk": bulk,
+    }
 
 
 def _overlap(data: FitData, components: Components) -> dict[str, float]:

@@ -39,7 +39,7 @@ def _agreement(model: Model, name: str, links: tuple[np.ndarray, np.ndarray]) ->
 
 
 def _both_curves(terms: list[TermRecord], scales: list[Scale], name: str) -> Markup:
-    start, stop = bulk(np.array(terms[0]["x"]))
+    start, stop = bulk(terms[0])
     x = np.unique(np.clip(np.concatenate([term["x"] for term in terms]), start, stop))
     curves = [
         np.interp(x, term["x"], scale(term["effect"])) for term, scale in zip(terms, scales, strict=True)

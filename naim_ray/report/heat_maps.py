@@ -48,11 +48,13 @@ def _side(axis: AxisRecord, sizes: np.ndarray) -> _Side:
         labels = [axis["x"][at] for at in kept] if kind == "categorical" else input_values(axis["x"], kind)
         return _Side(name, kept, dict(zip(_middles(len(kept)).tolist(), labels, strict=True)), labels)
     knots = np.array(axis["x"])
-    start, stop = bulk(knots)
-    half = len(knots) // 2
-    if is_stretched := (knots[half:] - knots[: len(knots) - half]).min() < _CROWDED * (stop - start):
-        places = index / index[-1]
-        marked = knots[np.linspace(0, index[-1], 5).round().astype(int)]
+    start, stop = bulk(axis)
+    first, last = np.interp([start, stop], knots, index)
+    inside = knots[(start <= knots) & (knots <= stop)]
+    half = len(inside) // 2
+    if is_stretched := half > 1 and (inside[half:] - inside[:-half]).min() < _CROWDED * (stop - start):
+        places = (index - first) / (last - first)
+        marked = inside[np.linspace(0, len(inside) - 1, 5).round().astype(int)]
     else:
         places, marked = (knots - start) / (stop - start), _round_values(start, stop)
     ticks = dict(zip(np.interp(marked, knots, places).tolist(), input_values(marked, kind), strict=True))
@@ -82,7 +84,7 @@ def _readouts(across: _Side, up: _Side, raster: np.ndarray, scale: Scale) -> alt
 def _key(scale: Scale, limit: float) -> alt.Chart:
     ends = [-limit, 0, limit]
     key = alt.Legend(
-        title=marks.wrap(scale.change_title, 32),
+        title=marks.wrap(scale.change_title, 40),
         values=ends,
         labelExpr="key_labels[datum.value < 0 ? 0 : datum.value > 0 ? 2 : 1]",
         gradientLength=180,

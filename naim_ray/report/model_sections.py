@@ -18,7 +18,7 @@ from naim_ray.report.quality_words import lower_or_higher, score, suited_scores
 from naim_ray.report.units import metric_name
 
 _SPLITS = {"group": "from unseen groups", "time": "from the newest times", "column": "that you set aside"}
-_LEAST_SHOWN = 0.0005
+_LEAST_SHOWN, _MOST_BARS = 0.0005, 15
 
 
 def score_table(model: Model, columns: Mapping[str, Scores]) -> page.Markup:
@@ -89,7 +89,7 @@ def training_summary(model: Model) -> str:
 
 def importance(effects: Effects) -> Section:
     ranked = sorted(effects["terms"], key=lambda term: -term["importance"])
-    terms = [term for term in ranked[:25] if term["importance"] >= _LEAST_SHOWN]
+    terms = [term for term in ranked[:_MOST_BARS] if term["importance"] >= _LEAST_SHOWN]
     figures = []
     if terms:
         shares = [100 * term["importance"] for term in terms]
@@ -100,7 +100,7 @@ def importance(effects: Effects) -> Section:
             notes=[f"{s:.1f} %" for s in shares],
         )
         figures.append(page.figure(chart, "Importance", f"{len(terms)} of {len(effects['terms'])} terms."))
-    if overlap := sorted(effects["overlap"].items(), key=lambda item: -item[1])[:25]:
+    if overlap := sorted(effects["overlap"].items(), key=lambda item: -item[1])[:_MOST_BARS]:
         shares = [100 * share for _, share in overlap]
         chart = bars(
             [name for name, _ in overlap],

@@ -1,10 +1,13 @@
 """Numbers as a reader wants them. This imports no chart library, so workers and predictors may use it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+_LONG_TAIL = 0.2  # of the rest of an axis
 
 
 def number(value: float | None, digits: int = 3, sign: bool = False) -> str:
@@ -38,11 +41,16 @@ def input_values(values: ArrayLike, kind: str) -> list[str]:
     return [number(each, digits).replace(",", "," * (max(map(abs, given)) >= 1e4)) for each in given]
 
 
-def bulk(knots: np.ndarray) -> tuple[float, float]:
-    """The range to show. Knots are quantiles, so a long thin tail is cut where it would crush the rest."""
-    low, high = np.quantile(knots, [0.02, 0.98]) if len(knots) > 12 else (knots[0], knots[-1])
-    start, stop = knots[0], knots[-1]
-    return span(low if low - start > high - low else start, high if stop - high > high - low else stop, pad=0)
+def bulk(axis: Mapping[str, Any]) -> tuple[float, float]:
+    """The range to show of a term or a pair's axis. A thin tail is cut where it would crush the rest."""
+    first, last = (knots := axis["x"])[0], knots[-1]
+    low, high = axis.get("bulk") or np.quantile(
+        knots, [0.02, 0.98]
+    )  # knots lie at quantiles, where values are many
+    if len(knots) <= 12 or low == high:
+        return span(first, last, pad=0)
+    long = _LONG_TAIL * (high - low)
+    return span(low if low - first > long else first, high if last - high > long else last, pad=0)
 
 
 def span(*values: ArrayLike, pad: float = 0.05) -> tuple[float, float]:

@@ -55,11 +55,9 @@ def scores_section(
         page.note("Ranges are 95 % intervals, by group. The constant is the best one for these rows.")
     )
     if coverage := quality.get("coverage"):
-        blocks.append(
-            page.text(
-                f"The {100 * LEVEL:.0f} % prediction intervals hold the outcome in {words.in_line(coverage)}."
-            )
-        )
+        held = f"The {100 * LEVEL:.0f} % prediction intervals hold the outcome in {words.in_line(coverage)}."
+        has_ties = model.additive.family.name in ("poisson", "tweedie")
+        blocks.append(page.text(held + " Where many outcomes are equal, they must hold more." * has_ties))
     return Section("How well it predicts", blocks)
 
 

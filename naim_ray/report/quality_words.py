@@ -32,7 +32,7 @@ def parts(figure: Measured) -> tuple[str, str]:
         return "–", "no rows"
     digits = 0 if high - low > 0.03 else 1
     return per_cent(
-        100 * value
+        round(100 * value, 9)
     ), f"{figure['count']:,} of {figure['of']:,}; {100 * low:.{digits}f} to {100 * high:.{digits}f} %"
 
 

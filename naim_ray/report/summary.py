@@ -25,7 +25,7 @@ def _extremes(term: TermRecord, scale: Scale) -> dict[str, Any]:
     """Of a column's effect, outside any thin tail. Of several classes, for the one that it moves most."""
     effect, places = np.array(term["effect"]), np.arange(len(term["x"]))
     if term["kind"] != "categorical":
-        start, stop = bulk(knots := np.array(term["x"]))
+        (start, stop), knots = bulk(term), np.array(term["x"])
         places = places[(start <= knots) & (knots <= stop)]
     scale = max(
         map(scale.of_class, range(scale.outputs)), key=lambda each: float(np.ptp(each(effect[:, places])))

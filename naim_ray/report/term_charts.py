@@ -64,7 +64,7 @@ def _density(term: TermRecord, start: float, stop: float) -> Curve:
 
 def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> TermChart:
     knots, scale, is_alone = np.array(term["x"]), scales[0], len(scales) == 1
-    start, stop = bulk(knots)
+    start, stop = bulk(term)
     x = np.unique(np.clip(knots, start, stop))
     effect, *ends = cells = [np.array([np.interp(x, knots, each) for each in part]) for part in _cells(term)]
     lines, band = (

@@ -58,12 +58,12 @@ def term_sections(
     mains, pairs = ([term for term in ranked if ("axes" in term) == is_pair] for is_pair in (False, True))
     scale, every_class = Scale.of(model, -1 if only is None else only), only is None and bool(model.outputs)
     bands = (
-        "One class alone, with --class, has 95 % intervals"
+        "Choose one class, with --class or output=, to see its 95 % intervals."
         if every_class
-        else "The shaded band or black line is a 95 % interval"
+        else effects["no_bands"] or "The shaded band or black line is a 95 % interval."
     )
     guide = (
-        f"{bands}, and the grey bars show where the rows lie. Beside each name stands its importance. "
+        f"{bands} The grey bars show where the rows lie. Beside each name stands its importance. "
         "Point at a chart for its values."
     )
     drawn = mains[:_MOST_EFFECTS]

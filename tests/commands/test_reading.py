@@ -77,7 +77,23 @@ def test_evaluate_and_explain_write_their_figures(naim, tiny, tmp_path):
     )
     assert np.polyfit(x1["x"], x1["effect"][0], 1)[0] == pytest.approx(2, abs=0.1)
     report = (tmp_path / "x/report.html").read_text()
-    assert "Row 7: prediction" in report and "The global shift" in report and "What the image does" in report
+    assert "Row 7: y " in report and "Every step" in (tmp_path / "x/row-7.html").read_text()
+    assert "The global shift" in report and "What the image does" in report
+
+
+def test_evaluate_scores_subgroups_and_another_model_on_the_same_rows(naim, tiny, tmp_path):
+    flags = ("--table", tiny.table, "--by", "right,x1", "--against", tiny.plain_model, "--out", tmp_path)
+    status, printed = naim("evaluate", tiny.model, *flags)
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    parts = pd.DataFrame(metrics["quality"]["subgroups"])
+    assert status == 0 and parts.groupby("column")["rows"].agg(list).map(sum).to_dict() == {
+        "right": 600,
+        "x1": 600,
+    }
+    assert metrics["against"]["gain"]["high"] < -2 and "This model is better." in printed
+    assert "By right" in (tmp_path / "report.html").read_text()
+    status, printed = naim("evaluate", tiny.model, "--table", tiny.table, "--by", "rigth", "--out", tmp_path)
+    assert status == 2 and '"right"' in printed
 
 
 def test_a_path_ends_at_its_images_own_effects_and_carries_its_check(naim, tiny, tmp_path):

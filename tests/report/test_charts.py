@@ -11,11 +11,12 @@ import vl_convert
 from bs4 import BeautifulSoup
 from PIL import Image
 
-from naim_ray.bundle import store
-from naim_ray.report import audit_charts, charts, model_sections, page, rendering
+from naim_ray.report import audit_charts, charts, page, quality_charts, rendering
 from naim_ray.report.filmstrip import path_curve
 from naim_ray.report.paths import Path
+from naim_ray.report.scales import Scale
 from naim_ray.report.term_charts import term_chart
+from naim_ray.report.waterfalls import Steps, waterfall
 from tests.support.browser import chromium
 
 ODD = [
@@ -74,7 +75,17 @@ def every_chart(name):
         | {"effect": effect, "low": effect and effect - 0.05, "high": effect and effect + 0.05}
         for month, effect, verdict in ((1, 0.02, "pass"), (2, None, "inconclusive"), (3, 0.3, "fail"))
     ]
-    return {kind: term_chart(term, 0, [name]).chart for kind, term in terms.items()} | {
+    scale, classes = Scale("log", (5.0,), name), Scale("softmax", (0.0, 0.0, 0.0), "y", (name, "b", "c"))
+    three = {key: [*numeric[key], *[X.tolist()] * 2] for key in ("effect", "low", "high")} | {"missing": None}
+    bins = [{"rows": 9, "predicted": x, "observed": {"value": x, "low": x - 0.1, "high": x + 0.1}} for x in X]
+    curve = {"x": X, "y": X**0.5, "thresholds": 1 - X}
+    return {kind: term_chart(term, scale).chart for kind, term in terms.items()} | {
+        "classes": term_chart(numeric | three, classes, every_class=True).chart,
+        "waterfall": waterfall(Steps([name, "b"], np.array([[0.4, -0.1]])), scale),
+        "calibration": quality_charts.calibration({name: bins, "b": bins}, "y", True),
+        "roc": quality_charts.roc({name: curve, "b": curve}),
+        "lift": quality_charts.lift(curve, "rows", name),
+        "residuals": quality_charts.residuals(X, X, name, "error"),
         "bars": charts.bars([name, name], [1, -2], name, [0, -3], [2, -1], ["one", "two"], [-1, 1]),
         "trials": charts.trials(name, np.arange(30) % 2, X, X > 0.5, X == 0, [name, "other"]),
         "recovery": charts.recovery(name, (X, X), (X, X)),
@@ -96,8 +107,7 @@ def words(chart):
 
 
 def test_every_spec_follows_the_schema():
-    others = charts.calibration(X, X), charts.calibration(X, X, 0.9), charts.residuals(X, X)
-    for chart in (*every_chart("size").values(), *others):
+    for chart in every_chart("size").values():
         assert chart.to_dict(validate=True) == rendering.spec(chart)
 
 
@@ -118,13 +128,14 @@ def test_control_characters_and_values_that_are_not_finite_still_give_a_png():
 
 def test_a_notebook_gets_a_finished_picture_and_the_chart_can_still_be_changed():
     shown = charts.bars(["a"], [1], "x").properties(title="Mine")._repr_mimebundle_()
-    assert "Mine" in shown["image/svg+xml"] and "text/html" not in shown
+    assert "Mine" in shown["image/svg+xml"] and "<title>a: 1</title>" in shown["text/html"]
+    assert "<script" not in shown["text/html"]
 
 
 def test_a_heat_map_puts_each_cell_under_its_own_labels():
     rooms, size = {"name": "room", "kind": "categorical", "x": ["a", "b"]}, main_effect("size", "numeric", X)
     term = {"kind": "pair", "axes": [rooms, size], "effect": [[(0 * X).tolist(), (2 * X - 1).tolist()]]}
-    chart = term_chart(term, 0, ["effect"]).chart
+    chart = term_chart(term, Scale("identity", (0.0,), "y")).chart
     labels = BeautifulSoup(rendering.inline_svg(chart), "html.parser")
     a, b = (float(labels.find("text", string=name)["transform"].split(",")[1][:-1]) for name in "ab")
     pixels = np.array(Image.open(io.BytesIO(rendering.png(chart))).convert("RGB"), int)
@@ -132,18 +143,29 @@ def test_a_heat_map_puts_each_cell_under_its_own_labels():
     assert b < a and np.argmax(blue - red) < np.argmax(red - blue) and (red - blue).max() > 100
 
 
-def test_a_report_draws_only_the_most_important_terms_and_says_so(tiny, monkeypatch):
-    monkeypatch.setattr(model_sections, "_MOST_CHARTS", 2)
-    model = store.load(tiny.plain_model)
-    shown = "".join(model_sections.terms(model, model.additive.describe())[0].blocks)
-    assert shown.count("<svg") == 2 and "2 most important of 3" in shown and "x2 ·" not in shown
+def test_a_heat_map_labels_every_level_and_gives_its_colours_in_the_users_units():
+    hours = {"name": "hour", "kind": "numeric", "x": list(range(24))}
+    days = {"name": "day", "kind": "categorical", "x": [f"day {n}" for n in range(14)]}
+    term = pair("pair", days, hours)
+    term["effect"] = (0.4 * np.sign(term["effect"])).tolist()
+    chart, caption = term_chart(term, Scale("log", (5.0,), "price"))
+    shown = {each.get_text() for each in BeautifulSoup(rendering.inline_svg(chart), "html.parser")("text")}
+    assert {*days["x"], "0", "5", "10", "15", "20", "+49 %", "−33 %"} <= shown and caption == ""
 
 
-def test_a_breakdown_keeps_the_sum_of_the_effects():
-    effects = np.random.default_rng(0).normal(size=40)
-    spec = rendering.spec(charts.breakdown([f"x{i}" for i in range(40)], effects, "effect", offset=2.0))
-    boxes = spec["layer"][0]["data"]["values"]
-    assert len(boxes) == 12 and sum(box["x2"] for box in boxes) == pytest.approx(effects.sum() + 2)
+def test_a_thin_tail_is_cut_off_and_the_caption_says_so():
+    term = main_effect("age", "numeric", range(101), density=DENSITY, bulk=[0, 30])
+    chart, caption = term_chart(term, Scale("identity", (0.0,), "y"))
+    assert rendering.spec(chart)["encoding"]["x"]["scale"]["domain"] == [0, 30] and "from 0 to 100" in caption
+
+
+def test_a_waterfall_goes_from_the_typical_row_to_the_prediction():
+    effects, scale = np.random.default_rng(0).normal(0, 0.1, (40, 1)), Scale("log", (5.0,), "claims")
+    steps = Steps.of([f"x{i}" for i in range(40)], effects, scale, ("Exposure = 0.5", np.log(0.5)))
+    boxes = rendering.spec(waterfall(steps, scale))["layer"][0]["data"]["values"]
+    assert steps.names[-2:] == ["30 other terms", "Exposure = 0.5"]
+    assert [boxes[0]["x2"], boxes[-1]["x2"]] == pytest.approx([np.exp(5), 0.5 * np.exp(5 + effects.sum())])
+    assert [box["x"] for box in boxes[1:]] == [box["x2"] for box in boxes[:-1]]
 
 
 def test_a_page_fits_a_phone_and_paper_cuts_no_label_and_fetches_nothing(tmp_path):
