@@ -11,6 +11,7 @@ from PIL import Image
 from naim_ray.cli.flags import build_parser
 from naim_ray.config import load_config
 from naim_ray.io import manifest
+from scripts import api_page
 from scripts.settings_page import page
 from tests.support.ray import ray_head
 
@@ -42,6 +43,10 @@ def test_the_configuration_page_is_current_and_its_example_loads(tmp_path):
     assert load_config(str(tmp_path / "c.yaml")).tune.space["dropout"].high == 0.3
 
 
+def test_the_api_reference_is_current():
+    assert (ROOT / "docs/api.md").read_text() == api_page.page(), "run scripts/api_page.py"
+
+
 def test_the_architecture_page_names_every_part_of_the_package():
     named = set(re.findall(r"`(\w+)(?:\.py|/)`", (ROOT / "docs/architecture.md").read_text()))
     assert {path.stem for path in (ROOT / "naim_ray").glob("[a-z]*") if path.name != "py.typed"} <= named
@@ -71,7 +76,7 @@ def test_the_manuals_commands_run_in_order(tiny, tmp_path):
     with ray_head() as cluster:
         for flags in (
             each
-            for name in ("data", "results", "traits", "audits")
+            for name in ("data", "results", "quality", "traits", "audits")
             for each in commands(ROOT / f"docs/{name}.md")
         ):
             environment = (

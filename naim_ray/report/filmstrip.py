@@ -158,6 +158,7 @@ class Filmstrip:
         return self.path.frames
 
     def save(self, path: storage.PathLike) -> None:
+        """Write its figure as a PNG file."""
         storage.write_bytes(path, self._repr_png_())
 
     def __repr__(self) -> str:

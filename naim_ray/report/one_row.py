@@ -27,7 +27,7 @@ _NO_CAUSE = (
 
 
 class OneRow(page.Displayed):
-    """Of a multiclass model it follows the class `output`, or else the predicted one."""
+    """One prediction, a term at a time. Of several classes it follows the one asked for, or else the predicted one."""
 
     def __init__(
         self, shown: ReportRows, position: int, output: int | None, photos: bool, label: str | None = None

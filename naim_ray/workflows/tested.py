@@ -23,6 +23,8 @@ def held_out_rows(trained: Trained, output: str | None = None) -> ReportRows:
 
 @dataclass(frozen=True, repr=False)
 class Tested(page.Displayed):
+    """The held-out figures of new fits. A notebook shows their report."""
+
     trained: Trained
     index: pd.Index
     """The caller's labels for the rows."""

@@ -1,0 +1,94 @@
+"""What `naim train` says that readability costs, beside LightGBM on the same split.
+
+    python -m benchmarks.readability DATA
+
+DATA is as for `benchmarks.tables`.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.report import print_table
+from naim_ray.additive.config import AdditiveConfig
+from naim_ray.data.config import DataConfig
+from naim_ray.data.splits.assignment import TEST, TRAIN, VALIDATION
+from naim_ray.data.tables.readers import read_table
+from naim_ray.datasets.dataset import prepare
+from naim_ray.datasets.splitting import SplitDataset
+from naim_ray.evaluation.boosting import boosted_link
+from naim_ray.workflows.config import RunConfig
+from naim_ray.workflows.executor import Executor
+from naim_ray.workflows.train import Plan, train
+
+OBJECTIVES = {"gaussian": "l2", "binary": "binary", "poisson": "poisson"}
+
+
+def peer(split: SplitDataset, family: str) -> np.ndarray:
+    """[test rows, 1]: the best of three tree sizes, stopped early, then fitted to the validation rows too."""
+    rows, discrete = split.dataset.rows, np.array([each.is_discrete for each in split.dataset.schema.columns])
+    x, start = np.where(discrete & (rows.x < 0), np.nan, rows.x), rows.offset
+    if start is not None:  # LightGBM fits no intercept of its own beside an offset
+        start = start + np.log(rows.y[split.sides != TEST].sum() / np.exp(start[split.sides != TEST]).sum())
+
+    def of(mask: np.ndarray, **options: object) -> lightgbm.Dataset:
+        categories, own = np.flatnonzero(discrete).tolist(), None if start is None else start[mask]
+        return lightgbm.Dataset(
+            x[mask], rows.y[mask], init_score=own, categorical_feature=categories, **options
+        )
+
+    trials, training, known, test = [], split.sides == TRAIN, split.sides != TEST, split.sides == TEST
+    for leaves in (4, 12, 31):
+        settings = {"objective": OBJECTIVES[family], "num_leaves": leaves, "learning_rate": 0.05}
+        settings |= {"feature_fraction": 0.7, "verbose": -1, "num_threads": 1}
+        stop, fitted = lightgbm.early_stopping(40, verbose=False), of(training)
+        trees = lightgbm.train(
+            settings, fitted, 3000, [of(split.sides == VALIDATION, reference=fitted)], callbacks=[stop]
+        )
+        trials.append((*trees.best_score["valid_0"].values(), trees.best_iteration, settings))
+    _, rounds, settings = min(trials, key=lambda trial: trial[0])
+    trees = lightgbm.train(settings, of(known), round(rounds * known.sum() / training.sum()))
+    return (trees.predict(x[test], raw_score=True) + (0 if start is None else start[test]))[:, None]
+
+
+def measure(path: Path, task: dict[str, str]) -> list[str]:
+    table = read_table(str(path), DataConfig(target=task["target"], exposure=task.get("exposure")))
+    dataset, config = prepare(table, AdditiveConfig(family=task["family"]))
+    started = time.process_time()
+    with tempfile.TemporaryDirectory() as work:
+        trained = train(Plan(dataset, RunConfig(), config), Executor(work))
+    whole, split, additive = time.process_time() - started, trained.split_data, trained.model.additive
+    boosted_link(split, split.dataset.rows, additive.family)
+    share = (time.process_time() - started - whole) / whole
+    metrics, metric = trained.model.about["metrics"], additive.family.metric
+    rival = additive.scores(split.rows(TEST).y, peer(split, task["family"]), None)
+    losses = (f"{each[metric]:,.5g}" for each in (metrics["test"], metrics["boosting"]["test"], rival))
+    gain = "{value:+.1%} ({low:+.1%} to {high:+.1%})".format(**metrics["boosting"]["gain"])
+    return [path.name.partition(".")[0], *losses, gain, f"{share:.0%}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    data = parser.parse_args().data
+    tasks = json.loads((data / "tables.json").read_text())
+    header = [
+        "Table",
+        "Ours",
+        "Its boosting",
+        "LightGBM",
+        "Loss that boosting removes",
+        "Its share of the CPU time",
+    ]
+    with threadpool_limits(1):
+        print_table(header, (measure(data / f"{name}.csv.gz", task) for name, task in tasks.items()))
+
+
+if __name__ == "__main__":
+    main()
