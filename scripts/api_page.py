@@ -60,7 +60,8 @@ def _entry(member) -> str:
     call = f"({ast.unparse(node.args)})" * (function is member)
     result = ast.unparse(node.returns).strip("'").replace("np.", "").replace("pd.", "")
     text = " ".join((inspect.getdoc(function) or "").split())
-    return f"- **`{node.name}`**{f'`{call}`' * bool(call)}{f' → `{result}`' * (result != 'None')}{f'. {text}' * bool(text)}"
+    head = f"- **`{node.name}`**" + f"`{call}`" * bool(call) + f" → `{result}`" * (result != "None")
+    return f"{head}. {text}" if text else head
 
 
 def _own(*kinds: type) -> Iterator[str]:

@@ -72,7 +72,10 @@ def test_an_estimator_shows_itself_and_documents_every_method(plain):
     for kind in (NAIMRegressor, NAIMClassifier):
         methods = inspect.getmembers(kind, inspect.isfunction)
         assert [name for name, method in methods if not name.startswith("_") and not method.__doc__] == []
-        assert all(part in pydoc.render_doc(kind) for part in ("Parameters", "monotone", "explain(self, row"))
+        assert all(
+            part in pydoc.plain(pydoc.render_doc(kind))
+            for part in ("Parameters", "monotone", "explain(self, row")
+        )
     for call in (NAIMRegressor().summary, NAIMRegressor().plot, lambda: NAIMRegressor().evaluate(*table(1))):
         with pytest.raises(NotFittedError):
             call()

@@ -67,7 +67,8 @@ def printable(text: str) -> str:
 
 def wrap(text: str, width: int) -> Lines:
     """A long label takes more lines, and loses nothing."""
-    return textwrap.wrap(printable(text), width) or [""]
+    lines = textwrap.wrap(printable(text).replace(" = ", " =\0"), width)  # a value stays with its sign
+    return [line.replace("\0", " ") for line in lines] or [""]
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,11 @@ def importance(effects: Effects) -> Section:
             "% of all terms' variance",
             notes=[f"{s:.1f} %" for s in shares],
         )
-        figures.append(page.figure(chart, "Importance", f"{len(terms)} of {len(effects['terms'])} terms."))
+        figures.append(
+            page.figure(
+                chart, "Importance", f"{len(terms)} of {len(ranked)} terms." * (len(terms) < len(ranked))
+            )
+        )
     if overlap := sorted(effects["overlap"].items(), key=lambda item: -item[1])[:_MOST_BARS]:
         shares = [100 * share for _, share in overlap]
         chart = bars(

@@ -57,10 +57,14 @@ def switched(views: Iterable[Markup]) -> Markup:
     )
 
 
+def folded(summary: str, content: Markup, first: str = "") -> Markup:
+    return Markup("<details><summary>{}</summary>{}<div>{}</div></details>").format(summary, first, content)
+
+
 def searchable(summary: str, tables: Markup) -> Markup:
     """Folded away, and searched by their first column."""
     box = Markup('<input type="search" placeholder="Search" aria-label="Search: {}">').format(summary)
-    return Markup("<details><summary>{}</summary>{}<div>{}</div></details>").format(summary, box, tables)
+    return folded(summary, tables, box)
 
 
 def lead(words: str) -> Markup:

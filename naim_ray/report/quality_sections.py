@@ -104,14 +104,11 @@ def _binary(model: Model, quality: Quality) -> list[Markup]:
         )
     if choices := quality.get("thresholds"):
         lines = ([each["rule"], per_cent(100 * each["threshold"]), *_answers(each)] for each in choices)
-        guide = (
-            "The others are chosen on these rows, which flatters them a little. "
-            "Setting evaluation.threshold sets it."
-        )
+        guide = "--threshold sets the one in force. The others are chosen on these rows, which flatters them a little."
         blocks = [
             page.heading("Choosing a threshold"),
             page.table(["Threshold", "From a probability of", *_ANSWERS], lines),
-            page.note(f"{_ANSWERS_GUIDE} The first threshold is the one in force. {guide}"),
+            page.note(f"{_ANSWERS_GUIDE} {guide}"),
         ]
     return [page.grid(figures), *blocks]
 
@@ -222,15 +219,22 @@ def _subgroup_tables(model: Model, column: str, parts: list[OfSubgroup]) -> list
 
 
 def subgroup_sections(model: Model, quality: Quality) -> list[Section]:
-    sections = []
+    sections, folded = [], []
     for column in dict.fromkeys(each["column"] for each in quality["subgroups"]):
         parts = [each for each in quality["subgroups"] if each["column"] == column]
         blocks = [
             page.lead(words.widest_gap(model, column, parts)),
             page.grid(_subgroup_figures(model, parts)),
         ]
+        if classes := model.schema.classes:
+            matrices = (
+                page.heading(f"{column}: {e['value']}") + _confusion(classes, e["confusion"]) for e in parts
+            )
+            folded = [page.folded("Each subgroup's confusion matrix", Markup("").join(matrices))]
         caution = page.note(
             "The intervals are not corrected for the number of subgroups. A small one says little."
         )
-        sections.append(Section(f"By {column}", [*blocks, *_subgroup_tables(model, column, parts), caution]))
+        sections.append(
+            Section(f"By {column}", [*blocks, *_subgroup_tables(model, column, parts), *folded, caution])
+        )
     return sections

@@ -32,7 +32,11 @@ def inline_svg(chart: "Chart") -> Markup:
 
 def with_tooltips(drawn: str) -> str:
     """The SVG with each mark's readout as its title, which a browser shows on hovering with no script."""
-    return re.sub(r'<path aria-label="([^"]*)"([^>]*)/>', r"<path\2><title>\1</title></path>", drawn)
+    return re.sub(
+        r'<path aria-label="([^"]*)"([^>]*)/>',
+        r'<path\2 pointer-events="all"><title>\1</title></path>',
+        drawn,
+    )
 
 
 def png(chart: "Chart") -> bytes:

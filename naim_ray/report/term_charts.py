@@ -175,7 +175,9 @@ def _spread(term: TermRecord, scale: Scale) -> TermChart:
     """The model keeps this histogram for its first output alone, so of several classes it shows that one's score."""
     shown = scale if scale.outputs == 1 else scale.views()[-1].of_class(0)
     edges = shown(np.broadcast_to(term["density"]["edges"], (scale.outputs, len(term["density"]["edges"]))))
-    chart = charts.histogram(edges, term["density"]["counts"], shown.title)
+    even = np.linspace(edges[0], edges[-1], len(edges))  # on a curved scale, the stored bins differ in width
+    counts = np.diff(np.interp(even, edges, np.r_[0, np.cumsum(term["density"]["counts"])]))
+    chart = charts.histogram(even, counts, shown.title)
     spread = f"How the {_SOURCES[term['kind']]} effect is spread over the training rows."
     return TermChart(chart, " ".join([spread, *_missing(term, [scale])]))
 

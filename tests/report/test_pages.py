@@ -158,5 +158,5 @@ def test_an_evaluation_by_subgroup_fits_paper(homes, opened):
 def test_a_filmstrip_shows_both_ends(squares, steps):
     strip = squares.model.interpolate(*squares.X["image"][:2], steps)
     spec = rendering.spec(path_chart(strip.model, strip.route, strip.path))
-    frames = spec["hconcat"][0]["vconcat"][1]["layer"][0]["data"]["values"]
+    frames = spec["hconcat"][0]["vconcat"][1]["data"]["values"]
     assert [(each["x"] + each["x2"]) / 2 for each in (frames[0], frames[-1])] == pytest.approx([0, 1])
