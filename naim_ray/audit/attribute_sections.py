@@ -25,6 +25,13 @@ def _distributions(audit: AuditPlan, found: Distributions) -> Markup:
 def _subgroups(audit: AuditPlan, parts: list[Subgroup]) -> list[Markup]:
     """Every subgroup is listed, also one that is too small for an interval."""
     link, blocks = wording.link_of(audit), []
+    if (
+        len(parts) > 1
+        and len({number(each["effect"], 4) for each in parts if each["effect"] is not None}) == 1
+    ):
+        blocks.append(
+            page.text("The effect is the same in every subgroup, as this model adds it to every row alike.")
+        )
     for column in dict.fromkeys(each["column"] for each in parts):
         lines = (
             [each["value"], f"{each['rows']:,}", *wording.figures(link, each)]

@@ -100,7 +100,8 @@ def sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:
 
 
 def _named(findings: Findings, verdict: Verdict | None) -> str:
-    return ", ".join(name for name, each in findings.items() if each["verdict"] == verdict)
+    names = [name for name, each in findings.items() if each["verdict"] == verdict]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def headline(audit: AuditPlan, findings: Findings, verdict: Verdict | None) -> str:

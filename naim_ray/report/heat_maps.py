@@ -93,7 +93,7 @@ def _key(scale: Scale, limit: float) -> alt.Chart:
     labels = alt.param(name="key_labels", value=[scale.change_words(each) for each in ends])
     return (
         marks.rows(effect=[])
-        .mark_square()
+        .mark_square(opacity=1)
         .encode(color=marks.diverging("effect", limit, key))
         .add_params(labels)
     )
