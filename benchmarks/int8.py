@@ -83,9 +83,10 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--photos", type=int, default=3000)
     parser.add_argument("--seeds", type=int, default=1, help="shuffles of the folds")
+    parser.add_argument("--resolution", type=int, help="the side that the int8 encoder sees")
     args = parser.parse_args()
     os.makedirs(args.work, exist_ok=True)
-    settings = EncoderConfig(), EncoderConfig(precision="int8")
+    settings = EncoderConfig(), EncoderConfig(precision="int8", resolution=args.resolution)
     folders = [autoencoder_folder("dinov2-small", settings=each) for each in settings]
     encoders = [OnnxEncoder(folder, provider="cpu", threads=1) for folder in folders]
     frames, codes, speeds = {}, {}, []
