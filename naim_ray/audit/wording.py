@@ -65,12 +65,9 @@ def effect_sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> s
     said = f"{_move(audit, name, finding)} changes the average prediction by {value} in {what}"
     if finding["low"] is None or finding["high"] is None:
         return f"{said}. There are too few groups for an interval."
-    if finding["low"] > 0 or finding["high"] < 0:
-        return f"{said} (plausibly {interval})."
-    return (
-        f"{said} (plausibly {interval}). That cannot be told apart from zero, and an effect smaller than "
-        f"{size(link, finding['detectable'])} could have been missed."
-    )
+    doubt = "" if finding["low"] > 0 or finding["high"] < 0 else " That cannot be told apart from zero."
+    blind_spot = f"An effect smaller than {size(link, finding['detectable'])} could have been missed."
+    return f"{said} (plausibly {interval}).{doubt} {blind_spot}"
 
 
 def _gap_sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:

@@ -61,8 +61,8 @@ def test_a_judged_gap_has_the_verdict_in_its_own_table_and_photos_can_be_kept_ou
     flags = ("--threshold", 0.5, "--set", "audit.judge=gap", "--set", "report.photos=false")
     assert audit(naim, tiny, tmp_path, *flags)[0] == 3
     report = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
-    gaps, effects = ([cell.text for cell in table("th")] for table in report("table"))
-    assert {"Gap", "Verdict"} <= set(gaps) and "Effect" in effects and "Verdict" not in effects
+    assert [cell.text for cell in report.table("th")][1:3] == ["Verdict", "The gap in outcomes"]
+    assert report.find("h2", string="What this model does with each attribute (not judged)")
     assert not report("img")
 
 
