@@ -16,7 +16,7 @@ from naim_ray.errors import InputError
 
 _MOST_SCORES = 4000
 _ROOT_SCALE = ("poisson", "tweedie")  # their outcomes may be 0, which has no logarithm
-_ZEROS_COVERED = 0.9
+_BINS, _LEAST_IN_A_BIN = 20, 30
 
 
 def residuals(family: Family, y: np.ndarray, link: np.ndarray) -> np.ndarray:
@@ -31,6 +31,26 @@ def check_level(level: float) -> None:
         raise InputError(f"An interval's level lies between 0 and 1, such as 0.8, but it is {level:g}.")
 
 
+def _zero_shares(link: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """[2, bins]: the mean link in bins of equally many rows, and the share of their outcomes that are 0."""
+    bins = np.array_split(np.argsort(link), np.clip(len(y) // _LEAST_IN_A_BIN, 1, _BINS))
+    return np.array([(link[rows].mean(), np.mean(y[rows] == 0)) for rows in bins]).T
+
+
+def _group_weights(rows: Rows) -> tuple[np.ndarray, int]:
+    """Each row's weight in the quantiles, and Kish's effective number of groups.
+
+    Where any rows share a group, every group weighs the same. Otherwise the rows keep their own weights.
+    """
+    weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+    if rows.group is not None and (group := np.unique(rows.group, return_inverse=True)[1]).max() + 1 < len(
+        rows
+    ):
+        totals = np.bincount(group, weight)
+        return weight / np.maximum(totals, 1e-300)[group], int(np.count_nonzero(totals))
+    return weight, round(weight.sum() ** 2 / (weight @ weight))
+
+
 @dataclass(frozen=True)
 class Calibration:
     noise: list[LookupTable]
@@ -42,8 +62,8 @@ class Calibration:
     shares: np.ndarray
     """The share of the groups at or below each score."""
     groups: int
-    zero_below: float | None = None
-    """Up to this link an interval starts at 0, since outcomes of 0 are common there."""
+    zeros: np.ndarray | None = None
+    """[2, bins]: links, and how often the outcome is 0 there. For the families whose outcomes may be 0."""
 
     def spread(self, x: np.ndarray, link: np.ndarray) -> np.ndarray:
         inputs, total = [*np.asarray(x, dtype=np.float64).T, link[:, 0]], np.zeros(len(link))
@@ -53,23 +73,17 @@ class Calibration:
 
     def on_rows(self, family: Family, rows: Rows, link: np.ndarray) -> "Calibration":
         """With the scores of these rows, which the fit behind `link` did not see."""
-        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
-        groups = np.count_nonzero(weight)
-        if rows.group is not None:
-            group = np.unique(rows.group, return_inverse=True)[1]
-            totals = np.bincount(group, weight)
-            weight, groups = weight / np.maximum(totals, 1e-300)[group], np.count_nonzero(totals)
+        weight, groups = _group_weights(rows)
         scores = (residuals(family, rows.y, link) - self.centre) / self.spread(rows.x, link)
         order = np.argsort(scores)
         order = order[weight[order] > 0]
         kept = np.unique(np.linspace(0, len(order) - 1, _MOST_SCORES).round().astype(int))
-        zeros = link[rows.y == 0, 0] if family.name in _ROOT_SCALE else ()
         return replace(
             self,
             scores=scores[order][kept],
             shares=(np.cumsum(weight[order]) / weight.sum())[kept],
-            groups=int(groups),
-            zero_below=float(np.quantile(zeros, _ZEROS_COVERED)) if len(zeros) else None,
+            groups=groups,
+            zeros=_zero_shares(link[:, 0], rows.y) if family.name in _ROOT_SCALE else None,
         )
 
     @property
@@ -96,6 +110,6 @@ class Calibration:
         if family.name not in _ROOT_SCALE:
             return family.response(link + reach)
         ends = np.square(np.maximum(np.sqrt(family.response(link)) + reach, 0))
-        if self.zero_below is not None:
-            ends[link[:, 0] <= self.zero_below, 0] = 0
+        if self.zeros is not None:  # where zeros fill the lower tail, its quantile is 0
+            ends[np.interp(link[:, 0], *self.zeros) > (1 - level) / 2, 0] = 0
         return np.asarray(ends)

@@ -1,15 +1,16 @@
 """Change a fitted term by hand. Rows outside an edit's range keep their predictions."""
 
+import contextlib
 import copy
+import datetime
 import math
 import re
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
-from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.lookup import MISSING, Axis, LookupTable, look_up
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.data.tables.columns import Column
@@ -18,8 +19,13 @@ from naim_ray.errors import InputError
 from naim_ray.settings import Settings
 
 ACTIONS = ("flatten", "shift", "smooth", "straighten", "remove")
+MISSING_LEVEL = "(missing)"
 _SMOOTHING = 0.1
-_EDGE = 1e-9  # of the axis: the width of the step at a range's end
+_EDGE = 1e-11  # of the axis: the width of the step at a range's end
+_LARGEST_LOG = 50
+_PINNED = 1e9  # a knot's weight, beside 1 for all the others
+_SECOND = 1 / 86_400
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+)?")
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)")
 
 
@@ -28,12 +34,25 @@ class Edit(Settings):
     action: Literal["flatten", "shift", "smooth", "straighten", "remove"]
     low: str | None = None
     high: str | None = None
-    """A range of a numeric or date column, with both ends in it."""
+    """A range of a number, a date or an ordered category, with both ends in it."""
     levels: tuple[str, ...] = ()
+    """Of a category; and for any column, `MISSING_LEVEL`."""
     amount: str | None = None
     """A shift, on the link scale or as a per cent; or the kernel's width, as a share of the knots."""
     output: str | None = None
     """The class to shift."""
+
+    @field_validator("low", "high", "amount", "output", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> str | None:
+        if isinstance(given, datetime.date):
+            return given.isoformat().removesuffix("T00:00:00")
+        return None if given is None else str(given)
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _as_texts(cls, given: Any) -> list[str]:
+        return [] if given is None else [str(each) for each in ([given] if np.isscalar(given) else given)]
 
     @model_validator(mode="after")
     def _amount_where_needed(self) -> Self:
@@ -43,6 +62,8 @@ class Edit(Settings):
             raise ValueError(f"{self.action} takes no amount.")
         if self.action != "shift" and self.output is not None:
             raise ValueError(f"{self.action} changes every class. Leave the class out.")
+        if self.levels and (self.low is not None or self.high is not None):
+            raise ValueError("name levels or a range, not both.")
         return self
 
     @property
@@ -71,17 +92,33 @@ def _number(text: str, what: str) -> tuple[float, bool]:
     return float(found[1]), bool(found[2])
 
 
-def _position(text: str | None, column: Column, otherwise: float) -> float:
-    if text is None:
-        return otherwise
+def _position(text: str, column: Column) -> float:
+    """As the column is encoded."""
+    if column.is_discrete:
+        return column.levels.index(find_name(text, column.levels, f'The column "{column.name}"', "level"))
     if column.kind != "date":
         return _number(text, "range's end")[0]
-    try:
-        if re.match(r"\d{4}-\d\d-\d\d", text):
+    with contextlib.suppress(ValueError):
+        if _DATE.fullmatch(text):
             return float((np.datetime64(text) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
-    except ValueError:
-        pass
-    raise InputError(f'"{column.name}" holds dates, and "{text}" is none. Write it like 2024-03-31.')
+    raise InputError(
+        f'"{column.name}" holds dates, and "{text}" is none. Write it like 2024-03-31 or 2024-03-31T18:30.'
+    )
+
+
+def _range(edit: Edit, column: Column, known: np.ndarray) -> tuple[float, float]:
+    """Its ends, which must hold something between the first and the last of the `known` values."""
+    low = -np.inf if edit.low is None else _position(edit.low, column)
+    high = np.inf if edit.high is None else _position(edit.high, column)
+    if column.kind == "date" and edit.high and ":" not in edit.high:
+        high += 1 - _SECOND  # to the end of that day
+    if low > high:
+        raise InputError(f"The range begins at {edit.low}, after its end at {edit.high}. Swap them.")
+    if low > known[-1] or high < known[0]:
+        raise InputError(
+            f'That range lies beyond the curve of "{column.name}". The report shows where it runs.'
+        )
+    return low, high
 
 
 def _shift(edit: Edit, model: AdditiveModel, classes: tuple[str, ...]) -> np.ndarray:
@@ -90,7 +127,14 @@ def _shift(edit: Edit, model: AdditiveModel, classes: tuple[str, ...]) -> np.nda
     if is_per_cent and (model.link_name == "identity" or amount <= -100):
         raise InputError("A shift in per cent needs a log link or odds, and must be above −100 %.")
     amount = math.log1p(amount / 100) if is_per_cent else amount
+    if model.link_name != "identity" and abs(amount) > _LARGEST_LOG:
+        raise InputError(
+            f"The amount {edit.amount} is on the link scale, a logarithm, where it is too large. "
+            "Give a per cent, such as 5%."
+        )
     if model.outputs == 1:
+        if edit.output is not None:
+            raise InputError("This model has one output, so a shift takes no class. Leave the class out.")
         return np.array([amount])
     if edit.output is None:
         raise InputError(f"Name the class to shift: {', '.join(classes[:20])}.")
@@ -114,13 +158,10 @@ def _with_range(
 ) -> tuple[LookupTable, np.ndarray, np.ndarray]:
     """The same curve with knots at the range's ends and just outside them, its mass, and the cells in the range."""
     (axis,), knots = table.axes, table.axes[0].points
-    low, high = _position(edit.low, column, -np.inf), _position(edit.high, column, np.inf)
-    if low > high or low > knots[-1] or high < knots[0]:
-        raise InputError(
-            f'That range holds none of the values of "{column.name}" that the model was fitted on.'
-        )
-    edge = max(_EDGE * np.ptp(knots), 4 * np.spacing(np.abs(knots).max()))
-    ends = np.array([low - edge, low, high, high + edge])
+    low, high = _range(edit, column, knots)
+    ends = np.array([low, high])
+    edge = np.maximum(_EDGE * np.ptp(knots), 4 * np.abs(np.spacing(np.nan_to_num(ends, posinf=0, neginf=0))))
+    ends = np.r_[ends, ends + edge * [-1, 1]]
     finer = np.union1d(knots, ends[np.isfinite(ends)])
     values = np.r_[look_up(table.values, axis.locate(finer)), table.values[MISSING:]]
     spread = np.zeros(len(values))
@@ -159,57 +200,110 @@ def _changed(
         return values + shift if edit.action == "shift" else 0 * values
     if edit.action == "flatten":
         return np.broadcast_to(np.average(values, axis=0, weights=weight), values.shape)
-    x = axis.points[cells].astype(float)
-    if edit.action == "smooth":
-        return _smoothed(x, values, weight, edit)
-    # Within a curve the line joins the range's ends, so that it makes no step.
-    is_inner = cells[0] > 0 and cells[-1] < len(axis.points) - 1
-    return _line(x, values, np.isin(cells, cells[[0, -1]]) * 1.0 if is_inner else weight, x)
+    x = cells.astype(float) if axis.is_discrete else axis.points[cells]
+    new = _smoothed(x, values, weight, edit) if edit.action == "smooth" else _line(x, values, weight, x)
+    return _joined(x, new, values, weight, cells[[0, -1]] != [0, axis.size + MISSING - 1])
 
 
-def _edit_column(model: AdditiveModel, table: LookupTable, edit: Edit, classes: tuple[str, ...]) -> None:
-    column, density = model.columns[table.axes[0].source], model.summary["density"][table.name]
-    mass, new = _mass(table, density), replace(table, values=table.values.copy(), margin=None)
-    before, is_curved = mass @ np.square(table.values).sum(axis=1), edit.action in ("smooth", "straighten")
-    if column.is_discrete and (edit.low or edit.high or (is_curved and not column.ordered)):
+def _joined(
+    x: np.ndarray, new: np.ndarray, old: np.ndarray, weight: np.ndarray, inner: np.ndarray
+) -> np.ndarray:
+    """`new` [knots, k] plus a line, so that it meets `old` at those of its two ends that are `inner`."""
+    if not inner.any():
+        return new
+    weight = weight / weight.sum()
+    weight[np.array([0, -1])[inner]] = _PINNED
+    return np.asarray(new + _line(x, old - new, weight, x))
+
+
+def _cells(table: LookupTable, edit: Edit, column: Column) -> np.ndarray:
+    """Those that an edit changes, unless it is of a range of numbers."""
+    (axis,), is_curved = table.axes, edit.action in ("smooth", "straighten")
+    is_range = edit.low is not None or edit.high is not None
+    if column.is_discrete and not column.ordered and (is_range or is_curved):
         raise InputError(
             f'"{column.name}" is a category with no order. Flatten, shift or remove some of its levels.'
         )
-    if edit.levels and not column.is_discrete:
-        raise InputError(f'"{column.name}" has no levels. Name a range of it instead.')
-    cells = np.arange(len(mass) + MISSING * is_curved)
-    if edit.levels:
-        named = (
-            find_name(level, column.levels, f'The column "{column.name}"', "level") for level in edit.levels
-        )
-        cells = np.unique(table.axes[0].points[[column.levels.index(level) for level in named]])
-    elif not edit.is_whole:
+    if is_range:
+        low, high = _range(edit, column, places := np.arange(len(column.levels)))
+        return np.unique(axis.points[(low <= places) & (places <= high)])
+    if not edit.levels:
+        return np.arange(axis.size + MISSING * is_curved)
+    if is_curved:
+        raise InputError(f"To {edit.action} a part of a curve, name a range, not levels.")
+    named = [level for level in edit.levels if level != MISSING_LEVEL or level in column.levels]
+    if named and not column.is_discrete:
+        raise InputError(f'"{column.name}" has no levels but {MISSING_LEVEL}. Name a range of it instead.')
+    cells = [axis.points[int(_position(level, column))] for level in named]
+    return np.unique(cells + [axis.size + MISSING] * (len(named) < len(edit.levels)))
+
+
+def _edit_column(model: AdditiveModel, table: LookupTable, edit: Edit, shift: np.ndarray) -> float:
+    """Returns the new effect's variance."""
+    column, density = model.columns[table.axes[0].source], model.summary["density"][table.name]
+    mass, new = _mass(table, density), replace(table, values=table.values.copy(), margin=None)
+    if column.is_discrete or edit.is_whole or edit.levels:
+        cells = _cells(table, edit, column)
+    else:
         new, mass, cells = _with_range(table, mass, edit, column)
-    shift = _shift(edit, model, classes) if edit.action == "shift" else np.zeros(1)
     new.values[cells] = _changed(new, mass[cells] + 1e-12, cells, edit, shift)
-    if way := model.config.monotone.get(column.name):
-        rises = np.diff(new.values[:MISSING, -1]) * (1 if way == "increasing" else -1)
-        if rises.min(initial=0) < -1e-9:
-            raise InputError(f'"{column.name}" is constrained to be {way}, and this edit would break that.')
-    new.values -= (mean := mass @ new.values)
+    if edit.is_whole and edit.action == "flatten":
+        new.values[:] = 0  # its mean, without the rounding
+    new.values -= (mean := np.average(new.values, axis=0, weights=mass))
     model.intercept = model.intercept + mean
     model.tables = [new if each is table else each for each in model.tables]
-    density["mass"] = mass.tolist()
-    after = mass @ np.square(new.values).sum(axis=1)
-    model.summary["importance"][table.name] *= float(after / before) if before else 0.0
+    if not column.is_discrete:
+        density["mass"] = mass.tolist()
+    return _variance(model, new)
 
 
-def _remove(model: AdditiveModel, name: str) -> None:
-    """A block goes with its pairs. It stays an input, whose effect is 0."""
-    model.tables = [table for table in model.tables if name not in (table.name, table.block)]
-    model.text_pairs = tuple(pair for pair in model.text_pairs if name not in (pair.name, pair.block))
-    if block := model.blocks.get(name):
-        nothing = BlockTerm(
-            [np.zeros((model.outputs, block.width + 1))], np.zeros((0, block.width + 1)), block.kind
-        )
+def _variance(model: AdditiveModel, table: LookupTable) -> float:
+    return float(_mass(table, model.summary["density"][table.name]) @ np.square(table.values).sum(axis=1))
+
+
+def _total_variance(model: AdditiveModel) -> float:
+    """What the importances are shares of. A fit does not record it, but its columns' effects give it away."""
+    share = sum(model.summary["importance"][table.name] for table in model.column_tables)
+    return sum(_variance(model, table) for table in model.column_tables) / share if share else 1.0
+
+
+def _remove(model: AdditiveModel, names: set[str]) -> None:
+    """A block stays an input, whose effect is 0."""
+    model.tables = [table for table in model.tables if table.name not in names]
+    model.text_pairs = tuple(pair for pair in model.text_pairs if pair.name not in names)
+    for name in names & model.blocks.keys():
+        block, density = model.blocks[name], model.summary["density"][name]
+        nothing = replace(block, layers=[np.zeros((model.outputs, block.width + 1))])
         model.blocks = model.blocks | {name: nothing}
-        density, model.summary["importance"][name] = model.summary["density"][name], 0.0
         density |= {"edges": [-0.5, 0.5], "counts": [sum(density["counts"])]}
+
+
+def _steepest_fall(model: AdditiveModel, name: str) -> float:
+    """The most that the link can move against a column's constraint between two knots, pairs included."""
+    source = [column.name for column in model.columns].index(name)
+    sign = 1 if model.config.monotone[name] == "increasing" else -1
+    own = [
+        (axis, np.moveaxis(table.values[..., -1], at, 0).reshape(axis.size, -1))
+        for table in model.tables
+        for at, axis in enumerate(table.axes)
+        if (axis.block, axis.source) == (None, source)
+    ]
+    if model.columns[source].is_discrete:
+        knots = np.arange(len(model.columns[source].levels), dtype=float)
+    else:
+        knots = np.unique(np.concatenate([[], *(axis.points for axis, _ in own)]))
+    rises = sum(
+        np.diff(sign * look_up(values, axis.locate(knots)), axis=0).min(axis=1) for axis, values in own
+    )
+    return -float(np.min(rises, initial=0))
+
+
+def changed_terms(model: AdditiveModel, edit: Edit) -> set[str]:
+    """The edit's term and, where a whole input is removed, its pairs."""
+    name = find_name(edit.term, model.term_names, "The model", "term")
+    if edit.is_whole and edit.action == "remove":
+        return {name, *(term.name for term in model.terms if name in (each.name for each in term.inputs))}
+    return {name}
 
 
 def edited(model: AdditiveModel, edit: Edit, classes: tuple[str, ...] = ()) -> AdditiveModel:
@@ -217,16 +311,27 @@ def edited(model: AdditiveModel, edit: Edit, classes: tuple[str, ...] = ()) -> A
     name = find_name(edit.term, model.term_names, "The model", "term")
     new = replace(model, summary=copy.deepcopy(model.summary), calibration=None)
     table = next((each for each in model.column_tables if each.name == name), None)
-    if edit.is_whole and edit.action in ("remove", "flatten"):
-        _remove(new, name)
-    elif table is None:
-        raise InputError(f'"{name}" is not one column\'s effect, so it can only be removed, as a whole.')
+    shift = _shift(edit, model, classes) if edit.action == "shift" else np.zeros(1)
+    total = model.summary.get("variance") or _total_variance(model)
+    variances = {each: share * total for each, share in model.summary["importance"].items()}
+    changed = changed_terms(model, edit)
+    if edit.is_whole and edit.action == "shift":  # effects are centred, so all of it is the intercept's
+        new.intercept, changed = model.intercept + shift, set()
+    elif table is not None and not (edit.is_whole and edit.action == "remove"):
+        variances[name] = _edit_column(new, table, edit, shift)
+    elif edit.is_whole and edit.action in ("remove", "flatten"):
+        _remove(new, changed)
+        variances |= dict.fromkeys(changed, 0.0)
     else:
-        _edit_column(new, table, edit, classes)
+        raise InputError(
+            f'"{name}" is not one column\'s effect, so it can only be flattened, shifted or removed, as a whole.'
+        )
     new = replace(new)  # without what was cached of the old terms
-    summary, names = new.summary, new.term_names
-    total = sum(summary["importance"][each] for each in names) or 1
-    summary["importance"] = {each: summary["importance"][each] / total for each in names}
-    summary["statistics"] = {each: own for each, own in summary.get("statistics", {}).items() if each != name}
-    summary["validation"] = None
+    for column, way in model.config.monotone.items():
+        if _steepest_fall(new, column) > _steepest_fall(model, column) + 1e-9:
+            raise InputError(f'"{column}" is constrained to be {way}, and this edit would break that.')
+    summary, total = new.summary, sum(variances[each] for each in new.term_names)
+    summary["importance"] = {each: variances[each] / (total or 1) for each in new.term_names}
+    summary["statistics"] = {n: own for n, own in summary.get("statistics", {}).items() if n not in changed}
+    summary["variance"], summary["validation"] = total, None
     return new

@@ -224,14 +224,16 @@ def _changing_commands(add: Add) -> None:
     edit = _model(add("edit", "edit:edit", "Change one term by hand, into a new model."))
     action = edit.add_mutually_exclusive_group(required=True)
     for name, summary in {
-        "flatten": "make it constant, at its mean",
+        "flatten": "make it constant, at its mean; its pairs stay",
         "shift": "add --amount to it",
         "smooth": "smooth it, over the share --amount of its length (default: 0.1)",
         "straighten": "make it a straight line",
-        "remove": "set it to 0",
+        "remove": "set it to 0; a whole column, photo or text goes with its pairs",
     }.items():
         action.add_argument(f"--{name}", metavar="TERM", help=summary)
-    edit.add_argument("--from", dest="low", metavar="X", help="change it only from this number or date")
+    edit.add_argument(
+        "--from", dest="low", metavar="X", help="change it only from this number, date or ordered level"
+    )
     edit.add_argument("--to", dest="high", metavar="X", help="change it only up to this one")
     edit.add_argument(
         "--level",
@@ -239,7 +241,7 @@ def _changing_commands(add: Add) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="change only this level; may be repeated",
+        help="change only this level, or (missing); may be repeated",
     )
     edit.add_argument("--amount", metavar="X", help="on the link scale, or a per cent, such as --amount=-5%%")
     _setting(edit, "--class", "report.output", "NAME", "the class to shift, for a multiclass model")

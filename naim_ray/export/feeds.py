@@ -53,8 +53,9 @@ def feeds(model: Model, dataset: Dataset) -> dict[str, np.ndarray]:
             photos, info = dataset.photos[block.name], model.image_info
             own = np.asarray(codes[photos.owners] if photos.codes is None else photos.codes)
             usable = np.flatnonzero(~np.isnan(own[:, 0]))
-            pictures = photos.images.take(usable).load(info.size, info.crop) if len(usable) else []
-            found[block.column] = np.asarray(pictures, np.uint8).reshape(-1, info.size, info.size, 3)
+            found[block.column] = np.zeros((0, info.size, info.size, 3), np.uint8)
+            if len(usable):
+                found[block.column] = photos.images.take(usable).load(info.size, info.crop)
             found[rows_of(block.column)] = photos.owners[usable].astype(np.int64)
         elif block.kind == "text":
             found |= dict(zip(features_of(block.column), _padded(codes), strict=True))

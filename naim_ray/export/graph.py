@@ -11,7 +11,7 @@ OPSET, _ML_OPSET, _IR_VERSION = 18, 3, 8
 
 
 class Graph:
-    """Values are known by their names. Inner ones begin with a slash and a number, which inputs are checked not to be."""
+    """Values are known by their names. Inner ones are a slash and a number, which no input may be called."""
 
     def __init__(self) -> None:
         self.proto = helper.make_graph([], "naim-ray", [], [])
@@ -56,17 +56,22 @@ class Graph:
         return self("Unsqueeze", value, [1])
 
     def call(self, model: onnx.ModelProto, value: str) -> str:
-        """The first output of another model, whose only input is `value`."""
+        """The first output of another model, whose only input is `value`. It gets batches if it takes them."""
         own = {each.domain: each.version for each in model.opset_import}
         if own[""] < OPSET:
             model, own[""] = onnx.version_converter.convert_version(model, OPSET), OPSET
         inner = onnx.compose.add_prefix_graph(model.graph, "/encoder/")
-        self.proto.node.append(helper.make_node("Identity", [value], [inner.input[0].name]))
-        self.proto.node.extend(inner.node)
+        if inner.input[0].type.tensor_type.shape.dim[0].dim_value:
+            body = helper.make_graph(inner.node, "one at a time", inner.input[:1], inner.output[:1])
+            result = self("Flatten", self("Scan", self.column(value), body=body, num_scan_inputs=1))
+        else:
+            self.proto.node.append(helper.make_node("Identity", [value], [inner.input[0].name]))
+            self.proto.node.extend(inner.node)
+            result = inner.output[0].name
         self.proto.initializer.extend(inner.initializer)
         self._functions += model.functions
         self.opsets, self._ir_version = self.opsets | own, max(self._ir_version, model.ir_version)
-        return str(inner.output[0].name)
+        return result
 
     def model(self) -> onnx.ModelProto:
         opsets = [helper.make_opsetid(domain, version) for domain, version in self.opsets.items()]

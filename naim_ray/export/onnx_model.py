@@ -107,10 +107,6 @@ class _Exporter:
         """Each photo column's codes and missing rows. All pictures pass through the encoder together."""
         g, model, size = self.g, self.model, self.model.image_info.size
         encoder = onnx.load(os.path.join(open_folder(model.autoencoder_folder())[0], ONNX_FILE))
-        if encoder.graph.input[0].type.tensor_type.shape.dim[0].dim_value:
-            raise InputError(
-                "This model's encoder takes one picture at a time, so it cannot be part of one graph."
-            )
         columns = [(block, f"{block.column}/count") for block in model.photos]
         pictures = [
             g.input(b.column, np.uint8, [m, size, size, 3], "the usable photos, prepared") for b, m in columns

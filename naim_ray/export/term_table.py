@@ -6,26 +6,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from naim_ray.additive.lookup import MISSING, Axis, LookupTable
+from naim_ray.additive.edits import MISSING_LEVEL
+from naim_ray.additive.lookup import MISSING, VOID, Axis, LookupTable
 from naim_ray.bundle.model import Model
 
 _COLUMNS = ["term", "class", "input", "value", "second_input", "second_value", "effect", "low", "high"]
-_MISSING = "(missing)"
+_UNSEEN_LEVEL = "(unseen)"
+
+
+def _moment(days: float) -> str:
+    return str(pd.Timestamp(np.datetime64(round(days * 86_400e6), "us"))).removesuffix(" 00:00:00")
 
 
 def _cells(model: Model, axis: Axis) -> tuple[str, list[str], np.ndarray]:
     """An axis's input, its values as text, and their cells. Levels that share a cell are listed each."""
     column = None if axis.block else model.schema.columns[axis.source]
     if column and column.is_discrete:
-        values, cells = list(column.levels), axis.points
+        values, cells = [*column.levels, _UNSEEN_LEVEL], np.r_[axis.points, axis.size + VOID]
     else:
         is_date = column and column.kind == "date"
-        values = [
-            str(pd.Timestamp(x, unit="D").round("s")) if is_date else repr(x) for x in axis.points.tolist()
-        ]
+        values = [_moment(x) if is_date else np.format_float_positional(x, trim="-") for x in axis.points]
         cells = np.arange(len(values))
     name = column.name if column else f"score {axis.source + 1} of {axis.block}"
-    return name, [*values, _MISSING], np.r_[cells, axis.size + MISSING]
+    return name, [*values, MISSING_LEVEL], np.r_[cells, axis.size + MISSING]
 
 
 def _of_table(model: Model, table: LookupTable) -> tuple[dict[str, Any], np.ndarray, np.ndarray | None]:
@@ -72,10 +75,10 @@ def _parts(model: Model) -> Iterator[tuple[dict[str, Any], np.ndarray, np.ndarra
 
 
 def term_table(model: Model) -> pd.DataFrame:
-    """A line for each knot, level, cell of a pair, or weight. Between knots an effect is linear, and beyond them flat."""
-    frames = []
+    """A line for each knot, level, cell of a pair, or weight. An effect is linear between knots, and flat beyond."""
+    frames, classes = [], [*model.outputs] or [pd.NA]
     for keys, effects, margins in _parts(model):
-        for output, name in enumerate(model.outputs or [None]):  # type: ignore[list-item]
+        for output, name in enumerate(classes):
             effect, margin = effects[:, output], np.nan if margins is None else margins[:, output]
             frames.append(
                 pd.DataFrame(

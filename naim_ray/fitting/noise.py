@@ -1,7 +1,5 @@
 """Learn where a model's residuals are large, and calibrate its prediction intervals on the validation rows."""
 
-from dataclasses import replace
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -54,5 +52,8 @@ def calibrate(model: AdditiveModel, data: FitData, held_link: np.ndarray) -> Cal
         rows = Rows(np.c_[known.x, link], sizes / sizes.mean() + _LEAST_SIZE, group=known.group)
         columns = [*data.columns, Column(name="(link)", kind="numeric")]
         noise = _noise_tables(columns, rows, data.config.seed)
-    held = replace(data.rows, codes={}).take(data.held)
+    held = data.rows.take(data.held)
+    if data.config.monotone:  # `held_link` is from before the constraint, which costs much where it is wrong
+        constrained = model.link(held.x, held.codes, held.offset)
+        held_link = max(held_link, constrained, key=lambda each: data.held_loss(each).sum())
     return Calibration(noise, centre, np.zeros(0), np.zeros(0), 0).on_rows(data.family, held, held_link)

@@ -6,47 +6,105 @@ from dataclasses import replace
 
 import numpy as np
 
-from naim_ray.additive.edits import Edit, edited
+from naim_ray.additive.conformal import Calibration
+from naim_ray.additive.edits import Edit, changed_terms, edited
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle import store
 from naim_ray.bundle.about import EditRecord
 from naim_ray.bundle.membership import row_hashes, trained_on
 from naim_ray.bundle.model import Model
+from naim_ray.bundle.traits import Traits
+from naim_ray.data.splits.assignment import TEST, split_rows
+from naim_ray.data.tables.table import Notices
 from naim_ray.data.tables.text import find_name
 from naim_ray.datasets.dataset import Dataset
 from naim_ray.errors import InputError
 from naim_ray.evaluation.gain import loss_removed
+from naim_ray.fitting.stored import rows_fingerprint
 from naim_ray.report.numbers import number, telling_digits
 from naim_ray.report.quality_words import lower_or_higher
 from naim_ray.report.units import metric_name
 from naim_ray.workflows.evaluate import with_groups
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.explain import with_codes
+from naim_ray.workflows.remedy import shuffle_of
 
 _FEWEST_TO_CALIBRATE = 20  # groups
 
 
-def _held_out(model: Model, dataset: Dataset, executor: Executor) -> Rows:
-    """Of the training table, the groups that had no part in the fit; of any other, all rows."""
-    dataset = with_groups(model, with_codes(model, dataset, executor)[0], executor)
-    rows, label = dataset.rows, dataset.table.label
+def _test_rows(model: Model, dataset: Dataset) -> np.ndarray | None:
+    """A mask of the test rows of its training, if these are the rows that were split then."""
+    rows, data = dataset.rows, model.about.get("data")
+    if not data or model.data.folds:
+        return None
+    try:
+        table = replace(dataset.table, config=model.data, notices=Notices())
+        test = split_rows(table, np.asarray(rows.group), shuffle_of(model)) == TEST
+    except InputError:  # the training table could be split
+        return None
+    if model.training_rows is None:
+        return test if rows_fingerprint(rows) == data["fingerprint"] else None
+    return test if np.array_equal(row_hashes(rows.take(~test)), model.training_rows) else None
+
+
+def _new_groups(model: Model, dataset: Dataset) -> np.ndarray:
+    """A mask of the rows that had no part in the fit, nor had any other of their group."""
+    rows, groups = dataset.rows, np.asarray(dataset.rows.group)
     if not (seen := trained_on(model, dataset.table, rows)):
-        return rows
-    known = (
-        np.ones(len(rows), bool)
-        if model.training_rows is None
-        else np.isin(row_hashes(rows), model.training_rows)
-    )
-    new = ~np.isin(np.asarray(rows.group), np.asarray(rows.group)[known])
+        return np.ones(len(rows), bool)
+    known = np.isin(row_hashes(rows), [] if model.training_rows is None else model.training_rows)
+    new = ~np.isin(groups, groups[known])
     if not known.any() or not new.any():
         raise InputError(
-            f"{seen.partition(', so these')[0]}, and {label} has none that is surely new. Use other rows."
+            f"{seen.partition(', so these')[0]}, and {dataset.table.label} has none that is surely new. "
+            "Give other rows, or none."
         )
-    dataset.table.notices.append(
-        f"The loss is measured on the {new.sum():,} rows of {label} that had no part in the fit."
-    )
-    executor.tell(dataset.table.notices)
-    return rows.take(new)
+    return new
+
+
+def _held_out(model: Model, dataset: Dataset, executor: Executor) -> Rows:
+    dataset = with_groups(model, with_codes(model, dataset, executor)[0], executor)
+    if (new := _test_rows(model, dataset)) is None:
+        new = _new_groups(model, dataset)
+    if not new.all():
+        dataset.table.notices.append(
+            f"The loss is measured on the {new.sum():,} rows of {dataset.table.label} that had no part in the fit."
+        )
+        executor.tell(dataset.table.notices)
+    return dataset.rows.take(new)
+
+
+def _without_term(traits: Traits, term: str) -> Traits:
+    findings = traits.findings.copy()
+    kept = [at for at, record in enumerate(findings["traits"]) if record["term"] != term]
+    findings["traits"], findings["kept"] = [findings["traits"][at] for at in kept], None
+    findings["explained"] = {name: each for name, each in findings["explained"].items() if name != term}
+    terms = {name: each for name, each in traits.terms.items() if name != term}
+    return Traits(findings, terms, [traits.pictures[at] for at in kept if traits.pictures])
+
+
+def _child(model: Model, edit: Edit) -> Model:
+    """The edited model, without those of its parent's findings that no longer hold."""
+    child = copy.copy(model)  # which keeps its autoencoder, whose folder may be gone
+    vars(child).pop("familiar", None)
+    child.additive = edited(model.additive, edit, model.schema.classes)
+    child.about, child.id, child.folder = copy.deepcopy(model.about), Model.id, None
+    child.about.pop("metrics", None)
+    for term in () if edit.action == "shift" else changed_terms(model.additive, edit):
+        child.about.get("words", {}).pop(term, None)
+        if child.traits and term in (block.name for block in model.photos):
+            child.traits = _without_term(child.traits, term)
+    return child
+
+
+def _recalibrated(model: Model, child: Model, rows: Rows, link: np.ndarray) -> Calibration | None:
+    """A column that was removed has no say in the intervals' width either."""
+    if (calibration := model.additive.calibration) is None:
+        return None
+    removed = set(model.additive.term_names) - set(child.additive.term_names)
+    noise = [table for table in calibration.noise if table.name not in removed]
+    calibration = replace(calibration, noise=noise).on_rows(child.additive.family, rows, link)
+    return calibration if calibration.groups >= _FEWEST_TO_CALIBRATE else None
 
 
 def edit_model(model: Model, edit: Edit, reason: str, dataset: Dataset | None, executor: Executor) -> Model:
@@ -56,14 +114,8 @@ def edit_model(model: Model, edit: Edit, reason: str, dataset: Dataset | None, e
             "Give the reason for the edit. It is stored with the model, for whoever reads it next."
         )
     edit = edit.replace(term=find_name(edit.term, model.additive.term_names, "The model", "term"))
-    additive, about = edited(model.additive, edit, model.schema.classes), copy.deepcopy(model.about)
-    child = replace(model, additive=additive, about=about, id="unsaved", folder=None)
-    vars(child).update({name: each for name, each in vars(model).items() if name == "_autoencoder"})
-    about.pop("metrics", None)  # they are the parent's
-    if edit.term in additive.blocks and model.traits and edit.term in model.traits.terms:
-        child.traits = None
-    has_words = {term.name for term in additive.terms} - {edit.term}
-    about["words"] = {name: each for name, each in about.get("words", {}).items() if name in has_words}
+    child = _child(model, edit)
+    additive, about = child.additive, child.about
     record: EditRecord = {
         "parent": store.id_of(model),
         "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
@@ -84,8 +136,7 @@ def edit_model(model: Model, edit: Edit, reason: str, dataset: Dataset | None, e
         record["gain"] = loss_removed(
             additive.loss(rows.y, links[0]), additive.loss(rows.y, links[1]), rows, metric
         )
-        if model.additive.calibration and len(np.unique(np.asarray(rows.group))) >= _FEWEST_TO_CALIBRATE:
-            additive.calibration = model.additive.calibration.on_rows(additive.family, rows, links[1])
+        additive.calibration = _recalibrated(model, child, rows, links[1])
     about["edits"] = [*about.get("edits", []), record]
     return child
 
@@ -102,8 +153,11 @@ def edit_summary(model: Model) -> str:
             f"On {record['rows']:,} held-out rows, the {metric} goes from {before} to {after}: {lower_or_higher(gain)}."
         )
     else:
+        lines.append("No rows were given, so the change in loss is not measured.")
+    if not model.additive.family.is_classifier and model.additive.calibration is None:
         lines.append(
-            "No rows were given, so the change in loss is not measured, and the model has no prediction intervals."
+            "The new model has no prediction intervals. They need a parent that has them, "
+            f"and rows of {_FEWEST_TO_CALIBRATE} held-out groups."
         )
     if pairs := [
         t.name for t in model.additive.terms if len(t.inputs) == 2 and edit.term in (i.name for i in t.inputs)
