@@ -18,7 +18,7 @@ from naim_ray.cli.outputs import (
 from naim_ray.cli.train import write_records
 from naim_ray.config import Config
 from naim_ray.distributed.executor import LightExecutor
-from naim_ray.export.files import FILES, is_export, write_export
+from naim_ray.export.files import FILES, names_a_file, write_export
 from naim_ray.io import storage
 from naim_ray.report.model_report import write_report
 from naim_ray.workflows.edit import edit_model, edit_summary
@@ -46,7 +46,7 @@ def edit(args: Namespace, config: Config) -> None:
 
 def export(args: Namespace, config: Config) -> None:
     model = store.load(args.model)
-    if is_export(config.run.out or ""):
+    if names_a_file(config.run.out or ""):
         write_export(model, file := out_file(args, config))
         print(f"Exported: {file}")
         return

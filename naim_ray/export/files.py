@@ -11,12 +11,13 @@ FILES = ("model.onnx", "terms.csv")
 _ENDINGS = (".onnx", ".csv", ".csv.gz", ".parquet")
 
 
-def is_export(path: storage.PathLike) -> bool:
-    return str(path).lower().endswith(_ENDINGS)
+def names_a_file(path: storage.PathLike) -> bool:
+    """Also one of a kind that is not written, which is then refused and does not become a folder."""
+    return str(path).lower().endswith((*_ENDINGS, ".xlsx", ".xls", ".json", ".tsv", ".txt"))
 
 
 def write_export(model: Model, path: storage.PathLike) -> None:
-    if not is_export(path):
+    if not str(path).lower().endswith(_ENDINGS):
         raise InputError(f"Cannot export to {path}: name a file that ends in {', '.join(_ENDINGS)}.")
     if str(path).lower().endswith(".onnx"):
         storage.write_bytes(path, to_onnx(model))

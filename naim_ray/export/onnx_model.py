@@ -10,6 +10,7 @@ import onnx
 from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.lookup import MISSING, VOID, Axis, LookupTable
 from naim_ray.additive.text_pairs import TextPair
+from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.data.tables.columns import UNSEEN, Column
 from naim_ray.encoders.folder import ONNX_FILE, open_folder
@@ -221,7 +222,7 @@ def to_onnx(model: Model) -> bytes:
         )
     proto = _Exporter(model).build()
     facts = {
-        "model": model.id,
+        "model": store.id_of(model),
         "terms": model.additive.term_names,
         "schema": model.schema.model_dump(mode="json"),
     }

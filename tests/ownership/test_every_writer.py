@@ -72,6 +72,11 @@ FOLDERS = {
     "explain": ("out/train --out", [*RUNNING, "effects.json", "report.html"]),
     "explain --photo": ("photos/0.png out/train --out", ["photo.json", "report.html"]),
     "traits": (f"{ROWS} --out", [*(set(TRAINING) - {"rows.parquet"}), "traits.json"]),
+    "edit": (
+        f"{ROWS} --flatten x1 --reason test --out",
+        [*(set(TRAINING) - {"metrics.json", "rows.parquet"})],
+    ),
+    "export": ("out/train --out", ["model.onnx", "terms.csv"]),
     "interpolate": ("out/train photos/0.png photos/2.png --steps 3 --out", PATH),
     "manipulate": (f"out/train photos/0.png {DIRECTIONS} --attribute right --steps 3 --out", PATH),
     "audit": (
@@ -87,7 +92,11 @@ FOLDERS = {
         ["releases.json", "ray.log", "locks/runner/.lock", "locks/releases/.lock"],
     ),
 }
-FILES = {"predict": ("", ".parquet"), "directions": ("--attributes right", ".json")}
+FILES = {
+    "predict": ("--table parts", ".parquet"),
+    "directions": ("--table parts --attributes right", ".json"),
+    "export": ("--set run.table=parts", ".onnx"),
+}
 ONLY_CALL_THE_SERVICE = {"roll", "rollback"}
 WRITE_TO_THE_CACHE = {"cache"}
 BYSTANDERS = [
@@ -203,7 +212,7 @@ def test_a_single_file_is_replaced_unless_it_is_an_input_or_in_a_model_or_an_inp
     (parts / "part-1.parquet").symlink_to(released / "linked.parquet")
     (released / "alias").symlink_to(released / "out/train/model")
     (settings := released / f"settings{suffix}").write_text("data: {seed: 0}")
-    command = [name, "out/train", "--table", parts, "--config", settings, *flags.split(), "--out"]
+    command = [name, "out/train", "--config", settings, *flags.split(), "--out"]
     kept = plant(
         released, [f"own{suffix}", f".own{suffix}.work/notes.txt", f".own{suffix}.work/work/notes.txt"]
     )
