@@ -29,7 +29,7 @@ class _Once(argparse.Action):
         self, parser: Parser, namespace: argparse.Namespace, value: Any, flag: str | None = None
     ) -> None:
         given = vars(namespace).setdefault("given", {})
-        if given.get(self.dest, value) != value:
+        if self.dest in given and given[self.dest] != value:
             value = self.again(parser, flag, given[self.dest], value)
         given[self.dest] = value
         setattr(namespace, self.dest, value)
