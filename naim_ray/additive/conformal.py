@@ -55,8 +55,6 @@ def _group_weights(rows: Rows) -> tuple[np.ndarray, int]:
 class Calibration:
     noise: list[LookupTable]
     """Their sum is the logarithm of the expected size of a residual. They read the columns, and last the link."""
-    centre: float
-    """The median residual, which is far from 0 for a quantile."""
     scores: np.ndarray
     """Rising."""
     shares: np.ndarray
@@ -74,7 +72,7 @@ class Calibration:
     def on_rows(self, family: Family, rows: Rows, link: np.ndarray) -> "Calibration":
         """With the scores of these rows, which the fit behind `link` did not see."""
         weight, groups = _group_weights(rows)
-        scores = (residuals(family, rows.y, link) - self.centre) / self.spread(rows.x, link)
+        scores = residuals(family, rows.y, link) / self.spread(rows.x, link)
         order = np.argsort(scores)
         order = order[weight[order] > 0]
         kept = np.unique(np.linspace(0, len(order) - 1, _MOST_SCORES).round().astype(int))
@@ -106,7 +104,7 @@ class Calibration:
 
     def interval(self, family: Family, x: np.ndarray, link: np.ndarray, level: float) -> np.ndarray:
         """[n, 2] on the target's scale."""
-        reach = self.centre + self.spread(x, link)[:, None] * self._quantiles(level)
+        reach = self.spread(x, link)[:, None] * self._quantiles(level)
         if family.name not in _ROOT_SCALE:
             return family.response(link + reach)
         ends = np.square(np.maximum(np.sqrt(family.response(link)) + reach, 0))

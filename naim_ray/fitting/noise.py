@@ -44,8 +44,7 @@ def calibrate(model: AdditiveModel, data: FitData, held_link: np.ndarray) -> Cal
     chosen = stream(data.config.seed, Purpose.NOISE).permutation(np.flatnonzero(data.train))[:_MOST_ROWS]
     known = data.rows.take(np.sort(chosen))
     link = model.link(known.x, known.codes, known.offset)
-    left = residuals(data.family, known.y, link)
-    sizes = np.abs(left - (centre := float(np.median(left))))
+    sizes = np.abs(residuals(data.family, known.y, link))
     sizes = np.minimum(sizes, np.quantile(sizes, _LARGEST))
     noise = []
     if sizes.any():
@@ -56,4 +55,4 @@ def calibrate(model: AdditiveModel, data: FitData, held_link: np.ndarray) -> Cal
     if data.config.monotone:  # `held_link` is from before the constraint, which costs much where it is wrong
         constrained = model.link(held.x, held.codes, held.offset)
         held_link = max(held_link, constrained, key=lambda each: data.held_loss(each).sum())
-    return Calibration(noise, centre, np.zeros(0), np.zeros(0), 0).on_rows(data.family, held, held_link)
+    return Calibration(noise, np.zeros(0), np.zeros(0), 0).on_rows(data.family, held, held_link)

@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +33,13 @@ from naim_ray.workflows.remedy import shuffle_of
 _FEWEST_TO_CALIBRATE = 20  # groups
 
 
+def _gives_its_test_score(model: Model, rows: Rows) -> bool:
+    if not (metrics := model.about.get("metrics")) or metrics["rows"]["test"] != len(rows):
+        return False
+    found = model.additive.scores(rows.y, model.link(rows.x, rows.codes, rows.offset), rows.weight)
+    return math.isclose(found[metrics["metric"]], metrics["test"][metrics["metric"]] or 0, rel_tol=1e-5)
+
+
 def _test_rows(model: Model, dataset: Dataset) -> np.ndarray | None:
     """A mask of the test rows of its training, if these are the rows that were split then."""
     rows, data = dataset.rows, model.about.get("data")
@@ -42,9 +50,11 @@ def _test_rows(model: Model, dataset: Dataset) -> np.ndarray | None:
         test = split_rows(table, np.asarray(rows.group), shuffle_of(model)) == TEST
     except InputError:  # the training table could be split
         return None
-    if model.training_rows is None:
-        return test if rows_fingerprint(rows) == data["fingerprint"] else None
-    return test if np.array_equal(row_hashes(rows.take(~test)), model.training_rows) else None
+    if model.training_rows is not None:
+        return test if np.array_equal(row_hashes(rows.take(~test)), model.training_rows) else None
+    # The first release kept no hashes, and its fingerprint holds the last digit of every photo's code.
+    is_same = rows_fingerprint(rows) == data["fingerprint"] or _gives_its_test_score(model, rows.take(test))
+    return test if is_same else None
 
 
 def _new_groups(model: Model, dataset: Dataset) -> np.ndarray:
@@ -62,16 +72,19 @@ def _new_groups(model: Model, dataset: Dataset) -> np.ndarray:
     return new
 
 
-def _held_out(model: Model, dataset: Dataset, executor: Executor) -> Rows:
+def _held_out(model: Model, dataset: Dataset, executor: Executor) -> tuple[Rows, np.ndarray | None]:
+    """With the hashes of the training rows, which the training table gives to a model that lacks them."""
     dataset = with_groups(model, with_codes(model, dataset, executor)[0], executor)
     if (new := _test_rows(model, dataset)) is None:
-        new = _new_groups(model, dataset)
+        new, hashes = _new_groups(model, dataset), model.training_rows
+    else:
+        hashes = row_hashes(dataset.rows.take(~new))
     if not new.all():
         dataset.table.notices.append(
             f"The loss is measured on the {new.sum():,} rows of {dataset.table.label} that had no part in the fit."
         )
         executor.tell(dataset.table.notices)
-    return dataset.rows.take(new)
+    return dataset.rows.take(new), hashes
 
 
 def _without_term(traits: Traits, term: str) -> Traits:
@@ -127,7 +140,7 @@ def edit_model(model: Model, edit: Edit, reason: str, dataset: Dataset | None, e
         "gain": None,
     }
     if dataset is not None:
-        rows, metric = _held_out(model, dataset, executor), additive.family.metric
+        (rows, child.training_rows), metric = _held_out(model, dataset, executor), additive.family.metric
         links = [each.link(rows.x, rows.codes, rows.offset) for each in (model, child)]
         record["rows"] = len(rows)
         record["before"], record["after"] = (

@@ -106,7 +106,7 @@ def test_the_ends_are_the_order_statistics_of_split_conformal_prediction():
     """Of 19 scores, the 2nd and the 18th each leave a 20th a chance of 2 in 20 to lie beyond."""
     rows, link = Rows(np.zeros((19, 2)), np.arange(19.0, 0, -1)), np.zeros((19, 1))
     family = fit(draw("gaussian", 10)).family
-    calibration = Calibration([], 0.0, np.zeros(0), np.zeros(0), 0).on_rows(family, rows, link)
+    calibration = Calibration([], np.zeros(0), np.zeros(0), 0).on_rows(family, rows, link)
     assert calibration.interval(family, rows.x, link, 0.8)[0].tolist() == [2, 18]
     assert calibration.interval(family, rows.x, link, 0.9)[0].tolist() == [1, 19]
     with pytest.raises(InputError, match="needs 39 held-out groups, and this model has 19"):

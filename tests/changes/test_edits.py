@@ -96,7 +96,7 @@ def test_levels_are_edited_alone(shops, term, levels, chosen):
 
 
 @pytest.mark.parametrize("term", ["size", "kind", "size & rent", "sign", "sign & kind"])
-def test_flattening_takes_a_term_alone_and_removing_takes_its_pairs_too(shops, term, tmp_path):
+def test_flattening_takes_a_term_alone_and_removing_takes_its_pairs_too(shops, term):
     model, rows = shops.model, shops.new
     gone = [name for name in model.additive.term_names if term in (name, *name.split(" & "))]
     assert len(gone) == (1 if "&" in term else 2)
@@ -105,8 +105,18 @@ def test_flattening_takes_a_term_alone_and_removing_takes_its_pairs_too(shops, t
         np.testing.assert_allclose((link(model, rows) - link(child, rows))[:, 0], lost, atol=1e-9)
         shares = child.additive.summary["importance"]
         assert sum(shares.values()) == pytest.approx(1) and not shares.get(term)
-        write_report(str(tmp_path / "report.html"), child, ReportConfig())
+        assert [each["name"] for each in child.additive.describe()["terms"]] == list(shares)
     np.testing.assert_allclose(link(edit(model, term, "shift", amount=1), rows), link(model, rows) + 1)
+
+
+def test_the_report_lists_the_edits_whatever_they_left_of_the_terms(shops, tmp_path):
+    model = edit(edit(edit(shops.model, "size", "flatten"), "sign", "flatten"), "day", "remove", shops.new)
+    write_report(str(tmp_path / "report.html"), model, ReportConfig())
+    text = (tmp_path / "report.html").read_text()
+    assert all(
+        each in text
+        for each in ("flatten size", "flatten sign", "remove day", "not measured", shops.model.id)
+    )
 
 
 def test_importances_follow_the_edits(shops):
@@ -233,7 +243,6 @@ def test_a_removed_block_has_no_effect_and_no_traits_and_the_others_keep_theirs(
     for name in ("front", "album"):
         assert child.model_.trait_names(name) == ([] if name == term else parent.trait_names(name))
     assert child.trait_effects(rows).filter(like=f"{term}:").eq(0).all(axis=None)
-    write_report(str(tmp_path / "report.html"), child.model_, ReportConfig())
 
 
 def test_the_command_edits_a_released_model_and_measures_it_on_its_own_test_rows(released, naim):
@@ -252,7 +261,9 @@ def test_the_command_edits_a_released_model_and_measures_it_on_its_own_test_rows
         old["prediction"] - new["prediction"], pd.read_csv("new.csv")["x1"] >= 0.5, atol=1e-9
     )
     np.testing.assert_allclose(new["intercept"] + new.filter(like="effect:").sum(axis=1), new["prediction"])
-    assert naim("edit", "edited", "--remove", "x1", "--reason", "again", "--out", "edited")[0] == 2
+    assert naim("edit", "edited", "--shift", "x1", *flags, "--out", "edited")[0] == 2
+    assert naim("edit", "edited", "--shift", "x1", *flags, "--out", "twice")[0] == 0
+    assert store.load("twice").about["edits"][1]["before"] == pytest.approx(record["after"])
     assert naim("edit", "edited", "--remove", "x1", "--reason", " ", "--out", "other")[0] == 2
 
 

@@ -92,8 +92,10 @@ def test_a_codes_curves_and_its_pair_with_a_column_are_exported():
 def test_a_model_of_photos_alone_is_exported_with_the_users_own_encoder(listings, save_onnx, batch):  # noqa: F811
     nodes = [("Mul", "x half", "halved", {}), ("Flatten", "halved", "y", {})]
     file = save_onnx(nodes, (batch, 3, 4, 4), weights={"half": np.float32(0.5)})
-    rows = listings.frame[["front"]][:60]
-    model = NAIMRegressor("front", autoencoder=file, traits=False).fit(rows, listings.y[:60]).model_
+    rows, kept = listings.frame[["front"]][:60], {"missing_images": "keep"}
+    model = (
+        NAIMRegressor("front", autoencoder=file, traits=False, data=kept).fit(rows, listings.y[:60]).model_
+    )
     assert_same(model, rows[:8], rows[3:4])
 
 
