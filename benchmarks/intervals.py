@@ -5,6 +5,7 @@ python -m benchmarks.intervals DATA [--sets houses ads planted] [--splits 10] [-
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.real_data import in_folds, prepared
 from benchmarks.report import print_table
 from naim_ray import NAIMRegressor
-from naim_ray.data.splits.assignment import TEST
+from naim_ray.data.splits.assignment import TEST, split_rows
+from naim_ray.progress import say
 from naim_ray.workflows.fits import fit_for
 
 LEVEL = 0.8
@@ -28,13 +30,18 @@ def coverage(y: np.ndarray, ends: np.ndarray, group: np.ndarray, order: np.ndarr
     return [float(np.average(inside[rows], weights=weight[rows])) for rows in (slice(None), *thirds)]
 
 
-def real(data: Path, name: str, seed: int, pairs: int) -> list[float]:
-    """One split as `naim train` makes it. Its thirds are those of the intervals' width on the link scale."""
-    dataset, config = prepared(data, name, folds=None, seed=seed)
-    split = in_folds(dataset)
-    model, test = fit_for(split, config.replace(pairs=pairs))(), split.rows(TEST)
-    ends = model.interval(test.x, model.link(test.x, test.codes), LEVEL)
-    return coverage(test.y, ends, np.asarray(test.group), ends[:, 1] / ends[:, 0])
+def real(data: Path, name: str, splits: int, pairs: int) -> Iterator[list[float]]:
+    """In the splits of `naim train` with each seed. Their thirds are those of the ratio of an interval's ends."""
+    dataset, config = prepared(data, name)
+    dataset = (whole := in_folds(dataset)).dataset
+    for seed in range(splits):
+        table = replace(dataset.table, config=dataset.table.config.replace(folds=None, seed=seed))
+        sides = split_rows(table, np.asarray(dataset.rows.group))
+        split = replace(whole, dataset=dataset.seen_in(sides != TEST), sides=sides, folds=None)
+        model, test = fit_for(split, config.replace(pairs=pairs))(), split.rows(TEST)
+        ends = model.interval(test.x, model.link(test.x, test.codes), LEVEL)
+        yield coverage(test.y, ends, np.asarray(test.group), ends[:, 1] / ends[:, 0])
+        say(f"{name}: {seed + 1} of {splits} splits.")
 
 
 def _planted_rows(groups: int, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
@@ -57,12 +64,10 @@ def planted(seed: int, pairs: int) -> list[float]:
 
 def lines(args: argparse.Namespace) -> Iterator[list[str]]:
     for name in args.sets:
-        shares = 100 * np.array(
-            [
-                planted(seed, args.pairs) if name == "planted" else real(args.data, name, seed, args.pairs)
-                for seed in range(args.splits)
-            ]
-        )
+        if name == "planted":
+            shares = 100 * np.array([planted(seed, args.pairs) for seed in range(args.splits)])
+        else:
+            shares = 100 * np.array(list(real(args.data, name, args.splits, args.pairs)))
         yield [name, *(f"{each.mean():.1f} ({each.min():.1f} to {each.max():.1f})" for each in shares.T)]
 
 

@@ -18,7 +18,7 @@ from naim_ray.fitting.process_group import ALONE
 from naim_ray.fitting.streams import Purpose, stream
 
 _MOST_ROWS = 10_000
-_LEAST_SIZE = 0.05  # of the mean size, added to each, so that no row is expected to have no noise
+_LEAST_SIZE = 0.01  # of the mean size, added to each, so that no row is expected to have no noise
 _LARGEST = 0.995  # sizes are clipped at this quantile, so that an outlier does not pass for noise around it
 
 
