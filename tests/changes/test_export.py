@@ -70,6 +70,14 @@ def test_several_photos_lists_and_codes_are_exported_also_for_rows_with_none(lis
     assert_same(edit(model, "front", "remove"), rows)
 
 
+def test_a_model_of_traits_alone_is_exported(listings, tiny):
+    estimator = NAIMRegressor("front", autoencoder=str(tiny.autoencoder), traits={"alone": True}, pairs=0)
+    rows = listings.frame[["front", "x1"]].dropna()
+    model = estimator.fit(rows, listings.y[rows.index]).model_
+    assert model.trait_names("image") and model.additive.calibration
+    assert_same(model, rows[:20])
+
+
 def test_every_released_family_preset_and_eraser_is_exported(released):
     models = [store.load(folder) for folder in json.loads(Path("golden/models.json").read_text())]
     assert any(model.eraser for model in models) and any(model.schema.exposure for model in models)

@@ -114,6 +114,7 @@ ROUTES = {
     "POST /v1/interpolate": None,
     "POST /v1/manipulate": None,
     "POST /v1/charts": None,
+    "POST /v1/links": None,
     "PUT /v1/model": "test_the_sweep_deletes_the_services_own_copies_and_nothing_else",
     "POST /v1/model/rollback": "test_the_sweep_deletes_the_services_own_copies_and_nothing_else",
     "POST /v1/jobs": "test_no_route_touches_the_users_files",
