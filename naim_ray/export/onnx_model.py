@@ -10,6 +10,7 @@ import onnx
 from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.lookup import MISSING, VOID, Axis, LookupTable
 from naim_ray.additive.text_pairs import TextPair
+from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.data.tables.columns import UNSEEN, Column
 from naim_ray.encoders.folder import ONNX_FILE, open_folder
@@ -107,10 +108,6 @@ class _Exporter:
         """Each photo column's codes and missing rows. All pictures pass through the encoder together."""
         g, model, size = self.g, self.model, self.model.image_info.size
         encoder = onnx.load(os.path.join(open_folder(model.autoencoder_folder())[0], ONNX_FILE))
-        if encoder.graph.input[0].type.tensor_type.shape.dim[0].dim_value:
-            raise InputError(
-                "This model's encoder takes one picture at a time, so it cannot be part of one graph."
-            )
         columns = [(block, f"{block.column}/count") for block in model.photos]
         pictures = [
             g.input(b.column, np.uint8, [m, size, size, 3], "the usable photos, prepared") for b, m in columns
@@ -225,7 +222,7 @@ def to_onnx(model: Model) -> bytes:
         )
     proto = _Exporter(model).build()
     facts = {
-        "model": model.id,
+        "model": store.id_of(model),
         "terms": model.additive.term_names,
         "schema": model.schema.model_dump(mode="json"),
     }

@@ -1,7 +1,5 @@
 """Learn where a model's residuals are large, and calibrate its prediction intervals on the validation rows."""
 
-from dataclasses import replace
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -20,7 +18,7 @@ from naim_ray.fitting.process_group import ALONE
 from naim_ray.fitting.streams import Purpose, stream
 
 _MOST_ROWS = 10_000
-_LEAST_SIZE = 0.05  # of the mean size, added to each, so that no row is expected to have no noise
+_LEAST_SIZE = 0.01  # of the mean size, added to each, so that no row is expected to have no noise
 _LARGEST = 0.995  # sizes are clipped at this quantile, so that an outlier does not pass for noise around it
 
 
@@ -46,13 +44,15 @@ def calibrate(model: AdditiveModel, data: FitData, held_link: np.ndarray) -> Cal
     chosen = stream(data.config.seed, Purpose.NOISE).permutation(np.flatnonzero(data.train))[:_MOST_ROWS]
     known = data.rows.take(np.sort(chosen))
     link = model.link(known.x, known.codes, known.offset)
-    left = residuals(data.family, known.y, link)
-    sizes = np.abs(left - (centre := float(np.median(left))))
+    sizes = np.abs(residuals(data.family, known.y, link))
     sizes = np.minimum(sizes, np.quantile(sizes, _LARGEST))
     noise = []
     if sizes.any():
         rows = Rows(np.c_[known.x, link], sizes / sizes.mean() + _LEAST_SIZE, group=known.group)
         columns = [*data.columns, Column(name="(link)", kind="numeric")]
         noise = _noise_tables(columns, rows, data.config.seed)
-    held = replace(data.rows, codes={}).take(data.held)
-    return Calibration(noise, centre, np.zeros(0), np.zeros(0), 0).on_rows(data.family, held, held_link)
+    held = data.rows.take(data.held)
+    if data.config.monotone:  # `held_link` is from before the constraint, which costs much where it is wrong
+        constrained = model.link(held.x, held.codes, held.offset)
+        held_link = max(held_link, constrained, key=lambda each: data.held_loss(each).sum())
+    return Calibration(noise, np.zeros(0), np.zeros(0), 0).on_rows(data.family, held, held_link)
