@@ -8,6 +8,7 @@ import shutil
 from types import SimpleNamespace
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from PIL import Image
@@ -98,6 +99,17 @@ def test_intervals_keep_the_frames_index_and_hold_new_rows(plain):
     assert y.between(ends["low"], ends["high"]).mean() == pytest.approx(0.8, abs=0.05)
 
 
+def test_an_edit_is_measured_on_new_rows_and_the_edited_model_is_exported(plain, tmp_path):
+    X, y = table(1)
+    edited = plain.edit("wave", "straighten", reason="a line is easier to defend", X=X, y=y)
+    rmse = [np.sqrt(np.mean((each.predict(X) - y) ** 2)) for each in (plain, edited)]
+    assert edited.edits_.loc[0, ["before", "after"]].tolist() == pytest.approx(rmse) and rmse[1] > 2 * rmse[0]
+    edited.export(tmp_path / "model.onnx")
+    (link,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(["/link"], edited.onnx_inputs(X))
+    np.testing.assert_allclose(link[:, 0], edited.predict(X), atol=1e-4)
+    assert set(edited.term_table()["term"]) == {"(intercept)", *edited.summary().terms.index}
+
+
 def test_a_report_is_written_and_shown_with_or_without_rows(squares, tmp_path):
     page = squares.model.report(tmp_path / "r.html", squares.X[:50])
     assert "Single rows" in (tmp_path / "r.html").read_text() and "<iframe" in page._repr_html_()
@@ -173,6 +185,7 @@ def test_a_changed_estimator_is_a_new_one_that_outlives_its_parents_folder(squar
     np.testing.assert_allclose(edited.predict(squares.X) - before, squares.X["x1"] >= 0.5, atol=1e-5)
     assert (model.traits_["name"][0], edited.traits_["name"][0]) == (name, "place")
     assert "a known bias" in str(edited.summary()) and "a known bias" not in str(model.summary())
+    assert edited.edits_["edit"].tolist() == ["shift x1 from 0.5 by 1"] and model.edits_.empty
     again = model.find_traits(squares.X, squares.y)
     np.testing.assert_allclose(again.predict(squares.X), before)
     assert again.traits_["confirmed"].any()

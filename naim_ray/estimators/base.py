@@ -171,7 +171,7 @@ class Base(BaseEstimator):
         with in_process() as executor:
             self.model_ = train(plan, executor).model
         self.model_.detach()
-        vars(self).pop("remedy_", None)
+        self.__dict__.pop("remedy_", None)
         return self
 
     def _traits(self) -> TraitsConfig:

@@ -40,14 +40,22 @@ class Changes(Base):
         """
         from naim_ray.workflows.edit import edit_model
 
-        texts = {"low": low, "high": high, "amount": amount, "output": self._output(output)}
-        given = {name: str(value) for name, value in texts.items() if value is not None}
-        change = Edit.parse(
-            {"term": term, "action": action, "levels": list(map(str, listed(levels))), **given}
-        )
+        given = {"low": low, "high": high, "levels": levels, "amount": amount, "output": self._output(output)}
+        change = Edit.parse({"term": term, "action": action, **given})
         dataset = None if X is None else self._labelled(self._table(X, y, groups), sample_weight, offset)
         with in_process() as executor:
             return self._with_model(edit_model(self.model_, change, reason, dataset, executor))
+
+    @property
+    def edits_(self) -> pd.DataFrame:
+        """A row for each edit so far, with its `reason`, its `parent`, and the held-out loss `before` and `after`."""
+        records = [
+            each | {"edit": Edit.parse(each["edit"]).in_words()}
+            for each in self.model_.about.get("edits", [])
+        ]
+        return pd.DataFrame(
+            records, columns=["edit", "reason", "before", "after", "rows", "parent", "created"]
+        )
 
     def remedy(
         self,
