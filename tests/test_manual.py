@@ -1,5 +1,6 @@
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -76,7 +77,7 @@ def test_the_manuals_commands_run_in_order(tiny, tmp_path):
     with ray_head() as cluster:
         for flags in (
             each
-            for name in ("data", "results", "quality", "traits", "audits")
+            for name in ("data", "results", "quality", "intervals", "editing", "traits", "audits")
             for each in commands(ROOT / f"docs/{name}.md")
         ):
             environment = (
@@ -89,3 +90,17 @@ def test_the_manuals_commands_run_in_order(tiny, tmp_path):
     subprocess.run(
         [sys.executable, "-c", *blocks(ROOT / "docs/python.md", "python")], cwd=tmp_path, check=True
     )
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs(tiny, tmp_path):
+    """On squares under the houses' names."""
+    rows, folder = pd.read_csv(tiny.table), tmp_path / "houses"
+    shutil.copytree(tiny.images, folder / "images")
+    sizes = {"sqft": 3000 * rows["x1"], "bed": (6 * rows["x2"]).round(), "bath": (4 * rows["x3"]).round()}
+    rows = rows.assign(**sizes, price=1e6 + 1e5 * rows["y"], city=rows["low"], house=rows.index // 3)
+    rows.to_csv(folder / "table.csv", index=False)
+    manifest.copy_sealed(tiny.autoencoder, tmp_path / "dinov2-small")
+    program = "\n".join(blocks(ROOT / "docs/tutorial.md", "python"))
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert (tmp_path / "houses.onnx").exists()

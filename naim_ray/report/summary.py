@@ -1,5 +1,6 @@
 """A fitted model on one screen: each term's size, flexibility, evidence, and its lowest and highest effect."""
 
+import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from naim_ray.report.scales import Scale
 from naim_ray.report.units import metric_name
 
 _STRENGTHS = {10: "very strong", 6: "strong", 2: "positive", -np.inf: "weak"}  # Kass and Raftery's (1995)
+_LINE = 120  # characters
 _ENDS = {"lowest": np.argmin, "highest": np.argmax}
 _GUIDE = (
     "edf: effective degrees of freedom; a straight line has 1. evidence: twice the log Bayes factor against the model "
@@ -116,7 +118,8 @@ class Summary:
 
     def __repr__(self) -> str:
         table = self._table().to_string(justify="left") if len(self.terms) else "No terms."
-        return "\n".join([*self._above(), "", table, "", *self._below()])
+        below = (textwrap.fill(each, _LINE) for each in self._below())
+        return "\n".join([*self._above(), "", *map(str.rstrip, table.splitlines()), "", *below])
 
     def _repr_html_(self) -> str:
         from naim_ray.report import page
