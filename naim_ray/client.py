@@ -26,6 +26,8 @@ class Prediction(TypedDict):
     prediction: float | str
     intercept: float | dict[str, float]
     effects: dict[str, Any]
+    low: NotRequired[float]
+    high: NotRequired[float]
     probabilities: NotRequired[dict[str, float]]
     offset: NotRequired[float]
     traits: NotRequired[dict[str, Any]]
@@ -75,6 +77,7 @@ class ServedModel(TypedDict):
     link: str
     classes: list[str]
     columns: list[dict[str, Any]]
+    ranges: dict[str, list[float] | list[str]]
     image: dict[str, Any] | None
     blocks: list[dict[str, str]]
     attributes: list[str]
@@ -83,6 +86,8 @@ class ServedModel(TypedDict):
     traits: list[str]
     effects: Effects
     effect_units: list[str]
+    scale: dict[str, Any]
+    highest_interval: float | None
     limits: dict[str, float]
 
 
@@ -200,10 +205,16 @@ class Client:
     def model(self) -> ServedModel:
         return self._send("GET", "/v1/model").json()
 
-    def predict(self, rows: Iterable[Mapping[str, Any]], traits: bool = False) -> Predictions:
-        """Each row maps columns to values, and the image column to an `Image`."""
-        body = {"rows": [{name: _value(value) for name, value in row.items()} for row in rows]}
-        return self._send("POST", "/v1/predict", json=body | ({"traits": True} if traits else {})).json()
+    def predict(self, rows: Iterable[Mapping[str, Any]], traits: bool = False, interval: float | None = None) -> Predictions:
+        """Each row maps columns to values, and the image column to an `Image`.
+
+        With `interval`, a level such as 0.8, each prediction has `low` and `high`.
+        """
+        body: dict[str, Any] = {"rows": [{name: _value(value) for name, value in row.items()} for row in rows]}
+        # An older service refuses a field that it does not know.
+        body |= {"traits": True} if traits else {}
+        body |= {} if interval is None else {"interval": float(interval)}
+        return self._send("POST", "/v1/predict", json=body).json()
 
     def traits(self) -> "TraitFindings":
         return self._send("GET", "/v1/traits").json()

@@ -16,8 +16,16 @@ Name = Annotated[str, Field(max_length=1000)]
 Steps = Annotated[list[Number], Field(min_length=2, max_length=MOST_STEPS)]
 
 
+Effects = dict[Name, Number | dict[str, Number]]
+
+
 class OfOutput(Settings):
-    output: str | None = Field(None, description="A multiclass model's class. Default: the last.")
+    output: str | None = Field(
+        None,
+        description="A multiclass model's class. Default: for a term all, for a waterfall the predicted one, "
+        "and for a path the last.",
+    )
+    on_link: bool = Field(False, description="Draw on the link scale, in place of the target's units.")
 
 
 class TermRequest(OfOutput):
@@ -25,10 +33,12 @@ class TermRequest(OfOutput):
     name: str = Field(description="One of the served model's terms.")
 
 
-class BreakdownRequest(OfOutput):
-    kind: Literal["breakdown"]
-    effects: dict[Name, Number] = Field(min_length=1, description="One prediction's effects, for one output.")
+class WaterfallRequest(OfOutput):
+    kind: Literal["waterfall"] = Field(description="`effects`, `offset` and `traits` are one prediction's.")
+    effects: Effects
     offset: Number | None = None
+    traits: Effects = {}
+    values: dict[Name, Name] = Field({}, description="The row's cells by column, to label the steps with.")
 
 
 class PathRequest(OfOutput):
@@ -75,10 +85,20 @@ class TrendRequest(Settings):
 
 
 ChartRequest = Annotated[
-    TermRequest | BreakdownRequest | PathRequest | TrendRequest, Field(discriminator="kind")
+    TermRequest | WaterfallRequest | PathRequest | TrendRequest, Field(discriminator="kind")
 ]
+
+
+class ChartTable(BaseModel):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
 
 
 class ChartAnswer(BaseModel):
     spec: dict[str, Any] = Field(description="A Vega-Lite spec that holds its data.")
-    caption: str
+    caption: str = ""
+    baseline: str = Field("", description="What the values are measured against.")
+    tables: list[ChartTable] = Field(
+        [], description="The values in words: every level of a category, or every step of a waterfall or a path."
+    )

@@ -11,6 +11,10 @@ from naim_ray.settings import Settings
 Image = Annotated[str, Field(description="An image file's bytes in base64, or a data URL.")]
 Location = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 ByClass = float | dict[str, float]
+Interval = Annotated[
+    float | None,
+    Field(description="A level between 0 and 1, such as 0.8: also give each row's `low` and `high`."),
+]
 DirectionsName = Annotated[str | None, Field(description="A name that changes with the served directions.")]
 DirectionsNote = Annotated[
     str | None, Field(description="How directions that nobody named were chosen, or why there are none.")
@@ -26,12 +30,15 @@ class PredictRequest(Settings):
         "and a column of codes to a list of numbers.",
     )
     traits: bool = Field(False, description="Also split each photo's effect into its traits.")
+    interval: Interval = None
 
 
 class Prediction(BaseModel):
     prediction: float | str = Field(
         description="On the target's scale; a multiclass model's likeliest class."
     )
+    low: float | None = Field(None, description="If asked for, the prediction interval on the target's scale.")
+    high: float | None = None
     probabilities: dict[str, float] | None = Field(None, description="By class, for a multiclass model.")
     intercept: ByClass = Field(description="On the link scale, where it adds up with the effects and offset.")
     offset: float | None = None
@@ -113,6 +120,9 @@ class ModelAnswer(BaseModel):
     link: str
     classes: list[str] = Field(description="The outputs of a multiclass model.")
     columns: list[dict[str, Any]] = Field(description="What a row must have: name, kind and levels.")
+    ranges: dict[str, tuple[float, float] | tuple[str, str]] = Field(
+        description="The least and greatest training value of each number or date that has an effect."
+    )
     image: dict[str, Any] | None = Field(description="The image's column, size and encoder.")
     blocks: list[dict[str, str]] = Field(description="The photo, text and code columns that a row must have.")
     attributes: list[str] = Field(description="The directions that can be followed and audited.")
@@ -121,6 +131,13 @@ class ModelAnswer(BaseModel):
     traits: list[str] = Field(description="The keys of a prediction's `traits`; none if it holds no traits.")
     effects: dict[str, Any] = Field(description="Every term's table, band, data density and importance.")
     effect_units: list[str] = Field(description="What an effect measures, in words, for each output.")
+    scale: dict[str, Any] = Field(
+        description="What turns effects into the target's units: `link`, `intercept`, `target`, `classes`, "
+        "`mean_factor`, `currency` and `exposure`."
+    )
+    highest_interval: float | None = Field(
+        description="The highest level of a prediction interval; null if the model gives none."
+    )
     limits: dict[str, float]
 
 

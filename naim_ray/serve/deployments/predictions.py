@@ -35,6 +35,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 class Query:
     rows: list[Row]
     traits: bool = False
+    interval: float | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -54,6 +55,7 @@ class Answer:
 class _Request:
     rows: list[Row]
     traits: bool
+    interval: float | None
     problem: HttpError | None = None
     cells: list[list[Any]] = field(default_factory=list)
     """[rows][inputs]"""
@@ -69,6 +71,15 @@ def inputs_of(model: Model) -> list[Column]:
     schema = model.schema
     columns = {name: Column(name=name, kind="numeric") for name in (schema.offset, schema.exposure) if name}
     return list(({column.name: column for column in schema.columns} | columns).values())
+
+
+def check_extras(model: Model, traits: bool, interval: float | None) -> None:
+    """Refuse the traits or the interval that the model cannot give, before any row is read."""
+    if traits:
+        model.known_traits()
+    if interval is not None:
+        no_rows = np.empty((0, len(model.schema.columns)))
+        model.additive.interval(no_rows, np.empty((0, model.additive.outputs)), interval)
 
 
 def _cell(row: Row, name: str, number: int) -> Any:
@@ -124,7 +135,7 @@ class RowReader:
         return self.model.image_info.picture(file_of(content), self.reading)
 
     def answer(self, batch: list[Query]) -> list[Answer | HttpError]:
-        requests = [_Request(query.rows, query.traits) for query in batch]
+        requests = [_Request(query.rows, query.traits, query.interval) for query in batch]
         list(self._spread(self._read, requests))
         sound = [request for request in requests if request.problem is None]
         plain = [request for request in sound if self._is_plain(request)]
@@ -134,8 +145,7 @@ class RowReader:
 
     def _read(self, request: _Request) -> None:
         try:
-            if request.traits:
-                self.model.known_traits()
+            check_extras(self.model, request.traits, request.interval)
             for number, row in enumerate(request.rows, 1):
                 request.cells.append([_as_stored(_cell(row, c.name, number), c) for c in self.inputs])
             for block in self.model.schema.blocks:
@@ -225,10 +235,15 @@ class RowReader:
         names = list(breakdown.columns)
         records = [dict(zip(names, values, strict=True)) for values in breakdown.to_numpy().tolist()]
         familiar, distances = model.familiar, model.familiar.distances(codes)
+        link = model.link(x, codes, offset) if any(request.interval for request in requests) else None
         answers, start = [], 0
         for request in requests:
             rows = slice(start, start := start + len(request.rows))
             predictions = [self._shape(record, request.traits) for record in records[rows]]
+            if link is not None and request.interval:
+                ends = model.additive.interval(x[rows], link[rows], request.interval)
+                for prediction, (low, high) in zip(predictions, ends.tolist(), strict=True):
+                    prediction.update(low=low, high=high)
             for row, notes in request.warnings.items():
                 predictions[row]["warnings"] = list(notes)
             for found in (

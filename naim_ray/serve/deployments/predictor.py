@@ -13,8 +13,8 @@ from naim_ray.data.images.decoding import ImageError, to_png
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
 from naim_ray.report.paths import Route, interpolation, trace
-from naim_ray.report.units import effect_units
 from naim_ray.serve.config import ServeConfig
+from naim_ray.serve.deployments.description import describe
 from naim_ray.serve.deployments.predictions import Answer, Query, RowReader, file_of
 from naim_ray.serve.deployments.traits import explanation, trait_list
 from naim_ray.serve.messages import ManipulateRequest, PathOptions
@@ -102,26 +102,10 @@ class Predictor:
 
     def _describe(self, release: Release) -> dict[str, Any]:
         reader = self._reader(release.model)
-        model, image = reader.model, None
-        if reader.encoder:
-            facts = ("size", "has_decoder", "encoder_id", "description", "terms")
-            image = {"column": model.schema.image} | {name: getattr(model.image_info, name) for name in facts}
-        return {
-            "model": model.id,
-            "provider": reader.encoder and reader.encoder.provider,
-            "target": model.target,
-            "family": model.additive.family.name,
-            "link": model.additive.link_name,
-            "classes": list(model.outputs),
-            "columns": [column.model_dump() for column in reader.inputs],
-            "image": image,
-            "blocks": [block.model_dump(include={"name", "column", "kind"}) for block in model.schema.blocks],
+        return describe(reader) | {
             "attributes": list(self._releases.directions(release).names) if release.directions else [],
             "directions": release.directions,
             "directions_note": self._releases.note(release),
-            "traits": reader.trait_labels,
-            "effects": model.additive.describe(),
-            "effect_units": effect_units(model),
             "limits": self._config.limits.model_dump(),
         }
 

@@ -1,49 +1,136 @@
 """The explorer's charts, from the functions that draw the reports."""
 
 import json
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from naim_ray.errors import nearest
-from naim_ray.report import audit_charts, charts, rendering
+from naim_ray.report import audit_charts, rendering
 from naim_ray.report.filmstrip import path_curve
-from naim_ray.report.marks import Chart
+from naim_ray.report.numbers import number
 from naim_ray.report.paths import Path
-from naim_ray.report.term_charts import term_chart
-from naim_ray.serve.chart_messages import BreakdownRequest, ChartRequest, PathRequest, TrendRequest
+from naim_ray.report.scales import Scale
+from naim_ray.report.term_charts import Levels, shown_classes, term_chart
+from naim_ray.report.waterfalls import Steps, waterfall
+from naim_ray.serve.chart_messages import (
+    ChartAnswer,
+    ChartRequest,
+    ChartTable,
+    Effects,
+    OfOutput,
+    PathRequest,
+    TermRequest,
+    TrendRequest,
+    WaterfallRequest,
+)
 from naim_ray.serve.problems import HttpError, to_json
 
+Described = dict[str, Any]
+"""The body of `GET /v1/model`."""
 _parsed = lru_cache(maxsize=1)(json.loads)
 
 
-def _output(name: str | None, classes: list[str]) -> int:
+def _scale(request: OfOutput, model: Described) -> Scale:
+    name, classes = request.output, model["classes"]
     if name is not None and name not in classes:
         advice = nearest(name, classes) if classes else "Leave it out."
         raise HttpError(422, f"output: the model has no such class. {advice}")
-    return -1 if name is None else classes.index(name)
+    fields = model["scale"] | {key: tuple(model["scale"][key]) for key in ("intercept", "classes")}
+    scale = Scale(**fields, output=-1 if name is None else classes.index(name))
+    return scale.views()[-1 if request.on_link else 0]
 
 
-def _chart(request: ChartRequest, model: dict[str, Any]) -> tuple[Chart, str]:
-    if isinstance(request, TrendRequest):
-        findings = [each.model_dump() for each in request.findings]
-        return audit_charts.trend(request.name, findings, request.judged, request.link, request.changed), ""
-    output, units = _output(request.output, model["classes"]), model["effect_units"]
-    if isinstance(request, BreakdownRequest):
-        effects = request.effects
-        return charts.breakdown(list(effects), list(effects.values()), units[output], request.offset), ""
-    if isinstance(request, PathRequest):
-        t, effect, far = map(np.array, (request.t, request.effect, request.far_from_training))
-        again = None if request.reencoded_effect is None else np.array(request.reencoded_effect)
-        return path_curve(Path(t, effect, far, None, "none", again, request.axis), units[output]), ""
+def _baseline(scale: Scale) -> str:
+    """`Scale` words the link scale as a second sentence, and here it stands alone."""
+    return scale.baseline.replace("They are", "Effects are", 1) if scale.on_link else scale.baseline
+
+
+def _term(request: TermRequest, model: Described) -> ChartAnswer:
     terms = {term["name"]: term for term in model["effects"]["terms"]}
     if request.name not in terms:
         raise HttpError(404, f"The model has no such term. {nearest(request.name, terms)}")
-    return term_chart(terms[request.name], output, units, most_levels=None)
+    term, scale, tables = terms[request.name], _scale(request, model), []
+    every_class = scale.outputs > 1 and request.output is None
+    chart, caption = term_chart(term, scale, every_class)
+    if term["kind"] == "categorical":
+        header, rows = Levels.of(term).table(shown_classes(term, scale) if every_class else [scale])
+        tables.append(ChartTable(title=f"All {len(rows):,} levels", header=header, rows=rows))
+    return ChartAnswer(spec=rendering.spec(chart), caption=caption, baseline=_baseline(scale), tables=tables)
+
+
+def _by_output(field: str, effects: Effects, classes: list[str]) -> np.ndarray:
+    """[terms, outputs]."""
+    rows = []
+    for value in effects.values():
+        if (set(value) != set(classes) or not classes) if isinstance(value, dict) else classes:
+            wanted = "a number for each class" if classes else "one number"
+            raise HttpError(422, f"{field}: each must be {wanted}, as in this model's predictions.")
+        rows.append([value[name] for name in classes] if isinstance(value, dict) else [value])
+    return np.reshape(rows, (-1, len(classes) or 1))
+
+
+def _waterfall(request: WaterfallRequest, model: Described) -> ChartAnswer:
+    effects, scale = _by_output("effects", request.effects, model["classes"]), _scale(request, model)
+    if request.output is None:
+        scale = scale.of_class(int(np.argmax(scale.intercept + effects.sum(axis=0))))
+
+    def labelled(name: str) -> str:
+        return f"{name} = {request.values[name]}" if name in request.values else name
+
+    names = list(map(labelled, request.effects))
+    offset = None if request.offset is None else (labelled(scale.exposure or "offset"), request.offset)
+    every = Steps.of(names, effects, scale, offset, most=None)
+    typical, *totals = map(scale.level_words, every.levels(scale))
+    rows = list(map(list, zip(every.names, every.sizes(scale), totals, strict=True)))
+    tables = [ChartTable(title="Every step", header=["Input", "Its step", "So far"], rows=rows)]
+    if request.traits:
+        changes = scale.change(_by_output("traits", request.traits, model["classes"]).T)
+        rows = [[name, scale.change_words(each)] for name, each in zip(request.traits, changes, strict=True)]
+        tables.append(ChartTable(title="The photo, trait by trait", header=["Trait", scale.change_title], rows=rows))
+    per_unit = f" per unit of {scale.exposure}" if scale.exposure else ""
+    return ChartAnswer(
+        spec=rendering.spec(waterfall(Steps.of(names, effects, scale, offset), scale)),
+        baseline=f"The chart starts from a typical row, whose every input has its average effect: {typical}{per_unit}.",
+        tables=tables,
+    )
+
+
+def _path(request: PathRequest, model: Described) -> ChartAnswer:
+    scale = _scale(request, model)
+    if scale.outputs > 1:  # a probability would need the effects of all classes, and a path follows one
+        scale = replace(scale, on_link=True)
+
+    def shown(effect: list[float]) -> np.ndarray:
+        return scale(np.broadcast_to(effect, (scale.outputs, len(effect))))
+
+    effect, again = shown(request.effect), shown(request.reencoded_effect) if request.reencoded_effect else None
+    path = Path(np.array(request.t), effect, np.array(request.far_from_training), None, "none", again, request.axis)
+    rows = [[number(t), scale.words(each)] for t, each in zip(request.t, effect, strict=True)]
+    return ChartAnswer(
+        spec=rendering.spec(path_curve(path, scale.title)),
+        baseline=_baseline(scale),
+        tables=[ChartTable(title="Every position", header=["Position", scale.title], rows=rows)],
+    )
+
+
+def _trend(request: TrendRequest) -> ChartAnswer:
+    findings = [each.model_dump() for each in request.findings]
+    chart = audit_charts.trend(request.name, findings, request.judged, request.link, request.changed)
+    return ChartAnswer(spec=rendering.spec(chart))
 
 
 def answer(request: ChartRequest, described: bytes) -> bytes:
     """`described` is the body of `GET /v1/model`."""
-    chart, caption = _chart(request, _parsed(described))
-    return to_json({"spec": rendering.spec(chart), "caption": caption})
+    match request:
+        case TermRequest():
+            found = _term(request, _parsed(described))
+        case WaterfallRequest():
+            found = _waterfall(request, _parsed(described))
+        case PathRequest():
+            found = _path(request, _parsed(described))
+        case TrendRequest():
+            found = _trend(request)
+    return to_json(found.model_dump())

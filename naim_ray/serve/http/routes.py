@@ -105,7 +105,7 @@ def _model_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.post("/v1/predict", response_model=m.Predictions)
     async def predict(request: m.PredictRequest) -> Response:
         """Each row's prediction, and the effects that add up to it."""
-        answer = await gateway.predict(predictions.Query(request.rows, request.traits))
+        answer = await gateway.predict(predictions.Query(request.rows, request.traits, request.interval))
         return _json(answer.body, answer.model)
 
     @app.post("/v1/explain", response_model=Explanation)
@@ -144,7 +144,7 @@ def _model_routes(app: FastAPI, gateway: Gateway) -> None:
 
     @app.post("/v1/charts", response_model=ChartAnswer)
     async def chart(request: ChartRequest) -> Response:
-        """The Vega-Lite spec of a term, a prediction's breakdown, a path or a series of audits."""
+        """The Vega-Lite spec of a term, a prediction's waterfall, a path or a series of audits."""
         name = gateway.release.model
         return _json(await asyncio.to_thread(_chart, request, await gateway.describe()), name)
 

@@ -21,6 +21,7 @@ from naim_ray.io.parts import Runner
 from naim_ray.progress import Progress
 from naim_ray.report.paths import Route
 from naim_ray.serve.config import ServeConfig
+from naim_ray.serve.deployments.predictions import check_extras
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.messages import (
     JOB_REQUEST,
@@ -57,7 +58,9 @@ class JobExecutor:
             if is_file or storage.children(out) or is_within(out, (self.releases.state,)):
                 raise InputError(f"{request.out} is in use. Name a new or empty folder as out.")
             check_place(out, [table])
-        if isinstance(request, InterpolateJob):
+        if isinstance(request, PredictJob):
+            check_extras(model, request.traits, request.interval)
+        elif isinstance(request, InterpolateJob):
             _ = model.image_info
             model.focus(request.column).output_index(request.output)
             self.config.limits.check_steps(request.steps)
@@ -93,6 +96,7 @@ class JobExecutor:
                 roots=roots,
                 progress=progress,
                 traits=request.traits,
+                interval=request.interval,
             )
             result: dict[str, Any] = {"rows": rows}
         elif isinstance(request, InterpolateJob):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
 from naim_ray.audit.config import AuditConfig, Method
 from naim_ray.data.config import DataConfig
-from naim_ray.serve.messages import Location, PathOptions
+from naim_ray.serve.messages import Interval, Location, PathOptions
 from naim_ray.serve.releases import Release
 from naim_ray.settings import Settings
 
@@ -27,6 +27,7 @@ class PredictJob(OverTable):
     kind: Literal["predict"]
     keep: tuple[str, ...] = Field((), description="Columns to copy along.")
     traits: bool = Field(False, description="Also split each photo's effect into its traits.")
+    interval: Interval = None
     format: Literal["parquet", "csv"] = "parquet"
 
 

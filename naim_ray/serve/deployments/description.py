@@ -1,0 +1,46 @@
+"""What `GET /v1/model` says of the model itself: all that a client needs to build a form and word an effect."""
+
+from dataclasses import asdict
+from typing import Any
+
+from naim_ray.bundle.model import Model
+from naim_ray.report.numbers import input_values
+from naim_ray.report.scales import Scale
+from naim_ray.report.units import effect_units
+from naim_ray.serve.deployments.predictions import RowReader
+
+_IMAGE_FACTS = ("size", "has_decoder", "encoder_id", "description", "terms")
+_OF_A_VIEW = ("output", "on_link")
+
+
+def _ranges(model: Model) -> dict[str, list[float] | list[str]]:
+    ranges: dict[str, list[float] | list[str]] = {}
+    for table in model.additive.column_tables:
+        column = model.schema.columns[table.axes[0].source]
+        if edges := model.additive.summary["density"][table.name].get("edges"):
+            ends = [edges[0], edges[-1]]
+            ranges[column.name] = input_values(ends, "date") if column.kind == "date" else ends
+    return ranges
+
+
+def describe(reader: RowReader) -> dict[str, Any]:
+    model, calibration, image = reader.model, reader.model.additive.calibration, None
+    if reader.encoder:
+        image = {"column": model.schema.image} | {name: getattr(model.image_info, name) for name in _IMAGE_FACTS}
+    return {
+        "model": model.id,
+        "provider": reader.encoder and reader.encoder.provider,
+        "target": model.target,
+        "family": model.additive.family.name,
+        "link": model.additive.link_name,
+        "classes": list(model.outputs),
+        "columns": [column.model_dump() for column in reader.inputs],
+        "ranges": _ranges(model),
+        "image": image,
+        "blocks": [block.model_dump(include={"name", "column", "kind"}) for block in model.schema.blocks],
+        "traits": reader.trait_labels,
+        "effects": model.additive.describe(),
+        "effect_units": effect_units(model),
+        "scale": {name: value for name, value in asdict(Scale.of(model)).items() if name not in _OF_A_VIEW},
+        "highest_interval": calibration.highest_level if calibration else None,
+    }
