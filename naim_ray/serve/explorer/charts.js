@@ -1,21 +1,33 @@
-// The service makes every chart's Vega-Lite spec. Here it is only shown.
+// The service makes every chart's Vega-Lite spec, and words its values. Here they are only shown.
 import { api } from "./api.js";
-import { el, note } from "./dom.js";
+import { el, note, table } from "./dom.js";
 
-const WIDEST = 720;
+const WIDEST = 720, FEW_ROWS = 12;
 
-async function draw(node, request) {
-  const [{ spec, caption }] = await Promise.all([api("v1/charts", "POST", request), import("./vega.js")]);
-  const chart = el("div");
-  // `ast` has Vega interpret its expressions, since the page's policy forbids compiling them.
-  const options = { ast: true, renderer: "svg", actions: false, width: Math.min(node.clientWidth, WIDEST) || spec.width };
-  const { view } = await vegaEmbed(chart, spec, options);
-  node.replaceChildren(el("div", { role: "img", "aria-label": spec.description }, chart), caption && note(caption));
-  return view;
+/** The reports' script does the searching. */
+export function valueTable({ title, header, rows }, open = true) {
+  const search = rows.length > FEW_ROWS && el("input", { type: "search", placeholder: "Search", "aria-label": `Search ${title.toLowerCase()}` });
+  return el("details", { open }, el("summary", {}, title), search, el("div", { class: "scroll", tabindex: 0 }, table(header, rows, { class: "values" })));
 }
 
-/** A node that fills itself with the chart. `view` is a promise of its Vega view, or of nothing if it failed. */
-export function chart(request) {
-  const node = el("div", { class: "chart" });
-  return { node, view: draw(node, request).catch((error) => node.replaceChildren(note(`No chart: ${error.message}`))) };
+async function draw(node, request, below) {
+  const [answer] = await Promise.all([api("v1/charts", "POST", request), import("./vega.js")]);
+  const { spec, caption, baseline } = answer, chart = el("div");
+  // `ast` has Vega interpret its expressions, since the page's policy forbids compiling them.
+  // The reports' script shows the values under a pointer; Vega's own tooltip would ignore a touch.
+  const options = { ast: true, renderer: "svg", actions: false, tooltip: () => {}, width: Math.min(node.clientWidth, WIDEST) || spec.width };
+  const { view } = await vegaEmbed(chart, spec, options);
+  node.replaceChildren(el("div", {},
+    baseline && el("p", { class: "baseline" }, baseline),
+    el("div", { role: "img", "aria-label": spec.description }, chart), caption && note(caption), below(answer)));
+  return { view, tables: answer.tables };
+}
+
+/** A node that fills itself with the chart, and with what `below` makes of the service's answer.
+ *
+ * `drawn` is a promise of its Vega `view` and its `tables`, or of nothing if it failed.
+ */
+export function chart(request, below = () => null) {
+  const node = el("div", { class: "chart" }, note("Drawing…"));
+  return { node, drawn: draw(node, request, below).catch((error) => node.replaceChildren(note(`No chart: ${error.message}`))) };
 }

@@ -1,42 +1,32 @@
-import { chart } from "./charts.js";
-import { el, field, note, select } from "./dom.js";
+import { chart, valueTable } from "./charts.js";
+import { outputChoice, scaleChoice } from "./choices.js";
+import { bringIntoView, el, note, shares } from "./dom.js";
 
-/** The choice of class for a multiclass model. Any other has one output. */
-export function outputChoice(model, onchange) {
-  const choice = select(model.classes, { onchange });
-  return { node: model.classes.length > 0 && field("Class", choice), index: () => Math.max(choice.selectedIndex, 0) };
-}
-
-/** The choice of photo column, where the model has several. */
-export function columnChoice(model) {
-  const columns = model.blocks.filter(({ kind }) => kind.startsWith("image")).map(({ column }) => column);
-  const choice = select(columns);
-  return { node: columns.length > 1 && field("Photo column", choice), value: () => choice.value };
-}
-
-function guide(term, model) {
-  if (term.kind === "image") return note("To see what moves it, draw an ", el("a", { href: "#paths" }, "image path"), ".");
-  if (term.axes) return note("What the two add together, beyond their own effects: red raises the prediction and blue lowers it.");
+function guide(term, model, everyClass) {
+  if (term.kind === "image") return note("To see what moves it, open ", el("a", { href: "#traits" }, "Traits"), " or draw an ", el("a", { href: "#paths" }, "image path"), ".");
+  const pointing = "Point at the chart for its values.";
+  if (term.axes) {
+    return note("What the two add together, beyond their own effects: red raises the prediction and blue lowers it. ",
+      everyClass && "It shows the class that it moves most. ", pointing);
+  }
+  const bands = term.low && (everyClass ? "Choose one class for its 95 % interval. " : `The ${term.density ? "band" : "black line"} is a 95 % interval. `);
   const density = term.x && term.density && "The grey bars show where the training rows lie. ";
-  return note(term.low && "With its 95 % interval. ", density, term.x && model.effects.no_bands);
+  return note(bands, density, pointing, term.x && model.effects.no_bands && ` ${model.effects.no_bands}`);
 }
 
 export function effects(model) {
   const terms = [...model.effects.terms].sort((a, b) => b.importance - a.importance);
   if (!terms.length) return note("No column has an effect in this model.");
-  const shown = el("div"), output = outputChoice(model, () => show(chosen));
-  const buttons = terms.map((term, i) =>
-    el("button", { style: `--share: ${100 * term.importance}%`, onclick: () => show(i) },
-      el("span", {}, term.name), el("span", {}, `${(100 * term.importance).toFixed(1)} %`)));
-  let chosen = 0;
-  function show(index) {
-    chosen = index;
-    buttons.forEach((button, i) => (button.ariaPressed = i === index));
-    const term = terms[index], { node } = chart({ kind: "term", name: term.name, output: model.classes[output.index()] });
-    shown.replaceChildren(el("h2", {}, term.name), guide(term, model), node);
+  const title = el("h2"), shown = el("div"), output = outputChoice(model, show, "All classes"), scale = scaleChoice(model, show);
+  const detail = el("div", { class: "detail" }, title, el("div", { class: "fields" }, output.node, scale.node), shown);
+  const list = shares(terms.map((term) => [term.name, term.importance]), () => (show(), bringIntoView(detail)));
+  function show() {
+    const term = terms[list.chosen()], request = { kind: "term", name: term.name, output: output.value(), on_link: scale.value() };
+    const everyClass = model.classes.length > 0 && request.output === undefined;
+    title.textContent = term.name;
+    shown.replaceChildren(chart(request, ({ tables }) => [guide(term, model, everyClass), tables.map((each) => valueTable(each))]).node);
   }
-  show(0);
-  const pruned = model.effects.pruned.length > 0 && note(`No effect: ${model.effects.pruned.join(", ")}.`);
-  return el("div", { class: "split" },
-    el("div", {}, el("h2", {}, "Terms, by share of variance"), output.node, el("div", { class: "terms" }, buttons), pruned), shown);
+  show();
+  const pruned = model.effects.pruned.length > 0 && note(`No effect of their own: ${model.effects.pruned.join(", ")}.`);
+  return el("div", { class: "split" }, el("div", {}, el("h2", {}, "Terms, by share of variance"), list.node, pruned), detail);
 }

@@ -1,6 +1,7 @@
 import { api, link } from "./api.js";
-import { attempt, el, field, form, moment, note, select, table } from "./dom.js";
+import { attempt, el, field, form, moment, note, reveal, select, table } from "./dom.js";
 import { listing } from "./listing.js";
+import { numberField } from "./numbers.js";
 import { noDirections, outcome, relative } from "./verdicts.js";
 
 function jobRow(job, refresh) {
@@ -41,35 +42,38 @@ function tableChoice() {
   return { node: [field("Table, under the service's roots", input), options], hint, value: () => input.value };
 }
 
-function predictOptions() {
+function predictOptions(model) {
   const format = select([["parquet", "Parquet"], ["csv", "CSV"]]), keep = el("input", { size: 18, placeholder: "id, host" });
-  const read = () => ({ format: format.value, keep: keep.value.split(",").map((name) => name.trim()).filter(Boolean) });
-  return { nodes: [field("Format", format), field("Id or other columns to keep", keep)], read };
+  const levels = [0.5, 0.8, 0.9, 0.95].filter((level) => level <= model.highest_interval);
+  const interval = select([["", "none"], ...levels.map((level) => [level, `${100 * level} %`])]);
+  const read = () => ({
+    format: format.value, keep: keep.value.split(",").map((name) => name.trim()).filter(Boolean),
+    ...(interval.value && { interval: Number(interval.value) }),
+  });
+  const intervals = levels.length ? [field("Prediction interval", interval)] : [];
+  return { nodes: [field("Format", format), field("Id or other columns to keep", keep), ...intervals], read };
 }
 
 function auditOptions(model) {
-  const threshold = el("input", { type: "number", min: 0, step: "any", placeholder: "(none)", oninput: explain });
+  const threshold = numberField("Threshold", { placeholder: "(none)" }, { min: 0 });
   const judge = select([["effect", "the model's effect"], ["gap", "the gap in outcomes"]]), hint = note();
   function explain() {
-    const limit = threshold.valueAsNumber, of = model.link === "log" ? model.target : "the odds";
+    const limit = threshold.value(), of = model.link === "log" ? model.target : "the odds";
     const scale = model.link === "identity" ? `in the units of ${model.target}` : `on the ${model.link === "log" ? "log" : "log odds"} scale`;
     const meaning = model.link !== "identity" && limit > 0 ? ` ${limit} allows ${relative(-limit)} to ${relative(limit)} in ${of}.` : "";
     hint.textContent = `The threshold is the largest tolerable change, ${scale}.${meaning} Without one, the audit gives no verdict.`;
   }
+  threshold.node.addEventListener("input", explain);
   explain();
-  const read = () => ({ judge: judge.value, ...(threshold.value && { threshold: threshold.valueAsNumber }) });
-  return { nodes: [field("Threshold", threshold), field("Applies to", judge)], hint, read };
+  const read = () => ({ judge: judge.value, ...(threshold.value() !== null && { threshold: threshold.value() }) });
+  return { nodes: [threshold.node, field("Applies to", judge)], hint, read };
 }
 
 function starter(model, started) {
   const kind = select(["predict", ...(model.attributes.length ? ["shift", "audit"] : [])], { onchange: show });
-  const source = tableChoice(), predicting = predictOptions(), auditing = auditOptions(model);
+  const source = tableChoice(), predicting = predictOptions(model), auditing = auditOptions(model);
   const output = select(model.classes), outputField = field("Class", output);
   function show() {
-    const reveal = (nodes, wanted) => nodes.forEach((node) => {
-      node.hidden = !wanted;
-      if (node.control) node.control.disabled = !wanted; // or a hidden field's wrong value would stop the form
-    });
     reveal(predicting.nodes, kind.value === "predict");
     reveal([...auditing.nodes, auditing.hint], kind.value === "audit");
     reveal([outputField], kind.value !== "predict" && model.classes.length > 0);

@@ -1,8 +1,9 @@
 import { api } from "./api.js";
 import { chart } from "./charts.js";
-import { attempt, el, field, form, note, number, photo, select, signed } from "./dom.js";
-import { columnChoice, outputChoice } from "./effects.js";
+import { columnChoice, outputChoice, scaleChoice } from "./choices.js";
+import { attempt, el, field, note, photo, question, reveal, select } from "./dom.js";
 import { saveFilmstrip } from "./filmstrip.js";
+import { numberField } from "./numbers.js";
 import { noDirections } from "./verdicts.js";
 
 /** A path against an attribute runs to the left. Turned round, its frames and slider lie in the curve's order. */
@@ -11,62 +12,66 @@ function rising(path) {
   return Object.fromEntries(Object.entries(path).map(([name, value]) => [name, Array.isArray(value) ? value.toReversed() : value]));
 }
 
-function viewer(path, output) {
+function viewer(model, path, output) {
   const sources = (path.frames ?? []).map((png) => `data:image/png;base64,${png}`);
   const strip = sources.map((src) => el("img", { src, alt: "" }));
   const frame = el("img", { class: "frame", alt: "The picture at this position", hidden: !sources.length });
-  const { axis, t, effect, reencoded_effect, far_from_training } = path;
-  const request = { kind: "path", axis, t, effect, reencoded_effect, far_from_training, output };
-  const curve = chart(request), reading = el("output");
-  const slider = el("input", { type: "range", min: 0, max: path.t.length - 1, value: t.indexOf(0), oninput: show });
-  function show() {
-    const at = slider.valueAsNumber, far = path.far_from_training[at] ? ", far from the training images" : "";
+  const { axis, t, effect, reencoded_effect, far_from_training } = path, scale = scaleChoice(model, draw);
+  const request = () => ({ kind: "path", axis, t, effect, reencoded_effect, far_from_training, output, on_link: scale.value() });
+  const slider = el("input", { type: "range", min: 0, max: t.length - 1, value: t.indexOf(0), oninput: show });
+  const shown = el("div"), reading = el("output");
+  let curve;
+  function draw() {
+    curve = chart(request());
+    shown.replaceChildren(curve.node);
+    show();
+  }
+  async function show() {
+    const at = slider.valueAsNumber, asked = curve, far = far_from_training[at] ? ", far from the training images" : "";
     if (sources.length) frame.src = sources[at];
     strip.forEach((each, i) => each.classList.toggle("chosen", i === at));
-    reading.textContent = slider.ariaValueText = `At ${number(path.t[at])}, the effect is ${signed(path.effect[at])}${far}.`;
-    curve.view.then((view) => view?.signal("chosen", at).runAsync());
+    const drawn = await asked.drawn;
+    if (!drawn || asked !== curve) return;
+    const [{ header, rows }] = drawn.tables;
+    reading.textContent = slider.ariaValueText = `At ${rows[at][0]}, the ${header[1].replace("% ", "")} is ${rows[at][1]}${far}.`;
+    await drawn.view.signal("chosen", at).runAsync();
   }
-  show();
+  draw();
   const kind = path.frame_kind === "decoded" ? "The pictures are generated." : "This model has no decoder, so the pictures are yours and the nearest training photos.";
   const remark = sources.length > 0 && note(`${kind} The dashed line is their own effect, encoded again: where it leaves the curve, they do not show what moves it.`);
   const caption = `Model ${path.model}.${sources.length ? ` Under each frame, its position and effect. ${kind}` : ""}`;
-  const save = el("button", { onclick: () => attempt(() => saveFilmstrip(request, sources, caption, "filmstrip.png")) }, "Save as PNG");
-  return el("div", { class: "stack" }, frame, el("div", { class: "strip" }, strip), field("Position", slider), reading, curve.node, el("div", {}, save), remark);
+  const save = el("button", { onclick: () => attempt(() => saveFilmstrip(request(), sources, caption, "filmstrip.png")) }, "Save as PNG");
+  // A path follows one class, and a probability would need all of them.
+  const switchable = !model.classes.length && scale.node;
+  return el("div", { class: "stack" }, frame, el("div", { class: "strip" }, strip), field("Position", slider), reading, switchable, shown, el("div", {}, save), remark);
 }
 
 export function paths(model) {
   if (!model.image) return note("This model reads no image.");
   const first = photo("From: drop a photo, or choose one"), second = photo("To: a second photo");
   const towards = select([["", "a second photo"], ...model.attributes.map((name) => [name, `the attribute ${name}`])], { onchange: offer });
-  const strength = el("input", { type: "number", min: 0.01, max: 10, step: "any", value: 1, required: true });
-  const strengthField = field("Strength: how many units to move, up to 10", strength), reverse = el("input", { type: "checkbox" });
-  const reverseText = el("span");
+  const strength = numberField("Strength: how many units to move, up to 10", { value: 1, required: true }, { min: 0.01, max: 10 });
+  const reverse = el("input", { type: "checkbox" }), reverseText = el("span");
   function offer() {
     const alongAttribute = towards.value !== "";
-    second.node.hidden = alongAttribute;
-    strengthField.hidden = strength.disabled = !alongAttribute;
+    reveal([second.node], !alongAttribute);
+    reveal([strength.node], alongAttribute);
     reverseText.textContent = alongAttribute ? "Reverse: move against the attribute" : "Reverse: start at the second photo";
   }
   offer();
-  const steps = el("input", { type: "number", min: 2, max: model.limits.steps, value: Math.min(9, model.limits.steps), required: true });
-  const output = outputChoice(model, () => {}), column = columnChoice(model);
-  const status = el("p", { class: "note", role: "status" }, "Move from one photo to another, or along an attribute, and watch the image's effect.");
-  const result = el("div");
-  async function draw() {
+  const most = model.limits.steps, steps = numberField("Steps", { value: Math.min(9, most), required: true }, { min: 2, max: most, whole: true });
+  const output = outputChoice(model), column = columnChoice(model);
+  async function draw(say) {
     const [a, b, attribute] = [await first.read(), await second.read(), towards.value];
     if (!a || !(b || attribute)) throw new Error("Choose the photos first.");
-    const options = { steps: steps.valueAsNumber, output: model.classes[output.index()], column: column.value() };
-    status.textContent = "Drawing. The first path takes longest, because a decoder has to start.";
-    try {
-      const path = await (attribute
-        ? api("v1/manipulate", "POST", { image: a, attribute, strength: strength.valueAsNumber, reverse: reverse.checked, ...options })
-        : api("v1/interpolate", "POST", { ...(reverse.checked ? { a: b, b: a } : { a, b }), ...options }));
-      result.replaceChildren(viewer(rising(path), options.output));
-    } finally {
-      status.textContent = "";
-    }
+    const options = { steps: steps.value(), output: output.value(), column: column.value() };
+    if (model.image.has_decoder) say("Drawing. The first path takes longest, because a decoder has to start.");
+    const path = await (attribute
+      ? api("v1/manipulate", "POST", { image: a, attribute, strength: strength.value(), reverse: reverse.checked, ...options })
+      : api("v1/interpolate", "POST", { ...(reverse.checked ? { a: b, b: a } : { a, b }), ...options }));
+    return viewer(model, rising(path), options.output);
   }
-  const controls = form("stack", "Draw", draw, first.node, field("Towards", towards), second.node, strengthField,
-    el("label", { class: "check" }, reverse, reverseText), field("Steps", steps), column.node, output.node);
-  return el("div", { class: "split" }, controls, el("div", {}, status, result, noDirections(model)));
+  const fields = [first.node, field("Towards", towards), second.node, strength.node, el("label", { class: "check" }, reverse, reverseText), steps.node, column.node, output.node];
+  const opening = "Move from one photo to another, or along an attribute, and watch the image's effect.";
+  return el("div", {}, question("Draw", draw, fields, opening), noDirections(model));
 }

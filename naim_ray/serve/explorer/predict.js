@@ -1,50 +1,57 @@
 import { api } from "./api.js";
-import { chart } from "./charts.js";
-import { el, field, form, note, number, photo, select, signed, table } from "./dom.js";
+import { chart, valueTable } from "./charts.js";
+import { scaleChoice } from "./choices.js";
+import { el, note, number, perCent, preview, question, shares } from "./dom.js";
+import { rowFields } from "./row.js";
 
-function control({ kind, levels }) {
-  if (levels.length) return select([["", "(missing)"], ...levels]);
-  return el("input", kind === "date" ? { type: "date" } : { type: "number", step: "any", placeholder: "(missing)" });
+const LEVEL = 0.8, MOST_PHOTOS = 6, LONGEST_LABEL = 200;
+
+function headline({ target, scale, classes }, { prediction, probabilities, low, high }) {
+  const amount = (value) => number(value).replace(/^-?/, (sign) => sign + scale.currency);
+  const lead = (value, rest) => [el("p", { class: "headline" }, `${target}: `, el("strong", {}, value)), rest && el("p", { class: "finding" }, rest)];
+  if (classes.length) return lead(prediction, `The likeliest class, with a probability of ${perCent(probabilities[prediction])}.`);
+  if (!scale.classes.length) {
+    return lead(amount(prediction), low !== undefined && `${100 * LEVEL} % prediction interval: ${amount(low)} to ${amount(high)}`);
+  }
+  const [no, yes] = scale.classes;
+  return lead(prediction > 0.5 ? yes : no, `The probability of ${yes} is ${perCent(prediction)}, and of ${no} ${perCent(1 - prediction)}.`);
 }
 
-function blockControl({ column, kind }) {
-  if (kind === "image") return photo(`${column}: drop a photo, or choose one`);
-  if (kind === "images") return photo(`${column}: drop photos, or choose some`, true);
-  const box = el("textarea", { rows: 3, placeholder: kind === "codes" ? "[0.1, 0.2, …]" : "" });
-  return { node: field(column, box), read: () => box.value || null };
+function photos(fields, row) {
+  const own = fields.filter(({ isPhoto }) => isPhoto).flatMap(({ column }) =>
+    [row[column] ?? []].flat().slice(0, MOST_PHOTOS).map((src) => el("figure", {}, preview(src, `This row's ${column}`), el("figcaption", {}, column))));
+  return own.length > 0 && el("div", { class: "gallery" }, own);
 }
 
-function breakdown(model, answer) {
-  const [row] = answer.predictions, own = (value) => (row.probabilities ? value[row.prediction] : value);
-  const parts = Object.entries(row.effects).map(([name, value]) => [name, own(value)]);
-  parts.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
-  const output = row.probabilities && row.prediction;
-  const fixed = [["intercept", own(row.intercept)], ...("offset" in row ? [["offset", row.offset]] : [])];
-  const total = [...fixed, ...parts].reduce((sum, [, value]) => sum + value, 0);
-  const value = row.probabilities ? `${row.prediction} (probability ${number(own(row.probabilities))})` : number(row.prediction);
+function explained(model, fields, row, answer) {
+  const { effects, offset, traits, probabilities, warnings = [] } = answer;
+  const label = (cell) => String(cell ?? "missing").slice(0, LONGEST_LABEL);
+  const values = Object.fromEntries(model.columns.map(({ name }) => [name, label(row[name])]));
+  const steps = el("div"), below = el("div"), scale = scaleChoice(model, draw);
+  const classes = probabilities && shares(model.classes.map((name) => [name, probabilities[name]]), draw, model.classes.indexOf(answer.prediction));
+  function draw() {
+    const output = classes && model.classes[classes.chosen()];
+    const { node, drawn } = chart({ kind: "waterfall", effects, offset, traits, values, output, on_link: scale.value() });
+    steps.replaceChildren(node);
+    drawn.then((found) => node.parentNode && below.replaceChildren(...(found?.tables ?? []).map((each, at) => valueTable(each, at > 0))));
+  }
+  draw();
   return [
-    el("p", { class: "headline" }, `${model.family === "binary" ? "Probability of " : ""}${model.target}: `, el("strong", {}, value)),
-    ...(row.warnings ?? []).map((text) => note(text)),
-    parts.length ? chart({ kind: "breakdown", effects: Object.fromEntries(parts), offset: row.offset, output }).node : "",
-    table(["Term", "Effect"], [
-      ...fixed.map(([name, each]) => [name, number(each)]),
-      ...parts.map(([name, each]) => [name, signed(each)]),
-      [el("strong", {}, "sum"), el("strong", {}, number(total))],
-    ], { class: "breakdown" }),
-    row.traits ? table(["Trait of the photo", "Effect"], Object.entries(row.traits).map(([name, each]) => [name, signed(own(each))]), { class: "parts" }) : "",
-    note(`Each term's ${model.effect_units.at(model.classes.indexOf(output))}, from model ${answer.model}.`),
+    headline(model, answer),
+    warnings.length > 0 && el("ul", { class: "warnings" }, warnings.map((text) => el("li", {}, text))),
+    classes && [note(`Each ${model.target}'s probability. Choose one to follow it in the chart.`), classes.node],
+    scale.node, el("div", { class: "beside" }, steps, photos(fields, row)), below,
+    note("The steps describe this model's prediction. They do not say what would happen if an input were changed."),
   ];
 }
 
 export function predict(model) {
-  const controls = model.columns.map((column) => [column.name, control(column)]);
-  const blocks = model.blocks.map((block) => ({ column: block.column, ...blockControl(block) }));
-  const result = el("div", { "aria-live": "polite" }, note("Type a row to see what each term adds to its prediction."));
-  const traits = model.traits.length > model.blocks.filter((block) => block.kind.startsWith("image")).length;
+  const fields = rowFields(model), interval = model.highest_interval >= LEVEL ? LEVEL : null;
+  const traits = model.traits.length > fields.filter(({ isPhoto }) => isPhoto).length;
   async function send() {
-    const row = controls.map(([name, { type, value }]) => [name, value === "" ? null : type === "number" ? Number(value) : value]);
-    for (const { column, read } of blocks) row.push([column, await read()]);
-    result.replaceChildren(...breakdown(model, await api("v1/predict", "POST", { rows: [Object.fromEntries(row)], traits })));
+    const row = Object.fromEntries(await Promise.all(fields.map(async ({ column, read }) => [column, await read()])));
+    const { predictions } = await api("v1/predict", "POST", { rows: [row], traits, interval });
+    return explained(model, fields, row, predictions[0]);
   }
-  return el("div", { class: "split" }, form("stack", "Predict", send, controls.map((each) => field(...each)), blocks.map((each) => each.node)), result);
+  return question("Predict", send, fields.map(({ node }) => node), "Type a row to see what each input adds to its prediction.");
 }

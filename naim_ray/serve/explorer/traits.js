@@ -1,6 +1,6 @@
 import { api } from "./api.js";
-import { attempt, el, form, note, photo, table } from "./dom.js";
-import { columnChoice, outputChoice } from "./effects.js";
+import { columnChoice, outputChoice } from "./choices.js";
+import { attempt, el, note, photo, question, table } from "./dom.js";
 
 const jpeg = (file, alt) => el("img", { src: `data:image/jpeg;base64,${file}`, alt });
 
@@ -33,7 +33,7 @@ function explained(found) {
   return el("div", {},
     el("p", { class: "finding" }, found.sentence),
     el("div", { class: "map" }, jpeg(found.overlay, "The photo, with a map of where its effect comes from")),
-    parts.length > 1 && table(["Trait", "Its part"], parts, { class: "breakdown" }),
+    parts.length > 1 && table(["Trait", "Its part"], parts, { class: "values" }),
     found.notes.map((text) => note(text)),
     similar("Similar photos that score higher", found.higher),
     similar("Similar photos that score lower", found.lower),
@@ -42,12 +42,11 @@ function explained(found) {
 
 export function onePhoto(model) {
   if (!model.image) return note("This model reads no image.");
-  const chosen = photo("Drop a photo, or choose one"), output = outputChoice(model, () => {}), column = columnChoice(model);
-  const result = el("div", { "aria-live": "polite" }, note("See what a photo is worth to the model, and why."));
+  const chosen = photo("Drop a photo, or choose one"), output = outputChoice(model), column = columnChoice(model);
   async function explain() {
     const image = await chosen.read();
     if (!image) throw new Error("Choose a photo first.");
-    result.replaceChildren(explained(await api("v1/explain", "POST", { image, column: column.value(), output: model.classes[output.index()] })));
+    return explained(await api("v1/explain", "POST", { image, column: column.value(), output: output.value() }));
   }
-  return el("div", { class: "split" }, form("stack", "Explain", explain, chosen.node, column.node, output.node), result);
+  return question("Explain", explain, [chosen.node, column.node, output.node], "See what a photo is worth to the model, and why.");
 }

@@ -11,6 +11,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 STATIC = Path(__file__).parents[1] / "explorer"
+_REPORT_SCRIPT = Path(__file__).parents[2] / "report" / "templates" / "report.js"
 _BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
 
 
@@ -33,6 +34,11 @@ def add_pages(app: FastAPI) -> None:
     @app.get("/docs", include_in_schema=False)
     async def reference() -> FileResponse:
         return FileResponse(STATIC / "reference.html")
+
+    @app.get("/static/report.js", include_in_schema=False)
+    async def report_script() -> FileResponse:
+        """It reads out a chart's values and searches a table, here as in a report."""
+        return FileResponse(_REPORT_SCRIPT)
 
     @app.get("/static/vega.js", include_in_schema=False)
     async def vega() -> Response:
