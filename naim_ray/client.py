@@ -205,12 +205,16 @@ class Client:
     def model(self) -> ServedModel:
         return self._send("GET", "/v1/model").json()
 
-    def predict(self, rows: Iterable[Mapping[str, Any]], traits: bool = False, interval: float | None = None) -> Predictions:
+    def predict(
+        self, rows: Iterable[Mapping[str, Any]], traits: bool = False, interval: float | None = None
+    ) -> Predictions:
         """Each row maps columns to values, and the image column to an `Image`.
 
         With `interval`, a level such as 0.8, each prediction has `low` and `high`.
         """
-        body: dict[str, Any] = {"rows": [{name: _value(value) for name, value in row.items()} for row in rows]}
+        body: dict[str, Any] = {
+            "rows": [{name: _value(value) for name, value in row.items()} for row in rows]
+        }
         # An older service refuses a field that it does not know.
         body |= {"traits": True} if traits else {}
         body |= {} if interval is None else {"interval": float(interval)}

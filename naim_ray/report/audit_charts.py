@@ -12,6 +12,7 @@ import numpy as np
 from naim_ray.report import marks
 from naim_ray.report.marks import BLUE, GREEN, GREY, INK, ORANGE, RED, Chart, ChartAxis
 from naim_ray.report.numbers import span
+from naim_ray.report.units import short_change, told_apart
 
 _VERDICTS = {
     "pass": (GREEN, "circle"),
@@ -72,6 +73,16 @@ def _finishing_times(findings: Sequence[Mapping[str, Any]]) -> ChartAxis:
     return ChartAxis("audits in order of finishing (UTC)", (-0.5, count - 0.5), ticks, style={"grid": False})
 
 
+def _readout(finding: Mapping[str, Any], link: str) -> str:
+    effect, low, high, limit = (finding[key] for key in ("effect", "low", "high", "threshold"))
+    text = "no figure" if effect is None else short_change(link, effect)
+    if effect is not None and low is not None and high is not None:
+        text += f" ({' to '.join(told_apart(link, [low, high]))})"
+    if limit is not None:
+        text += f"; threshold {' to '.join(told_apart(link, [-limit, limit]))}"
+    return f"{finding['finished'].astimezone(UTC):%Y-%m-%d %H:%M} UTC: {text}; {finding['verdict'] or 'no policy'}"
+
+
 def trend(
     name: str,
     findings: Sequence[Mapping[str, Any]],
@@ -98,6 +109,7 @@ def trend(
         marks.rules(at, low, at, high, INK),
         _verdict_marks(effect, verdicts),
         marks.rows(x=at[blank], y=sum(y.span) / 2, words=words).mark_text(angle=270).encode(text="words:N"),
+        marks.readouts(at - 0.5, y.span[0], at + 0.5, y.span[1], [_readout(each, link) for each in findings]),
     ]
     chart = marks.plot(layers, _finishing_times(findings), y)
     return chart.properties(description=marks.printable(f"The {figure} of {name} over time"))

@@ -100,5 +100,6 @@ class ChartAnswer(BaseModel):
     caption: str = ""
     baseline: str = Field("", description="What the values are measured against.")
     tables: list[ChartTable] = Field(
-        [], description="The values in words: every level of a category, or every step of a waterfall or a path."
+        [],
+        description="The values in words: every level of a category, or every step of a waterfall or a path.",
     )

@@ -37,7 +37,9 @@ class Prediction(BaseModel):
     prediction: float | str = Field(
         description="On the target's scale; a multiclass model's likeliest class."
     )
-    low: float | None = Field(None, description="If asked for, the prediction interval on the target's scale.")
+    low: float | None = Field(
+        None, description="If asked for, the prediction interval on the target's scale."
+    )
     high: float | None = None
     probabilities: dict[str, float] | None = Field(None, description="By class, for a multiclass model.")
     intercept: ByClass = Field(description="On the link scale, where it adds up with the effects and offset.")

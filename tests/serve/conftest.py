@@ -32,7 +32,7 @@ def data(tiny, tmp_path_factory):
     local = {}
     for model in map(store.load, (tiny.model, tiny.other_model)):
         table, out = read_table(root / "short.csv", model.reading()), tmp_path_factory.mktemp("local")
-        predict_table(model, table, str(out / "p.parquet"), work=str(out))
+        predict_table(model, table, str(out / "p.parquet"), work=str(out), interval=0.8)
         local[model.id] = pd.read_parquet(out / "p.parquet")
     photos = [root / name for name in frame["image"].head(40)]
     rows = [

@@ -1,5 +1,4 @@
 import base64
-import json
 
 import numpy as np
 import pandas as pd
@@ -9,10 +8,10 @@ from playwright.sync_api import expect
 from naim_ray.bundle import store
 from naim_ray.estimators import NAIMRegressor
 from naim_ray.report import rendering
+from naim_ray.report.numbers import number
+from naim_ray.report.scales import Scale
 from naim_ray.report.term_charts import term_chart
-from naim_ray.report.units import effect_units
-from naim_ray.serve.chart_messages import TermRequest
-from naim_ray.serve.http import charts
+from tests.serve.explorer import draw_locally
 
 DROP = """async ([zone, bytes]) => {
     const dataTransfer = new DataTransfer();
@@ -45,30 +44,24 @@ def test_every_kind_of_effect_can_be_browsed_by_keyboard(page, client, tmp_path)
         model["effects"]["terms"] + more["terms"], key=lambda t: -t["importance"]
     )
     assert {"numeric", "categorical", "date", "pair", "image"} <= {term["kind"] for term in terms}
-    page.route("**/v1/model", lambda route: route.fulfill(json=model))
-
-    def chart(route):
-        asked = TermRequest(**route.request.post_data_json)
-        route.fulfill(body=charts.answer(asked, json.dumps(model).encode()))
-
-    page.route("**/v1/charts", chart)
+    draw_locally(page, model)
     page.reload()
     for index, term in enumerate(terms):
-        tab_to(page, page.locator(".terms button").nth(index))
+        tab_to(page, page.locator(".shares button").nth(index))
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", name=term["name"], exact=True)).to_be_visible()
         expect(page.locator(".chart svg")).to_be_visible()
         assert "NaN" not in page.locator(".chart svg").inner_html() and page.locator("main b").count() == 0
         if term["name"] == "<b>room":
             tops = {
-                name: page.get_by_text(name, exact=True).bounding_box()["y"]
+                name: page.locator("svg").get_by_text(name, exact=True).bounding_box()["y"]
                 for name in frame["<b>room"].unique()
             }
             assert min(tops, key=tops.get) == "boat"  # the highest effect leads
         page.screenshot(path=tmp_path / f"{term['kind']}.png")
 
 
-def test_a_typed_row_and_a_dropped_photo_give_the_breakdown(page, client, data):
+def test_a_typed_row_and_a_dropped_photo_give_a_waterfall_beside_the_photo(page, client, data):
     open_view(page, "Predict")
     row = {column["name"]: None for column in client.model()["columns"]} | {"image": data.rows[0]["image"]}
     for name in ("x1", "x2", "x3"):
@@ -77,13 +70,23 @@ def test_a_typed_row_and_a_dropped_photo_give_the_breakdown(page, client, data):
         row[name] = 0.25
     page.evaluate(DROP, [page.locator(".drop").element_handle(), list(base64.b64decode(row["image"]))])
     page.keyboard.press("Enter")
-    [expected] = client.predict([row])["predictions"]
+    [expected] = client.predict([row], interval=0.8)["predictions"]
     assert float(page.locator(".headline strong").inner_text()) == pytest.approx(
         expected["prediction"], rel=1e-3
     )
-    shown = page.locator(".breakdown tr", has=page.get_by_text("image", exact=True)).locator("td").nth(1)
-    assert float(shown.inner_text()) == pytest.approx(expected["effects"]["image"], rel=1e-3)
-    expect(page.locator("svg:visible")).to_contain_text("x3")
+    expect(page.locator(".finding")).to_have_text(
+        f"80 % prediction interval: {expected['low']:.4g} to {expected['high']:.4g}"
+    )
+    page.get_by_text("Every step").click()
+    shown = page.locator(".values tr", has=page.get_by_text("image", exact=True)).locator("td").nth(1)
+    expect(shown).to_have_text(number(expected["effects"]["image"], sign=True))
+    expect(page.locator(".answer svg")).to_contain_text("x3 = 0.25")
+    expect(page.locator(".answer details").last.locator("tbody tr")).to_have_count(
+        len(client.model()["traits"])
+    )
+    chart, photo = page.locator(".answer svg").bounding_box(), page.get_by_alt_text("This row's image")
+    assert photo.get_attribute("src").endswith(row["image"])
+    assert photo.bounding_box()["x"] >= chart["x"] + chart["width"]
 
 
 def test_the_slider_moves_between_two_photos_and_along_an_attribute(page, client, data):
@@ -102,7 +105,7 @@ def test_the_slider_moves_between_two_photos_and_along_an_attribute(page, client
         tab_to(page, page.get_by_role("slider"))
         page.keyboard.press("End")
         page.keyboard.press("ArrowLeft")
-        expect(page.locator("output")).to_contain_text(f"{path['effect'][-2]:+.4g}")
+        expect(page.locator("output")).to_contain_text(number(path["effect"][-2], sign=True))
         assert ring.bounding_box()["x"] > start + 200
         assert (
             page.locator(".frame")
@@ -157,12 +160,13 @@ def test_the_pages_policy_allows_no_inline_or_compiled_script(http):
 def test_a_chart_is_the_reports_own_and_a_wrong_request_says_why(http, tiny):
     model = store.load(tiny.model)
     term = next(each for each in model.additive.describe()["terms"] if each["name"] == "x1")
-    expected = rendering.spec(term_chart(term, 0, effect_units(model)).chart)
+    expected = rendering.spec(term_chart(term, Scale.of(model)).chart)
     assert http.post("/v1/charts", json={"kind": "term", "name": "x1"}).json()["spec"] == expected
     uneven = {"kind": "path", "axis": "t", "t": [0, 1], "effect": [0, 1, 2], "far_from_training": []}
     for body, status, why in (
         ({"kind": "term", "name": "imag"}, 404, 'mean "image"'),
         ({"kind": "term", "name": "x1", "output": "top"}, 422, "no such class"),
+        ({"kind": "waterfall", "effects": {"x1": {"top": 1}}}, 422, "each must be one number"),
         (uneven, 422, "one length"),
     ):
         answer = http.post("/v1/charts", json=body)

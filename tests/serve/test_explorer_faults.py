@@ -18,6 +18,7 @@ from naim_ray.audit.record import read_audit, write_audit
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.store import JobStore
 from naim_ray.serve.releases import Releases
+from tests.serve.explorer import open_view
 from tests.serve.run_folders import run_folder
 
 STORED = Path(__file__).parent / "stored"
@@ -34,16 +35,66 @@ def opening():
     return "photo", 360
 
 
-def open_view(page, name):
-    link = page.get_by_role("link", name=name, exact=True)
-    link.click()
-    expect(link).to_have_attribute("aria-current", "page")
-    return page.locator("section:visible")
-
-
 def sign_in(page, token):
     page.get_by_label("token").fill(token)
     page.keyboard.press("Enter")
+
+
+def test_a_prediction_never_stands_beside_other_inputs(page, data):
+    view = open_view(page, "Predict")
+    answer, x1, button = (
+        view.locator(".answer"),
+        page.get_by_label("x1"),
+        view.get_by_role("button", name="Predict"),
+    )
+    for change in (
+        lambda: x1.fill("0.5"),
+        lambda: view.locator("[type=file]").set_input_files(data.photos[0]),
+    ):
+        button.click()
+        expect(answer.locator(".headline")).to_be_in_viewport()
+        change()
+        expect(answer).to_have_text("The inputs have changed. Press Predict again.")
+
+    held = []
+    page.route("**/v1/predict", lambda route: held.append(route), times=1)
+    with page.expect_request("**/v1/predict"):
+        button.click()
+    x1.fill("0.6")
+    held[0].continue_()
+    expect(button).to_have_attribute("aria-disabled", "false")
+    expect(answer).to_have_text("The inputs have changed. Press Predict again.")
+
+    button.click()
+    expect(answer.locator(".headline")).to_be_visible()
+    page.route("**/v1/predict", lambda route: route.fulfill(status=503))
+    button.click()
+    expect(page.locator("#problem")).to_contain_text("503")
+    expect(answer).to_have_text("There is no answer for these inputs.")
+
+
+def test_a_number_field_shows_its_range_and_refuses_a_comma(page, client):
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request.post_data_json))
+    open_view(page, "Predict")
+    x1, (low, high) = page.get_by_label("x1"), client.model()["ranges"]["x1"]
+    expect(x1).to_have_accessible_description(f"Training range: {low:.6g} to {high:.6g}")
+    for typed, said in (
+        ("2,5", "A comma could mean"),
+        ("0x10", "Write a number"),
+        ("2.5", "Outside the training"),
+    ):
+        x1.clear()
+        x1.press_sequentially(typed)
+        expect(x1).to_have_accessible_description(re.compile(said))
+        x1.press("Enter")
+    expect(page.locator(".warnings")).to_contain_text("far outside its training range")
+    assert [body["rows"][0]["x1"] for body in sent if "rows" in body] == [2.5]
+
+    open_view(page, "Jobs")
+    page.get_by_label("Kind").select_option("audit")
+    page.get_by_label("Threshold").press_sequentially("0,05")
+    assert "comma" in page.get_by_label("Threshold").evaluate("field => field.validationMessage")
 
 
 def test_a_service_that_stops_answering_is_announced_until_it_is_back(page):
@@ -154,13 +205,20 @@ def test_each_audit_is_drawn_against_its_own_threshold_and_judged_figure(page, t
     effects, price_gap, nights_gap = page.locator(".trends svg").all()
 
     def inside(svg):
-        dots, boxes = (svg.evaluate(MARKS, f".role-mark.mark-{kind} path") for kind in ("symbol", "rect"))
+        dots, boxes = (
+            svg.evaluate(MARKS, f".role-mark.mark-{kind} path:not([aria-label])")
+            for kind in ("symbol", "rect")
+        )
         assert len({dot["shape"] for dot in dots}) == len(dots)
         return [abs(dot["y"] - box["y"]) < box["height"] / 2 for dot, box in zip(dots, boxes, strict=False)]
 
     assert (inside(effects), inside(price_gap)) == ([False, True], [True])
     for words in ("no figure: inconclusive", "fail", "+22 %", "(UTC)"):
         expect(effects).to_contain_text(words)
+    effects.locator("path[aria-label]").first.hover()
+    expect(page.locator("#readout")).to_contain_text(
+        "+22 % (+20 % to +25 %); threshold −9.5 % to +11 %; fail"
+    )
     expect(price_gap).to_contain_text("gap in outcomes")
     assert "%" in price_gap.text_content() and "%" not in nights_gap.text_content()
     rows, finished = page.locator(".history tbody tr"), listed["audits"][-1]["finished"]
@@ -220,6 +278,7 @@ def test_a_job_takes_an_offered_table_and_options_and_an_audit_shows_its_verdict
     page.get_by_label("Table, under").fill("short.csv")
     page.get_by_label("Format").select_option("csv")
     page.get_by_label("columns to keep").fill("line, owner")
+    page.get_by_label("Prediction interval").select_option("0.8")
     predicting = start()
     page.get_by_label("Kind").select_option("audit")
     page.get_by_label("Threshold").fill("0.001")
@@ -230,7 +289,7 @@ def test_a_job_takes_an_offered_table_and_options_and_an_audit_shows_its_verdict
     assert row_of(scheduled_audit).locator(".done").count() == 0
     with page.expect_download() as download:
         row_of(predicting).get_by_role("link", name="predictions.csv").click()
-    assert list(pd.read_csv(download.value.path()))[:2] == ["line", "owner"]
+    assert list(pd.read_csv(download.value.path()))[:5] == ["line", "owner", "prediction", "low", "high"]
 
 
 def test_without_directions_each_view_that_needs_them_says_why_and_how(page, client, tiny, tmp_path):

@@ -16,7 +16,7 @@ def finished(client, kind, table, **options):
 
 
 def test_a_predict_job_equals_local_and_can_be_deleted(client, service, data):
-    job = finished(client, "predict", "short.csv", keep=["line"], out="results")
+    job = finished(client, "predict", "short.csv", keep=["line"], out="results", interval=0.8)
     served = pd.read_parquet(io.BytesIO(client.download(job["id"], "predictions.parquet")))
     assert (job["model"], job["result"]["rows"], job["files"]) == (data.first, 40, ["predictions.parquet"])
     pd.testing.assert_frame_equal(served, pd.read_parquet(data.root / "results" / "predictions.parquet"))
@@ -27,6 +27,11 @@ def test_a_predict_job_equals_local_and_can_be_deleted(client, service, data):
     client.delete(job["id"])
     assert not (service.state / "jobs" / job["id"]).exists()
     assert (data.root / "results" / "predictions.parquet").exists()
+
+
+def test_a_job_with_an_impossible_interval_is_refused_at_once(client):
+    with pytest.raises(ServiceError, match=r"422.*Choose a lower level"):
+        client.submit("predict", "short.csv", interval=0.99999)
 
 
 def test_an_interpolate_job_gives_each_rows_path_or_its_problem(client, data):

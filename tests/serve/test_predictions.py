@@ -18,7 +18,8 @@ def png(side):
 
 
 def test_http_equals_local(client, data):
-    answer = client.predict(row | {"image": photo} for row, photo in zip(data.rows, data.photos, strict=True))
+    rows = (row | {"image": photo} for row, photo in zip(data.rows, data.photos, strict=True))
+    answer = client.predict(rows, interval=0.8)
     assert answer["model"] == data.first
     for served, local in zip(answer["predictions"], data.local[data.first].to_dict("records"), strict=True):
         effects = {f"effect:{term}": value for term, value in served.pop("effects").items()}
@@ -55,6 +56,7 @@ def test_a_bad_request_fails_alone(service, data):
         (lambda row: {"rows": [row | {"x1": [1]}]}, 422, 'has a list for "x1"'),
         (lambda row: {"rows": [row | {"image": "photos/1.png"}]}, 422, "no URL or path is fetched"),
         (lambda row: {"rows": [row | {"image": png(501)}]}, 422, "more than 250,000 pixels"),
+        (lambda row: {"rows": [row], "interval": 80}, 422, "between 0 and 1, such as 0.8"),
         (lambda row: {"rows": [row] * 65}, 413, "at most 64 rows"),
         (lambda row: {"rows": [row | {"image": "A" * 1_000_000}]}, 413, "over 1,000,000 bytes"),
     ],

@@ -1,3 +1,4 @@
+import copy
 import json
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from naim_ray.bundle import store
 from naim_ray.data.images.decoding import to_png
 from naim_ray.estimators import NAIMClassifier, NAIMRegressor
+from naim_ray.serve.deployments.description import describe
 from naim_ray.serve.deployments.predictions import Query, RowReader
 from naim_ray.serve.monitoring.drift import Drift
 from naim_ray.serve.problems import HttpError
@@ -44,6 +46,40 @@ def test_categories_dates_and_exposure_equal_local(counts):
     assert served["prediction"] == pytest.approx(counts.predict(pd.DataFrame([ROW]))[0])
     link = served["intercept"] + served["offset"] + sum(served["effects"].values())
     assert np.exp(link) == pytest.approx(served["prediction"])
+
+
+def test_each_request_in_a_batch_gets_its_own_interval_or_its_own_refusal(counts):
+    model, rows = counts.model_, [ROW, ROW | {"size": -1, "years": 9}]
+    frame, levels = pd.DataFrame(rows), (0.5, None, 0.9, 0, 80, float("nan"), 0.99999)
+    half, plain, most, *refused = RowReader(model, None, 1).answer(
+        [Query(rows, interval=each) for each in levels]
+    )
+    for level, found in ((0.5, half), (0.9, most)):
+        local = model.breakdown(
+            model.schema.encode(frame), None, np.log(frame["years"].to_numpy()), interval=level
+        )
+        served = pd.DataFrame(json.loads(found.body)["predictions"])
+        pd.testing.assert_frame_equal(served[["low", "high"]], local[["low", "high"]], rtol=1e-12)
+    assert b'"low"' not in plain.body
+    for problem, why in zip(refused, [*["between 0 and 1"] * 3, "Choose a lower level"], strict=True):
+        assert problem.status == 422 and why in problem.message
+
+
+def test_a_model_without_intervals_says_so_and_why(counts):
+    frame, uncalibrated = draw(300, 0), copy.deepcopy(counts.model_)
+    uncalibrated.additive.calibration = None
+    classifier = NAIMClassifier(pairs=0).fit(frame, frame["size"] > 0).model_
+    for model, why in ((classifier, "A classifier has no"), (uncalibrated, "Train it again")):
+        reader = RowReader(model, None, 1)
+        [problem] = reader.answer([Query([ROW], interval=0.8)])
+        assert problem.status == 422 and why in problem.message
+        assert describe(reader)["highest_interval"] is None
+
+
+def test_the_description_gives_the_training_ranges_of_numbers_and_dates(counts):
+    ranges, frame = describe(RowReader(counts.model_, None, 1))["ranges"], draw(1500, 0)
+    assert ranges["size"] == pytest.approx([frame["size"].min(), frame["size"].max()])
+    assert ranges["since"] == [f"{frame['since'].min():%F}", f"{frame['since'].max():%F}"]
 
 
 def test_an_unseen_category_is_answered_with_a_warning(counts):

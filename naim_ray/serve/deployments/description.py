@@ -26,7 +26,9 @@ def _ranges(model: Model) -> dict[str, list[float] | list[str]]:
 def describe(reader: RowReader) -> dict[str, Any]:
     model, calibration, image = reader.model, reader.model.additive.calibration, None
     if reader.encoder:
-        image = {"column": model.schema.image} | {name: getattr(model.image_info, name) for name in _IMAGE_FACTS}
+        image = {"column": model.schema.image} | {
+            name: getattr(model.image_info, name) for name in _IMAGE_FACTS
+        }
     return {
         "model": model.id,
         "provider": reader.encoder and reader.encoder.provider,

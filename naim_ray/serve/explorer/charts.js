@@ -7,15 +7,17 @@ const WIDEST = 720, FEW_ROWS = 12;
 /** The reports' script does the searching. */
 export function valueTable({ title, header, rows }, open = true) {
   const search = rows.length > FEW_ROWS && el("input", { type: "search", placeholder: "Search", "aria-label": `Search ${title.toLowerCase()}` });
-  return el("details", { open }, el("summary", {}, title), search, el("div", { class: "scroll", tabindex: 0 }, table(header, rows, { class: "values" })));
+  const cells = rows.map(([name, ...values]) => [name, ...values.map((text) => text.replace(/ (?=%|points)/g, "\u00a0"))]);
+  return el("details", { open }, el("summary", {}, title), search, el("div", { class: "scroll", tabindex: 0 }, table(header, cells, { class: "values" })));
 }
 
 async function draw(node, request, below) {
   const [answer] = await Promise.all([api("v1/charts", "POST", request), import("./vega.js")]);
   const { spec, caption, baseline } = answer, chart = el("div");
+  const width = Math.max(Math.min(node.clientWidth, WIDEST), spec.width); // on a phone it is shrunk whole, as in a report
   // `ast` has Vega interpret its expressions, since the page's policy forbids compiling them.
   // The reports' script shows the values under a pointer; Vega's own tooltip would ignore a touch.
-  const options = { ast: true, renderer: "svg", actions: false, tooltip: () => {}, width: Math.min(node.clientWidth, WIDEST) || spec.width };
+  const options = { ast: true, renderer: "svg", actions: false, tooltip: () => {}, width };
   const { view } = await vegaEmbed(chart, spec, options);
   node.replaceChildren(el("div", {},
     baseline && el("p", { class: "baseline" }, baseline),

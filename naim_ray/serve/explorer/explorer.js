@@ -43,6 +43,7 @@ async function load() {
   signOut.hidden = !token();
   const encoder = model.image ? ` Images: ${model.image.description}, on ${model.provider}. ${model.image.terms ?? ""}` : "";
   about.textContent = `Model ${model.model} predicts ${model.target} (${model.family}).${encoder}`;
+  for (const link of document.querySelectorAll("nav [data-photos]")) link.hidden = !model.image;
   main.replaceChildren();
   show();
   if (before) announce(before);

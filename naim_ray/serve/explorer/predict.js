@@ -11,10 +11,11 @@ function headline({ target, scale, classes }, { prediction, probabilities, low, 
   const lead = (value, rest) => [el("p", { class: "headline" }, `${target}: `, el("strong", {}, value)), rest && el("p", { class: "finding" }, rest)];
   if (classes.length) return lead(prediction, `The likeliest class, with a probability of ${perCent(probabilities[prediction])}.`);
   if (!scale.classes.length) {
-    return lead(amount(prediction), low !== undefined && `${100 * LEVEL} % prediction interval: ${amount(low)} to ${amount(high)}`);
+    const apart = (prediction < low || prediction > high) && note("The interval is for one row's own outcome. The prediction sums up many such rows, so it can lie outside, as with a count that is mostly 0.");
+    return [lead(amount(prediction), low !== undefined && `${100 * LEVEL} % prediction interval: ${amount(low)} to ${amount(high)}`), apart];
   }
   const [no, yes] = scale.classes;
-  return lead(prediction > 0.5 ? yes : no, `The probability of ${yes} is ${perCent(prediction)}, and of ${no} ${perCent(1 - prediction)}.`);
+  return lead(prediction > 0.5 ? yes : no, `The likelier class. The probability of ${target} = ${yes} is ${perCent(prediction)}.`);
 }
 
 function photos(fields, row) {

@@ -89,11 +89,14 @@ def _waterfall(request: WaterfallRequest, model: Described) -> ChartAnswer:
     if request.traits:
         changes = scale.change(_by_output("traits", request.traits, model["classes"]).T)
         rows = [[name, scale.change_words(each)] for name, each in zip(request.traits, changes, strict=True)]
-        tables.append(ChartTable(title="The photo, trait by trait", header=["Trait", scale.change_title], rows=rows))
+        tables.append(
+            ChartTable(title="The photo, trait by trait", header=["Trait", scale.change_title], rows=rows)
+        )
     per_unit = f" per unit of {scale.exposure}" if scale.exposure else ""
     return ChartAnswer(
         spec=rendering.spec(waterfall(Steps.of(names, effects, scale, offset), scale)),
-        baseline=f"The chart starts from a typical row, whose every input has its average effect: {typical}{per_unit}.",
+        baseline="The chart starts from a typical row, whose every input has its average effect. "
+        f"Its {scale.level_title.removeprefix('% ')} is {typical}{per_unit}.",
         tables=tables,
     )
 
@@ -106,8 +109,13 @@ def _path(request: PathRequest, model: Described) -> ChartAnswer:
     def shown(effect: list[float]) -> np.ndarray:
         return scale(np.broadcast_to(effect, (scale.outputs, len(effect))))
 
-    effect, again = shown(request.effect), shown(request.reencoded_effect) if request.reencoded_effect else None
-    path = Path(np.array(request.t), effect, np.array(request.far_from_training), None, "none", again, request.axis)
+    effect, again = (
+        shown(request.effect),
+        shown(request.reencoded_effect) if request.reencoded_effect else None,
+    )
+    path = Path(
+        np.array(request.t), effect, np.array(request.far_from_training), None, "none", again, request.axis
+    )
     rows = [[number(t), scale.words(each)] for t, each in zip(request.t, effect, strict=True)]
     return ChartAnswer(
         spec=rendering.spec(path_curve(path, scale.title)),
