@@ -37,7 +37,7 @@ class WaterfallRequest(OfOutput):
     kind: Literal["waterfall"] = Field(description="`effects`, `offset` and `traits` are one prediction's.")
     effects: Effects
     offset: Number | None = None
-    traits: Effects = {}
+    traits: Effects = Field({}, description="If given, they get a table.")
     values: dict[Name, Name] = Field({}, description="The row's cells by column, to label the steps with.")
 
 
