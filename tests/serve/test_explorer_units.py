@@ -30,7 +30,7 @@ def opening():
 
 @pytest.fixture(scope="module")
 def prices():
-    price = (1000 * np.exp(SCORE + np.random.default_rng(1).normal(0, 0.05, 900))).rename("price")
+    price = (100_000 * np.exp(SCORE + np.random.default_rng(1).normal(0, 0.05, 900))).rename("price")
     return NAIMRegressor(pairs=0, additive={"log_target": True}).fit(FRAME, price)
 
 

@@ -7,7 +7,7 @@ const WIDEST = 720, FEW_ROWS = 12;
 /** The reports' script does the searching. */
 export function valueTable({ title, header, rows }, open = true) {
   const search = rows.length > FEW_ROWS && el("input", { type: "search", placeholder: "Search", "aria-label": `Search ${title.toLowerCase()}` });
-  const cells = rows.map(([name, ...values]) => [name, ...values.map((text) => text.replace(/ (?=%|points)/g, "\u00a0"))]);
+  const cells = rows.map(([name, ...values]) => [name, ...values.map((text) => text.replace(/ (?=%|points)|(?<= to) /g, "\u00a0"))]);
   return el("details", { open }, el("summary", {}, title), search, el("div", { class: "scroll", tabindex: 0 }, table(header, cells, { class: "values" })));
 }
 

@@ -22,7 +22,7 @@ export function table(heads, rows, attributes = {}) {
 }
 
 export const number = (value) =>
-  value.toLocaleString("en", Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 });
+  value.toLocaleString("en", Math.abs(value) >= 1000 ? { maximumFractionDigits: 0, useGrouping: "min2" } : { maximumSignificantDigits: 4 });
 /** Of a share of 1. One near 0 or 1 is not rounded to either. */
 export function perCent(share) {
   const value = 100 * share;
