@@ -122,7 +122,7 @@ class ModelAnswer(BaseModel):
     link: str
     classes: list[str] = Field(description="The outputs of a multiclass model.")
     columns: list[dict[str, Any]] = Field(description="What a row must have: name, kind and levels.")
-    ranges: dict[str, tuple[float, float] | tuple[str, str]] = Field(
+    ranges: dict[str, list[float] | list[str]] = Field(
         description="The least and greatest training value of each number or date that has an effect."
     )
     image: dict[str, Any] | None = Field(description="The image's column, size and encoder.")
