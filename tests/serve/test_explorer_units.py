@@ -76,7 +76,8 @@ def test_a_waterfall_ends_at_the_prediction_in_money(page, client, prices, monke
     monkeypatch.setitem(prices.model_.about, "currency", "$")
     show_model(page, client, prices.model_)
     answer, price = predict(page), f"${prices.predict(ROW)[0]:,.0f}"
-    low, high = np.asarray(prices.predict_interval(ROW, 0.8))[0]
+    local = prices.model_.breakdown(prices.model_.schema.encode(ROW), None, interval=0.8)
+    low, high = local.loc[0, ["low", "high"]]
     expect(answer.locator(".headline")).to_have_text(f"price: {price}")
     expect(answer.locator(".finding")).to_contain_text(f"${low:,.0f} to ${high:,.0f}")
     expect(answer.locator("svg path[aria-label]").last).to_have_attribute("aria-label", f"this row: {price}")

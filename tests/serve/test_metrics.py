@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -88,6 +89,9 @@ def test_prometheus_scrapes_every_metric_that_the_dashboard_and_alerts_use(
                 scheduled_audit["attributes"]["right"]["effect"]
             )
             assert [each for each in queries if query(each) is None] == []
-            assert [name for name in set(re.findall(r"naim_\w+", " ".join(queries))) if not query(name)] == []
+            for name in set(re.findall(r"naim_\w+", " ".join(queries))):
+                wait_for(
+                    partial(query, name), 60
+                )  # a scrape that times out hides every series until the next
         finally:
             prometheus.terminate()
