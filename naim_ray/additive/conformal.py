@@ -62,6 +62,8 @@ class Calibration:
     groups: int
     zeros: np.ndarray | None = None
     """[2, bins]: links, and how often the outcome is 0 there. For the families whose outcomes may be 0."""
+    whole: bool = False
+    """Whether the outcomes are counts."""
 
     def spread(self, x: np.ndarray, link: np.ndarray) -> np.ndarray:
         inputs, total = [*np.asarray(x, dtype=np.float64).T, link[:, 0]], np.zeros(len(link))
@@ -82,6 +84,7 @@ class Calibration:
             shares=(np.cumsum(weight[order]) / weight.sum())[kept],
             groups=groups,
             zeros=_zero_shares(link[:, 0], rows.y) if family.name in _ROOT_SCALE else None,
+            whole=family.name == "poisson" and not (rows.y % 1).any(),
         )
 
     @property
@@ -110,4 +113,6 @@ class Calibration:
         ends = np.square(np.maximum(np.sqrt(family.response(link)) + reach, 0))
         if self.zeros is not None:  # where zeros fill the lower tail, its quantile is 0
             ends[np.interp(link[:, 0], *self.zeros) > (1 - level) / 2, 0] = 0
+        if self.whole:  # the counts within it, or where there is none, the two around it
+            ends = np.sort(np.c_[np.ceil(ends[:, 0]), np.floor(ends[:, 1])], axis=1)
         return np.asarray(ends)

@@ -15,7 +15,7 @@ def number(value: float | None, digits: int = 3, sign: bool = False) -> str:
     if value is None or not math.isfinite(value):
         return "–"
     size = abs(value)
-    text = f"{size:,.0f}" if 10**digits <= size < 1e15 else f"{size:.{digits}g}"
+    text = f"{size:,.0f}" if 10**digits <= size < 1e15 else f"{size:,.{digits}g}"
     return ("−" if value < 0 else "+" if sign and value > 0 else "") + text
 
 

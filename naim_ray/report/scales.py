@@ -168,7 +168,7 @@ class Scale:
         start = "Effects are measured against a typical row, whose every input has its average effect."
         if self.on_link:
             return (
-                "They are on the link scale, "
+                "Effects are on the link scale, "
                 f"where they add up with the intercept{f', {typical}' * (self.outputs == 1)}."
             )
         if self.outputs > 1:

@@ -41,7 +41,7 @@ def _listed(scales: Sequence[Scale], cell: Sequence[np.ndarray]) -> str:
     """One cell's effect [outputs] and band, for one class or several."""
     if len(scales) == 1:
         return scales[0].reading(*cell)
-    return "; ".join(f"{each.classes[each.output]}: {each.words(float(each(cell[0])))}" for each in scales)
+    return "; ".join(f"{each.words(float(each(cell[0])))} for {each.classes[each.output]}" for each in scales)
 
 
 def _title(scales: Sequence[Scale]) -> str:

@@ -74,7 +74,8 @@ def test_an_interval_starts_at_zero_where_zeros_fill_its_tail_and_only_there():
     x = (rng := np.random.default_rng(0)).random((6000, 2))
     mean = np.exp(5 * x[:, 0] - 2)
     rows = Rows(x, rng.poisson(mean) * (rng.random(6000) > 0.02).astype(float))
-    low = ends(fit(rows, family="poisson"), rows)[0]
+    low, high = ends(fit(rows, family="poisson"), rows)
+    assert not (np.r_[low, high] % 1).any() and (low <= high).all()
     assert (low[mean < 1] == 0).all() and (low[mean > 8] > 1).all()
 
 

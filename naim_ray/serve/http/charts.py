@@ -43,11 +43,6 @@ def _scale(request: OfOutput, model: Described) -> Scale:
     return scale.views()[-1 if request.on_link else 0]
 
 
-def _baseline(scale: Scale) -> str:
-    """`Scale` words the link scale as a second sentence, and here it stands alone."""
-    return scale.baseline.replace("They are", "Effects are", 1) if scale.on_link else scale.baseline
-
-
 def _term(request: TermRequest, model: Described) -> ChartAnswer:
     terms = {term["name"]: term for term in model["effects"]["terms"]}
     if request.name not in terms:
@@ -58,7 +53,7 @@ def _term(request: TermRequest, model: Described) -> ChartAnswer:
     if term["kind"] == "categorical":
         header, rows = Levels.of(term).table(shown_classes(term, scale) if every_class else [scale])
         tables.append(ChartTable(title=f"All {len(rows):,} levels", header=header, rows=rows))
-    return ChartAnswer(spec=rendering.spec(chart), caption=caption, baseline=_baseline(scale), tables=tables)
+    return ChartAnswer(spec=rendering.spec(chart), caption=caption, baseline=scale.baseline, tables=tables)
 
 
 def _by_output(field: str, effects: Effects, classes: list[str]) -> np.ndarray:
@@ -119,7 +114,7 @@ def _path(request: PathRequest, model: Described) -> ChartAnswer:
     rows = [[number(t), scale.words(each)] for t, each in zip(request.t, effect, strict=True)]
     return ChartAnswer(
         spec=rendering.spec(path_curve(path, scale.title)),
-        baseline=_baseline(scale),
+        baseline=scale.baseline,
         tables=[ChartTable(title="Every position", header=["Position", scale.title], rows=rows)],
     )
 
