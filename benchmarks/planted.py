@@ -1,23 +1,29 @@
 """Populations with planted effects, and audits of them in memory: shared by the audit's tests and benchmarks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.rows import Rows
+from naim_ray.audit.checked_gap import are_enough
 from naim_ray.audit.config import AuditConfig
+from naim_ray.audit.directions import Directions
+from naim_ray.audit.gap import Gap
 from naim_ray.audit.labels import Attribute
 from naim_ray.audit.learning import learn_directions
 from naim_ray.audit.measuring import AuditPlan
+from naim_ray.audit.phrases import Described
 from naim_ray.audit.row_parts import AuditRows, Layout
+from naim_ray.audit.word_rows import WordRows
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.reference import Reference
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.columns import Column
 from naim_ray.data.tables.schema import Schema
 from naim_ray.encoders.folder import AutoencoderInfo
+from naim_ray.evaluation.intervals import BLOCKS, Level
 from naim_ray.fitting.fit import fit
 
 ENCODER = "planted"
@@ -110,3 +116,42 @@ def audit(model: Model, directions, people: People, labelled: bool = True, **set
         rows, people.codes, layout(rows.labels.shape[1])
     )
     return found["attributes"]
+
+
+def _with_checks(people: People, described: Described) -> tuple[AuditRows, Layout]:
+    """A row's digest is its number from 1."""
+    count = len(people.y)
+    labels, weights = described.checks.by_row(
+        np.arange(1, count + 1, dtype=np.uint64), np.full(count, np.nan)
+    )
+    rows = replace(people.audit_rows(), labels=np.empty((count, 0)))
+    if not are_enough(labels):
+        return rows, layout(0)
+    return replace(rows, checks=np.c_[labels, weights][:, None]), replace(layout(0), checked=(0,))
+
+
+def described_directions(people: People, described: Described) -> Directions:
+    """Of one attribute from words, named "cause"."""
+    count = len(people.y)
+    by_row = described.checks.by_row(np.arange(1, count + 1, dtype=np.uint64), np.full(count, np.nan))
+    attributes, words = [Attribute(name="cause", kind="binary")], {0: WordRows(described, *by_row)}
+    return learn_directions(
+        people.codes, people.labels[:, :1], people.groups, attributes, ENCODER, words=words
+    )
+
+
+def described_audit(model: Model, described: Described, people: People, **settings) -> dict:
+    rows, own = _with_checks(people, described)
+    plan = AuditPlan(model, described_directions(people, described), AuditConfig(**settings))
+    return plan.in_memory(rows, people.codes, own)["attributes"]["cause"]
+
+
+def checked_gap(model: Model, described: Described, people: People) -> dict | None:
+    """The gap of `described_audit` alone, which needs the codes only through the phrases' score."""
+    score = described.scores(people.codes)[:, None].astype(np.float32)
+    narrow, people = replace(described, probe=np.array([1.0, 0.0])), replace(people, codes=score)
+    (rows, own), directions = _with_checks(people, narrow), described_directions(people, narrow)
+    gap = Gap(model, directions, own, 0)
+    return gap.estimates(gap.sums(rows, score, (rows.group % BLOCKS).astype(int)), Level(0.95, 1)).get(
+        "cause"
+    )

@@ -4,18 +4,15 @@ import typing
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import yaml
-
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.audit.config import AuditConfig
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.data.config import DataConfig
-from naim_ray.data.tables.text import to_text
+from naim_ray.data.yaml_text import parse_yaml, read_yaml
 from naim_ray.distributed.config import RayConfig
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.errors import InputError
 from naim_ray.evaluation.config import EvaluationConfig
-from naim_ray.io import storage
 from naim_ray.report.config import ReportConfig
 from naim_ray.serve.config import ServeConfig
 from naim_ray.settings import Settings
@@ -38,35 +35,8 @@ class Config(Settings):
     serve: ServeConfig = ServeConfig()
 
 
-def _plain(node: yaml.Node | None) -> Any:
-    """Scalars stay text until a setting's type reads them, so a column called `no` or `2020` keeps its name."""
-    if isinstance(node, yaml.MappingNode):
-        found: dict[str, Any] = {}
-        for key_node, value in node.value:
-            if (key := str(_plain(key_node)).strip()) in found:
-                raise yaml.MarkedYAMLError(problem=f'"{key}" is set twice', problem_mark=key_node.start_mark)
-            found[key] = _plain(value)
-        return found
-    if isinstance(node, yaml.SequenceNode):
-        return [_plain(each) for each in node.value]
-    return None if node is None or node.tag.endswith(":null") else node.value
-
-
-def _parse_yaml(text: str, where: str) -> Any:
-    try:
-        return _plain(yaml.compose(text.replace("\xa0", " "), yaml.SafeLoader))
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
-        raise InputError(f"{where}{line}: this is not valid YAML: {error.problem}.{hint}") from None
-    except (yaml.YAMLError, RecursionError):
-        raise InputError(f"{where} is not valid YAML.") from None
-
-
 def _read_file(path: str) -> dict[str, Any]:
-    if not storage.info(path).is_file:
-        raise InputError(f"There is no config file at {path}.")
-    given = _parse_yaml(to_text(storage.read_bytes(path)), path)
+    given = read_yaml(path, "config file")
     if not isinstance(given, dict):
         problem = "is empty" if given is None else "holds no sections"
         raise InputError(f"{path} {problem}. It should hold sections such as `data:` with settings below.")
@@ -113,7 +83,7 @@ def load_config(
         if not equals or "." not in key:
             raise InputError(f"--set {assignment}: write it as section.key=value, such as data.seed=1.")
         structured = text.strip()[:1] in ("[", "{") or text.strip() in ("", "null")
-        value = _parse_yaml(text, f"--set {key}") if structured else text
+        value = parse_yaml(text, f"--set {key}") if structured else text
         _assign(settings, key.strip().split("."), value)
     for key, value in (flags or {}).items():
         if value is not None:

@@ -9,7 +9,7 @@ from naim_ray.report import audit_charts, page
 from naim_ray.report.charts import bars
 from naim_ray.report.numbers import number
 from naim_ray.report.page import Section
-from naim_ray.report.units import effect_unit, in_short, users_unit
+from naim_ray.report.units import effect_unit, in_short, told_apart, users_unit
 
 
 def _distributions(audit: AuditPlan, found: Distributions) -> Markup:
@@ -22,7 +22,7 @@ def _distributions(audit: AuditPlan, found: Distributions) -> Markup:
     )
 
 
-def _subgroups(audit: AuditPlan, parts: list[Subgroup]) -> list[Markup]:
+def subgroup_tables(audit: AuditPlan, parts: list[Subgroup]) -> list[Markup]:
     """Every subgroup is listed, also one that is too small for an interval."""
     link, blocks = wording.link_of(audit), []
     if (
@@ -47,6 +47,26 @@ def _subgroups(audit: AuditPlan, parts: list[Subgroup]) -> list[Markup]:
     )
 
 
+def _traits(audit: AuditPlan, name: str, finding: AttributeFinding) -> list[Markup]:
+    if not (traits := finding.get("traits")):
+        return []
+    held, link = finding["held_traits"], wording.link_of(audit)
+    lines = (
+        [
+            trait,
+            "held still" if trait in held else number(round(each["moved"], 2), sign=True),
+            told_apart(link, [round(each["effect"], 3)])[0],
+        ]
+        for trait, each in sorted(traits.items(), key=lambda item: -abs(item[1]["effect"]))
+    )
+    guide = (
+        f"Whatever goes with {name} in the photos moves along with it. A trait moves from 0 (absent) to 1 (present), "
+        "or in standard deviations. --hold holds traits still, and --edits tests a real change."
+    )
+    table = page.table(["Trait", "Moved by", "Its part of the effect"], lines)
+    return [page.heading("The model's traits that move with it"), page.text(guide), table]
+
+
 def attribute_section(
     audit: AuditPlan, name: str, finding: AttributeFinding, filmstrip: bytes | None
 ) -> Section:
@@ -63,7 +83,7 @@ def attribute_section(
             page.figure(chart, "What else moved", f"Ideally {name} moves by 1 and the others by 0.")
         )
     blocks = [page.text(wording.sentence(audit, name, finding)), page.grid(figures)]
-    blocks += _subgroups(audit, finding["subgroups"])
+    blocks += [*_traits(audit, name, finding), *subgroup_tables(audit, finding["subgroups"])]
     if filmstrip:
         blocks.append(
             page.figure(

@@ -11,6 +11,22 @@ Method = Literal["calibrated", "paper"]
 
 class AuditConfig(Settings):
     attributes: tuple[str, ...] | None = Field(None, description="The attributes to test. Default: all.")
+    edits: tuple[str, ...] = Field(
+        (),
+        description="Edits of the pixels to test: mirror, blur, brightness, grey, compression, crop; or `blur=2`.",
+    )
+    overlays: tuple[str, ...] = Field(
+        (), description="Transparent pictures to lay over the photos, each as an edit."
+    )
+    edited: tuple[str, ...] = Field(
+        (), description="Columns of photos that were edited elsewhere, each as an edit."
+    )
+    edit_rows: int = Field(
+        2000, ge=20, description="The most rows whose photos are edited and encoded again."
+    )
+    hold_traits: tuple[str, ...] = Field(
+        (), description="The model's traits to hold still along a direction, or `all`."
+    )
     method: Method = Field(
         "calibrated", description="How codes are moved: `calibrated`, or the `paper`'s way."
     )
@@ -18,7 +34,9 @@ class AuditConfig(Settings):
     threshold: PositiveFloat | None = Field(
         None, description="The largest tolerable effect, on the link scale."
     )
-    thresholds: dict[str, PositiveFloat] = Field({}, description="The same for single attributes, by name.")
+    thresholds: dict[str, PositiveFloat] = Field(
+        {}, description="The same for single attributes or edits, by name."
+    )
     judge: Literal["effect", "gap"] = Field("effect", description="What the thresholds apply to.")
     confidence: float = Field(0.95, ge=0.5, lt=1, description="The chance that all intervals hold together.")
     subgroups: tuple[str, ...] = Field((), description="Columns by which to break the effect down.")

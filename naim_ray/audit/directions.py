@@ -2,15 +2,17 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
+from naim_ray.audit.checks import Checks
 from naim_ray.audit.config import Method
 from naim_ray.audit.labels import Attribute
+from naim_ray.audit.phrases import Described
 from naim_ray.audit.shifts import Shift
 from naim_ray.audit.sketches import exact_hashes, is_among
 from naim_ray.bundle.model import Model
@@ -19,7 +21,8 @@ from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 from naim_ray.report.paths import Route, manipulation
 
-KIND, VERSION = "directions", 1
+KIND, VERSION = "directions", 2
+"""A file without attributes from words has version 1."""
 
 
 class AttributeProbe(Attribute):
@@ -38,6 +41,34 @@ class AttributeProbe(Attribute):
     def quality(self) -> str:
         return f"R² {self.r2:.2f}" if self.accuracy is None else f"{self.accuracy:.1%} balanced accuracy"
 
+    @property
+    def evidence(self) -> str:
+        return f"{self.quality} on held-out groups, from {self.rows:,} images"
+
+
+class WordProbe(AttributeProbe):
+    """Of an attribute that two phrases describe. Its `accuracy`, `r2` and `present` are those of the checks."""
+
+    phrases: tuple[str, str]
+    checked: int
+    """The photos whose label a person gave. With none, the attribute is model-labelled."""
+    auc: float | None
+    """Of the phrases' score, on the checks."""
+
+    @property
+    def quality(self) -> str:
+        if not self.checked:
+            return "model-labelled and unchecked"
+        return f"only {self.present:,} present" if self.auc is None else f"an AUC of {self.auc:.2f}"
+
+    @property
+    def evidence(self) -> str:
+        return f"{self.quality} among {self.checked:,} checked photos" if self.checked else self.quality
+
+
+def is_exploratory(attribute: AttributeProbe) -> bool:
+    return isinstance(attribute, WordProbe) and not attribute.checked
+
 
 @dataclass(frozen=True)
 class Directions:
@@ -50,8 +81,29 @@ class Directions:
         for an undetected attribute.
     recalibrations [replicates, q, q]: what each resample would do to coefficients on the probes.
     sketches [m, 8], images [m]: two ways to know the labelled images' codes. The first release wrote no sketches.
+    For the attribute at index i, if words describe it: phrases.i [d + 1], and digests.i, labels.i and
+        weights.i [c], which are its `Described`.
     """
     replicates: int
+
+    @classmethod
+    def none(cls, model: Model) -> "Directions":
+        """For an audit of edits alone."""
+        return cls(model.image_info.encoder_id, [], {}, 0)
+
+    @property
+    def described(self) -> dict[int, Described]:
+        """By index, the attributes from words."""
+        arrays = self.arrays
+        return {
+            at: Described(
+                each.phrases,
+                arrays[f"phrases.{at}"],
+                Checks(*(arrays[f"{field.name}.{at}"] for field in fields(Checks))),
+            )
+            for at, each in enumerate(self.attributes)
+            if isinstance(each, WordProbe)
+        }
 
     @property
     def names(self) -> list[str]:
@@ -76,6 +128,8 @@ class Directions:
     def share_of_training(self, model: Model) -> float:
         """The share of the model's training images that are among the labelled ones."""
         assert model.reference is not None
+        if not self.attributes:
+            return 0.0
         if "sketches" in self.arrays:
             return float(is_among(model.reference.codes, self.arrays["sketches"]).mean())
         return float(np.isin(exact_hashes(model.reference.codes), self.arrays["images"]).mean())
@@ -87,6 +141,8 @@ class Directions:
         to that noise. The probes were fitted to all of them: their response, which would be the identity
         on other images, shows how much.
         """
+        if not self.attributes:
+            return self
         seen = np.array([attribute.detected for attribute in self.attributes])
         vectors, identity = self.arrays["calibrated"].copy(), np.eye(seen.sum())
         excess = vectors[0, seen] @ self.arrays["probe"][0][:, seen] - identity
@@ -111,7 +167,7 @@ class Directions:
             return Shift(vector, (0, strength), 1, strength * both_ways, names, axis, by_norm=True)
         if not attribute.detected:
             raise InputError(
-                f'The code does not show "{name}" ({attribute.quality}), so it has no calibrated direction.'
+                f'The code does not show "{name}" ({attribute.evidence}), so it has no calibrated direction.'
             )
         if attribute.kind == "numeric":  # a whole unit may be more than the labels ever vary
             step, names = min(1.0, attribute.spread), ("one SD lower", "one SD higher")
@@ -164,7 +220,10 @@ class Directions:
     def save(self, path: storage.PathLike) -> None:
         content = {"id": self.id, **self.describe(), "replicates": self.replicates}
         manifest.write_record(
-            path, KIND, VERSION, content | {"safetensors": base64.b64encode(self._packed).decode()}
+            path,
+            KIND,
+            VERSION if self.described else 1,
+            content | {"safetensors": base64.b64encode(self._packed).decode()},
         )
 
     @classmethod
@@ -179,5 +238,8 @@ class Directions:
             whole = False
         if not whole:
             raise InputError(f"The directions in {path} are damaged: they do not match their checksum.")
-        attributes = [AttributeProbe.parse(each) for each in record["attributes"].values()]
+        attributes = [
+            (WordProbe if "phrases" in each else AttributeProbe).parse(each)
+            for each in record["attributes"].values()
+        ]
         return cls(record["encoder_id"], attributes, safetensors.numpy.load(packed), record["replicates"])

@@ -15,6 +15,7 @@ from scipy.special import logsumexp
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.families import family_of
+from naim_ray.audit.checked_gap import CheckedRows, Stacked, are_enough
 from naim_ray.audit.directions import Directions
 from naim_ray.audit.record import EvidencedGap, OutcomeGap
 from naim_ray.audit.row_parts import AuditRows, Layout
@@ -34,6 +35,15 @@ def _solve(moments: np.ndarray, columns: list[int]) -> np.ndarray:
     scale = 1 / np.sqrt(np.maximum(np.diagonal(gram, axis1=-2, axis2=-1), 1e-300))
     inverse = np.linalg.pinv(gram * scale[..., None] * scale[..., None, :], rtol=1e-11, hermitian=True)
     return np.asarray(scale * np.einsum("...ij,...j->...i", inverse, scale * cross))
+
+
+def _linear(each_row: np.ndarray, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """A `Regression` on rows whose last four numbers are the outcome, the link, the weight and the block."""
+    values, (weight, blocks) = each_row[:-3], each_row[-2:]
+    own = (blocks == block for block in np.unique(blocks))
+    moments = np.array([(values[:, rows] * weight[rows]) @ values[:, rows].T for rows in own])
+    total = moments.sum(axis=0)
+    return _solve(np.concatenate([total[None], total - moments]), columns), np.zeros(len(columns))
 
 
 @dataclass(frozen=True)
@@ -90,7 +100,12 @@ class Gap:
             "gap_moments": moments,
             "gap_rows": np.bincount(blocks[whole], minlength=BLOCKS).astype(float),
         }
-        if self._is_generalised:  # its regression iterates, so it needs the rows: a few dozen numbers of each
+        if rows.checks is not None:
+            scores = [self.directions.described[at].scores(codes) for at in self.layout.checked]
+            sums["each_check"] = np.stack([scores, *rows.checks.T])[..., whole].reshape(-1, whole.sum())
+        if (
+            self._is_generalised or rows.checks is not None
+        ):  # these need the rows: a few dozen numbers of each
             sums["each_gap_row"] = np.column_stack([columns, link, rows.weight, blocks])[whole].T.astype(
                 np.float32
             )
@@ -120,14 +135,48 @@ class Gap:
 
         linear = self._regress(lambda at: (_solve(all_and_left_out, at), np.zeros(len(at))), total, level)
         if not self._is_generalised:
-            return {name: described(gap) for name, gap in linear.items()}
+            return {name: described(gap) for name, gap in self._checked(sums, linear, level).items()}
         if not np.ptp(sums["each_gap_row"][-4]):  # with one outcome alone there are no odds to compare
             return {}
         found = self._regress(partial(self._generalised, sums["each_gap_row"]), total, level)
-        gaps = {name: described(gap) for name, gap in found.items()}
-        for name, gap in linear.items():
+        gaps = {name: described(gap) for name, gap in self._checked(sums, found, level).items()}
+        for name, gap in ((n, g) for n, g in linear.items() if n in gaps and gaps[n]["evidence"] != "checks"):
             gaps[name]["in_outcome_units"] = {"effect": gap["effect"], "low": gap["low"], "high": gap["high"]}
         return gaps
+
+    def _checked(
+        self, sums: dict[str, np.ndarray], others: dict[str, EvidencedGap], level: Level
+    ) -> dict[str, EvidencedGap]:
+        """The `others`, where the attributes with enough checked rows get their prediction-powered gaps."""
+        if not (indices := self.layout.checked):
+            return others
+        attributes, labelled, each_row = (
+            self.directions.attributes,
+            len(self.layout.labelled),
+            sums["each_gap_row"],
+        )
+        checks = CheckedRows(*(each.T for each in np.split(sums["each_check"], 3)))
+        known = {*indices, *self.layout.labelled}
+        probes = [labelled + at for at, each in enumerate(attributes) if each.detected and at not in known]
+        held = each_row[[*range(labelled), *probes, *range(labelled + len(attributes), len(each_row))]]
+        columns = list(range(len(indices) + len(held) - 4))
+
+        def regress(stacked: Stacked) -> tuple[np.ndarray, np.ndarray]:
+            rows = np.vstack([stacked.labels.T, held[:, stacked.rows]])
+            rows[-2] *= stacked.weights
+            return (self._generalised if self._is_generalised else _linear)(rows, columns)
+
+        gaps, found = checks.gaps(held[-4].astype(float), held[-1].astype(int), regress, level), dict(others)
+        for at, (interval, share), labels in zip(indices, gaps, checks.labels.T, strict=True):
+            if are_enough(labels):
+                count = int((~np.isnan(labels)).sum())
+                found[attributes[at].name] = {
+                    **interval,
+                    "evidence": "checks",
+                    "checked": count,
+                    "from_checks": share,
+                }
+        return found
 
     def _regress(self, regression: Regression, total: np.ndarray, level: Level) -> dict[str, EvidencedGap]:
         attributes, labelled = self.directions.attributes, list(self.layout.labelled)

@@ -1,13 +1,16 @@
 """Learning attributes' directions from labelled codes, with bootstrap replicates and placebos of each."""
 
 import warnings
+from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
 
 from naim_ray.audit.directions import AttributeProbe, Directions
 from naim_ray.audit.labels import Attribute
-from naim_ray.audit.probes import FOLDS, balanced_accuracy, detected, fit_probes, resampled_weights
+from naim_ray.audit.probes import FOLDS, balanced_accuracy, fit_probes, resampled_weights
 from naim_ray.audit.sketches import exact_hashes, sketch
+from naim_ray.audit.word_rows import WordRows, shown
 from naim_ray.errors import InputError
 from naim_ray.randomness import stream
 
@@ -38,17 +41,21 @@ def check_labels(attributes: list[Attribute], labels: np.ndarray, groups: int) -
 
 
 def _calibrate(
-    codes: np.ndarray, labels: np.ndarray, scores: np.ndarray, weight: np.ndarray
+    codes: np.ndarray, labels: np.ndarray, scores: np.ndarray, by_words: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """The calibration C [q, q], the matrix that scales directions [q, q], and the directions D [q, d].
 
     With held-out scores s, the calibrated probes p = sC are the regression of the labels a on s.
     D = Cov(p)⁻¹ Cov(a, z) then moves its own attribute's probe by 1 and every other's by 0.
+
+    For an attribute `by_words`, p takes the place of a in that covariance. A model may read the attribute
+    better than the phrases do, and would then respond to Cov(a, z) by more than its worth.
     """
     share = weight / weight.sum()
     weighted, centred = (labels - share @ labels).T * share, scores - share @ scores
     calibration = np.linalg.solve((centred.T * share) @ centred, (weighted @ scores).T)
     scale = np.linalg.inv(weighted @ scores @ calibration)
+    weighted[by_words] = (centred @ calibration[:, by_words]).T * share
     return calibration, scale, scale @ (weighted.astype(codes.dtype) @ codes)
 
 
@@ -96,15 +103,26 @@ def learn_directions(
     attributes: list[Attribute],
     encoder_id: str,
     seed: int = 0,
+    words: Mapping[int, WordRows] | None = None,
 ) -> Directions:
-    """From codes [m, d] and labels [m, q], none missing. Rows of one group share a fold and a resample."""
+    """From codes [m, d] and labels [m, q]. Rows of one group share a fold and a resample.
+
+    No label is missing, but for the attributes at the indices of `words`, whose columns are not read.
+    """
     rng, groups = stream(seed, "directions"), np.unique(groups, return_inverse=True)[1]
     count = int(groups.max()) + 1
-    check_labels(attributes, labels, count)
+    words, labels = words or {}, labels.copy()
+    by_words = np.isin(np.arange(len(attributes)), list(words))
+    check_labels(list(compress(attributes, ~by_words)), labels[:, ~by_words], count)
+    for index, own in words.items():
+        labels[:, index] = own.stand_ins(codes, groups)
     code_mean, label_mean = codes.mean(axis=0, dtype=float), labels.mean(axis=0)
     z, a = (codes - code_mean).astype(np.float32), labels - label_mean
     probes = fit_probes(z.astype(float), a, groups, rng)
-    seen = detected(probes.held_out, a, count)
+    for index, own in words.items():
+        probes.weights[:, index] = own.described.probe[:-1]
+        probes.held_out[:, index] = z @ own.described.probe[:-1]
+    seen = shown(probes.held_out, labels, groups, words)
     resamples = rng.exponential(size=(REPLICATES, count))[
         :, groups
     ]  # the Bayesian bootstrap empties no class
@@ -114,22 +132,29 @@ def learn_directions(
     calibrated, probe = np.zeros((1 + REPLICATES + PLACEBOS, q, d)), np.zeros((1 + REPLICATES, d, q))
     recalibrations = np.tile(np.eye(q), (REPLICATES, 1, 1))
     if seen.any():
-        known = z, a[:, seen], probes.held_out[:, seen]
+        known = z, a[:, seen], probes.held_out[:, seen], by_words[seen]
         calibration, scale, calibrated[0, seen] = _calibrate(*known, np.ones(len(z)))
         probe[0][:, seen] = probes.weights[:, seen] @ calibration
-        weights = resampled_weights(probes, z, a, resamples)
+        weights = np.where(by_words, probes.weights, resampled_weights(probes, z, a, resamples))
+        moved = np.where(by_words[seen], probes.held_out[:, seen] @ calibration, a[:, seen])
         for index, weight in enumerate(resamples):
             again, _, calibrated[1 + index, seen] = _calibrate(*known, weight)
             probe[1 + index][:, seen] = weights[index][:, seen] @ again
             recalibrations[index][np.ix_(seen, seen)] = np.linalg.solve(again, calibration)
         for index, shuffle in enumerate(shuffles, 1 + REPLICATES):
-            calibrated[index, seen] = scale @ (a[shuffle][:, seen].T.astype(np.float32) @ z) / len(z)
+            calibrated[index, seen] = scale @ (moved[shuffle].T.astype(np.float32) @ z) / len(z)
 
-    learned, normals = [], []
+    learned: list[AttributeProbe] = []
+    normals = []
     for index, attribute in enumerate(attributes):
         label, score, binary = labels[:, index], probes.held_out[:, index], attribute.kind == "binary"
         changes = np.vstack([resamples - 1, a[:, index][shuffles]])
-        normals.append(_normal(z, label, binary, float(probes.penalties[index]), changes))
+        normals.append(
+            _normal(z, label, binary and index not in words, float(probes.penalties[index]), changes)
+        )
+        if index in words:
+            learned.append(words[index].probe(attribute, score, bool(seen[index]), count))
+            continue
         learned.append(
             AttributeProbe(
                 **attribute.model_dump(),
@@ -153,4 +178,7 @@ def learn_directions(
     }
     arrays = {name: array.astype(np.float32) for name, array in arrays.items()}
     photos = {"images": np.unique(exact_hashes(codes)), "sketches": np.unique(sketch(codes), axis=0)}
+    for index, own in words.items():
+        parts = {"phrases": own.described.probe, **vars(own.described.checks)}
+        arrays |= {f"{name}.{index}": array for name, array in parts.items()}
     return Directions(encoder_id, learned, arrays | photos, REPLICATES)

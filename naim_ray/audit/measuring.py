@@ -1,20 +1,24 @@
 """The audit itself: every attribute's findings, from stored parts and in bounded memory."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.directions import Directions
+from naim_ray.audit.directions import Directions, is_exploratory
 from naim_ray.audit.gap import Gap
+from naim_ray.audit.held_traits import holding_traits, trait_moves
+from naim_ray.audit.pixel_edits import Edit, edits_of
 from naim_ray.audit.record import AttributeFinding, Findings, ShiftChecks, ShiftEffect
 from naim_ray.audit.row_parts import AuditRows, Layout, Part, stream
 from naim_ray.audit.shifts import Shift
 from naim_ray.audit.tally import BINS, Counter, Tally, link_of, merge, response_of
 from naim_ray.bundle.model import Model
+from naim_ray.data.tables.text import find_name, match_name
 from naim_ray.errors import InputError
-from naim_ray.evaluation.intervals import Interval, Level, block_mean, judge
+from naim_ray.evaluation.intervals import Estimate, Interval, Level, block_mean, judge
 from naim_ray.io.arrays import read_arrays
 from naim_ray.io.parts import Runner, in_process, run_parts
 from naim_ray.progress import Progress, silent
@@ -43,6 +47,21 @@ def draw_sample(parts: list[Part], seed: int) -> Sample:
     return kept
 
 
+def _more_checks(finding: AttributeFinding) -> int | None:
+    """If the estimate stays as it is. Only a part of its variance falls as one over the checks."""
+    gap, threshold = finding["gap"], finding["threshold"]
+    judged: Estimate | None = finding
+    checked, share = finding["direction"].get("checked"), finding.get("from_directions")
+    if finding["judged"] == "gap":
+        judged, checked, share = gap, gap and gap.get("checked"), gap and gap.get("from_checks")
+    if finding["verdict"] != "inconclusive" or not (judged and checked and share and threshold):
+        return None
+    if judged["effect"] is None or judged["low"] is None:
+        return None
+    allowed = ((abs(judged["effect"]) - threshold) / (judged["effect"] - judged["low"])) ** 2 - (1 - share)
+    return math.ceil(checked * (share / allowed - 1)) if allowed > 0 else None
+
+
 @dataclass(frozen=True)
 class AuditPlan:
     model: Model
@@ -55,13 +74,41 @@ class AuditPlan:
         if self.model.outputs and self.config.output is None:
             raise InputError(f"Set audit.output to the class to audit: {', '.join(self.model.outputs[:20])}.")
         self.model.output_index(self.config.output)
+        if self.config.attributes == () or not (self.names or self.edits):
+            raise InputError(
+                "There is nothing to audit. Name --directions, --edits or --edited, and leave audit.attributes out "
+                "to test every attribute."
+            )
+        tested = [*self.names, *(each.name for each in self.edits)]
+        if twice := [each.name for each in self.edits if match_name(each.name, self.names)]:
+            raise InputError(f'An edit and an attribute are both named "{twice[0]}". Audit them apart.')
         for name in self.config.thresholds:
-            if self.directions.names[self.directions.index(name)] not in self.names:
+            if (
+                find_name(
+                    name, dict.fromkeys([*self.directions.names, *tested]), "The audit", "attribute or edit"
+                )
+                not in tested
+            ):
                 raise InputError(
                     f'Setting audit.thresholds names "{name}", which audit.attributes leaves out.'
                 )
-        if not self.names:
-            raise InputError("Setting audit.attributes is empty. Leave it out to test every attribute.")
+        if self.config.hold_traits:
+            _ = self._held
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        return edits_of(self.config, self.model.data.max_pixels)
+
+    @property
+    def level(self) -> Level:
+        return Level(self.config.confidence, len(self.names) + len(self.edits))
+
+    def threshold_of(self, name: str) -> float | None:
+        """An edit has no gap, so where gaps are judged it needs a threshold of its own."""
+        config = self.config
+        if own := [value for given, value in config.thresholds.items() if match_name(given, [name])]:
+            return own[0]
+        return config.threshold if name in self.names or config.judge == "effect" else None
 
     @property
     def output(self) -> int:
@@ -75,8 +122,13 @@ class AuditPlan:
         )
 
     @cached_property
+    def _held(self) -> tuple[Directions, dict[str, list[str]]]:
+        """The directions as the audit follows them, and the traits that each holds still."""
+        return holding_traits(self.directions.fitted_to(self.model), self.model, self.config, self.names)
+
+    @property
     def _fitted(self) -> Directions:
-        return self.directions.fitted_to(self.model)
+        return self._held[0]
 
     @property
     def shifts(self) -> dict[str, Shift]:
@@ -125,6 +177,8 @@ class AuditPlan:
             "moved": {
                 a.name: float(m) for a, m in zip(self.directions.attributes, moved, strict=True) if a.detected
             },
+            "traits": trait_moves(self.model, low, high, shift.units, self.output),
+            "held_traits": self._held[1].get(name, []),
             "left_the_data": {
                 "shifted": float(np.mean([far(each) for each in shifted or [codes]])),
                 "unshifted": float(far(codes).mean()),
@@ -137,7 +191,7 @@ class AuditPlan:
         index = list(self.shifts).index(name)
         shift, weight = counter.shifts[index], tally["weight"][0].sum()
         of_direction, checks = self._from_sample(name, sample)
-        level = Level(self.config.confidence, len(self.names))
+        level = self.level
 
         def interval(cell: int) -> Interval:
             mean, variance, blocks = block_mean(tally["effect"][index, cell], tally["weight"][cell])
@@ -149,6 +203,7 @@ class AuditPlan:
             **whole,
             "in_users_units": in_users_units(self.model, whole["effect"], self.output),
             **checks,
+            "from_directions": of_direction / (whole["standard_error"] or np.inf) ** 2,
             "distributions": {
                 "names": [shift.names[0], "as they are", shift.names[1]],
                 "means": (tally["means"][index] / weight).tolist(),
@@ -168,12 +223,8 @@ class AuditPlan:
         }
 
     def _findings(self, counter: Counter, tally: Tally, sample: Sample, layout: Layout) -> Findings:
-        config, level = self.config, Level(self.config.confidence, len(self.names))
+        config, level = self.config, self.level
         gaps = counter.gap.estimates(tally, level) if counter.gap else {}
-        own = {
-            self.directions.names[self.directions.index(name)]: value
-            for name, value in config.thresholds.items()
-        }
         found: dict[str, AttributeFinding] = {}
         for name in self.names:
             finding: ShiftEffect = {**level.interval(np.nan, np.inf, 0)}
@@ -181,15 +232,18 @@ class AuditPlan:
                 finding = self._finding(name, counter, tally, sample, layout)
             learned = self.directions.attributes[self.directions.index(name)]
             judged = gaps.get(name) if config.judge == "gap" else finding if learned.detected else None
-            threshold = own.get(name, config.threshold)
+            threshold, exploratory = self.threshold_of(name), is_exploratory(learned)
             found[name] = {
                 **finding,
                 "threshold": threshold,
-                "verdict": judge(judged, threshold),
+                "verdict": judge(None if exploratory else judged, threshold),
                 "judged": config.judge,
                 "gap": gaps.get(name),
                 "direction": learned.model_dump(mode="json"),
+                "exploratory": exploratory,
+                "more_checks": None,
             }
+            found[name]["more_checks"] = _more_checks(found[name])
         return {"rows": int(tally["rows"][0]), "attributes": found}
 
     def in_memory(self, rows: AuditRows, codes: np.ndarray, layout: Layout) -> Findings:

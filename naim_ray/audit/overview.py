@@ -28,7 +28,8 @@ def overview_sections(
     rows, layout = read_rows(model, directions, shown.table, config)
     rows = replace(rows, offset=rows.offset[:, None] + model.other_blocks(rows.x, shown.rows.codes))
     with tempfile.TemporaryDirectory() as work:
-        rows = replace(rows, group=group_hashes(model, shown.table, scan(column.images, work), column.owners))
+        seen = scan(column.images, work)
+    rows = replace(rows, group=group_hashes(model, shown.table, seen, column.owners))
     usable = ~np.isnan(codes[:, 0])
     sample = rows.take(usable), codes[usable]
     findings = audit.in_memory(*sample, layout)["attributes"]

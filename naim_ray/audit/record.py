@@ -12,7 +12,10 @@ _ALWAYS = ("model", "verdict", "settings", "attributes")
 
 
 class EvidencedGap(Interval):
-    evidence: Literal["labels", "probes"]
+    evidence: Literal["labels", "checks", "probes"]
+    checked: NotRequired[int]
+    from_checks: NotRequired[float]
+    """The share of the variance that more checks could remove."""
 
 
 class OutcomeGap(EvidencedGap):
@@ -55,10 +58,21 @@ class AffectedRow(TypedDict):
     effect: float
 
 
+class TraitMove(TypedDict):
+    moved: float
+    """From absent (0) to present (1) for a two-valued trait, else in standard deviations."""
+    effect: float
+    """Its part of the effect."""
+
+
 class ShiftChecks(TypedDict, total=False):
     placebo: Placebo
     moved: dict[str, float]
     left_the_data: dict[str, float]
+    from_directions: float
+    """The share of the variance that comes from the labelled or checked photos."""
+    traits: dict[str, TraitMove]
+    held_traits: list[str]
 
 
 class ShiftEffect(Interval, ShiftChecks, total=False):
@@ -78,6 +92,21 @@ class AttributeFinding(ShiftEffect):
     gap: OutcomeGap | None
     direction: dict[str, Any]
     """The fields of its `AttributeProbe`."""
+    exploratory: bool
+    """Whether it rests on phrases that nobody checked. Its labels are then model-labelled, and it cannot pass."""
+    more_checks: int | None
+    """How many would settle an inconclusive verdict on an attribute from words, if any number would."""
+
+
+class EditFinding(Interval):
+    edit: str
+    rows: int
+    typical_size: float
+    """The mean size of a row's change, whatever its sign."""
+    left_the_data: dict[str, float]
+    subgroups: list[Subgroup]
+    threshold: float | None
+    verdict: Verdict | None
 
 
 class Findings(TypedDict):
@@ -101,12 +130,13 @@ class AuditRecord(TypedDict):
     naim_ray: str
     target: str
     link: str
-    directions: str
+    directions: str | None
     training_images_labelled: float
     data: AuditedData
     settings: dict[str, Any]
     seed: int
     attributes: dict[str, AttributeFinding]
+    edits: dict[str, EditFinding]
 
 
 def write_audit(out: storage.PathLike, record: AuditRecord) -> None:

@@ -8,8 +8,11 @@ from markupsafe import Markup
 
 from naim_ray.audit import wording
 from naim_ray.audit.attribute_sections import attribute_section
+from naim_ray.audit.directions import AttributeProbe, WordProbe
+from naim_ray.audit.edit_sections import edit_section
 from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.record import AttributeFinding, AuditRecord, OutcomeGap
+from naim_ray.audit.pixel_edits import Examples
+from naim_ray.audit.record import AttributeFinding, AuditRecord, EditFinding, OutcomeGap
 from naim_ray.audit.wording import Findings, link_of
 from naim_ray.evaluation.intervals import Estimate, Verdict
 from naim_ray.report import page
@@ -25,13 +28,24 @@ _LIMITS = (
     "Intervals cover the choice of rows, by group, and the labelled images behind each direction. They do not "
     "cover what another training run would have learned, nor mistakes in the labels.",
 )
+_LIMIT_OF_EDITS = (
+    "An edit shows what the model does with these very pixels. The real thing may look different."
+)
+_FIGURES = ("effect", "low", "high", "threshold", "verdict")
 _METHODS = {
     "calibrated": "Calibrated directions. Each photo's code is moved by one unit of an attribute, while the other "
     "labelled attributes and the row's columns are held still. The effect is the mean change in the prediction.",
     "paper": "The NAIM paper's directions. Each photo's code is moved along a linear classifier's normal, by a share "
     "of its own length. The effect is the mean change in the prediction, and has no unit.",
 }
-_EVIDENCE = {"labels": "the rows' labels", "probes": "probes (weaker evidence)"}
+_OF_EDITS = (
+    "The photos themselves are edited and encoded again. The effect is the mean change in a row's prediction."
+)
+_EVIDENCE = {
+    "labels": "the rows' labels",
+    "checks": "phrases, corrected by the checks",
+    "probes": "probes (weaker evidence)",
+}
 
 
 def _cell(link: str, estimate: Estimate | None) -> Markup:
@@ -39,14 +53,27 @@ def _cell(link: str, estimate: Estimate | None) -> Markup:
     return page.noted(*wording.figures(link, estimate)) if estimate and is_known else Markup("not measured")
 
 
-def _verdicts(audit: AuditPlan, findings: Findings) -> Markup:
-    def line(name: str, each: AttributeFinding) -> list[object]:
-        link = link_of(audit, each["gap"] if each["judged"] == "gap" else None)
+def _verdicts(audit: AuditPlan, record: AuditRecord) -> list[Markup]:
+    def line(
+        name: str, link: str, estimate: Estimate | None, each: AttributeFinding | EditFinding
+    ) -> list[object]:
         verdict = page.verdict(each["verdict"], each["verdict"] or "not judged")
-        return [name, verdict, _cell(link, wording.judged(each)), wording.tolerated(link, each["threshold"])]
+        label = page.noted(name, "exploratory, model-labelled") if each.get("exploratory") else name
+        return [label, verdict, _cell(link, estimate), wording.tolerated(link, each["threshold"])]
 
-    header = ["Attribute", "Verdict", wording.JUDGED[audit.config.judge].capitalize(), "Threshold"]
-    return page.table(header, (line(*each) for each in findings.items()))
+    of_attributes = [
+        line(
+            name, link_of(audit, each["gap"] if each["judged"] == "gap" else None), wording.judged(each), each
+        )
+        for name, each in record["attributes"].items()
+    ]
+    of_edits = [line(name, link_of(audit), each, each) for name, each in record["edits"].items()]
+    tables = (("Attribute", audit.config.judge, of_attributes), ("Edit", "effect", of_edits))
+    return [
+        page.table([kind, "Verdict", wording.JUDGED[judged].capitalize(), "Threshold"], lines)
+        for kind, judged, lines in tables
+        if lines
+    ]
 
 
 def _effects(audit: AuditPlan, findings: Findings) -> Section:
@@ -111,12 +138,21 @@ def _gaps(audit: AuditPlan, findings: Findings) -> Section:
     return Section(title, [page.text(guide), page.table(["Attribute", "Gap", "Could miss", "Rows"], rows)])
 
 
+def _origin(attribute: AttributeProbe) -> str:
+    words = ', from "{}" against "{}"'.format(*attribute.phrases) if isinstance(attribute, WordProbe) else ""
+    return f"{attribute.name}{words}: {attribute.evidence}."
+
+
 def _scope(audit: AuditPlan, record: AuditRecord) -> Section:
     data, config, additive = record["data"], audit.config, audit.model.additive
     without = f"; {data['rows_without_image']:,} more have no photo and are left out" * bool(
         data["rows_without_image"]
     )
     learned = (audit.directions.attributes[audit.directions.index(name)] for name in record["attributes"])
+    of_directions = {
+        "Method": _METHODS[config.method],
+        "Directions": " ".join([f"{record['directions']}.", *map(_origin, learned)]),
+    }
     facts = {
         "Model": (
             f"{record['model']}, of {record['target']}: the {additive.family.name} family, "
@@ -124,15 +160,14 @@ def _scope(audit: AuditPlan, record: AuditRecord) -> Section:
         ),
         "Table": f"{data['table'] or 'a data frame'} (fingerprint {data['fingerprint']})",
         "Rows": f'{data["rows"]:,}, with their photos in "{data["image"]}"{without}',
-        "Method": _METHODS[config.method],
-        "Intervals": f"From a jackknife over the rows' groups and a bootstrap of the labelled photos. Those of all the "
-        f"attributes hold together with {100 * config.confidence:g} % confidence.",
-        "Rule": f"An attribute passes if the whole interval of {wording.JUDGED[config.judge]} lies within its "
+        **(of_directions if record["attributes"] else {}),
+        **({"Edits": _OF_EDITS} if record["edits"] else {}),
+        "Intervals": f"From a jackknife over the rows' groups{
+            (' and a bootstrap of the labelled photos') * bool(audit.names)
+        }. "
+        f"They hold together with {100 * config.confidence:g} % confidence.",
+        "Rule": f"A finding passes if the whole interval of {wording.JUDGED[config.judge]} lies within its "
         "threshold, and fails if it lies wholly beyond. The worst verdict decides.",
-        "Directions": f"{record['directions']}. "
-        + " ".join(
-            f"{each.name}: {each.quality} on held-out groups, from {each.rows:,} photos." for each in learned
-        ),
         "Made": (
             f"{record['created'][:16].replace('T', ' ')} UTC, "
             f"by naim-ray {record['naim_ray']} with the seed {record['seed']}"
@@ -149,6 +184,7 @@ class Audit(page.Displayed):
     record: AuditRecord
     """The content of `audit.json`."""
     filmstrips: dict[str, bytes]
+    examples: dict[str, Examples]
     notices: list[str]
 
     @property
@@ -157,35 +193,39 @@ class Audit(page.Displayed):
 
     @property
     def findings(self) -> pd.DataFrame:
-        """A row for each attribute. Effects, gaps and thresholds are on the link scale."""
+        """A row for each attribute and edit. Effects, gaps and thresholds are on the link scale."""
         lines = {}
         for name, each in self.record["attributes"].items():
             gap: Estimate = each["gap"] or {"effect": None, "low": None, "high": None}
-            lines[name] = {key: each.get(key) for key in ("effect", "low", "high", "threshold", "verdict")}
+            lines[name] = {key: each.get(key) for key in (*_FIGURES, "exploratory")}
             lines[name] |= {"gap": gap["effect"], "gap_low": gap["low"], "gap_high": gap["high"]}
-        return pd.DataFrame.from_dict(lines, "index").rename_axis("attribute")
+        for name, edit in self.record["edits"].items():
+            lines[name] = {key: edit.get(key) for key in _FIGURES}
+        return pd.DataFrame.from_dict(lines, "index").rename_axis("name")
 
     def __repr__(self) -> str:
-        return "\n".join(wording.sentence(self.plan, *each) for each in self.record["attributes"].items())
+        return "\n".join(wording.sentences(self.plan, self.record))
 
     def page(self) -> page.Page:
         audit, record, findings = self.plan, self.record, self.record["attributes"]
         summary = [
-            page.verdict(self.verdict, wording.headline(audit, findings, self.verdict), "p"),
-            _verdicts(audit, findings),
-            page.bullets(wording.sentence(audit, *each) for each in findings.items()),
+            page.verdict(self.verdict, wording.headline(audit, record), "p"),
+            *_verdicts(audit, record),
+            page.bullets(wording.sentences(audit, record)),
         ]
-        tables = [_effects(audit, findings), _gaps(audit, findings)]
+        tables = [_effects(audit, findings), _gaps(audit, findings)] if findings else []
+        limits = [*(_LIMITS if findings else _LIMITS[:1]), *[_LIMIT_OF_EDITS] * bool(record["edits"])]
         sections = [
             Section("Findings", summary),
-            Section("What to do next", [page.bullets(wording.next_steps(audit, findings))]),
+            Section("What to do next", [page.bullets(wording.next_steps(audit, record))]),
             _scope(audit, record),
             *(tables[::-1] if audit.config.judge == "gap" else tables),
             *(
                 attribute_section(audit, name, findings[name], self.filmstrips.get(name))
                 for name in audit.shifts
             ),
-            Section("What this audit cannot say", [page.bullets([*_LIMITS, *self.notices])]),
+            *(edit_section(audit, name, each, self.examples[name]) for name, each in record["edits"].items()),
+            Section("What this audit cannot say", [page.bullets([*limits, *self.notices])]),
         ]
         subtitle = f"Model {record['model']} · {record['data']['rows']:,} rows · {record['created'][:10]}"
         return page.Page(f"Audit: how images move predictions of {record['target']}", subtitle, sections)

@@ -1,14 +1,16 @@
 """The audited rows, stored in parts beside their codes so that any worker can take any part."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from naim_ray.additive.rows import Rows
+from naim_ray.audit.checked_gap import are_enough
 from naim_ray.audit.config import AuditConfig
 from naim_ray.audit.directions import Directions
+from naim_ray.audit.labels import Attribute
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.scan import Scan
 from naim_ray.data.splits.groups import group_rows
@@ -39,17 +41,23 @@ class AuditRows:
     """uint64 [n]: a hash of the group."""
     subgroups: np.ndarray
     """[n, columns]: the index of the row's subgroup in each column."""
+    checks: np.ndarray | None = None
+    """[n, checked attributes, 2]: the label, NaN where unchecked, and its weight."""
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: each for name, each in vars(self).items() if each is not None}
 
     def take(self, index: np.ndarray | slice) -> "AuditRows":
-        return AuditRows(**{each.name: getattr(self, each.name)[index] for each in fields(self)})
+        return AuditRows(**{name: each[index] for name, each in self.arrays.items()})
 
     def write(self, path: str) -> None:
-        write_arrays(path, vars(self))
+        write_arrays(path, self.arrays)
 
     @staticmethod
     def join(parts: list["AuditRows"]) -> "AuditRows":
         return AuditRows(
-            **{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])}
+            **{name: np.concatenate([vars(part)[name] for part in parts]) for name in parts[0].arrays}
         )
 
 
@@ -62,6 +70,8 @@ class Layout:
     subgroups: tuple[tuple[str, str], ...] = ()
     """(column, value)."""
     outcome: str | None = None
+    checked: tuple[int, ...] = ()
+    """The attributes from words of which enough rows are checked."""
 
 
 def stream(part: Part) -> Iterator[tuple[AuditRows, np.ndarray]]:
@@ -75,13 +85,39 @@ def stream(part: Part) -> Iterator[tuple[AuditRows, np.ndarray]]:
         start += len(codes)
 
 
+def row_digests(rows: int, scan: Scan, owners: np.ndarray | None = None) -> np.ndarray:
+    """uint64 [n]: of each row's photo, or of one among its several."""
+    digests = np.zeros(rows, np.uint64)
+    np.maximum.at(digests, np.arange(rows) if owners is None else owners, scan.digests)
+    return digests
+
+
+def cells_of(table: Table, attribute: Attribute) -> np.ndarray:
+    """[n]: the labels in the table's column of that name; NaN where there is none."""
+    return attribute.read(table) if table.has(attribute.name) else np.full(len(table), np.nan)
+
+
+def with_checks(
+    rows: AuditRows, layout: Layout, directions: Directions, table: Table, digests: np.ndarray
+) -> tuple[AuditRows, Layout]:
+    """The checks that the directions hold are found by their photos, and join any in the table's cells."""
+    found = {
+        at: own.checks.by_row(digests, cells_of(table, directions.attributes[at]))
+        for at, own in directions.described.items()
+    }
+    if not (found := {at: each for at, each in found.items() if are_enough(each[0])}):
+        return rows, layout
+    return replace(rows, checks=np.transpose(list(found.values()), (2, 0, 1))), replace(
+        layout, checked=tuple(found)
+    )
+
+
 def group_hashes(model: Model, table: Table, scan: Scan, owners: np.ndarray | None = None) -> np.ndarray:
     """uint64 [n]: the groups that training would form, under names that do not depend on the rows' order.
 
     `owners` are the scanned photos' rows, if not one to a row.
     """
-    column, digests = group_column(model, table), np.zeros(len(table), np.uint64)
-    np.maximum.at(digests, np.arange(len(table)) if owners is None else owners, scan.digests)
+    column, digests = group_column(model, table), row_digests(len(table), scan, owners)
     keys = table.cells(column).keys() if column else np.full(len(table), "", dtype=object)
     own = np.where(keys == "", digests >> np.uint64(1), pd.util.hash_array(keys) | np.uint64(1 << 63))
     return np.asarray(pd.Series(own).groupby(group_rows(table, scan, keys, owners)).transform("max"))
@@ -106,7 +142,11 @@ def read_rows(
     elif config.outcome or table.has(model.target):
         outcome, outcome_name = schema.targets(table), model.target
         refuse_targets(Dataset(table, schema, Rows(np.empty((count, 0)), outcome)), model.additive.config)
-    labels = {i: a.read(table) for i, a in enumerate(directions.attributes) if table.has(a.name)}
+    labels = {
+        i: a.read(table)
+        for i, a in enumerate(directions.attributes)
+        if table.has(a.name) and i not in directions.described
+    }
     labels = {index: values for index, values in labels.items() if not np.isnan(values).all()}
     names: list[tuple[str, str]] = []
     members = np.empty((count, len(config.subgroups)), np.int32)

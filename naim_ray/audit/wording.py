@@ -1,17 +1,20 @@
 """An audit's findings as sentences in the user's units: what was found, the verdict, and what to do next."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from naim_ray.audit.checked_gap import FEWEST_CHECKS, FEWEST_IN_CLASS
 from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.record import AttributeFinding, OutcomeGap, Placebo
-from naim_ray.evaluation.intervals import Estimate, Verdict
+from naim_ray.audit.record import AttributeFinding, AuditRecord, EditFinding, OutcomeGap, Placebo
+from naim_ray.evaluation.intervals import Estimate, Interval, Verdict
 from naim_ray.report.numbers import number
 from naim_ray.report.units import changed_thing, told_apart
 
 Findings = Mapping[str, AttributeFinding]
 JUDGED = {"effect": "the model's effect", "gap": "the gap in outcomes"}
 _MOST_TIMES = 100
+_SWAPPED = 0.3  # an AUC
 
 
 def link_of(audit: AuditPlan, gap: OutcomeGap | None = None) -> str:
@@ -45,29 +48,54 @@ def judged(finding: AttributeFinding) -> Estimate | None:
     return finding["gap"] if finding["judged"] == "gap" else finding
 
 
-def _move(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:
-    direction = finding["direction"]
-    if audit.config.method == "paper":
-        return (
-            f"Shifting every image along {name} by the paper's unitless step (α = {audit.config.strength:g})"
-        )
-    if direction["kind"] == "numeric":
-        return f"Moving every photo's code by one unit more of {name}"
-    absent, present = direction["levels"] or ("absent", "present")
-    return f"Moving every photo's code along {name}, from {absent} to {present},"
+def _ranged(audit: AuditPlan, said: str, interval: Interval) -> str:
+    """`said` ends where the figure belongs."""
+    value, ends = figures(link := link_of(audit), interval)
+    said = f"{said} {value} in {changed_thing(audit.model, audit.output)}"
+    if interval["low"] is None or interval["high"] is None:
+        return f"{said}. There are too few groups for an interval."
+    doubt = "" if interval["low"] > 0 or interval["high"] < 0 else " That cannot be told apart from zero."
+    return (
+        f"{said} (plausibly {ends}).{doubt} An effect smaller than {size(link, interval['detectable'])} "
+        "could have been missed."
+    )
+
+
+def _undetected(name: str, direction: Mapping[str, Any]) -> str:
+    if not (checked := direction.get("checked")):
+        return f"The image code does not clearly show {name}"
+    present = direction["present"]
+    if checked < FEWEST_CHECKS or min(present, checked - present) < FEWEST_IN_CLASS:
+        return f"{name} is undetected: {checked:,} checks, with {present:,} present, are too few to test its phrases"
+    swapped = ". Perhaps the two are swapped" * ((direction["auc"] or 0.5) < _SWAPPED)
+    return f"{name} is undetected: the checks do not bear out its phrases{swapped}"
 
 
 def effect_sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:
-    if not finding["direction"]["detected"]:
-        return f"The image code does not clearly show {name}, so the model's use of it is unknown."
-    value, interval = figures(link := link_of(audit), finding)
-    what = changed_thing(audit.model, audit.output)
-    said = f"{_move(audit, name, finding)} changes the average prediction by {value} in {what}"
-    if finding["low"] is None or finding["high"] is None:
-        return f"{said}. There are too few groups for an interval."
-    doubt = "" if finding["low"] > 0 or finding["high"] < 0 else " That cannot be told apart from zero."
-    blind_spot = f"An effect smaller than {size(link, finding['detectable'])} could have been missed."
-    return f"{said} (plausibly {interval}).{doubt} {blind_spot}"
+    """A direction is no edit: it carries all that goes with the attribute. So nothing here is "changed"."""
+    direction, held = finding["direction"], finding.get("held_traits")
+    if not direction["detected"]:
+        return f"{_undetected(name, direction)}. The model's use of it is unknown."
+    absent, present = direction["levels"] or ("absent", "present")
+    if audit.config.method == "paper":
+        way = f"Along the paper's direction for {name}, a unitless step (α = {audit.config.strength:g})"
+    elif direction["kind"] == "numeric":
+        way = f"One unit more of {name}, with all that goes with it in the photos,"
+    else:
+        way = f"{name} {present} rather than {absent}, with all that goes with it in the photos,"
+    way = f"{way[:-1]} but {listed(held)}," if held else way
+    return _ranged(audit, f"{way} is worth to the model an average of", finding)
+
+
+def _verdict(link: str, finding: AttributeFinding | EditFinding) -> str:
+    limit = tolerated(link, finding["threshold"])
+    return f" The threshold is {limit}. Verdict: {finding['verdict']}." if finding["verdict"] else ""
+
+
+def edit_sentence(audit: AuditPlan, finding: EditFinding) -> str:
+    return _ranged(audit, f"{finding['edit']} changes the average prediction by", finding) + _verdict(
+        link_of(audit), finding
+    )
 
 
 def _gap_sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:
@@ -89,37 +117,65 @@ def _gap_sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> str
 def sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:
     """One attribute, for a reader who is no statistician. A verdict follows what it judged."""
     effect, by_gap = effect_sentence(audit, name, finding), audit.config.judge == "gap"
-    limit = tolerated(link_of(audit, finding["gap"] if by_gap else None), finding["threshold"])
-    verdict = f" The threshold is {limit}. Verdict: {finding['verdict']}." if finding["verdict"] else ""
-    return (
+    verdict = _verdict(link_of(audit, finding["gap"] if by_gap else None), finding)
+    said = (
         f"{_gap_sentence(audit, name, finding)}{verdict} Not judged: {effect}" if by_gap else effect + verdict
+    )
+    return (
+        f"Exploratory, from model-labelled photos that nobody checked: {said}"
+        if finding["exploratory"]
+        else said
     )
 
 
-def _named(findings: Findings, verdict: Verdict | None) -> str:
-    names = [name for name, each in findings.items() if each["verdict"] == verdict]
+def sentences(audit: AuditPlan, record: AuditRecord) -> list[str]:
+    of_edits = (edit_sentence(audit, each) for each in record["edits"].values())
+    return [*(sentence(audit, *each) for each in record["attributes"].items()), *of_edits]
+
+
+def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def headline(audit: AuditPlan, findings: Findings, verdict: Verdict | None) -> str:
+def _named(findings: Mapping[str, AttributeFinding | EditFinding], verdict: Verdict | None) -> str:
+    return listed([name for name, each in findings.items() if each["verdict"] == verdict])
+
+
+def headline(audit: AuditPlan, record: AuditRecord) -> str:
     """It names what was judged, and what was not."""
-    if verdict is None:
+    findings: dict[str, AttributeFinding | EditFinding] = {**record["attributes"], **record["edits"]}
+    if (verdict := record["verdict"]) is None:
         return "No verdict: no threshold was set, so this audit measures and does not judge."
-    what, names = JUDGED[audit.config.judge], _named(findings, verdict)
+    kinds = [audit.config.judge] * bool(_named(record["attributes"], verdict)) + ["effect"] * bool(
+        _named(record["edits"], verdict)
+    )
+    what, names = " or ".join(JUDGED[each] for each in dict.fromkeys(kinds)), _named(findings, verdict)
     said = {
         "pass": f"Passed on {what}, which lies within the threshold for {names}.",
         "fail": f"Failed on {what}, which lies beyond the threshold for {names}.",
         "inconclusive": f"Inconclusive: the data cannot tell whether {what} lies within the threshold for {names}.",
     }[verdict]
     unjudged = [f"{names}, for lack of a threshold" for names in [_named(findings, None)] if names]
-    unjudged += ["what the model itself does with the photos"] * (audit.config.judge == "gap")
+    unjudged += ["what the model itself does with the attributes"] * (
+        audit.config.judge == "gap" and bool(audit.names)
+    )
     return f"{said} Not judged: {'; '.join(unjudged)}." if unjudged else said
 
 
 def _to_settle(name: str, finding: AttributeFinding) -> str:
     estimate, threshold = judged(finding), finding["threshold"]
+    if finding["exploratory"]:
+        return f"Nobody has checked {name}, so it cannot pass. Check about 200 photos with `naim label`."
+    if more := finding["more_checks"]:
+        return f"If the figure for {name} stays as it is, about {more:,} more checks with `naim label` would settle it."
     if finding["judged"] == "effect" and not finding["direction"]["detected"]:
+        if "phrases" in finding["direction"]:
+            return f"Try other phrases for {name}, or check more photos. The gap in outcomes needs only the checks."
         return f"The code does not show {name}. Label more photos, check the labels, or try another encoder."
+    return _more_rows(name, estimate, threshold, "rows and labelled photos")
+
+
+def _more_rows(name: str, estimate: Estimate | None, threshold: float | None, what: str) -> str:
     if not estimate or estimate["effect"] is None or estimate["low"] is None or threshold is None:
         return f"There is no interval for {name}. Audit more groups of rows, with their outcomes and labels."
     margin, reach = abs(abs(estimate["effect"]) - threshold), estimate["effect"] - estimate["low"]
@@ -131,10 +187,12 @@ def _to_settle(name: str, finding: AttributeFinding) -> str:
     times = number(
         math.ceil(10 * (reach / margin) ** 2) / 10, 2
     )  # an interval narrows as the root of the rows
-    return f"If the figure for {name} stays as it is, about {times} times the rows and labelled photos would settle it."
+    return f"If the figure for {name} stays as it is, about {times} times the {what} would settle it."
 
 
-def next_steps(audit: AuditPlan, findings: Findings) -> list[str]:
+def next_steps(audit: AuditPlan, record: AuditRecord) -> list[str]:
+    findings, edits = record["attributes"], record["edits"]
+    every: dict[str, AttributeFinding | EditFinding] = {**findings, **edits}
     steps, failed = [], _named(findings, "fail")
     if failed and audit.config.judge == "effect":
         steps += [
@@ -147,13 +205,20 @@ def next_steps(audit: AuditPlan, findings: Findings) -> list[str]:
             "outcomes came about, and whether a model should learn from them."
         )
     steps += [_to_settle(name, each) for name, each in findings.items() if each["verdict"] == "inconclusive"]
-    if unjudged := _named(findings, None):
+    if failed := _named(edits, "fail"):
+        steps.append(
+            f"The model responds to {failed}. If it should not, train it on photos with and without the edit, or "
+            "make all photos alike in that respect before it sees them."
+        )
+    unsettled = ((name, each) for name, each in edits.items() if each["verdict"] == "inconclusive")
+    steps += [_more_rows(name, each, each["threshold"], "rows (audit.edit_rows)") for name, each in unsettled]
+    if unjudged := _named(every, None):
         steps.append(
             f"To get a verdict on {unjudged}, decide how large a difference is tolerable, and give it as the threshold."
         )
-    if audit.config.judge == "gap":
+    if audit.config.judge == "gap" and findings:
         steps.append("To judge the model too, repeat the audit with audit.judge=effect.")
-    if passed := _named(findings, "pass"):
+    if passed := _named(every, "pass"):
         steps.append(
             f"The pass for {passed} holds for this model and these rows. Repeat the audit when either changes."
         )

@@ -4,10 +4,11 @@ from argparse import Namespace
 from functools import partial
 
 from naim_ray.audit import remedy as remedies
-from naim_ray.audit.directions import Directions
+from naim_ray.audit.directions import AttributeProbe, Directions, is_exploratory
 from naim_ray.audit.labels import read_labels
 from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.wording import sentence
+from naim_ray.audit.phrases import phrases_of, read_answers
+from naim_ray.audit.wording import sentences
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.cli.inputs import same_fit, table_of, tell
@@ -22,7 +23,9 @@ from naim_ray.cli.outputs import (
 )
 from naim_ray.cli.train import plan_of, published, write_results
 from naim_ray.config import Config
+from naim_ray.data.photos import PhotoColumn
 from naim_ray.data.tables.readers import read_table
+from naim_ray.data.tables.table import Table
 from naim_ray.distributed.executor import LightExecutor, RayExecutor
 from naim_ray.distributed.resuming import record_shuffle
 from naim_ray.io import storage
@@ -30,35 +33,70 @@ from naim_ray.io.ownership.destination import check_place
 from naim_ray.progress import Meter, say
 from naim_ray.report.paths import frame_decoder
 from naim_ray.workflows.audit import run_audit
+from naim_ray.workflows.described_photos import DescribedPhotos
 from naim_ray.workflows.labelled_photos import LabelledPhotos
 from naim_ray.workflows.remedy import Remedy, check_remediable, shuffle_of
 
 EXIT_STATUS = {None: 0, "pass": 0, "fail": 3, "inconclusive": 4}
 
 
-def _labelled(model: Model, path: str | None, config: Config) -> LabelledPhotos:
+def _labels(model: Model, path: str | None, config: Config) -> Table:
     """A table of labels, whose image column may have a name of its own."""
     column = model.photo_block.column
     data = model.reading(config.data).replace(image=config.data.image or column, text=(), codes=())
     table = read_table(path, data) if path else table_of(config, data)
     if not config.data.image and not table.has(column):
         table.config = data.replace(image=None)
-    return LabelledPhotos(model, table, config.audit)
+    return table
+
+
+def _described(args: Namespace, config: Config) -> DescribedPhotos:
+    model, phrases, answers = (
+        store.load(args.model),
+        phrases_of(args.words),
+        read_answers(args.checks) if args.checks else [],
+    )
+    return DescribedPhotos(model, _labels(model, None, config), config.audit, config.traits, phrases, answers)
+
+
+def _refuse_own_photo(out: str, photos: PhotoColumn) -> None:
+    if storage.exists(out):
+        check_place(out, (file.path for file in photos.images.files() if storage.is_same(file.path, out)))
+
+
+def _about(attribute: AttributeProbe) -> str:
+    said = f"{attribute.name}: {attribute.evidence}."
+    said += ' One unit is "{}" to "{}".'.format(*attribute.levels) if attribute.levels else ""
+    if is_exploratory(attribute):
+        return f"{said} Its audits are exploratory and cannot pass, until you check some photos with `naim label`."
+    return said + " It is undetected, so audits will call the model's effect inconclusive." * (
+        not attribute.detected
+    )
 
 
 def directions(args: Namespace, config: Config) -> None:
-    out, source = out_file(args, config), _labelled(store.load(args.model), None, config)
-    if storage.exists(out):
-        check_place(
-            out, (file.path for file in source.photos.images.files() if storage.is_same(file.path, out))
-        )
+    out = out_file(args, config)
+    source: DescribedPhotos | LabelledPhotos
+    if args.words:
+        source = _described(args, config)
+    elif args.checks:
+        raise InputError("--checks holds answers about the attributes of --words. Name that file too.")
+    else:
+        source = LabelledPhotos(model := store.load(args.model), _labels(model, None, config), config.audit)
+    _refuse_own_photo(out, source.photos)
     with beside_file(config, out) as cluster:
         (learned := source.directions(LightExecutor(cluster))).save(out)
-    for each in learned.attributes:
-        flag = "" if each.detected else " The code does not detect it, so audits will call it inconclusive."
-        meaning = f' One unit is "{each.levels[0]}" to "{each.levels[1]}".' if each.levels else ""
-        print(f"{each.name}: {each.quality} on held-out groups, from {each.rows:,} images.{meaning}{flag}")
-    print(f"Directions: {out}")
+    print(*map(_about, learned.attributes), f"Directions: {out}", sep="\n")
+
+
+def label(args: Namespace, config: Config) -> None:
+    if not (out := out_file(args, config)).lower().endswith(".html"):
+        raise InputError(f"{config.run.out} must end in .html, for a browser to open it.")
+    _refuse_own_photo(out, (source := _described(args, config)).photos)
+    with beside_file(config, out) as cluster:
+        (page := source.sample(args.count, LightExecutor(cluster))).save(out)
+    print(f"Open {out} in a browser, check its {len(page.photos):,} photos, and save the answers.")
+    print("Then give that file to `naim directions`, with --checks and the same --table and --words.")
 
 
 def audit(args: Namespace, config: Config) -> int:
@@ -68,7 +106,9 @@ def audit(args: Namespace, config: Config) -> int:
         say(f'Auditing the photos in "{model.photo_block.column}". --image chooses another column.')
     out = results(args, config, [REPORT, "audit.json"], kind="audit")
     settings = config.audit if config.report.photos else config.audit.replace(filmstrips=False)
-    plan = AuditPlan(model, Directions.load(args.directions), settings)
+    plan = AuditPlan(
+        model, Directions.load(args.directions) if args.directions else Directions.none(model), settings
+    )
     table = table_of(config, model.reading(config.data))
     with run_folder(config, out) as cluster, out.staged() as staged:
         record = run_audit(
@@ -84,8 +124,7 @@ def audit(args: Namespace, config: Config) -> int:
             progress=Meter("Auditing, parts"),
         )
     tell(table)
-    for name, finding in record["attributes"].items():
-        print(sentence(plan, name, finding))
+    print(*sentences(plan, record), sep="\n")
     print(f"Report: {out.path(REPORT)}")
     return EXIT_STATUS[record["verdict"]]
 
@@ -94,7 +133,7 @@ def remedy(args: Namespace, config: Config) -> None:
     model = store.load(args.model).focus(config.data.image)
     refuse_own_folder(model, config)
     check_remediable(model)
-    source = _labelled(model, args.labels, config) if args.labels else None
+    source = LabelledPhotos(model, _labels(model, args.labels, config), config.audit) if args.labels else None
     refit = same_fit(model, config)
     out = training_results(args, refit, ["remedy.json"])
     table = table_of(refit)

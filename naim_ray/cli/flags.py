@@ -258,16 +258,38 @@ def _method_flags(parser: Parser) -> None:
     _setting(parser, "--strength", "audit.strength", "X", "the paper's α; for a path, the units to move")
 
 
+def _words(parser: Parser, required: bool = False) -> None:
+    summary = "attributes as name: [phrase if present, phrase if absent]"
+    parser.add_argument("--words", required=required, metavar="FILE.yaml", help=summary)
+    parser.add_argument("--checks", metavar="FILE", help="the answers that the page of `naim label` saved")
+
+
 def _audit_commands(add: Add) -> None:
     directions = _model(add("directions", "audit:directions", "Learn attributes' directions from labels."))
     _table(directions, "images with a column for each attribute")
     _setting(directions, "--attributes", "audit.attributes", "A,B", "the binary or numeric columns to learn")
+    _words(directions)
     _columns(directions)
     _out(directions, "the file to write", "FILE")
 
+    label = _model(add("label", "audit:label", "Make a page on which a person checks a sample of photos."))
+    _table(label, "the photos to sample from")
+    _words(label, required=True)
+    label.add_argument(
+        "--count", type=int, default=200, metavar="N", help="the photos to check (default: 200)"
+    )
+    _columns(label)
+    _out(label, "the page to write", "FILE.html")
+
     audit = _model(add("audit", "audit:audit", "Measure what a model does with visual attributes."))
     _table(audit)
-    audit.add_argument("--directions", required=True, metavar="FILE")
+    audit.add_argument("--directions", metavar="FILE", help="from `naim directions`")
+    _setting(audit, "--edits", "audit.edits", "A,B", "mirror, blur, brightness, grey, compression, crop")
+    _setting(
+        audit, "--overlay", "audit.overlays", "A.png,B.png", "transparent pictures to lay over the photos"
+    )
+    _setting(audit, "--edited", "audit.edited", "A,B", "columns of the photos as you edited them")
+    _setting(audit, "--hold", "audit.hold_traits", "A,B", "the model's traits to hold still, or all")
     _setting(audit, "--attributes", "audit.attributes", "A,B", "the attributes to test (default: all)")
     _setting(audit, "--threshold", "audit.threshold", "X", "the largest tolerable effect, on the link scale")
     _setting(audit, "--subgroups", "audit.subgroups", "A,B", "also report the effect by these columns")

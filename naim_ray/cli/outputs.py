@@ -19,12 +19,24 @@ REPORT, METRICS, MODEL, LOG = "report.html", "metrics.json", "model", "ray.log"
 TRIALS, UNUSABLE, ROWS, TRAITS = "trials.csv", "unusable_images.csv", "rows.parquet", "traits.json"
 _WHILE_RUNNING = (".lock", LOG, f"{WORK}/{RAY}/")
 _ABOUT_A_MODEL = (METRICS, ROWS, TRAITS, TRIALS, UNUSABLE, "remedy.json", "recovery.json")
-_INPUT_FLAGS = ("config", "directions", "labels", "images", "file", "first", "second", "picture", "photo")
+_INPUT_FLAGS = (
+    "config",
+    "directions",
+    "labels",
+    "images",
+    "file",
+    "first",
+    "second",
+    "picture",
+    "photo",
+    "words",
+    "checks",
+)
 
 
 def inputs_of(args: Namespace, config: Config) -> list[str]:
     """The files and folders that the flags and settings name for reading."""
-    named = [config.run.table, config.run.autoencoder, config.traits.phrases]
+    named = [config.run.table, config.run.autoencoder, config.traits.phrases, *config.audit.overlays]
     named += [vars(args).get(flag) for flag in _INPUT_FLAGS]
     named += [store.find(folder) for flag in ("model", "against") if (folder := vars(args).get(flag))]
     return [storage.absolute(path) for path in named if path]

@@ -1,5 +1,6 @@
 """What a fitted estimator does with a visual attribute: directions, audits, and paths through image space."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,10 +17,14 @@ from naim_ray.io import storage
 from naim_ray.python_warnings import raise_warnings
 
 if TYPE_CHECKING:
+    from naim_ray.audit.check_page import CheckPage
     from naim_ray.audit.directions import Directions
     from naim_ray.audit.report import Audit
     from naim_ray.report.filmstrip import Filmstrip
     from naim_ray.report.paths import Noise
+    from naim_ray.workflows.described_photos import DescribedPhotos
+
+Words = Mapping[str, Sequence[str]] | storage.PathLike
 
 
 def _directions(given: "Directions | storage.PathLike") -> "Directions":
@@ -37,36 +42,82 @@ def _encoded(model: Model, *photos: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Audits(Base):
+    def _labels(self, frame: Any, group: str | None, column: str | None) -> tuple[Model, Table]:
+        model, frame = self._model.focus(column), from_native(frame, frozenset())
+        if frame is None:
+            raise InputError("Pass a data frame, with the model's column of photos.")
+        given = DataConfig.parse({"group": group, "image_folder": (self.data or {}).get("image_folder")})
+        reading = model.reading(given).replace(image=model.photo_block.column, text=(), codes=())
+        return model, Table.of(frame, reading, "The labels")
+
+    def _described(
+        self, model: Model, table: Table, config: AuditConfig, words: Words, checks: storage.PathLike | None
+    ) -> "DescribedPhotos":
+        from naim_ray.audit.phrases import phrases_of, read_answers
+        from naim_ray.workflows.described_photos import DescribedPhotos
+
+        answers = read_answers(checks) if checks else []
+        return DescribedPhotos(model, table, config, self._traits(), phrases_of(words), answers)
+
+    def _learned(
+        self,
+        model: Model,
+        table: Table,
+        config: AuditConfig,
+        words: Words | None,
+        checks: storage.PathLike | None,
+    ) -> "Directions":
+        from naim_ray.workflows.labelled_photos import LabelledPhotos
+
+        if checks and not words:
+            raise InputError("The checks are answers about words. Pass those too.")
+        source = (
+            self._described(model, table, config, words, checks)
+            if words
+            else LabelledPhotos(model, table, config)
+        )
+        with in_process() as executor:
+            return source.directions(executor)
+
     def directions(
         self,
         labels: Any,
-        attributes: Names,
+        attributes: Names = None,
         *,
+        words: Words | None = None,
+        checks: storage.PathLike | None = None,
         group: str | None = None,
         column: str | None = None,
         seed: int = 0,
     ) -> "Directions":
         """The attributes' directions in the photos' code. The result has `save(path)`.
 
-        `labels` is a frame of any photos, with the model's photo column and a column for each attribute.
-        `group` names a column of it, and `column` one of the model's several photo columns.
+        `labels` is a frame of any photos, with the model's photo column and a column for each of `attributes`.
+        `words` describes others, as `{"smiling": ["a smiling person", "a serious person"]}`. Their checked labels
+        are the filled cells of a column of that name, and the file of `checks` from `label`. `group` names a
+        column of the frame, and `column` one of the model's several photo columns.
         """
-        from naim_ray.workflows.labelled_photos import LabelledPhotos
+        config = AuditConfig.parse({"attributes": listed(attributes), "seed": seed})
+        return self._learned(*self._labels(labels, group, column), config, words, checks)
 
-        model, frame = self._model.focus(column), from_native(labels, frozenset())
-        if frame is None:
-            raise InputError(
-                "The labels must be a data frame, with a column of photos and one for each attribute."
-            )
-        reading = model.reading(
-            DataConfig.parse({"group": group, "image_folder": (self.data or {}).get("image_folder")})
-        )
-        table = Table.of(
-            frame, reading.replace(image=model.photo_block.column, text=(), codes=()), "The labels"
-        )
+    def label(
+        self,
+        X: Any,
+        words: Words,
+        count: int = 200,
+        *,
+        checks: storage.PathLike | None = None,
+        group: str | None = None,
+        column: str | None = None,
+        seed: int = 0,
+    ) -> "CheckPage":
+        """A page on which a person checks `count` of the photos for the `words`. The result has `save(path)`.
+
+        The page saves a file of `checks`. Given one, it asks only what that leaves open.
+        """
+        source = self._described(*self._labels(X, group, column), AuditConfig(seed=seed), words, checks)
         with in_process() as executor:
-            config = AuditConfig.parse({"attributes": listed(attributes), "seed": seed})
-            return LabelledPhotos(model, table, config).directions(executor)
+            return source.sample(count, executor)
 
     def audit(
         self,
@@ -75,6 +126,11 @@ class Audits(Base):
         *,
         attributes: Names = None,
         directions: "Directions | storage.PathLike | None" = None,
+        words: Words | None = None,
+        checks: storage.PathLike | None = None,
+        edits: Names = None,
+        overlays: Names = None,
+        edited: Names = None,
         threshold: float | None = None,
         subgroups: Names = None,
         groups: Any = None,
@@ -84,32 +140,39 @@ class Audits(Base):
     ) -> "Audit":
         """What the model does with each attribute and, given `y`, what gap the outcomes show.
 
-        `attributes` are columns of X that label its photos, unless `directions` were learned from others.
+        `attributes` are columns of X that label its photos, and `words` and `checks` are as for `directions`,
+        unless those are given. `edits` such as "mirror" or "blur=2", the files of `overlays`, and the `edited`
+        columns of X change the photos themselves.
         `threshold` is the largest tolerable effect, on the link scale. `settings` are any others of the `audit`
         section. The result has `verdict`, `findings`, a data frame, `record` and `save(path)`.
         """
+        from naim_ray.audit.directions import Directions
         from naim_ray.report.paths import frame_decoder
         from naim_ray.workflows.audit import audit_table
-        from naim_ray.workflows.labelled_photos import LabelledPhotos
 
         model, table = self._model.focus(column), self._table(X, y, groups)
         named = {"attributes": listed(attributes) or None, "subgroups": listed(subgroups)}
+        named |= {
+            "edits": listed(edits),
+            "overlays": tuple(map(str, listed(overlays))),
+            "edited": listed(edited),
+        }
         config = AuditConfig.parse(
             named | {"threshold": threshold, "output": self._output(output)} | settings
         )
-        with in_process() as executor:
-            if directions is None:
-                if not attributes:
-                    raise InputError(
-                        "Name the columns of X that label the photos with attributes=, or pass directions=."
-                    )
-                labels = self._table(X, None, groups)
-                labels.config = labels.config.replace(image=model.photo_block.column)
-                directions = LabelledPhotos(model, labels, config).directions(executor)
-            paint = frame_decoder(model) if config.filmstrips else None
-            found = audit_table(
-                model, _directions(directions), table, config, executor.work, frame_decoder=paint
+        if directions is None and (attributes or words):
+            labels = self._table(X, None, groups)
+            labels.config = labels.config.replace(image=model.photo_block.column)
+            directions, config = (
+                self._learned(model, labels, config, words, checks),
+                config.replace(attributes=None),
             )
+        elif words or checks:
+            raise InputError("Pass either directions, or words with any checks.")
+        known = Directions.none(model) if directions is None else _directions(directions)
+        with in_process() as executor:
+            paint = frame_decoder(model) if config.filmstrips else None
+            found = audit_table(model, known, table, config, executor.work, frame_decoder=paint)
         raise_warnings(table.notices)
         return found
 

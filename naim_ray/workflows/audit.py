@@ -14,9 +14,10 @@ from naim_ray.audit.config import AuditConfig
 from naim_ray.audit.directions import Directions
 from naim_ray.audit.filmstrips import example_filmstrips
 from naim_ray.audit.measuring import AuditPlan, draw_sample
-from naim_ray.audit.record import AuditRecord, read_audit, write_audit
+from naim_ray.audit.pixel_edits import EditAudit
+from naim_ray.audit.record import AuditRecord, Findings, read_audit, write_audit
 from naim_ray.audit.report import Audit
-from naim_ray.audit.row_parts import AuditRows, Part, group_hashes, read_rows
+from naim_ray.audit.row_parts import AuditRows, Part, group_hashes, read_rows, row_digests, with_checks
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.novelty import table_warnings
@@ -41,7 +42,7 @@ _ROWS_AT_ONCE = 2048
 def _fingerprint(rows: AuditRows, paths: list[str]) -> str:
     """Of the cells that the audit reads and of the images' codes, wherever the files lie."""
     digest = hashlib.sha256()
-    for values in vars(rows).values():
+    for values in rows.arrays.values():
         digest.update(np.ascontiguousarray(values).ravel().view(np.uint8).data)
     for path in paths:
         digest.update(read_codes([path]).tobytes())
@@ -92,6 +93,8 @@ def audit_table(
     has_photo = np.isin(np.arange(len(table)), column.owners)
     images, column = column.images, column.take(has_photo)
     table = table if has_photo.all() else table.take(has_photo)
+    for name in config.edited:
+        table.find(name)
     rows, layout = read_rows(model, directions, table, config)
     if config.judge == "gap" and layout.outcome is None:
         raise InputError(
@@ -103,7 +106,7 @@ def audit_table(
         stored.refuse_unusable()
         rows = replace(rows, offset=rows.offset[:, None] + _other_blocks(model, table, rows.x, stored))
     # The parts of encoding, of finding copies and of the shift count as one run.
-    count = 2 * len(images.chunks) + -(-len(images.chunks) // CHUNKS_IN_A_PART)
+    count = 2 * len(images.chunks) + -(-len(images.chunks) // CHUNKS_IN_A_PART) + len(audit.edits)
     codes = PhotoCodes(
         {str(model.photo): column},
         model.autoencoder_folder(),
@@ -115,6 +118,7 @@ def audit_table(
     files = codes.files_by_row(str(model.photo))
     seen = scan(images, work, runner, lambda done, *_: progress(len(images.chunks) + done, count, "grouping"))
     rows = replace(rows, group=group_hashes(model, table, seen, column.owners))
+    rows, layout = with_checks(rows, layout, directions, table, row_digests(len(table), seen, column.owners))
     table.notices.extend(
         table_warnings(
             model.familiar, table, rows.x, ({str(model.photo): read_codes([path])} for path in files)
@@ -127,22 +131,35 @@ def audit_table(
     )
     parts = _store_parts(rows, files, folder)
     sample = draw_sample(parts, config.seed)
-    findings = audit.over_parts(
-        parts,
-        sample,
-        layout,
-        folder,
-        runner,
-        lambda done, _, note: progress(2 * len(images.chunks) + done, count, "shifting"),
-    )
+    findings: Findings = {
+        "rows": int((row_digests(len(table), seen, column.owners) > 0).sum()),
+        "attributes": {},
+    }
+    if audit.names:
+        findings = audit.over_parts(
+            parts,
+            sample,
+            layout,
+            folder,
+            runner,
+            lambda done, _, note: progress(2 * len(images.chunks) + done, count, "shifting"),
+        )
+    edit_audit = EditAudit(model, config, table, column, rows, layout, work, encode_runner or runner, roots)
+    edits, examples = {}, {}
+    for done, edit in enumerate(audit.edits, count - len(audit.edits)):
+        progress(done, count, f"editing: {edit.name}")
+        edits[edit.name], examples[edit.name] = edit_audit(edit, audit.level, audit.threshold_of(edit.name))
+    progress(count, count, "")
     record: AuditRecord = {
         "model": store.id_of(model),
-        "verdict": overall(each["verdict"] for each in findings["attributes"].values()),
+        "verdict": overall(
+            each["verdict"] for own in (findings["attributes"], edits) for each in own.values()
+        ),
         "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "naim_ray": version("naim-ray"),
         "target": model.target,
         "link": model.additive.link_name,
-        "directions": directions.id,
+        "directions": directions.id if directions.attributes else None,
         "training_images_labelled": directions.share_of_training(model),
         "data": {
             "table": table.path,
@@ -155,10 +172,11 @@ def audit_table(
         "settings": settings,
         "seed": config.seed,
         "attributes": findings["attributes"],
+        "edits": edits,
     }
     strips = example_filmstrips(audit, images, sample, frame_decoder) if config.filmstrips else {}
     storage.remove(folder)
-    return Audit(audit, record, strips, list(table.notices))
+    return Audit(audit, record, strips, examples, list(table.notices))
 
 
 def run_audit(

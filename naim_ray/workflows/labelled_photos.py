@@ -1,5 +1,7 @@
 """A table of photos with attributes' labels, from which directions and remedies are learned."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from naim_ray.audit.config import AuditConfig
@@ -18,29 +20,48 @@ from naim_ray.data.tables.table import Table
 from naim_ray.workflows.executor import Executor
 
 
+@dataclass(frozen=True)
+class EncodedPhotos:
+    """The rows that have a usable photo."""
+
+    rows: Labelled
+    kept: np.ndarray
+    """A mask over the table's rows."""
+    digests: np.ndarray
+    positions: np.ndarray
+    photo_codes: np.ndarray
+    """Like `digests` and `positions` among the photos, of one photo for each row."""
+
+
 class LabelledPhotos:
     """Checked at once, and encoded later. Where a cell lists several photos, the labels are those of all."""
 
-    def __init__(self, model: Model, table: Table, config: AuditConfig) -> None:
-        self.attributes, labels = read_labels(table, config.attributes)
+    def __init__(self, model: Model, table: Table, config: AuditConfig, may_have_none: bool = False) -> None:
+        has_none = may_have_none and not config.attributes
+        self.attributes, labels = (
+            ([], np.zeros((len(table), 0))) if has_none else read_labels(table, config.attributes)
+        )
         whole = ~np.isnan(labels).any(axis=1)
         if not whole.all():
             table.notices.append(f"Rows that lack a label: {(~whole).sum():,} of {len(whole):,}, left out.")
         check_labels(self.attributes, labels[whole], int(whole.sum()))
-        self._model, self._table, self._labels, self._seed = (
+        self._model, self.table, self._labels, self._seed = (
             model,
             table.take(whole),
             labels[whole],
             config.seed,
         )
-        group_column(model, self._table)
-        column = image_column_name(self._table)
+        group_column(model, self.table)
+        column = image_column_name(self.table)
         block = Block(
             name=LONE_IMAGE, column=column, kind="images" if holds_lists(table, column) else "image"
         )
-        self.photos = PhotoColumn.of(self._table, block, alone=len(model.photos) == 1)
+        self.photos = PhotoColumn.of(self.table, block, alone=len(model.photos) == 1)
 
     def encode(self, executor: Executor) -> Labelled:
+        return self.encoded(executor).rows
+
+    def encoded(self, executor: Executor) -> EncodedPhotos:
         model, photos, progress = (
             self._model,
             self.photos,
@@ -50,11 +71,13 @@ class LabelledPhotos:
             {LONE_IMAGE: photos}, model.autoencoder_folder(), executor.work, executor.encode, progress
         )
         stored.rows_to_keep()
-        executor.tell(self._table.notices)
+        executor.tell(self.table.notices)
         seen = scan(photos.images, executor.work, executor.run, executor.progress("Finding copies, parts"))
-        groups = group_hashes(model, self._table, seen, photos.owners)
-        labelled = Labelled(photos.by_row(stored.of_photos(LONE_IMAGE)), self._labels, groups)
-        return labelled.take(labelled.complete())
+        groups = group_hashes(model, self.table, seen, photos.owners)
+        labelled = Labelled(photos.by_row(codes := stored.of_photos(LONE_IMAGE)), self._labels, groups)
+        kept, rising = labelled.complete(), np.lexsort((seen.digests, photos.owners))
+        positions = rising[np.searchsorted(photos.owners, np.flatnonzero(kept), "right") - 1]
+        return EncodedPhotos(labelled.take(kept), kept, seen.digests[positions], positions, codes[positions])
 
     def directions(self, executor: Executor) -> Directions:
         known, encoder_id = self.encode(executor), self._model.image_info.encoder_id

@@ -1,6 +1,6 @@
 """SigLIP reads a sample of the photos, so that traits can come from words and be named."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from naim_ray.progress import silent
 from naim_ray.traits.config import TraitsConfig
 from naim_ray.traits.photos import DistinctPhotos
 from naim_ray.traits.phrases import distinct, read_phrases, vocabulary
-from naim_ray.traits.words import Words
+from naim_ray.traits.words import Similarity, Words
 from naim_ray.workflows.executor import Executor
 
 SMALLEST_SIDE = 64
@@ -32,14 +32,10 @@ def are_too_small(photos: Mapping[str, DistinctPhotos]) -> bool:
     return bool(np.median(sides) < SMALLEST_SIDE)
 
 
-def read_for_words(
-    photos: Mapping[str, DistinctPhotos], config: TraitsConfig, crop: Crop, executor: Executor
-) -> Words:
+def phrase_reader(model: str, phrases: Sequence[str], crop: Crop, executor: Executor) -> Similarity:
     """SigLIP sees what the model's encoder sees of a photo. Raises `InputError` if it cannot be loaded."""
-    own, built_in = read_phrases(config.phrases) if config.phrases else [], vocabulary()
-    phrases = distinct([*own, *built_in])
-    folder = executor.encoder(config.model, EncoderConfig(crop=crop, precision="int8"))
-    meanings = phrase_codes(config.model, read_info(folder).encoder_id, phrases)
+    folder = executor.encoder(model, EncoderConfig(crop=crop, precision="int8"))
+    meanings = phrase_codes(model, read_info(folder).encoder_id, phrases)
 
     def similarity(of: DistinctPhotos, places: np.ndarray) -> np.ndarray:
         images, order = of.take(places)
@@ -53,5 +49,14 @@ def read_for_words(
         pooled = np.nan_to_num(codes[order, : meanings.shape[1]])
         return np.asarray(pooled @ meanings.T / (np.linalg.norm(pooled, axis=1, keepdims=True) + 1e-12))
 
+    return similarity
+
+
+def read_for_words(
+    photos: Mapping[str, DistinctPhotos], config: TraitsConfig, crop: Crop, executor: Executor
+) -> Words:
+    own, built_in = read_phrases(config.phrases) if config.phrases else [], vocabulary()
+    phrases = distinct([*own, *built_in])
+    similarity = phrase_reader(config.model, phrases, crop, executor)
     offered = {phrase: phrase in own for phrase in (phrases if config.vocabulary else own)}
     return Words(photos, similarity, phrases, phrases[len(own) :], offered, config.sample)

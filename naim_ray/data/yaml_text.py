@@ -1,0 +1,40 @@
+"""YAML as users write it."""
+
+from typing import Any
+
+import yaml
+
+from naim_ray.data.tables.text import to_text
+from naim_ray.errors import InputError
+from naim_ray.io import storage
+
+
+def _plain(node: yaml.Node | None) -> Any:
+    """Scalars stay text until a setting's type reads them, so a column called `no` or `2020` keeps its name."""
+    if isinstance(node, yaml.MappingNode):
+        found: dict[str, Any] = {}
+        for key_node, value in node.value:
+            if (key := str(_plain(key_node)).strip()) in found:
+                raise yaml.MarkedYAMLError(problem=f'"{key}" is set twice', problem_mark=key_node.start_mark)
+            found[key] = _plain(value)
+        return found
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(each) for each in node.value]
+    return None if node is None or node.tag.endswith(":null") else node.value
+
+
+def parse_yaml(text: str, where: str) -> Any:
+    try:
+        return _plain(yaml.compose(text.replace("\xa0", " "), yaml.SafeLoader))
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{where}{line}: this is not valid YAML: {error.problem}.{hint}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(f"{where} is not valid YAML.") from None
+
+
+def read_yaml(path: str, what: str) -> Any:
+    if not storage.info(path).is_file:
+        raise InputError(f"There is no {what} at {path}.")
+    return parse_yaml(to_text(storage.read_bytes(path)), path)
