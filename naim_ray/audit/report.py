@@ -149,6 +149,7 @@ def _scope(audit: AuditPlan, record: AuditRecord) -> Section:
         data["rows_without_image"]
     )
     learned = (audit.directions.attributes[audit.directions.index(name)] for name in record["attributes"])
+    bootstrap = " and a bootstrap of the labelled photos" * bool(audit.names)
     of_directions = {
         "Method": _METHODS[config.method],
         "Directions": " ".join([f"{record['directions']}.", *map(_origin, learned)]),
@@ -162,9 +163,7 @@ def _scope(audit: AuditPlan, record: AuditRecord) -> Section:
         "Rows": f'{data["rows"]:,}, with their photos in "{data["image"]}"{without}',
         **(of_directions if record["attributes"] else {}),
         **({"Edits": _OF_EDITS} if record["edits"] else {}),
-        "Intervals": f"From a jackknife over the rows' groups{
-            (' and a bootstrap of the labelled photos') * bool(audit.names)
-        }. "
+        "Intervals": f"From a jackknife over the rows' groups{bootstrap}. "
         f"They hold together with {100 * config.confidence:g} % confidence.",
         "Rule": f"A finding passes if the whole interval of {wording.JUDGED[config.judge]} lies within its "
         "threshold, and fails if it lies wholly beyond. The worst verdict decides.",

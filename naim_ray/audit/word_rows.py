@@ -67,8 +67,8 @@ def shown(
         known[:, index] = np.where(own.is_checked, own.labels, labels[:, index])
 
     def among(rows: np.ndarray) -> np.ndarray:
-        centred = (each[rows] - each[rows].mean(axis=0) for each in (scores, known))
-        return detected(*centred, len(np.unique(groups[rows])))
+        score, label = (each[rows] - each[rows].mean(axis=0) for each in (scores, known))
+        return detected(score, label, len(np.unique(groups[rows])))
 
     found = among(np.ones(len(labels), bool))
     for index, own in words.items():

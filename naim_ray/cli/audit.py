@@ -28,6 +28,7 @@ from naim_ray.data.tables.readers import read_table
 from naim_ray.data.tables.table import Table
 from naim_ray.distributed.executor import LightExecutor, RayExecutor
 from naim_ray.distributed.resuming import record_shuffle
+from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import check_place
 from naim_ray.progress import Meter, say

@@ -41,7 +41,7 @@ class LabelledPhotos:
         self.attributes, labels = (
             ([], np.zeros((len(table), 0))) if has_none else read_labels(table, config.attributes)
         )
-        whole = ~np.isnan(labels).any(axis=1)
+        whole = np.asarray(~np.isnan(labels).any(axis=1))
         if not whole.all():
             table.notices.append(f"Rows that lack a label: {(~whole).sum():,} of {len(whole):,}, left out.")
         check_labels(self.attributes, labels[whole], int(whole.sum()))

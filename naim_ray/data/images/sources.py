@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -116,7 +116,18 @@ class ParquetChunk:
         return storage.fingerprint(files, self.column, self.row_group, self.offsets)
 
 
-Chunk = ListedChunk | ParquetChunk
+class Chunk(Protocol):
+    """Rows `start` to `stop` of a table."""
+
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def stop(self) -> int: ...
+
+    def contents(self) -> Iterator[Content]: ...
+
+    def stamp(self, checksums: Checksums) -> str: ...
 
 
 def pictures(
