@@ -19,6 +19,7 @@ from benchmarks import planted
 from benchmarks.celeba import identity, read_attributes
 from benchmarks.report import print_table
 from naim_ray.audit.checks import Checks, draws_of, sampling_weights, sizes_of
+from naim_ray.audit.phrase_probes import better_probe, phrase_probes
 from naim_ray.audit.phrases import Described
 from naim_ray.data.images.sources import ImageColumn
 from naim_ray.data.tables.table import Table
@@ -28,18 +29,18 @@ from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.phrase_codes import phrase_codes
 from naim_ray.encoders.registry import autoencoder_folder
 from naim_ray.evaluation.intervals import Level
-from naim_ray.workflows.described_photos import phrase_probes
 
 WORDS = {
     "Male": ("a photo of a man", "a photo of a woman"),
     "Smiling": ("a smiling person", "a person who is not smiling"),
     "Blond_Hair": ("a person with blond hair", "a person with dark hair"),
     "Bangs": ("a person with bangs", "a person with a bare forehead"),
-    "Eyeglasses": ("a person wearing glasses", "a person without glasses"),
+    "Eyeglasses": ("a face with eyeglasses", "a face"),
     "Wearing_Hat": ("a person wearing a hat", "a bareheaded person"),
-    "useless": ("a photo taken on a Tuesday", "a photo taken on a Friday"),
+    "Wearing_Hat, negated": ("a person wearing a hat", "a person without a hat"),
+    "Smiling, useless": ("a photo taken on a Tuesday", "a photo taken on a Friday"),
+    "Eyeglasses, useless": ("a photo taken on a Tuesday", "a photo taken on a Friday"),
 }
-USELESS_FOR = "Smiling"
 
 
 def encoded(files: list[Path], work: Path, name: str, settings: EncoderConfig) -> np.ndarray:
@@ -53,7 +54,7 @@ def checks_of(
     rng: np.random.Generator, people: planted.People, score: np.ndarray, count: int, design: bool
 ) -> Checks:
     digests = np.arange(1, len(score) + 1, dtype=np.uint64)
-    sizes = sizes_of(score[:, None]) if design else np.ones(len(score))
+    sizes = sizes_of(score) if design else np.ones(len(score))
     draws = draws_of(digests, sizes, int(rng.integers(2**32)))
     chosen = np.argsort(draws)[:count]
     return Checks(digests[chosen], people.labels[chosen, 0], sampling_weights(sizes[chosen], draws[chosen]))
@@ -74,7 +75,7 @@ def alone(rng: np.random.Generator, people: planted.People, count: int) -> float
 
 
 def measure(
-    everyone: planted.People, described: Described, phrase_auc: float, design: bool, args: argparse.Namespace
+    everyone: planted.People, probes: np.ndarray, phrase_auc: float, design: bool, args: argparse.Namespace
 ) -> list[str]:
     rng, found, widths = np.random.default_rng(args.seed), [], []
     x = everyone.x[:, 0]
@@ -86,8 +87,13 @@ def measure(
         people = replace(
             people, y=0.5 * people.x[:, 0] + people.labels[:, 0] + rng.normal(size=len(people.y))
         )
-        checks = checks_of(rng, people, described.scores(people.codes), args.checks, design)
-        gap = planted.checked_gap(model, replace(described, checks=checks), people)
+        checks = checks_of(rng, people, people.codes @ probes[:-1], args.checks, design)
+        labels = checks.by_row(
+            np.arange(1, len(people.y) + 1, dtype=np.uint64), np.full(len(people.y), np.nan)
+        )[0]
+        gap = planted.checked_gap(
+            model, Described(("", ""), better_probe(probes, people.codes, labels), checks), people
+        )
         found.append([gap[key] for key in ("effect", "low", "high")] if gap else [np.nan] * 3)
         widths.append(alone(rng, people, args.checks))
     effect, low, high = np.array(found, float).T
@@ -95,7 +101,7 @@ def measure(
     return [
         f"{everyone.labels.mean():.0%}",
         f"{phrase_auc:.2f}",
-        f"{roc_auc_score(everyone.labels[:, 0], described.scores(everyone.codes)):.2f}",
+        f"{max(roc_auc_score(everyone.labels[:, 0], each) for each in (everyone.codes @ probes[:-1]).T):.2f}",
         f"{effect[given].mean():.2f}",
         f"{((low <= 1) & (high >= 1))[given].mean():.1%}",
         f"{np.median((high - low)[given]) / np.median(widths):.2f}",
@@ -132,12 +138,12 @@ def main() -> None:
     probes, x = phrase_probes(codes, read, similarity[read]), rng.normal(size=(len(files), 1))
 
     def row(at: int, name: str, design: bool) -> list[str]:
-        truth = labels[[name if name in labels else USELESS_FOR]].to_numpy(float)
+        truth = labels[[name.partition(",")[0]]].to_numpy(float)
         auc = roc_auc_score(truth[:, 0], similarity[:, 2 * at] - similarity[:, 2 * at + 1])
         people = planted.People(codes, truth, x, np.zeros(len(x)), groups)
         return [
             name,
-            *measure(people, Described(WORDS[name], probes[:, at], Checks.none()), auc, design, args),
+            *measure(people, probes[:, at], auc, design, args),
         ]
 
     header = [

@@ -53,10 +53,6 @@ class Checks:
     """In proportion to one over their chances."""
 
     @classmethod
-    def none(cls) -> "Checks":
-        return cls(np.zeros(0, np.uint64), np.zeros(0), np.zeros(0))
-
-    @classmethod
     def among(cls, digests: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> "Checks":
         """Of rows whose label is NaN where unchecked."""
         known = np.flatnonzero(~np.isnan(labels))

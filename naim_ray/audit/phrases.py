@@ -19,7 +19,7 @@ KIND, VERSION = "checks", 1
 MOST_ATTRIBUTES = 50
 Phrases = dict[str, tuple[str, str]]
 """By attribute: the phrase if it is present, and the one if it is absent."""
-_EXAMPLE = "smiling: [a smiling person, a person who is not smiling]"
+_EXAMPLE = "smiling: [a smiling person, a serious person]"
 
 
 def phrases_of(given: Mapping[str, Any] | storage.PathLike) -> Phrases:
@@ -54,7 +54,7 @@ class Described:
 
     phrases: tuple[str, str]
     probe: np.ndarray
-    """[d + 1], the bias last: by how much the first phrase fits a code's photo better than the second."""
+    """[d + 1], the bias last: the phrases' score of a code."""
     checks: Checks
 
     def scores(self, codes: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from naim_ray.audit.config import AuditConfig
 from naim_ray.audit.directions import Directions
 from naim_ray.audit.labels import Attribute
 from naim_ray.audit.learning import LEAST_GROUPS, learn_directions
+from naim_ray.audit.phrase_probes import better_probe, phrase_probes
 from naim_ray.audit.phrases import Described, Phrases, SampledPhoto, checks_of
 from naim_ray.audit.row_parts import cells_of
 from naim_ray.audit.word_rows import WordRows
@@ -18,22 +19,11 @@ from naim_ray.data.tables.text import match_name
 from naim_ray.errors import InputError
 from naim_ray.traits.config import TraitsConfig
 from naim_ray.traits.photos import DistinctPhotos
-from naim_ray.traits.ridge import CodeRidge
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.labelled_photos import EncodedPhotos, LabelledPhotos
 from naim_ray.workflows.reading_photos import phrase_reader
 
 MOST_CHECKS, _SHOWN_SIDE = 2000, 384
-
-
-def phrase_probes(codes: np.ndarray, read: np.ndarray, similarity: np.ndarray) -> np.ndarray:
-    """[d + 1, q]: affine maps from a code to each attribute's score.
-
-    `similarity` [read photos, 2q] holds each attribute's two phrases in turn.
-    """
-    ridge, contrasts = CodeRidge(codes[read]), similarity[:, ::2] - similarity[:, 1::2]
-    weights = ridge.weights(contrasts, ridge.best_penalties(contrasts))
-    return np.asarray(weights / np.maximum((codes @ weights[:-1]).std(axis=0), 1e-30))
 
 
 class DescribedPhotos:
@@ -92,7 +82,11 @@ class DescribedPhotos:
             if lost := int((~np.isin(answered.digests, found.digests)).sum()):
                 notice = f'{lost:,} of the {len(answered.digests):,} photos checked for "{name}" are not in this table.'
                 self._source.table.notices.append(notice)
-            described = Described(phrases, probes[:, at], Checks.among(found.digests, labels, weights))
+            described = Described(
+                phrases,
+                better_probe(probes[:, at], rows.codes, labels),
+                Checks.among(found.digests, labels, weights),
+            )
             words[first + at] = WordRows(described, labels, weights)
         executor.tell(self._source.table.notices)
         attributes, encoder_id = (
@@ -108,7 +102,7 @@ class DescribedPhotos:
             raise InputError(f"A sample has 1 to {MOST_CHECKS:,} photos, not {count:,}.")
         found = self._source.encoded(executor)
         probes, once = self._probes(found, executor), np.unique(found.digests, return_index=True)[1]
-        sizes = sizes_of(found.rows.codes[once] @ probes[:-1])
+        sizes = sizes_of(found.rows.codes[once] @ probes[:-1].reshape(len(probes) - 1, -1))
         draws = draws_of(found.digests[once], sizes, self._seed)
         order, earlier = (
             np.argsort(draws)[:count],
