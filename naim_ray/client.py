@@ -99,6 +99,7 @@ class AuditEntry(TypedDict):
     finished: str
     verdict: Literal["pass", "fail", "inconclusive"] | None
     attributes: dict[str, dict[str, Any]]
+    edits: dict[str, dict[str, Any]]
     scale: dict[str, Any] | None
     record: NotRequired["AuditRecord"]
     """Only from `audit`."""

@@ -49,7 +49,7 @@ class Meter:
         last, self._last = self._last, (done, total)
         if last == (done, total) and done >= total:
             return
-        begins = last is None or done < last[0] or last[0] >= last[1]
+        begins = last is None or done < last[0] or last[0] >= last[1] or total != last[1]
         (self._draw if sys.stderr.isatty() else self._log)(done, total, note, begins)
 
     def _draw(self, done: int, total: int, note: str, begins: bool) -> None:
@@ -67,7 +67,6 @@ class Meter:
                 smoothing=0,
                 dynamic_ncols=True,
             )
-        self._bar.total = total
         self._bar.set_postfix_str(note, refresh=False)
         self._bar.update(done - self._bar.n)
         if done >= total:

@@ -72,3 +72,18 @@ def naim(capsys):
         return status, printed.out + printed.err
 
     return run
+
+
+@pytest.fixture
+def planted_reader(monkeypatch):
+    """Stands in for SigLIP on generated squares: "on the right" fits those, and any other phrase fits at random."""
+    from tests.support.reader import phrase_reader
+
+    monkeypatch.setattr("naim_ray.workflows.described_photos.phrase_reader", phrase_reader)
+
+
+@pytest.fixture(scope="session")
+def marked(tmp_path_factory):
+    from tests.support.marked import make_marked
+
+    return make_marked(tmp_path_factory.mktemp("marked"))

@@ -29,6 +29,16 @@ def test_a_log_gets_few_lines_whose_time_left_counts_only_new_work(capsys, monke
     ]
 
 
+def test_an_earlier_stage_of_other_units_does_not_count_towards_the_time_left(capsys, monkeypatch):
+    clock = iter([0, 600, 610])
+    monkeypatch.setattr(time, "monotonic", lambda: next(clock))
+    meter = Meter("Steps")
+    for done, total in ((0, 200), (0, 1000), (10, 1000)):
+        meter(done, total)
+    monkeypatch.undo()
+    assert capsys.readouterr().err.splitlines()[-1] == "Steps: 10 of 1,000, about 16:30 left"
+
+
 def test_a_terminal_gets_one_bar_for_each_piece_of_work_and_messages_on_their_own_lines(monkeypatch):
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     meter = Meter("Parts")

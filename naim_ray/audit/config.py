@@ -45,3 +45,7 @@ class AuditConfig(Settings):
     filmstrips: bool = Field(True, description="Show example images in the report. Turn off for privacy.")
     most_affected: int = Field(10, ge=0, le=1000, description="How many of the most affected rows to list.")
     seed: int = Field(0, ge=0, description="The seed of folds, bootstraps, placebos and samples.")
+
+    @property
+    def has_edits(self) -> bool:
+        return bool(self.edits or self.overlays or self.edited)

@@ -20,6 +20,7 @@ from naim_ray.errors import InputError
 from naim_ray.evaluation.intervals import BLOCKS, Interval, Level, block_mean, judge
 from naim_ray.io.parts import Runner
 from naim_ray.randomness import stream
+from naim_ray.report.units import in_users_units
 
 _EXAMPLES, _EXAMPLE_SIZE = 3, 192
 Examples = list[tuple[bytes, bytes, float]]
@@ -118,7 +119,7 @@ class EditAudit:
                 f'{self.table.label} has no row with a usable photo before and after "{edit.name}".'
             )
         rows, change = self.rows.take(some).take(paired), np.full(len(paired), np.nan)
-        predict = link_of(model, rows, model.output_index(self.config.output))
+        predict = link_of(model, rows, output := model.output_index(self.config.output))
         change[paired] = own = predict(after[paired]) - predict(before[paired])
         blocks = (rows.group % np.uint64(BLOCKS)).astype(int)
 
@@ -131,6 +132,7 @@ class EditAudit:
         finding: EditFinding = {
             **whole,
             "edit": edit.words,
+            "in_users_units": in_users_units(model, whole["effect"], output),
             "rows": len(own),
             "typical_size": float(np.average(np.abs(own), weights=rows.weight)),
             "left_the_data": {

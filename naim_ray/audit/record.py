@@ -100,6 +100,7 @@ class AttributeFinding(ShiftEffect):
 
 class EditFinding(Interval):
     edit: str
+    in_users_units: str
     rows: int
     typical_size: float
     """The mean size of a row's change, whatever its sign."""

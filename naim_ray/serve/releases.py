@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from naim_ray.audit.config import AuditConfig
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
+from naim_ray.data.images.edits import PixelEdit
 from naim_ray.data.tables.text import find_name
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
@@ -113,8 +114,8 @@ class Releases:
         else:
             before = self.directions_file(served.directions) if served and served.directions else None
             directions, note = choose(model, before, check, roots)
-        if schedules and not directions:
-            raise InputError(f'Schedule "{schedules[0].name}" could not run. {note}')
+        if not directions and (needy := [each for each in schedules if _needs_directions(each.audit)]):
+            raise InputError(f'Schedule "{needy[0].name}" could not run. {note}')
         if directions:
             name = storage.checksum(directions)[:16] + posixpath.splitext(directions)[1]
         release, copy = Release(model.id, name, note), self.model_folder(model.id)
@@ -130,7 +131,14 @@ class Releases:
         return release
 
     def check_audit(self, release: Release, audit: AuditConfig) -> None:
-        _check_names(self.directions(release), audit)
+        _check_names(self.to_audit(release, audit), audit)
+
+    def to_audit(self, release: Release, audit: AuditConfig) -> "Directions":
+        """Edits need no directions."""
+        from naim_ray.audit.directions import Directions
+
+        is_needless = not release.directions and not _needs_directions(audit)
+        return Directions.none(self.model(release)) if is_needless else self.directions(release)
 
     def unused(self, in_use: list[Release]) -> set[str]:
         """The service's own copies that neither the history nor `in_use` names."""
@@ -173,8 +181,15 @@ class Releases:
         return release.note or (None if release.directions else why_none(self.model(release)))
 
 
+def _needs_directions(audit: AuditConfig) -> bool:
+    return bool(audit.attributes) or not audit.has_edits
+
+
 def _check_names(directions: "Directions", audit: AuditConfig) -> None:
-    for name in (*(audit.attributes or ()), *audit.thresholds):
+    """A threshold may be an edit's, which the audit itself checks."""
+    for edit in audit.edits:
+        PixelEdit.named(edit)
+    for name in (*(audit.attributes or ()), *(() if audit.has_edits else audit.thresholds)):
         find_name(name, directions.names, "The directions file", "attribute")
 
 

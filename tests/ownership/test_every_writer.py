@@ -95,6 +95,7 @@ FOLDERS = {
 FILES = {
     "predict": ("--table parts", ".parquet"),
     "directions": ("--table parts --attributes right", ".json"),
+    "label": ("--table parts --words words.yaml --count 3", ".html"),
     "export": ("--set run.table=parts", ".onnx"),
 }
 ONLY_CALL_THE_SERVICE = {"roll", "rollback"}
@@ -204,10 +205,11 @@ def test_a_command_on_ray_works_twice_beside_a_users_other_files(released, tmp_p
 
 @pytest.mark.parametrize("name", FILES)
 def test_a_single_file_is_replaced_unless_it_is_an_input_or_in_a_model_or_an_input_folder(
-    released, naim, name
+    released, naim, name, planted_reader
 ):
     (flags, suffix), parts = FILES[name], released / "parts"
     parts.mkdir()
+    (released / "words.yaml").write_text("right: [on the right, on the left]")
     shutil.copy("table.parquet", parts / "part-0.parquet")
     shutil.copy("table.parquet", "linked.parquet")
     (parts / "part-1.parquet").symlink_to(released / "linked.parquet")

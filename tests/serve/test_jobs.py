@@ -66,6 +66,20 @@ def test_a_long_job_shows_progress_leaves_room_for_people_and_can_be_cancelled(c
     assert job["progress"]["done"] < job["progress"]["total"] == 30 * len(data.frame)
 
 
+def test_a_job_audits_edits_and_reads_no_overlay_outside_the_roots(client, data, tmp_path):
+    for folder in (data.root, tmp_path):
+        Image.new("RGBA", (8, 8), (255, 255, 255, 10)).save(folder / "veil.png")
+    audit = {"edits": ["mirror"], "overlays": ["veil.png"], "filmstrips": False}
+    job = finished(client, "shift", "short.csv", audit=audit)
+    assert set(job["result"]["edits"]) == {"mirror", "veil"} and job["result"]["edits"]["mirror"]["low"]
+    for wrong, why in (
+        ({"overlays": [str(tmp_path / "veil.png")]}, "403"),
+        ({"edits": ["blurr"]}, '422.*"blur"'),
+    ):
+        with pytest.raises(ServiceError, match=why):
+            client.submit("audit", "short.csv", audit=wrong)
+
+
 def test_a_missed_schedule_is_caught_up_once_and_a_shift_agrees_with_it(client, http, scheduled_audit):
     assert [audit["id"] for audit in client.audits("yearly")] == [scheduled_audit["id"]]
     assert scheduled_audit["verdict"] in ("pass", "fail", "inconclusive")

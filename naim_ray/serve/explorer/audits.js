@@ -5,13 +5,14 @@ import { listing } from "./listing.js";
 import { schedules } from "./schedules.js";
 import { noDirections, relative, verdict } from "./verdicts.js";
 
-/** An audit's attributes, each with the figure that its verdict is about, and that figure's scale. */
-function findings({ attributes, scale, finished }) {
-  return Object.entries(attributes).map(([attribute, each]) => {
+/** An audit's attributes and edits, each with the figure that its verdict is about, and that figure's scale. */
+function findings({ attributes, edits = {}, scale, finished }) {
+  return Object.entries({ ...attributes, ...edits }).map(([attribute, each]) => {
     const isGap = each.judged === "gap", { effect = null, low = null, high = null } = (isGap ? each.gap : each) ?? {};
     const column = isGap && each.gap?.scale === "outcome" ? each.gap.outcome : null;
     const unit = column ? { link: "identity", changed: column } : { link: scale?.link ?? "identity", changed: scale?.changed ?? "" };
-    const remark = isGap ? " (gap in outcomes)" : scale?.method === "paper" ? " (the paper's step)" : "";
+    const kind = Object.hasOwn(edits, attribute) ? " (edit)" : isGap ? " (gap in outcomes)" : scale?.method === "paper" ? " (the paper's step)" : "";
+    const remark = kind + (each.exploratory ? " (exploratory, model-labelled)" : "");
     return {
       name: attribute + remark, judged: each.judged, unit, measures: column ?? [scale?.link, scale?.target, scale?.output],
       point: { finished, effect, low, high, threshold: each.threshold, verdict: each.verdict },

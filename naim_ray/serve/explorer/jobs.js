@@ -4,6 +4,8 @@ import { listing } from "./listing.js";
 import { numberField } from "./numbers.js";
 import { noDirections, outcome, relative } from "./verdicts.js";
 
+const EDITS = ["mirror", "blur", "brightness", "grey", "compression", "crop"];
+
 function jobRow(job, refresh) {
   const { done, total, note: stage } = job.progress, path = `v1/jobs/${job.id}`;
   const cancel = () => attempt(() => api(`${path}/cancel`, "POST").then(refresh));
@@ -65,12 +67,17 @@ function auditOptions(model) {
   }
   threshold.node.addEventListener("input", explain);
   explain();
-  const read = () => ({ judge: judge.value, ...(threshold.value() !== null && { threshold: threshold.value() }) });
-  return { nodes: [threshold.node, field("Applies to", judge)], hint, read };
+  const edits = EDITS.map((value) => el("input", { type: "checkbox", value }));
+  const read = () => ({
+    judge: judge.value, edits: edits.filter(({ checked }) => checked).map(({ value }) => value),
+    ...(threshold.value() !== null && { threshold: threshold.value() }),
+  });
+  const boxes = el("fieldset", {}, el("legend", {}, "Edits of the photos to test"), edits.map((box) => el("label", { class: "check" }, box, box.value)));
+  return { nodes: [threshold.node, field("Applies to", judge), boxes], hint, read };
 }
 
 function starter(model, started) {
-  const kind = select(["predict", ...(model.attributes.length ? ["shift", "audit"] : [])], { onchange: show });
+  const kind = select(["predict", ...(model.attributes.length ? ["shift"] : []), ...(model.image ? ["audit"] : [])], { onchange: show });
   const source = tableChoice(), predicting = predictOptions(model), auditing = auditOptions(model);
   const output = select(model.classes), outputField = field("Class", output);
   function show() {

@@ -20,7 +20,8 @@ REPORT = "report.html"
 def _scale(record: Mapping[str, Any]) -> Scale:
     link, target, settings = record["link"], record["target"], record["settings"]
     # Only an effect's wording names the class whose odds change.
-    worded = (each.get("in_users_units", "").partition(" in ")[2] for each in record["attributes"].values())
+    findings = (*record["attributes"].values(), *record.get("edits", {}).values())
+    worded = (each.get("in_users_units", "").partition(" in ")[2] for each in findings)
     plain = target if link in ("identity", "log") else f"the odds of {target}"
     changed = next(filter(None, worded), plain)
     return Scale(

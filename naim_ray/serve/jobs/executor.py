@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from naim_ray.audit.config import AuditConfig
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.locate import is_within
 from naim_ray.data.images.sources import ImageColumn, image_column_name
@@ -67,7 +68,10 @@ class JobExecutor:
             if request.to_image:
                 self._existing(request.to_image, "image")
         elif isinstance(request, AuditJob):
-            self.releases.check_audit(release, request.audit)
+            self.releases.check_audit(release, self._confined(request.audit))
+
+    def _confined(self, audit: AuditConfig) -> AuditConfig:
+        return audit.replace(overlays=[self._existing(path, "overlay") for path in audit.overlays])
 
     def _existing(self, path: str, what: str) -> str:
         full = confined(path, self.config.roots)
@@ -137,12 +141,13 @@ class JobExecutor:
         def frame_decoder(route: Route) -> np.ndarray:
             return self.start(self.replicas.draw(job.release, route, seed=request.audit.seed)).result()
 
+        audit = self._confined(request.audit)
         record = run_audit(
             model,
-            self.releases.directions(job.release),
+            self.releases.to_audit(job.release, audit),
             table,
             out,
-            request.audit if self.config.report_photos else request.audit.replace(filmstrips=False),
+            audit if self.config.report_photos else audit.replace(filmstrips=False),
             runner=self.runner,
             roots=self.config.roots,
             frame_decoder=frame_decoder if model.image_info.has_decoder else None,
@@ -151,6 +156,7 @@ class JobExecutor:
         if request.kind == "audit":
             self.audits.add(job, out, record)
         findings = {
-            name: Finding.model_validate(each).model_dump() for name, each in record["attributes"].items()
+            kind: {name: Finding.model_validate(each).model_dump() for name, each in found.items()}
+            for kind, found in (("attributes", record["attributes"]), ("edits", record["edits"]))
         }
-        return {"verdict": record["verdict"], "attributes": findings}
+        return {"verdict": record["verdict"], **findings}

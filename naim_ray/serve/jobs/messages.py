@@ -105,6 +105,9 @@ class Finding(Estimate):
     judged: Literal["effect", "gap"] = Field("effect", description="Which of the two the verdict is about.")
     verdict: Verdict | None = None
     threshold: float | None = None
+    exploratory: bool = Field(
+        False, description="From phrases that nobody checked: model-labelled, and never a pass."
+    )
 
 
 class Scale(BaseModel):
@@ -125,6 +128,7 @@ class AuditSummary(BaseModel):
     finished: datetime
     verdict: Verdict | None
     attributes: dict[str, Finding]
+    edits: dict[str, Finding] = Field({}, description="Of the photos' own pixels.")
     scale: Scale | None = None
 
 

@@ -146,7 +146,8 @@ class Metrics(Collector):
                     0, (moment - next(due_times(schedule, since), moment)).total_seconds()
                 )
                 findings |= {
-                    (schedule.name, name): each for name, each in (last.attributes if last else {}).items()
+                    (schedule.name, name): each
+                    for name, each in (last.attributes | last.edits if last else {}).items()
                 }
         labels = ["schedule", "attribute"]
         for name, part, about in (
