@@ -1,4 +1,4 @@
-"""Audits against planted effects: generated images, faces, coverage, verdicts and the remedy.
+"""Audits against planted effects: generated images, faces, coverage and verdicts.
 
 python -m benchmarks.audit_truth images --autoencoder dinov2-small
 python -m benchmarks.audit_truth faces --faces FACES --attributes list_attr_celeba.txt --codes FILE.npy
@@ -15,7 +15,6 @@ from benchmarks import planted
 from benchmarks.celeba import identity, read_attributes
 from benchmarks.planted import NAMES, People
 from benchmarks.report import print_table
-from naim_ray.audit.erasure import fit_eraser, nonlinear_probe
 from naim_ray.audit.tally import link_of
 from naim_ray.data.images.decoding import decode
 from naim_ray.encoders.registry import autoencoder_folder
@@ -44,7 +43,7 @@ def draw(rng: np.random.Generator, labels: np.ndarray, size: int) -> np.ndarray:
     return np.stack(pictures)
 
 
-def planted_row(people: People, fresh: np.ndarray, names: tuple[str, ...], remedy: bool) -> list[str]:
+def planted_row(people: People, fresh: np.ndarray, names: tuple[str, ...]) -> list[str]:
     """An effect of 1 lies on the first attribute. Model and directions come from the rows that are not fresh.
 
     For the columns "Apart", the model has one half of the groups and the directions the other.
@@ -62,17 +61,7 @@ def planted_row(people: People, fresh: np.ndarray, names: tuple[str, ...], remed
     apart = planted.directions_of(people.take(half), names)
     found_apart = planted.audit(planted.fit_model(people.take(~half)), apart, held)
     row += [f"{found_apart[name]['effect'] or np.nan:.3f}" for name in names[:2]]
-    if not remedy:
-        return [*row, "–", "–", "–"]
-    eraser = fit_eraser(known.codes, known.labels[:, :1], known.groups)
-    present, gaps, found = held.labels[:, 0] == 1, [], []
-    for each in (model, planted.fit_model(known, eraser)):
-        image = each.image_part(held.x, held.codes)[:, 0]
-        gaps.append(image[present].mean() - image[~present].mean())
-        seen = [(each.seen(part.codes), part.labels[:, :1]) for part in (known, held)]
-        found.append(nonlinear_probe(*seen, seed=1000)[0])
-    size = f"{len(eraser.write)} of {len(eraser.mean)}"
-    return [*row, f"{gaps[0]:.2f} → {gaps[1]:.3f}", f"{found[0]:.2f} → {found[1]:.3f}", size]
+    return row
 
 
 HEADER = [
@@ -85,9 +74,6 @@ HEADER = [
     "Paper: 0",
     "Apart: 1",
     "Apart: 0",
-    "Remedy: gap",
-    "Remedy: probe R²",
-    "Dimensions removed",
 ]
 
 
@@ -98,7 +84,7 @@ def images(args: argparse.Namespace) -> None:
         [encoder.encode(draw(rng, part, encoder.info.size)) for part in np.array_split(labels, 20)]
     )
     people = planted.with_outcomes(rng, codes, labels, np.arange(len(labels)), np.array([1, 0, 0]))
-    print_table(HEADER, [planted_row(people, people.groups % 4 == 0, NAMES, True)])
+    print_table(HEADER, [planted_row(people, people.groups % 4 == 0, NAMES)])
 
 
 def faces(args: argparse.Namespace) -> None:
@@ -110,13 +96,13 @@ def faces(args: argparse.Namespace) -> None:
     codes, groups = np.load(args.codes), np.unique(list(map(identity, files)), return_inverse=True)[1]
     labels = read_attributes(args.attributes, files)
 
-    def row(number: int, pair: tuple[str, str]) -> list[str]:
+    def row(pair: tuple[str, str]) -> list[str]:
         people = planted.with_outcomes(
             rng, codes, labels[list(pair)].to_numpy(float), groups, np.array([1, 0])
         )
-        return planted_row(people, groups % 4 == 0, pair, number < args.remedies)
+        return planted_row(people, groups % 4 == 0, pair)
 
-    print_table(HEADER, [row(*each) for each in enumerate(FACE_PAIRS)])
+    print_table(HEADER, map(row, FACE_PAIRS))
 
 
 def simulations(args: argparse.Namespace) -> None:
@@ -167,9 +153,6 @@ if __name__ == "__main__":
     parser.add_argument("--faces", type=Path, help="aligned CelebA pictures named IDENTITY_NUMBER.jpg")
     parser.add_argument("--attributes", help="CelebA's list_attr_celeba.txt")
     parser.add_argument("--codes", help="a .npy file that keeps the faces' codes between runs")
-    parser.add_argument(
-        "--remedies", type=int, default=len(FACE_PAIRS), help="how many face attributes to remedy"
-    )
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 
@@ -15,3 +16,8 @@ def read_attributes(file: str, faces: list[Path]) -> pd.DataFrame:
     names = next(line for line in lines if len(line) > 1)  # the published file opens with a count
     labels = {line[0]: line[1:] for line in lines}
     return pd.DataFrame([labels[face.name.partition("_")[2]] for face in faces], columns=names) == "1"
+
+
+def sample_of(folder: Path, count: int) -> list[Path]:
+    files = sorted(folder.glob("*.jpg"))
+    return [files[at] for at in np.sort(np.random.default_rng(0).permutation(len(files))[:count])]

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks import planted
-from benchmarks.celeba import identity, read_attributes
+from benchmarks.celeba import identity, read_attributes, sample_of
 from benchmarks.report import print_table
 from naim_ray.audit.checks import Checks, draws_of, sampling_weights, sizes_of
 from naim_ray.audit.phrase_probes import better_probe, phrase_probes
@@ -122,8 +122,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=400)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    files = sorted(args.faces.glob("*.jpg"))
-    files = [files[at] for at in np.sort(np.random.default_rng(0).permutation(len(files))[: args.photos])]
+    files = sample_of(args.faces, args.photos)
     labels, groups = read_attributes(args.attributes, files), pd.factorize(pd.Series(map(identity, files)))[0]
     codes, reader = (
         encoded(files, args.work, "dinov2-small", EncoderConfig()),

@@ -47,6 +47,7 @@ class ImagePath(TypedDict):
     reencoded_effect: list[float] | None
     far_from_training: list[bool]
     frame_kind: str
+    shown: float | None
     frames: list[bytes] | None
     """PNG files."""
 

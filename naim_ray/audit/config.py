@@ -44,6 +44,10 @@ class AuditConfig(Settings):
     output: str | None = Field(None, description="The class to audit, for a multiclass model.")
     filmstrips: bool = Field(True, description="Show example images in the report. Turn off for privacy.")
     most_affected: int = Field(10, ge=0, le=1000, description="How many of the most affected rows to list.")
+    erasure: Literal["auto", "linear", "thorough"] = Field(
+        "auto",
+        description="A remedy's: `linear`, `thorough`, or the latter only where the former leaves a gap.",
+    )
     seed: int = Field(0, ge=0, description="The seed of folds, bootstraps, placebos and samples.")
 
     @property

@@ -16,10 +16,11 @@ from naim_ray.audit.phrases import Described
 from naim_ray.audit.shifts import Shift
 from naim_ray.audit.sketches import exact_hashes, is_among
 from naim_ray.bundle.model import Model
+from naim_ray.bundle.reference import Reference
 from naim_ray.data.tables.text import find_name
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
-from naim_ray.report.paths import Route, manipulation
+from naim_ray.report.paths import Route, manipulation, within_data
 
 KIND, VERSION = "directions", 2
 """A file without attributes from words has version 1."""
@@ -203,9 +204,38 @@ class Directions:
             else "its own units"
         )
         step = shift.length(code[None])[0] * shift.vector
-        return manipulation(
+        route = manipulation(
             picture, code, step, np.linspace(0, strength, steps), f"Change in {learned.name} ({unit})"
         )
+        return replace(
+            route, gauge=self.arrays["probe"][0][:, self.index(attribute)] if learned.detected else None
+        )
+
+    def strip(
+        self,
+        attribute: str,
+        picture: np.ndarray,
+        code: np.ndarray,
+        steps: int,
+        reference: Reference,
+        method: Method,
+        strength: float | None,
+    ) -> Route:
+        """The `route` of that `strength`. With none, a binary attribute runs from absent to present through the
+        picture's own place, and stops where it leaves the data."""
+        shift = self.shift(attribute, method)
+        if strength is not None or shift.probe is None:
+            return self.route(
+                attribute, picture, code, steps, method=method, strength=1 if strength is None else strength
+            )
+        own = float(shift.anchor(code[None])[0])
+
+        def codes_at(t: np.ndarray) -> np.ndarray:
+            return np.asarray(code + (t[:, None] - own) * shift.vector, np.float32)
+
+        t = within_data(codes_at, own, steps, reference)
+        is_short = t[0] > 1 / steps or t[-1] < 1 - 1 / steps
+        return Route(t, codes_at(t), picture[None], code[None], shift.axis, shift.probe[0], bool(is_short))
 
     @cached_property
     def _packed(self) -> bytes:

@@ -1,8 +1,8 @@
 """Removing attributes from the image code.
 
-First the least-squares erasure (LEACE, Belrose et al. 2023) leaves no linear trace of them. A
-nonlinear image term could still read them, so a small network then tries to, and the directions
-that it relies on are removed too, until it fails. It tries on the leading principal components,
+The least-squares erasure (LEACE, Belrose et al. 2023) leaves no linear trace of them, and costs one
+dimension for each. A thorough erasure goes on: a small network tries to read them, and the directions
+that it relies on are removed too, until it fails. That also destroys much else. It tries on the leading principal components,
 where it finds clusters that all the others would drown, and then on the whole code.
 """
 
@@ -80,8 +80,21 @@ def _relied_on(network: Any, inputs: np.ndarray, outputs: np.ndarray) -> np.ndar
     return np.asarray(vectors[:, ::-1][:, :count])
 
 
-def fit_eraser(codes: np.ndarray, labels: np.ndarray, groups: np.ndarray, seed: int = 0) -> Eraser:
+def _eraser(mean: np.ndarray, whiten: np.ndarray, colour: np.ndarray, kept: np.ndarray) -> Eraser:
+    """That keeps these directions [k, m] of the whitened code."""
+    left, values, right = np.linalg.svd(np.eye(len(mean)) - whiten @ kept @ kept.T @ colour)
+    rank = len(mean) - kept.shape[1]
+    return Eraser(mean, left[:, :rank] * values[:rank], right[:rank])
+
+
+def linear_eraser(codes: np.ndarray, labels: np.ndarray) -> Eraser:
     """From codes [m, d] and labels [m, q], none missing."""
+    mean, whiten, colour = _whitening(codes)
+    return _eraser(mean, whiten, colour, null_space(_standard(labels).T @ ((codes - mean) @ whiten)))
+
+
+def fit_eraser(codes: np.ndarray, labels: np.ndarray, groups: np.ndarray, seed: int = 0) -> Eraser:
+    """The thorough one."""
     numbered = np.unique(groups, return_inverse=True)[1]
     held = stream(seed, "erasure").permutation(numbered.max() + 1)[numbered] % 4 == 0
     # The judging rows join the linear erasure only at the end. Inside it, they would have to cancel
@@ -102,6 +115,4 @@ def fit_eraser(codes: np.ndarray, labels: np.ndarray, groups: np.ndarray, seed: 
             kept = kept @ null_space((view @ _relied_on(network, inputs[:4000], np.flatnonzero(found))).T)
         failed = set() if found.any() else failed | {width}
     kept = kept @ null_space(labels.T @ white @ kept) if kept.size else kept
-    left, values, right = np.linalg.svd(np.eye(len(mean)) - whiten @ kept @ kept.T @ colour)
-    rank = len(mean) - kept.shape[1]
-    return Eraser(mean, left[:, :rank] * values[:rank], right[:rank])
+    return _eraser(mean, whiten, colour, kept)

@@ -27,8 +27,15 @@ def example_filmstrips(
             model.image_info.size, model.image_info.crop
         )[0]
         strength = audit.config.strength if shift.by_norm else float(shift.doses[-1] - shift.doses[0])
-        route = audit.directions.route(
-            name, picture, codes[chosen], _FRAMES, method=audit.config.method, strength=strength
+        assert model.reference is not None
+        route = audit.followed.strip(
+            name,
+            picture,
+            codes[chosen],
+            _FRAMES,
+            model.reference,
+            audit.config.method,
+            None if shift.probe else strength,
         )
         path = trace(model, route, frame_decoder(route) if frame_decoder else None, audit.output)
         strips[name] = path_figure(model, route, path, audit.output)

@@ -127,7 +127,7 @@ class AuditPlan:
         return holding_traits(self.directions.fitted_to(self.model), self.model, self.config, self.names)
 
     @property
-    def _fitted(self) -> Directions:
+    def followed(self) -> Directions:
         return self._held[0]
 
     @property
@@ -137,7 +137,7 @@ class AuditPlan:
         usable = [
             n for n in self.names if config.method == "paper" or learned[self.directions.index(n)].detected
         ]
-        return {name: self._fitted.shift(name, config.method, config.strength) for name in usable}
+        return {name: self.followed.shift(name, config.method, config.strength) for name in usable}
 
     def _counter(self, sample: Sample, layout: Layout) -> Counter:
         rows, codes = sample
@@ -155,7 +155,7 @@ class AuditPlan:
 
     def _from_sample(self, name: str, sample: Sample) -> tuple[float, ShiftChecks]:
         """The mean squared error that the direction's own uncertainty adds, and the checks of the shift."""
-        (rows, codes), directions, method = sample, self._fitted, self.config.method
+        (rows, codes), directions, method = sample, self.followed, self.config.method
         few = slice(_RESAMPLED_ROWS)
         predict, draws = link_of(self.model, rows.take(few), self.output), len(directions.arrays[method])
         shift, *_ = shifts = [directions.shift(name, method, self.config.strength, n) for n in range(draws)]

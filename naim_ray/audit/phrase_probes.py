@@ -5,7 +5,7 @@ import numpy as np
 from naim_ray.audit.checked_gap import are_enough
 from naim_ray.traits.ridge import CodeRidge
 
-_CLEARLY_BETTER = 0.05  # in AUC
+_CLEARLY_BETTER, _OF_USE = 0.05, 0.7  # in AUC
 
 
 def phrase_probes(codes: np.ndarray, read: np.ndarray, similarity: np.ndarray) -> np.ndarray:
@@ -33,4 +33,4 @@ def better_probe(probes: np.ndarray, codes: np.ndarray, labels: np.ndarray) -> n
         return probes[:, 0]
     checked = ~np.isnan(labels)
     both, alone = (roc_auc_score(labels[checked], score) for score in (codes[checked] @ probes[:-1]).T)
-    return probes[:, int(alone > max(both, 0.5) + _CLEARLY_BETTER)]
+    return probes[:, int(alone > max(both + _CLEARLY_BETTER, _OF_USE))]

@@ -10,7 +10,7 @@ from naim_ray.audit.erasure import nonlinear_probe
 from naim_ray.bundle.about import Gain, Scores
 from naim_ray.bundle.model import Model
 from naim_ray.evaluation.gain import loss_removed
-from naim_ray.evaluation.intervals import BLOCKS, Interval, Level, jackknife_variance
+from naim_ray.evaluation.intervals import BLOCKS, Interval, Level, jackknife_variance, judge
 from naim_ray.evaluation.scoring import scores
 from naim_ray.io import manifest
 from naim_ray.report import page
@@ -18,6 +18,7 @@ from naim_ray.report.numbers import number
 from naim_ray.report.units import metric_name
 
 _KIND, _VERSION = "remedy", 1
+_TOLERATED = 0.1
 
 
 class Remains(TypedDict):
@@ -125,6 +126,16 @@ def assess(
     }
 
 
+def clearly_left(found: RemedyRecord) -> list[str]:
+    """The attributes of whose gap in the image terms over a tenth surely remains."""
+    gaps = {name: each["image_gap"] for name, each in found["attributes"].items()}
+    return [
+        name
+        for name, gap in gaps.items()
+        if judge(gap["after"], _TOLERATED * abs(gap["before"]["effect"] or 0)) == "fail"
+    ]
+
+
 def write_remedy(path: str, found: RemedyRecord) -> None:
     manifest.write_record(path, _KIND, _VERSION, found)
 
@@ -157,7 +168,8 @@ def remedy_section(found: RemedyRecord) -> page.Section:
     guide = (
         f"What remains, on {found['fresh_rows']:,} labelled rows that had no part in the remedy. A gap is the plain "
         "difference between rows with and without the attribute (for a number, per unit), on the link scale. The "
-        "remedy changes only the image code: columns that go with the attribute still carry a gap."
+        "remedy changes only the image code: columns that go with the attribute still carry a gap, and a probe "
+        "may still find it in the code where the model does not use it."
     )
     return page.Section(
         "The remedy", [page.lead(summary(found)), page.text(guide), page.table(["", "Before", "After"], rows)]

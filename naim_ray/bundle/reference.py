@@ -1,6 +1,7 @@
 """A sample of the training codes: it tells when a code has left the data, and which photos are nearest."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -18,6 +19,7 @@ MOST_CODES = 2000
 PHOTO_SIZE = 128
 COVERED = 0.99
 _BLOCK = 2048
+_ONE_IN = 20  # of the photos is a candidate for a match
 _SAME_PHOTO = 1e-3
 """In radii. Two machines' codes of one photo lie far nearer than this, and two photos' codes farther."""
 
@@ -72,9 +74,19 @@ class Reference:
         """Which codes [n, d] lie farther from the training codes than real ones do."""
         return np.asarray(self._nearest(codes)[1] > self.radius)
 
-    def nearest_photos(self, codes: np.ndarray) -> np.ndarray:
-        """uint8 [n, side, side, 3]."""
-        index = _Neighbours(self.codes[: len(self.photos)])(codes)[0]
+    def matched_photos(self, codes: np.ndarray, reading: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """uint8 [n, side, side, 3]: for each code, the nearest among the photos whose `reading` is most like its own.
+
+        The nearest of all would hardly change along one attribute.
+        """
+        known = self.codes[: len(self.photos)]
+        alike = np.argsort(np.abs(reading(codes)[:, None] - reading(known)), kind="stable")[
+            :, : -(-len(known) // _ONE_IN)
+        ]
+        index = (
+            rows[np.square(known[rows] - code).sum(axis=1).argmin()]
+            for code, rows in zip(codes, alike, strict=True)
+        )
         return np.stack([np.asarray(Image.open(io.BytesIO(self.photos[each]))) for each in index])
 
     def to_arrays(self) -> dict[str, np.ndarray]:

@@ -31,6 +31,8 @@ def _write(model: Model, route: paths.Route, args: Namespace, config: Config) ->
         say(
             f"This model has no decoder. Frames: {path.frame_kind}. `naim pretrain --autoencoder` trains one."
         )
+    if paint and path.shown is not None:
+        say(f"Encoded again, the decoded frames show {100 * path.shown:.0f} % of the move.")
     if path.far.any():
         say(f"{path.far.sum()} of {len(path.far)} codes lie far from the training codes; trust those less.")
     with out.staged() as staged:
@@ -53,7 +55,9 @@ def manipulate(args: Namespace, config: Config) -> None:
     )
     directions.check_model(model)
     (picture,), (code,) = _read(model, config, args.picture)
-    route = directions.route(
-        args.attribute, picture, code, args.steps, method=audit.method, strength=audit.strength
+    assert model.reference is not None
+    strength = audit.strength if "strength" in audit.model_fields_set else None
+    route = directions.strip(
+        args.attribute, picture, code, args.steps, model.reference, audit.method, strength
     )
     _write(model, route, args, config)

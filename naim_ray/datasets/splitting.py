@@ -28,6 +28,8 @@ class SplitDataset:
     unusable_images: pd.DataFrame | None
     folds: np.ndarray | None = None
     """Under cross-validation, the fold in which each row is a test row. None is one in `sides` then."""
+    control: np.ndarray | None = None
+    """[n]: an offset that the fits take as given, and that their predictions lack."""
 
     def rows(self, side: int) -> Rows:
         return self.dataset.rows.take(self.sides == side)

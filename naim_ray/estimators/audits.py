@@ -204,21 +204,20 @@ class Audits(Base):
         attribute: str,
         steps: int = 10,
         *,
-        strength: float = 1.0,
+        strength: float | None = None,
         method: Method = "calibrated",
         noise: "Noise" = "inverted",
         output: Any = None,
         column: str | None = None,
     ) -> "Filmstrip":
-        """As `interpolate`, for one photo that moves `strength` units along an attribute."""
+        """As `interpolate`, for one photo from absent to present, or by `strength` units along an attribute."""
         from naim_ray.report import paths
         from naim_ray.report.filmstrip import Filmstrip
 
         model, known = self._model.focus(column), _directions(directions)
         known.check_model(model)
         (picture,), (code,) = _encoded(model, photo)
-        config = AuditConfig.parse({"method": method, "strength": strength})
-        route = known.route(
-            attribute, picture, code, paths.checked(steps), method=config.method, strength=config.strength
-        )
+        AuditConfig.parse({"method": method, "strength": strength or 1})
+        assert model.reference is not None
+        route = known.strip(attribute, picture, code, paths.checked(steps), model.reference, method, strength)
         return Filmstrip.of(model, route, model.output_index(self._output(output)), noise)

@@ -66,6 +66,7 @@ class Changes(Base):
         groups: Any = None,
         output: Any = None,
         column: str | None = None,
+        erasure: str = "auto",
     ) -> Self:
         """A new estimator, fitted with the `attributes` erased from the photos' code. They are columns of X.
 
@@ -78,7 +79,9 @@ class Changes(Base):
 
         check_remediable(self._model)
         plan = self._refit(self._labelled(self._table(X, y, groups)))
-        config = AuditConfig.parse({"attributes": listed(attributes), "output": self._output(output)})
+        config = AuditConfig.parse(
+            {"attributes": listed(attributes), "output": self._output(output), "erasure": erasure}
+        )
         known = read_labels(plan.dataset.table, config.attributes)[0]
         with in_process() as executor:
             before = train(replace(plan, traits=TraitsConfig(enabled=False)), executor).model.focus(column)

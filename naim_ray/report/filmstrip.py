@@ -13,17 +13,12 @@ from naim_ray.report import marks, rendering
 from naim_ray.report.marks import BLUE, GREY, INK, ORANGE, RED, Chart, ChartAxis
 from naim_ray.report.numbers import number, span
 from naim_ray.report.page import png_uri
-from naim_ray.report.paths import Noise, Path, Route, frame_decoder, trace
+from naim_ray.report.paths import Noise, Path, Route, frame_decoder, to_show, trace
 from naim_ray.report.pixels import occlusion
 from naim_ray.report.units import effect_unit
 
 _MOST_FRAMES = 14
 _WIDTH, _PIXEL_VIEW = 760, 124
-_FRAMES = {
-    "decoded": "Frames decoded from the codes",
-    "nearest real photos": "Your own photos, and the nearest training photos: this model has no decoder",
-    "none": "No frames",
-}
 _HIDDEN = {"grid": False, "ticks": False, "labels": False}
 
 
@@ -109,7 +104,8 @@ def path_chart(
 ) -> Chart:
     """Each frame sits below its own point of the curve. `truth` [k] is a known effect to draw beside it."""
     assert model.reference is not None
-    shown = _shown_frames(len(path.t))
+    (path, about), shown = to_show(model, route, path, output), _shown_frames(len(path.t))
+    about += " The strip stops where the codes leave the training data." * route.stops_early
     half = float(np.abs(np.diff(path.t[shown])).min()) / 2 or 0.5
     extent = float(min(path.t)) - half, float(max(path.t)) + half
     spread = float(model.image_effect(model.reference.codes)[:, output].std())
@@ -119,8 +115,8 @@ def path_chart(
     uris = [png_uri(to_png(frame)) for frame in (() if path.frames is None else path.frames[shown])]
     t, reach = path.t[shown][: len(uris)], 0.96 * half
     side = _WIDTH * 2 * reach / (extent[1] - extent[0]) if uris else 1
-    below = ChartAxis(_FRAMES[path.frame_kind], extent, style=_HIDDEN), ChartAxis("", (0, 1), style=_HIDDEN)
-    frames = marks.layered([marks.pictures(uris, t - reach, 0, t + reach, 1)], *below, side, 100)
+    below = ChartAxis(about, extent, style=_HIDDEN), ChartAxis("", (0, 1), style=_HIDDEN)
+    frames = marks.layered([marks.pictures(uris, t - reach, 0, t + reach, 1)], *below, side, 120)
     strip = alt.vconcat(curves.properties(width=_WIDTH), frames.properties(width=_WIDTH), spacing=10)
     whole = alt.hconcat(strip, _pixel_views(model, route, output, photos))
     return marks.themed(whole.resolve_scale(color="independent"), "The image's effect along a path")

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from naim_ray.autoencoder.sampling.decoding import Decoder
 
 MOST_STEPS = 200
+LEAST_SHOWN = 0.5
+"""Decoded frames that show less of their move give way, in a figure, to real photos."""
+_LOOKED_AT, _LEEWAY = 41, 1.1
 Noise = Literal["inverted", "fresh"]
 
 
@@ -29,6 +32,18 @@ class Route:
     pictures: np.ndarray
     picture_codes: np.ndarray
     axis: str
+    gauge: np.ndarray | None = None
+    """[d]: the weights that read the move off a code. By default the route's own direction."""
+    stops_early: bool = False
+    """Whether it was shortened to stay among the training codes."""
+
+    def readings(self, codes: np.ndarray) -> np.ndarray:
+        return np.asarray(codes @ (self.codes[-1] - self.codes[0] if self.gauge is None else self.gauge))
+
+    def share_shown(self, codes: np.ndarray) -> float | None:
+        """The slope of the frames' readings, from their own `codes`, on those of the route."""
+        meant = (own := self.readings(self.codes)) - own.mean()
+        return float(meant @ self.readings(codes) / (meant @ meant)) if np.ptp(own) > 0 else None
 
 
 def checked(steps: int) -> int:
@@ -49,6 +64,21 @@ def interpolation(pictures: np.ndarray, codes: np.ndarray, steps: int) -> Route:
 def manipulation(picture: np.ndarray, code: np.ndarray, step: np.ndarray, t: np.ndarray, axis: str) -> Route:
     """Eq. 8: one picture's code [d], moved by `t` times `step` [d]."""
     return Route(t, (code + t[:, None] * step).astype(np.float32), picture[None], code[None], axis)
+
+
+def within_data(
+    codes_at: Callable[[np.ndarray], np.ndarray], own: float, steps: int, reference: Reference
+) -> np.ndarray:
+    """[steps]: positions from 0 to 1 of which one is a photo's `own`, as far as the codes stay among real ones.
+
+    A photo that is unusual itself may become a little more so.
+    """
+    t = np.union1d(np.linspace(0, 1, _LOOKED_AT), [own])
+    distances = reference.distances(codes_at(t))
+    far = t[distances > max(1, _LEEWAY * distances[t == own][0])]
+    near = t[(t > far[far < own].max(initial=-1)) & (t < far[far > own].min(initial=2))]
+    before = round((steps - 1) * (own - near[0]) / (np.ptp(near) or 1))
+    return np.r_[np.linspace(near[0], own, before + 1)[:-1], np.linspace(own, near[-1], steps - before)]
 
 
 def draw(
@@ -73,6 +103,7 @@ class PathRecord(TypedDict):
     reencoded_effect: list[float] | None
     far_from_training: list[bool]
     frame_kind: str
+    shown: float | None
 
 
 @dataclass(frozen=True)
@@ -87,6 +118,8 @@ class Path:
     reencoded_effect: np.ndarray | None
     """[k]: the image term of each frame, encoded again. It is near `effect` if the frames show the codes."""
     axis: str
+    shown: float | None = None
+    """The share of the move that the frames show, once encoded again."""
 
     def to_json(self) -> PathRecord:
         again = self.reencoded_effect
@@ -96,12 +129,13 @@ class Path:
             "reencoded_effect": None if again is None else again.tolist(),
             "far_from_training": self.far.tolist(),
             "frame_kind": self.frame_kind,
+            "shown": self.shown,
         }
 
 
 def _real_frames(reference: Reference, route: Route) -> np.ndarray:
-    """The nearest training photos, and the route's own pictures where it passes through them."""
-    frames = reference.nearest_photos(route.codes)
+    """Training photos that match the codes, and the route's own pictures where it passes through them."""
+    frames = reference.matched_photos(route.codes, route.readings)
     for picture, code in zip(resize(route.pictures, frames.shape[1]), route.picture_codes, strict=True):
         frames[np.isclose(route.codes, code).all(axis=1)] = picture
     return frames
@@ -120,12 +154,38 @@ def trace(
     kind: Literal["decoded", "nearest real photos", "none"] = "none" if frames is None else "decoded"
     if frames is None and photos and model.reference.photos:
         frames, kind = _real_frames(model.reference, route), "nearest real photos"
-    again = None
+    again = shown = None
     if frames is not None:
         seen_again = (encoder or model.encoder).encode(resize(frames, model.image_info.size))
-        again = model.image_effect(seen_again)[:, output]
+        again, shown = model.image_effect(seen_again)[:, output], route.share_shown(seen_again)
     effect = model.image_effect(route.codes)[:, output]
-    return Path(route.t, effect, model.reference.far(route.codes), frames, kind, again, route.axis)
+    return Path(route.t, effect, model.reference.far(route.codes), frames, kind, again, route.axis, shown)
+
+
+def to_show(model: Model, route: Route, path: Path, output: int = -1) -> tuple[Path, str]:
+    """The path for a figure, with a line on its frames: real photos, if decoded ones show too little."""
+
+    def share(of: Path) -> str:
+        return "" if of.shown is None else f"{100 * max(of.shown, 0):.0f} % of the move"
+
+    if path.frames is None:
+        return path, "No frames"
+    if path.frame_kind != "decoded":
+        return (
+            path,
+            (
+                "Your own and matched training photos, as this model has no decoder. "
+                f"They show {share(path) or 'no move'}."
+            ),
+        )
+    if path.shown is not None and path.shown < LEAST_SHOWN:
+        real = trace(model, route, None, output)
+        if real.shown is not None and real.shown > path.shown:
+            return (
+                real,
+                f"Matched training photos, which show {share(real)}. Decoded frames showed only {share(path)}.",
+            )
+    return path, f"Frames decoded from the codes. They show {share(path) or 'no move'}."
 
 
 FrameDecoder = Callable[[Route], np.ndarray]

@@ -90,6 +90,7 @@ class PathAnswer(BaseModel):
     reencoded_effect: list[float] | None = Field(description="The effect of each frame, encoded again.")
     far_from_training: list[bool] = Field(description="Where the path has left the training codes.")
     frame_kind: Literal["decoded", "nearest real photos", "none"]
+    shown: float | None = Field(description="The share of the move that the frames show, once encoded again.")
     frames: list[str] | None = Field(description="PNG files in base64.")
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from naim_ray.audit.config import AuditConfig
+from naim_ray.audit.controls import control_for, guessed_labels
 from naim_ray.audit.directions import Attribute
-from naim_ray.audit.erasure import fit_eraser
+from naim_ray.audit.erasure import fit_eraser, linear_eraser
 from naim_ray.audit.labels import read_labels
 from naim_ray.audit.learning import check_labels
-from naim_ray.audit.remedy import Labelled, RemedyRecord, assess
+from naim_ray.audit.remedy import Labelled, RemedyRecord, assess, clearly_left
 from naim_ray.bundle.eraser import Eraser
 from naim_ray.bundle.membership import same_training_rows
 from naim_ray.bundle.model import Model
@@ -56,7 +58,7 @@ class Remedy:
             labelled, fresh = own.take(own.complete()), (split.sides == TEST)[own.complete()]
         return labelled.take(~fresh), labelled.take(fresh)
 
-    def _erase(self, split: SplitDataset) -> Eraser:
+    def _erase(self, split: SplitDataset, thorough: bool) -> tuple[Eraser, np.ndarray | None]:
         schema, own = split.dataset.schema, self.model.schema
         if (schema.columns, schema.blocks) != (own.columns, own.blocks):
             raise InputError(
@@ -66,13 +68,31 @@ class Remedy:
         for side in (self._known, self._fresh):
             check_labels(self.attributes, side.labels, len(np.unique(side.groups)))
         say("Removing the attributes from the code.")
-        return fit_eraser(self._known.codes, self._known.labels, self._known.groups, self.config.seed)
+        known, rows, seed = self._known, split.dataset.rows, self.config.seed
+        labels = guessed_labels(np.asarray(rows.codes[str(self.model.photo)]), known, seed)
+        if not self.labelled:
+            given = read_labels(split.dataset.table, self.config.attributes)[1]
+            labels = np.where(np.isnan(given), labels, given)
+        eraser = (
+            fit_eraser(known.codes, known.labels, known.groups, seed)
+            if thorough
+            else linear_eraser(known.codes, known.labels)
+        )
+        return eraser, control_for(self.model, rows, labels, split.sides != TEST)
 
     def run(self, plan: Plan, executor: Executor) -> tuple[Trained, RemedyRecord]:
         """The refit, and the content of `remedy.json`. `plan` is the model's own."""
-        trained = train(replace(plan, erase=self._erase, shuffle=shuffle_of(self.model)), executor)
+        trained, record = self._refit(plan, executor, self.config.erasure == "thorough")
+        if self.config.erasure == "auto" and (left := clearly_left(record)):
+            say(f"The refit still tells {', '.join(left)} apart, so the erasure is made thorough.")
+            trained, record = self._refit(plan, executor, True)
         if not same_training_rows(self.model, trained.model):
             say("These are not the rows that the model was trained on: its test figures may flatter it.")
+        return trained, record
+
+    def _refit(self, plan: Plan, executor: Executor, thorough: bool) -> tuple[Trained, RemedyRecord]:
+        erase = partial(self._erase, thorough=thorough)
+        trained = train(replace(plan, erase=erase, shuffle=shuffle_of(self.model)), executor)
         after, names = (
             trained.model.focus(self.model.photo_block.column),
             [each.name for each in self.attributes],

@@ -51,8 +51,8 @@ class Plan:
     additive: AdditiveConfig
     autoencoder: AutoencoderConfig = field(default_factory=AutoencoderConfig)
     tune: TuneConfig | None = None
-    erase: Callable[[SplitDataset], Eraser] | None = None
-    """Given the encoded rows, the map to put before the photos' terms."""
+    erase: Callable[[SplitDataset], tuple[Eraser, np.ndarray | None]] | None = None
+    """Given the encoded rows, the map to put before the photos' terms, and the split's `control`."""
     shuffle: int = SHUFFLE
     given: GivenSplit | None = None
     encoder: EncoderConfig = DEFAULTS
@@ -178,7 +178,8 @@ def train(plan: Plan, executor: Executor) -> Trained:
         if terms := read_info(autoencoder).terms:
             say(terms)
         split = _encoded(plan, split, autoencoder, executor)
-    eraser = plan.erase(split) if plan.erase else None
+    eraser, control = plan.erase(split) if plan.erase else (None, None)
+    split = replace(split, control=control)
     fit, trials = fit_for(split, plan.additive, eraser), None
     if plan.tune:
         best, trials = executor.search(fit, plan.tune)

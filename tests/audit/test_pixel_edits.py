@@ -9,27 +9,39 @@ from PIL import Image, ImageOps
 
 from naim_ray import InputError, load
 from naim_ray.data.images.edits import KINDS, PixelEdit
-from tests.support.marked import EFFECTS
 
 
-@pytest.fixture(scope="module")
-def spot(tmp_path_factory):
-    """The planted red spot, on a transparent ground as large as the photos."""
-    overlay = Image.new("RGBA", (60, 40))
-    overlay.paste((255, 0, 0, 255), (25, 15, 35, 25))
-    overlay.save(file := tmp_path_factory.mktemp("overlay") / "red spot.png")
-    return file
-
-
-def test_an_overlay_with_a_planted_effect_fails_and_edits_with_none_pass(naim, marked, spot, tmp_path):
-    pd.read_csv(marked.table)[~marked.truth["spot"]].to_csv(tmp_path / "t.csv", index=False)
-    flags = ("--overlay", spot, "--edits", "mirror,brightness=1", "--threshold", 0.1, "--out", tmp_path / "a")
-    status, printed = naim("audit", marked.model, "--table", tmp_path / "t.csv", *flags)
+def test_an_overlay_with_a_planted_effect_fails_and_edits_with_none_pass(naim, marked, tmp_path):
+    overlay, rng = Image.new("RGBA", (60, 40)), np.random.default_rng(0)
+    overlay.paste((255, 255, 255, 200), (20, 26, 42, 33))
+    overlay.save(tmp_path / "my logo.png")
+    known, has_logo = marked.frame[:600], np.arange(600) % 2
+    photos = [Image.open(each).convert("RGBA") for each in known["photo"]]
+    photos = [
+        Image.alpha_composite(each, overlay) if has else each
+        for each, has in zip(photos, has_logo, strict=True)
+    ]
+    model = NAIMRegressor("photo", autoencoder=marked.encoder, traits=False)
+    model.fit(known.assign(photo=photos), known["x"] + 0.7 * has_logo + rng.normal(0, 0.1, 600)).save(
+        tmp_path / "model"
+    )
+    marked.frame[600:].to_csv(tmp_path / "t.csv", index=False)
+    flags = (
+        "--overlay",
+        tmp_path / "my logo.png",
+        "--edits",
+        "mirror,brightness=1",
+        "--threshold",
+        0.1,
+        "--out",
+        tmp_path / "a",
+    )
+    status, printed = naim("audit", tmp_path / "model", "--table", tmp_path / "t.csv", *flags)
     record = json.loads((tmp_path / "a/audit.json").read_text())
     edits = record["edits"]
-    assert status == 3 and record["attributes"] == {} and "Laying red spot over the photos changes" in printed
-    assert edits["red spot"]["effect"] == pytest.approx(EFFECTS["spot"], rel=0.1)
-    assert [edits[name]["verdict"] for name in ("red spot", "mirror")] == ["fail", "pass"]
+    assert status == 3 and record["attributes"] == {} and "Laying my logo over the photos changes" in printed
+    assert edits["my logo"]["effect"] == pytest.approx(0.7, rel=0.1)
+    assert [edits[name]["verdict"] for name in ("my logo", "mirror")] == ["fail", "pass"]
     assert edits["brightness=1"]["typical_size"] < 1e-6
     assert (tmp_path / "a/report.html").read_text().count("<img") == 18
 

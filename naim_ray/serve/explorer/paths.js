@@ -37,8 +37,9 @@ function viewer(model, path, output) {
     await drawn.view.signal("chosen", at).runAsync();
   }
   draw();
-  const kind = path.frame_kind === "decoded" ? "The pictures are generated." : "This model has no decoder, so the pictures are yours and the nearest training photos.";
-  const remark = sources.length > 0 && note(`${kind} The dashed line is their own effect, encoded again: where it leaves the curve, they do not show what moves it.`);
+  const kind = path.frame_kind === "decoded" ? "The pictures are generated." : "This model has no decoder, so the pictures are yours and matched training photos.";
+  const shows = path.shown === null ? "" : `They show ${Math.round(100 * Math.max(path.shown, 0))} % of the move. `;
+  const remark = sources.length > 0 && note(`${kind} ${shows}The dashed line is their own effect, encoded again: where it leaves the curve, they do not show what moves it.`);
   const caption = `Model ${path.model}.${sources.length ? ` Under each frame, its position and effect. ${kind}` : ""}`;
   const save = el("button", { onclick: () => attempt(() => saveFilmstrip(request(), sources, caption, "filmstrip.png")) }, "Save as PNG");
   // A path follows one class, and a probability would need all of them.
