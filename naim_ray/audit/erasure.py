@@ -2,8 +2,10 @@
 
 The least-squares erasure (LEACE, Belrose et al. 2023) leaves no linear trace of them, and costs one
 dimension for each. A thorough erasure goes on: a small network tries to read them, and the directions
-that it relies on are removed too, until it fails. That also destroys much else. It tries on the leading principal components,
-where it finds clusters that all the others would drown, and then on the whole code.
+that it relies on are removed too, until it fails. That also destroys much else.
+
+It tries on the leading principal components, where it finds clusters that all the others would drown, and then on
+the whole code.
 """
 
 import warnings

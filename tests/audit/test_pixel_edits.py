@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageOps
 
-from naim_ray import InputError, load
+from naim_ray import InputError, NAIMRegressor, load
 from naim_ray.data.images.edits import KINDS, PixelEdit
 
 

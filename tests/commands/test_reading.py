@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,11 @@ import pytest
 from PIL import Image
 
 from naim_ray import NAIMRegressor
+from naim_ray.audit.directions import Directions
 from naim_ray.bundle import store
 from naim_ray.data import synth
 from naim_ray.io import manifest
+from naim_ray.report import paths
 from naim_ray.report.pixels import occlusion
 
 
@@ -118,6 +121,34 @@ def test_a_manipulation_raises_the_effect_and_is_marked_once_it_leaves_the_data(
     path = json.loads((tmp_path / "path.json").read_text())
     assert path["effect"][1] - path["effect"][0] > 0.7
     assert not path["far_from_training"][0] and path["far_from_training"][-1]
+
+
+def test_a_strip_runs_from_absent_to_present_through_the_photo_and_stays_among_real_codes(
+    naim, tiny, tmp_path
+):
+    frame, model = pd.read_csv(tiny.table), store.load(tiny.model)
+    for photo in (tiny.folder / name for name in frame.groupby("right")["image"].first()):
+        flags = ("--directions", tiny.directions, "--attribute", "right", "--steps", 7, "--out", tmp_path)
+        status, printed = naim("manipulate", tiny.model, photo, *flags)
+        path = json.loads((tmp_path / "path.json").read_text())
+        own = model.image_effect(model.encoder.encode(np.stack([Image.open(photo)])))[0, 0]
+        assert status == 0 and 0 <= path["t"][0] < path["t"][-1] <= 1 and not any(path["far_from_training"])
+        assert np.abs(np.subtract(path["effect"], own)).min() < 1e-4
+        assert f"show {100 * path['shown']:.0f} % of the move" in printed
+
+
+def test_frames_that_show_too_little_of_their_move_give_way_to_real_photos(tiny):
+    model, picture = store.load(tiny.model), np.array(Image.open(tiny.images / "000001.png"))
+    code = model.encoder.encode(picture[None])[0]
+    route = Directions.load(tiny.directions).strip(
+        "right", picture, code, 6, model.reference, "calibrated", None
+    )
+    still = paths.trace(model, route, np.stack([picture] * 6))
+    real, about = paths.to_show(model, route, still)
+    assert still.shown == pytest.approx(0, abs=1e-3) and "Decoded frames showed only 0 %" in about
+    assert real.shown > 0.7 and np.diff(synth.square_centres(real.frames)[[0, -1], 0]) > 0
+    faithful = replace(still, shown=0.9)
+    assert paths.to_show(model, route, faithful)[0] is faithful
 
 
 def test_the_pixel_view_points_at_the_square(tiny):
