@@ -170,7 +170,7 @@ def test_an_audit_equals_the_commands_and_a_remedy_passes_it(squares, tiny, naim
 
 def test_a_photo_is_moved_along_a_direction_that_was_learned_in_python(squares, tmp_path):
     squares.model.directions(squares.X, "right").save(file := tmp_path / "directions.json")
-    strip = squares.model.manipulate(Image.open(squares.X["image"][1]), file, "right", steps=3)
+    strip = squares.model.manipulate(Image.open(squares.X["image"][1]), file, "right", steps=3, strength=1)
     assert strip.curve["effect"].diff().sum() > 0.7 and strip.frames.shape == (3, 16, 16, 3)
     strip.save(tmp_path / "strip.png")
     assert Image.open(tmp_path / "strip.png").width > 1000

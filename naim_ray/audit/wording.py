@@ -67,7 +67,7 @@ def _undetected(name: str, direction: Mapping[str, Any]) -> str:
     present = direction["present"]
     if checked < FEWEST_CHECKS or min(present, checked - present) < FEWEST_IN_CLASS:
         return f"{name} is undetected: {checked:,} checks, with {present:,} present, are too few to test its phrases"
-    swapped = ". Perhaps the two are swapped" * ((direction["auc"] or 0.5) < _SWAPPED)
+    swapped = ". Perhaps the two are swapped" * (direction["auc"] is not None and direction["auc"] < _SWAPPED)
     return f"{name} is undetected: the checks do not bear out its phrases{swapped}"
 
 

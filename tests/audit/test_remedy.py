@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 
 from naim_ray import NAIMClassifier, NAIMRegressor
+from tests.support.marked import WIDTH
 
 
 def worth(model, marked):
@@ -18,7 +19,7 @@ def test_the_other_signal_stays_and_the_intervals_allow_for_what_was_removed(mar
     fair = model.remedy(X, marked.y, attributes="spot")
     (spot, tint), (left, kept) = worth(model, marked), worth(fair, marked)
     assert (
-        fair.remedy_["dimensions"]["removed"] < 10
+        fair.remedy_["dimensions"]["removed"] < WIDTH / 4
         and abs(left) < 0.1 * spot
         and kept == pytest.approx(tint, rel=0.15)
     )
