@@ -26,6 +26,9 @@ KIND, VERSION = "directions", 2
 """A file without attributes from words has version 1."""
 
 
+_LOW_AND_HIGH = (0.02, 0.98)
+
+
 class AttributeProbe(Attribute):
     detected: bool
     """Whether the code shows the attribute, beyond what the other attributes reveal of it."""
@@ -221,21 +224,30 @@ class Directions:
         method: Method,
         strength: float | None,
     ) -> Route:
-        """The `route` of that `strength`. With none, a binary attribute runs from absent to present through the
-        picture's own place, and stops where it leaves the data."""
-        shift = self.shift(attribute, method)
-        if strength is not None or shift.probe is None:
+        """The `route` of that `strength`, or with none, from absent to present through the picture's own place.
+
+        A numeric attribute runs from a low value to a high one. Both stop where they leave the data.
+        """
+        if strength is not None or method == "paper":
             return self.route(
                 attribute, picture, code, steps, method=method, strength=1 if strength is None else strength
             )
-        own = float(shift.anchor(code[None])[0])
+        shift, at = self.shift(attribute), self.index(attribute)
+        own, ends, axis = float(self.probes(code[None])[0, at]), np.array([0.0, 1.0]), shift.axis
+        if shift.probe:
+            own = float(np.clip(own, 0, 1))
+        else:
+            low, high = np.quantile(self.probes(reference.codes)[:, at], _LOW_AND_HIGH)
+            ends, axis = np.array([min(low, own), max(high, own)]), self.names[at]
 
         def codes_at(t: np.ndarray) -> np.ndarray:
             return np.asarray(code + (t[:, None] - own) * shift.vector, np.float32)
 
-        t = within_data(codes_at, own, steps, reference)
-        is_short = t[0] > 1 / steps or t[-1] < 1 - 1 / steps
-        return Route(t, codes_at(t), picture[None], code[None], shift.axis, shift.probe[0], bool(is_short))
+        t = within_data(codes_at, ends, own, steps, reference)
+        is_short = bool(np.ptp(t) < np.ptp(ends) * (1 - 1 / steps))
+        return Route(
+            t, codes_at(t), picture[None], code[None], axis, self.arrays["probe"][0][:, at], is_short
+        )
 
     @cached_property
     def _packed(self) -> bytes:

@@ -26,7 +26,7 @@ def example_filmstrips(
         picture = images.take(row_positions(images.table, (int(rows.number[chosen]),))).load(
             model.image_info.size, model.image_info.crop
         )[0]
-        strength = audit.config.strength if shift.by_norm else float(shift.doses[-1] - shift.doses[0])
+        strength = audit.config.strength if shift.by_norm else None
         assert model.reference is not None
         route = audit.followed.strip(
             name,
@@ -35,7 +35,7 @@ def example_filmstrips(
             _FRAMES,
             model.reference,
             audit.config.method,
-            None if shift.probe else strength,
+            strength,
         )
         path = trace(model, route, frame_decoder(route) if frame_decoder else None, audit.output)
         strips[name] = path_figure(model, route, path, audit.output)

@@ -67,16 +67,20 @@ def manipulation(picture: np.ndarray, code: np.ndarray, step: np.ndarray, t: np.
 
 
 def within_data(
-    codes_at: Callable[[np.ndarray], np.ndarray], own: float, steps: int, reference: Reference
+    codes_at: Callable[[np.ndarray], np.ndarray],
+    ends: np.ndarray,
+    own: float,
+    steps: int,
+    reference: Reference,
 ) -> np.ndarray:
-    """[steps]: positions from 0 to 1 of which one is a photo's `own`, as far as the codes stay among real ones.
+    """[steps]: positions between the `ends`, one of them a photo's `own`, as far as the codes stay among real ones.
 
     A photo that is unusual itself may become a little more so.
     """
-    t = np.union1d(np.linspace(0, 1, _LOOKED_AT), [own])
+    t = np.union1d(np.linspace(ends[0], ends[1], _LOOKED_AT), [own])
     distances = reference.distances(codes_at(t))
     far = t[distances > max(1, _LEEWAY * distances[t == own][0])]
-    near = t[(t > far[far < own].max(initial=-1)) & (t < far[far > own].min(initial=2))]
+    near = t[(t > far[far < own].max(initial=-np.inf)) & (t < far[far > own].min(initial=np.inf))]
     before = round((steps - 1) * (own - near[0]) / (np.ptp(near) or 1))
     return np.r_[np.linspace(near[0], own, before + 1)[:-1], np.linspace(own, near[-1], steps - before)]
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from naim_ray import NAIMRegressor
+from naim_ray import NAIMRegressor, load
 from naim_ray.audit.directions import Directions
 from naim_ray.bundle import store
 from naim_ray.data import synth
@@ -135,6 +135,16 @@ def test_a_strip_runs_from_absent_to_present_through_the_photo_and_stays_among_r
         assert status == 0 and 0 <= path["t"][0] < path["t"][-1] <= 1 and not any(path["far_from_training"])
         assert np.abs(np.subtract(path["effect"], own)).min() < 1e-4
         assert f"show {100 * path['shown']:.0f} % of the move" in printed
+
+
+def test_a_strip_of_a_number_stays_within_its_range(tiny):
+    frame, model = with_absolute_paths(tiny), load(tiny.model)
+    pictures = np.stack([Image.open(each) for each in frame["image"]])
+    frame["place"] = 100 * synth.square_centres(pictures)[:, 0]
+    curve = model.manipulate(
+        frame["image"][frame["place"].idxmax()], model.directions(frame, "place"), "place"
+    ).curve
+    assert frame["place"].min() <= curve.index[0] < curve.index[-1] < 1.1 * frame["place"].max()
 
 
 def test_frames_that_show_too_little_of_their_move_give_way_to_real_photos(tiny):
