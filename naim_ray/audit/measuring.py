@@ -59,7 +59,8 @@ def _more_checks(finding: AttributeFinding) -> int | None:
     if judged["effect"] is None or judged["low"] is None:
         return None
     allowed = ((abs(judged["effect"]) - threshold) / (judged["effect"] - judged["low"])) ** 2 - (1 - share)
-    return math.ceil(checked * (share / allowed - 1)) if allowed > 0 else None
+    needed = checked * share / allowed if allowed > 0 else math.inf
+    return math.ceil(needed - checked) if needed <= finding["direction"]["rows"] else None
 
 
 @dataclass(frozen=True)
