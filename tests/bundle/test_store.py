@@ -62,7 +62,7 @@ def test_a_damaged_or_newer_model_is_refused_by_name(tmp_path, damage, message):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format_version": 2}, "format 2"), ({"replicates": 3}, "damaged")]
+    ("change", "message"), [({"format_version": 3}, "format 3"), ({"replicates": 3}, "damaged")]
 )
 def test_damaged_or_newer_directions_are_refused(tmp_path, change, message):
     edit(shutil.copy(STORED / "directions.json", tmp_path / "d.json"), **change)
