@@ -283,7 +283,12 @@ def test_a_job_takes_an_offered_table_and_options_and_an_audit_shows_its_verdict
     page.get_by_label("Kind").select_option("audit")
     page.get_by_label("Threshold").fill("0.001")
     page.get_by_label("Applies to").select_option("gap")
-    assert client.cancel(start()["id"])["request"]["audit"] == {"threshold": 0.001, "judge": "gap"}
+    page.get_by_label("mirror").check()
+    assert client.cancel(start()["id"])["request"]["audit"] == {
+        "threshold": 0.001,
+        "judge": "gap",
+        "edits": ["mirror"],
+    }
 
     expect(row_of(scheduled_audit).locator(".fail")).to_contain_text("fail")
     assert row_of(scheduled_audit).locator(".done").count() == 0

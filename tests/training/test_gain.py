@@ -5,6 +5,7 @@ import pytest
 from benchmarks.coverage import gain_intervals
 from benchmarks.repeated_text import gains, listings, trained
 from naim_ray.additive.rows import Rows
+from naim_ray.bundle import store
 from naim_ray.evaluation.gain import loss_removed
 from naim_ray.report.model_sections import headline
 
@@ -53,7 +54,7 @@ def test_the_gains_interval_covers_the_truth_with_few_groups_or_heavy_tails(grou
     assert 0.9 <= np.mean((low <= 0.2) & (high >= 0.2)) <= 0.99
 
 
-def test_too_few_test_groups_give_no_interval_and_say_why():
+def test_too_few_test_groups_give_no_interval_and_say_why(tiny):
     group, losses = np.arange(90) // 10, np.random.default_rng(0).random(90)
     gain = loss_removed(losses, losses / 4, Rows(group, group, group=group), "rmse")
     assert (gain["value"], gain["low"], gain["high"]) == (pytest.approx(0.5), None, None)
@@ -66,5 +67,5 @@ def test_too_few_test_groups_give_no_interval_and_say_why():
         "test": scores,
         "test_without_image": scores,
     }
-    shown = headline(metrics | {"rows": {"test": 90}, "groups": {"test": 9}})
+    [shown] = headline(store.load(tiny.model), metrics | {"rows": {"test": 90}, "groups": {"test": 9}})
     assert gain["no_interval"] in "".join(shown.blocks)

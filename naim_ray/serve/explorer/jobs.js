@@ -68,8 +68,9 @@ function auditOptions(model) {
   threshold.node.addEventListener("input", explain);
   explain();
   const edits = EDITS.map((value) => el("input", { type: "checkbox", value }));
+  const chosen = () => edits.filter(({ checked }) => checked).map(({ value }) => value);
   const read = () => ({
-    judge: judge.value, edits: edits.filter(({ checked }) => checked).map(({ value }) => value),
+    judge: judge.value, ...(chosen().length > 0 && { edits: chosen() }),
     ...(threshold.value() !== null && { threshold: threshold.value() }),
   });
   const boxes = el("fieldset", {}, el("legend", {}, "Edits of the photos to test"), edits.map((box) => el("label", { class: "check" }, box, box.value)));
