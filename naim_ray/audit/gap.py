@@ -102,7 +102,7 @@ class Gap:
         }
         if rows.checks is not None:
             scores = [self.directions.described[at].scores(codes) for at in self.layout.checked]
-            sums["each_check"] = np.stack([scores, *rows.checks.T])[..., whole].reshape(-1, whole.sum())
+            sums["each_check"] = np.vstack([scores, *rows.checks.T])[:, whole]
         if (
             self._is_generalised or rows.checks is not None
         ):  # these need the rows: a few dozen numbers of each

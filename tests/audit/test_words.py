@@ -114,3 +114,8 @@ def test_a_second_phrase_that_cancels_the_first_is_dropped_once_the_checks_show_
     rows, probes = people(1), np.c_[USELESS, GOOD]
     assert (better_probe(probes, rows.codes, rows.labels[:, 0]) == GOOD).all()
     assert (better_probe(probes, rows.codes, np.full(ROWS, np.nan)) == USELESS).all()
+
+
+def test_rows_without_outcomes_leave_the_gap_unmeasured(model):
+    rows = replace(people(1), y=np.full(ROWS, np.nan))
+    assert planted.checked_gap(model, described(rows, GOOD), rows) is None
