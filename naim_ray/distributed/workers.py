@@ -4,11 +4,12 @@ The loops keep their own checkpoints in the run folder, so Train's restart after
 the user's rerun after a lost driver resume in the same way.
 """
 
+import contextlib
 import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import Any
 
@@ -24,6 +25,7 @@ from naim_ray.distributed.rendezvous import rendezvous
 from naim_ray.io import storage
 from naim_ray.progress import Progress, silent
 
+_START_SECONDS = 5
 Loop = Callable[[str, Progress], None]
 """What every worker runs, given its device. `torch.distributed` is set up by then."""
 
@@ -50,6 +52,17 @@ def _work(shared: dict[str, Any]) -> None:
             raise
         ray.get(mailbox.post.remote(failure=error))
     ray.get(mailbox.post.remote())  # calls arrive in order, so the last progress is there by now
+
+
+@contextlib.contextmanager
+def _letting_it_start(outcome: Future[None]) -> Iterator[None]:
+    """Ray ends the whole process if it is shut down while another thread submits work, as Train does at its start."""
+    settled = time.monotonic() + _START_SECONDS
+    try:
+        yield
+    except KeyboardInterrupt:
+        wait([outcome], timeout=max(0, settled - time.monotonic()))
+        raise
 
 
 def run_on_workers(
@@ -86,7 +99,7 @@ def run_on_workers(
 
     # On the main thread, Train would take over Ctrl-C and exit with 0.
     threading.Thread(target=fit, daemon=True).start()
-    with meeting:
+    with meeting, _letting_it_start(outcome):
         ended = False
         while not ended:
             ended = bool(wait([outcome], timeout=0.5).done)
