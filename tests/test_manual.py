@@ -77,7 +77,7 @@ def test_the_manuals_commands_run_in_order(tiny, tmp_path):
     with ray_head() as cluster:
         for flags in (
             each
-            for name in ("data", "results", "quality", "intervals", "editing", "traits", "audits")
+            for name in ("data", "results", "intervals", "editing", "quality", "traits", "audits")
             for each in commands(ROOT / f"docs/{name}.md")
         ):
             environment = (
