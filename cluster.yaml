@@ -1,5 +1,5 @@
 # A Ray cluster on AWS: a CPU head, and workers that start from zero as work needs them.
-# Fill in the image, subnet and instance profile, then: ray up cluster.yaml
+# Fill in the registry, subnet and instance profile, then: ray up cluster.yaml
 cluster_name: naim
 max_workers: 12
 upscaling_speed: 1.0
@@ -16,9 +16,14 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: naim-ray:0.1.0 # built from deployments/Dockerfile; put your registry's name in front
+  image: MY-REGISTRY/naim-ray:0.1.0 # built from deployments/Dockerfile
   container_name: naim
-  run_options: ["--ulimit nofile=65536:65536"]
+  # Ray passes --runtime=nvidia on a GPU node, which shows a container only the GPUs named here.
+  run_options: ["--ulimit nofile=65536:65536", "--env NVIDIA_VISIBLE_DEVICES=all"]
+
+# On each node, before the image is pulled. This is the login for Amazon's ECR.
+initialization_commands:
+  - aws ecr get-login-password --region us-east-1 | docker login --username AWS --password-stdin MY-REGISTRY
 
 head_node_type: head
 available_node_types:
@@ -28,8 +33,10 @@ available_node_types:
     node_config:
       InstanceType: m7i.2xlarge
       <<: &node
+        # Ubuntu 24.04 with Docker and NVIDIA's driver. Ray's own default is too old for CUDA 13.
+        ImageId: resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
         SubnetIds: [subnet-0000000000000000] # a private subnet
-        IamInstanceProfile: {Name: naim-ray} # may use the bucket, and on the head start instances
+        IamInstanceProfile: {Name: naim-ray} # may use the bucket and the registry, and on the head start instances
         BlockDeviceMappings:
           - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}}
   gpu:

@@ -116,7 +116,7 @@ def fits(monkeypatch):
     monkeypatch.setattr(
         Executor,
         "fit",
-        lambda self, fits, small=False: calls.extend((f.train, f.valid) for f in fits) or fit(self, fits),
+        lambda self, fits: calls.extend((f.train, f.valid) for f in fits) or fit(self, fits),
     )
     return calls
 

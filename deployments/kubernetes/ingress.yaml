@@ -1,14 +1,21 @@
 # TLS ends at the ingress, which reaches the service's port and none of Ray's own.
+apiVersion: traefik.io/v1alpha1
+kind: Middleware
+metadata:
+  name: naim-body-limit
+spec:
+  # Serve's proxy reads a body before the service can refuse it, so the limit is repeated here.
+  buffering: {maxRequestBodyBytes: 32000000}
+---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: naim
   annotations:
-    # Serve's proxy reads a body before the service can refuse it, so the limit is repeated here.
-    nginx.ingress.kubernetes.io/proxy-body-size: 32m
-    nginx.ingress.kubernetes.io/proxy-read-timeout: "630"
+    # "default" is the middleware's namespace.
+    traefik.ingress.kubernetes.io/router.middlewares: default-naim-body-limit@kubernetescrd
 spec:
-  ingressClassName: nginx
+  ingressClassName: traefik
   tls:
     - {hosts: [naim.example.com], secretName: naim-tls}
   rules:
@@ -39,5 +46,5 @@ spec:
     - from:
         - namespaceSelector:
             matchExpressions:
-              - {key: kubernetes.io/metadata.name, operator: In, values: [ingress-nginx, monitoring]}
+              - {key: kubernetes.io/metadata.name, operator: In, values: [traefik, monitoring]}
       ports: [{port: 8000}]

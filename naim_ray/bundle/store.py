@@ -16,7 +16,7 @@ from naim_ray.data.tables.schema import Schema
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 from naim_ray.io.arrays import read_arrays, write_arrays
-from naim_ray.io.ownership.destination import WHOLE_FOLDER, Destination, replace_sealed
+from naim_ray.io.ownership.destination import WHOLE_FOLDER, Destination, replace_sealed, standing_for
 from naim_ray.io.ownership.ledger import LEDGER
 
 KIND, VERSION = "model", 2
@@ -88,8 +88,8 @@ def save(model: Model, folder: storage.PathLike) -> None:
 
 def find(folder: storage.PathLike) -> str:
     """The model's folder, given itself or the run folder that holds it."""
-    inner = storage.join(storage.absolute(folder), "model")
-    return inner if not manifest.is_sealed(folder) and manifest.is_sealed(inner) else storage.absolute(folder)
+    own = storage.absolute(folder)
+    return next(filter(manifest.is_sealed, map(standing_for, (own, storage.join(own, "model")))), own)
 
 
 def load(folder: storage.PathLike) -> Model:

@@ -26,7 +26,7 @@ from naim_ray.config import Config
 from naim_ray.data.photos import PhotoColumn
 from naim_ray.data.tables.readers import read_table
 from naim_ray.data.tables.table import Table
-from naim_ray.distributed.executor import LightExecutor, RayExecutor
+from naim_ray.distributed.executor import RayExecutor
 from naim_ray.distributed.resuming import record_shuffle
 from naim_ray.errors import InputError
 from naim_ray.io import storage
@@ -86,7 +86,7 @@ def directions(args: Namespace, config: Config) -> None:
         source = LabelledPhotos(model := store.load(args.model), _labels(model, None, config), config.audit)
     _refuse_own_photo(out, source.photos)
     with beside_file(config, out) as cluster:
-        (learned := source.directions(LightExecutor(cluster))).save(out)
+        (learned := source.directions(RayExecutor(cluster))).save(out)
     print(*map(_about, learned.attributes), f"Directions: {out}", sep="\n")
 
 
@@ -95,7 +95,7 @@ def label(args: Namespace, config: Config) -> None:
         raise InputError(f"{config.run.out} must end in .html, for a browser to open it.")
     _refuse_own_photo(out, (source := _described(args, config)).photos)
     with beside_file(config, out) as cluster:
-        (page := source.sample(args.count, LightExecutor(cluster))).save(out)
+        (page := source.sample(args.count, RayExecutor(cluster))).save(out)
     print(f"Open {out} in a browser, check its {len(page.photos):,} photos, and save the answers.")
     print("Then give that file to `naim directions`, with --checks and the same --table and --words.")
 
@@ -119,8 +119,8 @@ def audit(args: Namespace, config: Config) -> int:
             staged,
             settings,
             work=cluster.work,
-            runner=cluster.run_light,
-            encode_runner=cluster.encode_light,
+            runner=cluster.run,
+            encode_runner=cluster.encode,
             frame_decoder=frame_decoder(model) if settings.filmstrips else None,
             progress=Meter("Auditing, parts"),
         )
@@ -143,7 +143,7 @@ def remedy(args: Namespace, config: Config) -> None:
     for name in set(names) & set(refit.data.features or ()):
         say(f'"{name}" is also a column of the model, and stays one. Train without it to remove that too.')
     with run_folder(config, out) as cluster:
-        labelled = partial(source.encode, LightExecutor(cluster)) if source else None
+        labelled = partial(source.encode, RayExecutor(cluster)) if source else None
         record_shuffle(cluster.work, shuffle_of(model))
         trained, found = Remedy(model, attributes, config.audit, labelled).run(plan, RayExecutor(cluster))
         with published(out, trained, cluster, table) as staged:

@@ -17,7 +17,7 @@ from naim_ray.cli.outputs import (
 )
 from naim_ray.cli.train import write_records
 from naim_ray.config import Config
-from naim_ray.distributed.executor import LightExecutor
+from naim_ray.distributed.executor import RayExecutor
 from naim_ray.export.files import FILES, names_a_file, write_export
 from naim_ray.io import storage
 from naim_ray.report.model_report import write_report
@@ -37,7 +37,7 @@ def edit(args: Namespace, config: Config) -> None:
     out = model_results(args, config, [REPORT, *[TRAITS] * bool(model.traits)])
     dataset = with_outcomes(model, table_of(config, model.reading(config.data))) if config.run.table else None
     with run_folder(config, out) as cluster, out.staged() as staged:
-        model = edit_model(model, change, args.reason, dataset, LightExecutor(cluster))
+        model = edit_model(model, change, args.reason, dataset, RayExecutor(cluster))
         store.write(model, storage.join(staged, MODEL))
         write_records(staged, model)
         write_report(storage.join(staged, REPORT), model, config.report)

@@ -11,7 +11,7 @@ from naim_ray.cli.outputs import METRICS, REPORT, refuse_own_folder, results, ru
 from naim_ray.config import Config
 from naim_ray.data.images.sources import opened_picture
 from naim_ray.datasets.dataset import Dataset
-from naim_ray.distributed.executor import LightExecutor
+from naim_ray.distributed.executor import RayExecutor
 from naim_ray.errors import InputError
 from naim_ray.evaluation.scoring import write_metrics
 from naim_ray.io import storage
@@ -68,7 +68,7 @@ def _explain_model(args: Namespace, config: Config) -> None:
             model, table_of(config, model.reading(config.data)), config.report.rows
         )
     with run_folder(config, out) as cluster, out.staged() as staged:
-        report, rows = explaining.explain(model, dataset, config.report, LightExecutor(cluster), shifts)
+        report, rows = explaining.explain(model, dataset, config.report, RayExecutor(cluster), shifts)
         report.save(storage.join(staged, REPORT))
         for number, page in rows.items():
             page.save(storage.join(staged, _row_file(number)))
@@ -102,7 +102,7 @@ def evaluate(args: Namespace, config: Config) -> None:
         evaluating.with_outcomes(each, table_of(config, each.reading(config.data))) for each in models
     ]
     with run_folder(config, out) as cluster, out.staged() as staged:
-        executor = LightExecutor(cluster)
+        executor = RayExecutor(cluster)
         found = evaluating.evaluate(model, datasets[0], executor, config.evaluation, config.report)
         compared = [_compared(found, models[1], datasets[1], executor)] if args.against else []
         found.page(*(each.section() for each in compared)).save(storage.join(staged, REPORT))

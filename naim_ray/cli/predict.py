@@ -25,7 +25,7 @@ def predict(args: Namespace, config: Config) -> None:
             out,
             work=cluster.work,
             keep=keep,
-            runner=cluster.encode_light,
+            runner=cluster.encode,
             progress=meter,
             traits=args.traits,
             interval=args.interval,

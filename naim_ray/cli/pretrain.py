@@ -60,7 +60,7 @@ def pretrain(args: Namespace, config: Config) -> None:
     images = _images(args.images, config)
     with run_folder(config, place) as cluster:
         meter, crop = Meter("Checking images, parts"), crop_of(start, config.encoder)
-        seen = scan(images, cluster.work, cluster.run_light, meter, crop)
+        seen = scan(images, cluster.work, cluster.run, meter, crop)
         rows_to_keep(images, seen.problems)
         tell(images.table)
         start = autoencoder_folder(start, cluster.work, config.encoder) if start else None

@@ -159,7 +159,7 @@ def check(args: Namespace, config: Config) -> None:
         work = out.path(WORK) if out else scratch
         with Cluster(config.ray, work) as cluster:
             split_data = split_dataset(
-                plan.dataset, work, cluster.run_light, Meter("Checking images, parts"), crop=plan.crop
+                plan.dataset, work, cluster.run, Meter("Checking images, parts"), crop=plan.crop
             )
     tell(plan.dataset.table)
     findings = checkup.examine(split_data, plan.additive)

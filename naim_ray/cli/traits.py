@@ -9,7 +9,7 @@ from naim_ray.cli.inputs import same_fit, table_of
 from naim_ray.cli.outputs import METRICS, MODEL, REPORT, TRAITS, model_results, refuse_own_folder, run_folder
 from naim_ray.cli.train import plan_of, write_records
 from naim_ray.config import Config
-from naim_ray.distributed.executor import LightExecutor
+from naim_ray.distributed.executor import RayExecutor
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.report import trait_words
@@ -44,7 +44,7 @@ def traits(args: Namespace, config: Config) -> None:
         refit = same_fit(model, config)
         plan = replace(plan_of(refit, table_of(refit)), shuffle=shuffle_of(model))
     with run_folder(config, out) as cluster, out.staged() as staged:
-        model = add_traits(model, plan, LightExecutor(cluster)) if plan else model
+        model = add_traits(model, plan, RayExecutor(cluster)) if plan else model
         store.write(model, storage.join(staged, MODEL))
         write_records(staged, model)
         write_report(storage.join(staged, REPORT), model, config.report)

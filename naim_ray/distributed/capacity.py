@@ -1,9 +1,17 @@
-"""What a cluster can ever offer, and the workers that fit in it."""
+"""What a cluster can offer, and the workers that fit in it."""
 
+import os
 from dataclasses import dataclass
+
+import yaml
 
 from naim_ray.distributed.config import RayConfig
 from naim_ray.errors import InputError
+
+LAUNCHER_CONFIG = "~/ray_bootstrap_config.yaml"
+"""Where `ray up` leaves a cluster's config on its head. No API of Ray's tells which nodes could start."""
+LEAST_CPUS = 0.5
+"""Two workers may share a core."""
 
 
 @dataclass(frozen=True)
@@ -12,6 +20,16 @@ class WorkerResources:
     cpus: float
     """For each worker."""
     on_gpus: bool = False
+    """Whether each reserves a GPU."""
+    cuda: bool = False
+    """Whether torch is known to work on those."""
+
+    def __str__(self) -> str:
+        return f"{self.workers} {'GPU' if self.on_gpus else 'CPU'} worker{'s' * (self.workers > 1)}"
+
+    @property
+    def bundles(self) -> list[dict[str, float]]:
+        return [{"CPU": self.cpus} | ({"GPU": 1} if self.on_gpus else {})] * self.workers
 
 
 @dataclass(frozen=True)
@@ -38,38 +56,53 @@ class Capacity:
         fitting = (min(k.cpus // cpus, k.gpus) if on_gpus else k.cpus // cpus for k in self.kinds)
         return int(sum(each * kind.count for each, kind in zip(fitting, self.kinds, strict=True)))
 
-    def _crew(self, workers: int, cpus: float | None, on_gpus: bool, setting: str) -> WorkerResources:
-        if cpus is None:  # the most whole cores that still fit; two workers may share a core
+    def holds(self, wanted: WorkerResources) -> bool:
+        return self._room(wanted.cpus, wanted.on_gpus) >= wanted.workers
+
+    def workers(self, count: int, cpus: float | None, on_gpus: bool) -> WorkerResources:
+        """Without `cpus`, each gets the most whole cores that still fit."""
+        if cpus is None:
             largest = int(max(kind.cpus for kind in self.kinds))
-            fitting = (each for each in range(largest, 0, -1) if self._room(each, on_gpus) >= workers)
-            cpus = next(fitting, 0.5)
-        if (room := self._room(cpus, on_gpus)) < workers:
+            fitting = (each for each in range(largest, 0, -1) if self._room(each, on_gpus) >= count)
+            cpus = next(fitting, LEAST_CPUS)
+        if (room := self._room(cpus, on_gpus)) < count:
             raise InputError(
-                f"{workers} workers with {cpus:g} CPUs{' and a GPU' if on_gpus else ''} each were asked for, "
-                f"but the cluster can never hold more than {room}: it has at most {self.cpus:g} CPUs and "
-                f"{self.gpus} GPUs. Lower {setting}, ray.cpus_per_worker or ray.gpus_per_worker."
+                f"{count} workers with {cpus:g} CPUs{' and a GPU' if on_gpus else ''} each were asked for, "
+                f"but the cluster holds no more than {room}: it has at most {self.cpus:g} CPUs and "
+                f"{self.gpus} GPUs. Lower ray.workers, ray.fit_workers, ray.cpus_per_worker or "
+                "ray.gpus_per_worker."
             )
-        return WorkerResources(workers, cpus, on_gpus)
-
-    def for_pretraining(self, config: RayConfig) -> WorkerResources:
-        on_gpus = bool(self.gpus if config.gpus_per_worker is None else config.gpus_per_worker)
-        workers = config.workers or (max(self.gpus, 1) if on_gpus else 1)
-        return self._crew(workers, config.cpus_per_worker, on_gpus, "ray.workers")
-
-    def for_fitting(self, config: RayConfig) -> WorkerResources:
-        return self._crew(config.fit_workers or 1, config.cpus_per_worker, False, "ray.fit_workers")
+        return WorkerResources(count, cpus, on_gpus)
 
 
-def measure_capacity() -> Capacity:
-    """Of the cluster that this process is connected to."""
+def least_asked(config: RayConfig) -> WorkerResources:
+    """What the settings insist on, in the stage that needs most."""
+    count = max(config.workers or 1, config.fit_workers or 1)
+    if config.gpus_per_worker:  # a fit with more workers than pretraining has is left to CPUs
+        count = config.workers or count
+    return WorkerResources(count, config.cpus_per_worker or LEAST_CPUS, bool(config.gpus_per_worker))
+
+
+def _kind(resources: dict[str, float], count: int) -> NodeKind:
+    return NodeKind(resources.get("CPU", 0), resources.get("GPU", 0), count)
+
+
+def running() -> Capacity:
+    """The live nodes of the cluster that this process is connected to."""
     import ray
-    from ray._private.state import state
 
-    def kind(resources: dict[str, float], count: int) -> NodeKind:
-        return NodeKind(resources.get("CPU", 0), resources.get("GPU", 0), count if count >= 0 else 10**4)
+    return Capacity(tuple(_kind(node["Resources"], 1) for node in ray.nodes() if node["Alive"]))
 
-    present = Capacity(tuple(kind(node["Resources"], 1) for node in ray.nodes() if node["Alive"]))
-    scaling = state.get_cluster_config()  # the autoscaler's node types, if there is one
-    groups = scaling.node_group_configs if scaling else ()
-    possible = Capacity(tuple(kind(dict(group.resources), group.max_count) for group in groups))
-    return max(present, possible, key=lambda capacity: (capacity.gpus, capacity.cpus))
+
+def launchable() -> Capacity | None:
+    """On the head of a cluster from `ray up`: itself, and all the nodes that it may start."""
+    if not os.path.isfile(path := os.path.expanduser(LAUNCHER_CONFIG)):
+        return None
+    with open(path, "rb") as file:
+        config = yaml.safe_load(file) or {}
+    most, kinds = config.get("max_workers", 0), []
+    for name, kind in config.get("available_node_types", {}).items():
+        is_head = name == config.get("head_node_type")
+        count = is_head + min(most, kind.get("max_workers", 0 if is_head else most))
+        kinds.append(_kind(kind.get("resources", {}), count))
+    return Capacity(tuple(kinds)) if kinds else None

@@ -1,20 +1,34 @@
 """A command's Ray, started only when some stage turns out to need it."""
 
 import contextlib
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from naim_ray.distributed.capacity import Capacity, measure_capacity
+from naim_ray.distributed.capacity import (
+    LEAST_CPUS,
+    Capacity,
+    WorkerResources,
+    launchable,
+    least_asked,
+    running,
+)
 from naim_ray.distributed.config import RayConfig
 from naim_ray.distributed.session import cluster_address, ray_session
+from naim_ray.encoders.runtime import cpu_only
 from naim_ray.errors import InputError
 from naim_ray.io import storage
-from naim_ray.io.parts import Task, in_process
+from naim_ray.io.parts import Task
 from naim_ray.progress import say
 
-FEW_PARTS = 8
-"""Without a cluster, up to this many parts of light work end sooner than Ray starts."""
+WORTH_SECONDS = 60
+"""A private Ray costs about half of this in CPU time, so shorter work stays in the command's own process."""
+PARTS_A_GPU = 8
+"""Fewer parts are done before a GPU's node has started, or its actor has loaded the encoder."""
+
+Pending = list[tuple[Any, str]]
 
 
 class Cluster(contextlib.ExitStack):
@@ -24,21 +38,62 @@ class Cluster(contextlib.ExitStack):
         super().__init__()
         self.config, self.work, self._log = config, work, log
         self.is_given = bool(cluster_address(config))
+        self.is_asked_for = self.is_given or bool(config.fit_workers)
+        """Whether every stage is to run on Ray, however small."""
+        self.may_use_gpus = 0 not in (config.gpus_per_worker, config.gpus)
+        if not self.may_use_gpus:
+            self.enter_context(cpu_only())
 
     @cached_property
     def capacity(self) -> Capacity:
-        """Reading this connects to Ray, and refuses workers that the cluster can never hold."""
+        """Reading this connects to Ray. Workers that were asked for are waited for, or refused."""
         log = f" Its log goes to {self._log}." if self._log else ""
         say(("Joining the Ray cluster." if self.is_given else "Starting a private Ray.") + log)
         self.enter_context(ray_session(self.config, self._log))
-        capacity = measure_capacity()
-        capacity.for_pretraining(self.config)
-        capacity.for_fitting(self.config)
+        asked, possible = least_asked(self.config), launchable() if self.is_given else running()
+        if possible is None:  # KubeRay, or nodes that are started by other means
+            self._wait_for(asked)
+        capacity = max(running(), possible or Capacity(()), key=lambda each: (each.gpus, each.cpus))
+        capacity.workers(asked.workers, asked.cpus, asked.on_gpus)
         self._refuse_unshared_folder()
         return capacity
 
     def connect(self) -> Capacity:
         return self.capacity
+
+    def _wait_for(self, resources: WorkerResources) -> None:
+        from naim_ray.distributed.nodes import wait_for
+
+        wait_for(resources, self.config.wait_seconds)
+
+    @cached_property
+    def has_cuda(self) -> bool:
+        """Whether the cluster has GPUs that may be used and that work. Reading this may start one's node."""
+        if not self.may_use_gpus or not self.capacity.gpus:
+            return False
+        from naim_ray.distributed.nodes import problem_with_gpus
+
+        self._wait_for(WorkerResources(1, LEAST_CPUS, on_gpus=True))
+        if problem := problem_with_gpus():
+            say(f"Ray counts a GPU, but {problem}. The work is done on CPUs.")
+        return not problem
+
+    def gpus_for(self, is_short: bool) -> int:
+        """The GPUs that a stage may reserve: those that were asked for, or that work. Short work starts no node."""
+        capacity = self.capacity
+        if self.config.gpus_per_worker:
+            return capacity.gpus
+        gpus = (running() if is_short else capacity).gpus
+        return gpus if gpus and self.has_cuda else 0
+
+    def workers(self, count: int, on_gpus: bool) -> WorkerResources:
+        """Once there are nodes for them."""
+        capacity, now, cpus = self.capacity, running(), self.config.cpus_per_worker
+        is_there = now.holds(WorkerResources(count, cpus or 1, on_gpus))
+        resources = (now if is_there else capacity).workers(count, cpus, on_gpus)
+        self._wait_for(resources)
+        self._refuse_unshared_folder()
+        return replace(resources, cuda=on_gpus and self.has_cuda)
 
     def _refuse_unshared_folder(self) -> None:
         import ray
@@ -58,23 +113,35 @@ class Cluster(contextlib.ExitStack):
                 "Keep the data and the output on s3://, or in a folder that every node mounts."
             )
 
-    def run(self, task: Task, pending: list[tuple[Any, str]], gpus: int = 0) -> Iterator[None]:
-        """The `Runner` on Ray Data."""
+    def _on_ray_data(self, task: Task, pending: Pending, gpus: int = 0) -> Iterator[None]:
         self.connect()
         from naim_ray.distributed.mapping import on_ray_data
 
         return on_ray_data(task, pending, gpus)
 
-    def run_light(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
-        """The `Runner` for work that may be too little to be worth a private Ray."""
-        return (self.run if self._worth_it(pending) else in_process)(task, pending)
+    def _on_gpus_if_any(self, task: Task, pending: Pending) -> Iterator[None]:
+        gpus = self.gpus_for(is_short=len(pending) <= PARTS_A_GPU)
+        return self._on_ray_data(task, pending, min(gpus, -(-len(pending) // PARTS_A_GPU)))
 
-    def encode(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
-        """The `Runner` for the encoder: on Ray Data, and on the GPUs if there are any."""
-        return self.run(task, pending, self.capacity.gpus if self.config.gpus_per_worker != 0 else 0)
+    def _here_while_short(
+        self, task: Task, pending: Pending, on_ray: Callable[[Task, Pending], Iterator[None]]
+    ) -> Iterator[None]:
+        """The first parts tell how long the others will take."""
+        started, done = time.monotonic(), 0
+        while done < len(pending) and not self.is_asked_for and "capacity" not in vars(self):
+            task(*pending[done])
+            done += 1
+            yield
+            left = len(pending) - done
+            if left > 1 and (time.monotonic() - started) / done * left > WORTH_SECONDS:
+                break
+        if done < len(pending):
+            yield from on_ray(task, pending[done:])
 
-    def encode_light(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
-        return (self.encode if self._worth_it(pending) else in_process)(task, pending)
+    def run(self, task: Task, pending: Pending) -> Iterator[None]:
+        """The `Runner` for work on CPUs: on Ray Data, unless it is too little to be worth a private Ray."""
+        return self._here_while_short(task, pending, self._on_ray_data)
 
-    def _worth_it(self, pending: list[tuple[Any, str]]) -> bool:
-        return self.is_given or "capacity" in vars(self) or len(pending) > FEW_PARTS
+    def encode(self, task: Task, pending: Pending) -> Iterator[None]:
+        """The same for the encoder, which takes GPUs if there are any."""
+        return self._here_while_short(task, pending, self._on_gpus_if_any)

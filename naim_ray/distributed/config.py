@@ -9,12 +9,15 @@ class RayConfig(Settings):
     address: str | None = Field(None, description="A cluster to use. Default: the job's, else a private one.")
     cpus: int | None = Field(None, ge=1, description="The private cluster's CPUs. Default: the machine's.")
     gpus: int | None = Field(None, ge=0, description="The private cluster's GPUs. Default: the machine's.")
-    workers: int | None = Field(None, ge=1, description="Pretraining workers. Default: one a GPU, else one.")
-    gpus_per_worker: int | None = Field(None, ge=0, le=1, description="Default: 1 if the cluster has GPUs.")
+    workers: int | None = Field(
+        None, ge=1, description="Pretraining workers. Default: one a GPU that it can use."
+    )
+    gpus_per_worker: int | None = Field(None, ge=0, le=1, description="Default: 1 where GPUs work.")
     cpus_per_worker: float | None = Field(None, gt=0, description="Default: an even share of a node.")
     fit_workers: int | None = Field(
         None,
         ge=1,
-        description="Workers for the additive model. Default: one; no Ray for a local table alone.",
+        description="Workers for the additive model. Default: one on a cluster, else the command itself.",
     )
+    wait_seconds: float = Field(900, ge=0, description="How long to wait for the nodes that workers need.")
     max_failures: int = Field(3, ge=0, description="Restarts after a lost worker or node.")

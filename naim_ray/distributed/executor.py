@@ -39,7 +39,7 @@ class RayExecutor(Executor):
         return Meter(label)
 
     def run(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
-        return self._cluster.run_light(task, pending)
+        return self._cluster.run(task, pending)
 
     def encode(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
         return self._cluster.encode(task, pending)
@@ -61,17 +61,5 @@ class RayExecutor(Executor):
     def search(self, fit: Fit, config: TuneConfig) -> tuple[AdditiveConfig, pd.DataFrame]:
         return search(fit, config, self._cluster)
 
-    def fit(self, fits: Sequence[Fit], small: bool = False) -> list[AdditiveModel]:
-        has_photos = not small and any(block.is_photo for block in fits[0].blocks)
-        on_ray = has_photos or self._cluster.is_given or bool(self._cluster.config.fit_workers)
-        return fit_all(list(fits), self._cluster, on_ray)
-
-
-class LightExecutor(RayExecutor):
-    """For a command that only reads a model: a few parts are encoded, or fitted, sooner than Ray starts."""
-
-    def encode(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
-        return self._cluster.encode_light(task, pending)
-
-    def fit(self, fits: Sequence[Fit], small: bool = False) -> list[AdditiveModel]:
-        return super().fit(fits, small=True)
+    def fit(self, fits: Sequence[Fit]) -> list[AdditiveModel]:
+        return fit_all(list(fits), self._cluster)

@@ -1,41 +1,73 @@
 """Parts of long work on Ray Data."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import ray
 import ray.data
 
 from naim_ray.distributed.failures import is_final
-from naim_ray.io.parts import Task
+from naim_ray.encoders.runtime import cpu_only
+from naim_ray.io.parts import Pipelined, Task
+
+Row = dict[str, Any]
 
 
-class _DoPart:
-    """Ray Data carries only the parts' numbers. A part streams its own images and stores its own result."""
-
-    def __init__(self, task: ray.ObjectRef, pending: list[ray.ObjectRef]) -> None:
-        self._task, self._pending = task, pending
-
-    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        try:
-            ray.get(self._task)(*ray.get(self._pending[row["part"]]))
-        except Exception as error:
-            if not is_final(error):
-                raise
-            return {"failure": ray.cloudpickle.dumps(error)}
-        return {"failure": b""}
+def _attempt(row: Row, work: Callable[[], Any]) -> Row:
+    """The row with what `work` gives, or with an error that another try would only meet again."""
+    if row["failure"]:
+        return row
+    try:
+        return row | {"read": ray.cloudpickle.dumps(work())}
+    except Exception as error:
+        if not is_final(error):
+            raise
+        return row | {"failure": ray.cloudpickle.dumps(error)}
 
 
-def on_ray_data(task: Task, pending: list[tuple[Any, str]], gpus: int = 0) -> Iterator[None]:
-    """The `Runner` for a cluster. With `gpus`, as many actors each hold one. Ray reruns a lost part."""
+class _Stages:
+    """A row is a part's number and, between the two stages of a `Pipelined` task, its pictures."""
+
+    def __init__(self, task: ray.ObjectRef, pending: list[ray.ObjectRef], on_gpu: bool = False) -> None:
+        self._task, self._pending, self._on_gpu = task, pending, on_gpu
+
+    def read(self, row: Row) -> Row:
+        return _attempt(row, lambda: ray.get(self._task).read(ray.get(self._pending[row["part"]])[0]))
+
+    def _finish(self, row: Row) -> None:
+        task, (item, path) = ray.get(self._task), ray.get(self._pending[row["part"]])
+        # A task that reserves no GPU still sees them all.
+        with contextlib.nullcontext() if self._on_gpu else cpu_only():
+            if row["read"]:
+                task.finish(item, ray.cloudpickle.loads(row["read"]), path)
+            else:
+                task(item, path)
+
+    def __call__(self, row: Row) -> Row:
+        return {"failure": _attempt(row, lambda: self._finish(row))["failure"]}
+
+
+def on_ray_data(
+    task: Task, pending: list[tuple[Any, str]], gpus: int = 0, share: float = 1.0
+) -> Iterator[None]:
+    """The `Runner` for a cluster. Ray reruns a lost part.
+
+    With `gpus`, up to as many actors each hold a `share` of one, and CPU tasks read and decode ahead of them.
+    """
     arguments = (ray.put(task), [ray.put(each) for each in pending])
-    parts = ray.data.from_items([{"part": i} for i in range(len(pending))], override_num_blocks=len(pending))
+    rows = [{"part": i, "read": b"", "failure": b""} for i in range(len(pending))]
+    parts: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+    on_cpu = _Stages(*arguments)
     if gpus:
+        if isinstance(task, Pipelined):
+            parts = parts.map(lambda row: on_cpu.read(row), num_cpus=1)
         pool = ray.data.ActorPoolStrategy(min_size=1, max_size=gpus)
-        done = parts.map(_DoPart, fn_constructor_args=arguments, compute=pool, num_gpus=1)
+        done = parts.map(
+            _Stages, fn_constructor_args=(*arguments, True), compute=pool, num_cpus=0, num_gpus=share
+        )
     else:
-        do_part = _DoPart(*arguments)
-        done = parts.map(lambda row: do_part(row), num_cpus=1)
+        done = parts.map(lambda row: on_cpu(row), num_cpus=1)
     for batch in done.iter_batches(batch_size=None, prefetch_batches=0):
         for failure in batch["failure"]:
             if failure:

@@ -9,12 +9,18 @@ from naim_ray.autoencoder.config import AutoencoderConfig, Recipe
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.data.images.packing import PackedImages, pack
 from naim_ray.data.images.sources import ImageColumn
+from naim_ray.distributed.capacity import WorkerResources
 from naim_ray.distributed.cluster import Cluster
 from naim_ray.encoders.config import DEFAULTS, EncoderConfig
 from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.registry import crop_of
 from naim_ray.io import storage
 from naim_ray.progress import Meter, Progress, say
+
+_PIXELS_A_GPU = 32 * 64**2
+"""With a smaller share of a step, a GPU waits for the others longer than it computes."""
+_SHORT_RUN_PIXELS = 10**8
+"""CPUs are through as many sooner than a GPU's node starts."""
 
 
 def distinct(digests: np.ndarray) -> np.ndarray:
@@ -33,13 +39,24 @@ def recipe_for(
 ) -> Recipe:
     """Only the preset "auto" has to know the hardware, and so to start Ray."""
     gpus, crop = 0, crop_of(start, settings)
+    if config.preset == "auto" and not start:
+        some = np.unique(np.linspace(0, len(images.table) - 1, detail.SAMPLE).astype(int))
+        if detail.cpu_preset(images.take(some).load(detail.SIDE, crop)) == "demo":  # on any hardware
+            config = config.replace(preset="demo")
     if config.preset == "auto":
-        resources = cluster.capacity.for_pretraining(cluster.config)
-        gpus = resources.workers if resources.on_gpus else 0
-        if not start and not gpus:
-            some = np.unique(np.linspace(0, len(images.table) - 1, detail.SAMPLE).astype(int))
-            config = config.replace(preset=detail.cpu_preset(images.take(some).load(detail.SIDE, crop)))
+        if cluster.has_cuda:
+            gpus = cluster.config.workers or cluster.capacity.gpus
+        elif cluster.is_given and cluster.may_use_gpus and not cluster.capacity.gpus:
+            say("The cluster shows no GPU. If it starts GPU nodes on demand, set ray.gpus_per_worker=1.")
     return resolve(config, gpus=gpus, start_from=read_info(start) if start else None).replace(crop=crop)
+
+
+def workers_for(recipe: Recipe, cluster: Cluster) -> WorkerResources:
+    """One for each GPU that the batch can keep busy, unless the settings say how many."""
+    pixels = recipe.batch * recipe.frame_size**2
+    gpus = cluster.gpus_for(is_short=pixels * recipe.steps < _SHORT_RUN_PIXELS)
+    count = cluster.config.workers or max(1, min(gpus, pixels // _PIXELS_A_GPU))
+    return cluster.workers(count, on_gpus=bool(gpus))
 
 
 def _loop(
@@ -54,7 +71,7 @@ def pretrain_on(
     cluster: Cluster, images: ImageColumn, recipe: Recipe, out: str, start: str | None = None
 ) -> None:
     """Train on `images`, all of them usable, into `out`; or go on from the checkpoint there."""
-    resources = cluster.capacity.for_pretraining(cluster.config)
+    resources = workers_for(recipe, cluster)
     from naim_ray.distributed.workers import run_on_workers
 
     pictures = pack(
@@ -62,8 +79,7 @@ def pretrain_on(
     )
     say(
         f'Pretraining the preset "{recipe.name}": {recipe.steps:,} steps of {recipe.batch} pictures at '
-        f"{recipe.frame_size} px, on {resources.workers} {'GPU' if resources.on_gpus else 'CPU'} "
-        f"worker{'s' * (resources.workers > 1)}. The first steps will tell how long that takes."
+        f"{recipe.frame_size} px, on {resources}. The first steps will tell how long that takes."
     )
     loop = partial(_loop, pictures, recipe, out, start)
     run_on_workers(loop, resources, cluster.config.max_failures, cluster.work, Meter("Pretraining, steps"))

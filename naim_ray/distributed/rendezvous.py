@@ -39,7 +39,7 @@ def rendezvous(on_gpus: bool, folder: str) -> TorchConfig:
 
     Torch's TCP store would listen on every interface, and ask the name server about each connection.
     """
-    backend = "nccl" if on_gpus else "gloo"
+    backend = "cpu:gloo,cuda:nccl" if on_gpus else "gloo"
     if ray.util.get_node_ip_address() == "127.0.0.1":
         return _ByFile(backend, folder=folder)
     return TorchConfig(backend)

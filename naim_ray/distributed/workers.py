@@ -46,7 +46,7 @@ def _work(shared: dict[str, Any]) -> None:
     threadpool_limits(threads)
     leads = ray.train.get_context().get_world_rank() == 0
     try:
-        ray.get(shared["loop"])(str(get_device()), progress if leads else silent)
+        ray.get(shared["loop"])(str(get_device()) if shared["cuda"] else "cpu", progress if leads else silent)
     except Exception as error:
         if not is_final(error):
             raise
@@ -74,8 +74,13 @@ def run_on_workers(
     meeting = tempfile.TemporaryDirectory(prefix="naim-")
     trainer = TorchTrainer(
         _work,
-        torch_config=rendezvous(resources.on_gpus, meeting.name),
-        train_loop_config={"loop": ray.put(loop), "mailbox": mailbox, "threads": max(1, int(resources.cpus))},
+        torch_config=rendezvous(resources.cuda, meeting.name),
+        train_loop_config={
+            "loop": ray.put(loop),
+            "mailbox": mailbox,
+            "threads": max(1, int(resources.cpus)),
+            "cuda": resources.cuda,
+        },
         scaling_config=ray.train.ScalingConfig(
             num_workers=resources.workers,
             use_gpu=resources.on_gpus,

@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,10 @@ from naim_ray.data.images.sources import BATCH_ROWS, Chunk, ImageColumn, Problem
 from naim_ray.encoders.code_cache import CodeCache
 from naim_ray.encoders.code_keys import key_of, key_prefix
 from naim_ray.encoders.folder import AutoencoderInfo, read_info
-from naim_ray.encoders.runtime import OnnxEncoder
+from naim_ray.encoders.runtime import OnnxEncoder, auto_provider
 from naim_ray.errors import InputError
 from naim_ray.io import storage
-from naim_ray.io.parts import Runner, Task, in_process, read_part, run_parts, write_part
+from naim_ray.io.parts import Pipelined, Runner, Task, in_process, read_part, run_parts, write_part
 from naim_ray.progress import Progress, silent
 
 _MISSES_IN_A_ROW = 8
@@ -29,21 +30,52 @@ class _NotCachedError(Exception):
     pass
 
 
-@functools.lru_cache(maxsize=2)
 def shared_encoder(folder: str, encoder_id: str) -> OnnxEncoder:
     """One session for each process. `encoder_id` tells apart encoders that one folder has held in turn."""
+    return _opened(folder, encoder_id, auto_provider())
+
+
+@functools.lru_cache(maxsize=2)
+def _opened(folder: str, encoder_id: str, provider: str) -> OnnxEncoder:
     threads = os.environ.get("OMP_NUM_THREADS", "")  # Ray sets it to the cores that it granted
-    encoder = OnnxEncoder(folder, threads=int(threads) if threads.isdigit() else None)
+    encoder = OnnxEncoder(folder, provider=provider, threads=int(threads) if threads.isdigit() else None)
     if encoder.info.encoder_id != encoder_id:
         raise InputError(f"The autoencoder in {folder} was replaced while in use. Start again.")
     return encoder
 
 
+class _Photo(NamedTuple):
+    """With neither a cached entry nor a picture, it repeats an earlier one."""
+
+    key: bytes
+    cached: bytes | None = None
+    picture: tuple[np.ndarray, Handling] | None = None
+
+
+def _read(info: AutoencoderInfo, config: DataConfig, chunk: Chunk) -> Iterator[_Photo | ImageError]:
+    """Each row's photo, decoded only if the cache lacks its code."""
+    prefix, seen = key_prefix(info, config), set()
+    with CodeCache() as cache:
+        for content in chunk.contents():
+            try:
+                if isinstance(content, ImageError):
+                    raise content
+                if (key := key_of(prefix, content)) in seen:
+                    yield _Photo(key)
+                elif cached := cache.get(key):
+                    yield _Photo(key, cached)
+                else:
+                    yield _Photo(key, picture=info.picture(content, config))
+                seen.add(key)
+            except ImageError as error:
+                yield error.with_traceback(None)
+
+
 def _encode(
-    info: AutoencoderInfo, encoder: OnnxEncoder | None, config: DataConfig, chunk: Chunk
+    info: AutoencoderInfo, encoder: OnnxEncoder | None, chunk: Chunk, photos: Iterable[_Photo | ImageError]
 ) -> tuple[np.ndarray, Problems, list[Handling]]:
     """With no `encoder`, raises `_NotCachedError` at the first usable photo that the cache lacks."""
-    prefix, keys = key_prefix(info, config), {}
+    keys: dict[int, bytes] = {}
     known: dict[bytes, bytes] = {}
     waiting: dict[bytes, tuple[np.ndarray, Handling]] = {}
     problems: Problems = {}
@@ -58,18 +90,15 @@ def _encode(
             waiting.clear()
 
     with CodeCache() as cache:
-        for row, content in enumerate(chunk.contents(), chunk.start):
-            try:
-                if isinstance(content, ImageError):
-                    raise content
-                key = key_of(prefix, content)
-                if found := known.get(key) or cache.get(key):
-                    known[key] = found
-                elif key not in waiting:
-                    waiting[key] = info.picture(content, config)
-                keys[row] = key
-            except ImageError as error:
-                problems[row] = error.with_traceback(None)
+        for row, photo in enumerate(photos, chunk.start):
+            if isinstance(photo, ImageError):
+                problems[row] = photo
+                continue
+            keys[row] = photo.key
+            if photo.cached:
+                known[photo.key] = photo.cached
+            elif photo.picture:
+                waiting[photo.key] = photo.picture
             if waiting and not encoder:
                 raise _NotCachedError
             if len(waiting) == BATCH_ROWS:
@@ -88,7 +117,7 @@ def encode_chunk(
     encoder: OnnxEncoder, config: DataConfig, chunk: Chunk, handling: list[Handling] | None = None
 ) -> tuple[np.ndarray, Problems]:
     """float32 [rows, d], NaN for a row whose image is unusable. Each row's `Handling` goes to `handling`."""
-    codes, problems, done = _encode(encoder.info, encoder, config, chunk)
+    codes, problems, done = _encode(encoder.info, encoder, chunk, _read(encoder.info, config, chunk))
     if handling is not None:
         handling += done
     return codes, problems
@@ -113,9 +142,10 @@ def _write(path: str, chunk: Chunk, codes: np.ndarray, problems: Problems, handl
     write_part(path, {"code": codes, **columns, "handling": np.array(handling, dtype=float)})
 
 
-def _store(folder: str, encoder_id: str, config: DataConfig, chunk: Chunk, path: str) -> None:
-    handling: list[Handling] = []
-    _write(path, chunk, *encode_chunk(shared_encoder(folder, encoder_id), config, chunk, handling), handling)
+def _store(
+    folder: str, info: AutoencoderInfo, chunk: Chunk, photos: Iterable[_Photo | ImageError], path: str
+) -> None:
+    _write(path, chunk, *_encode(info, shared_encoder(folder, info.encoder_id), chunk, photos))
 
 
 def _cache_first(
@@ -126,7 +156,7 @@ def _cache_first(
     for chunk, path in pending:
         if misses < _MISSES_IN_A_ROW:
             with contextlib.suppress(_NotCachedError):
-                _write(path, chunk, *_encode(info, None, config, chunk))
+                _write(path, chunk, *_encode(info, None, chunk, _read(info, config, chunk)))
                 misses = 0
                 yield
                 continue
@@ -152,7 +182,7 @@ class StoredCodes:
         self.folder = storage.join(
             work, f"codes-{storage.fingerprint(info.encoder_id, images.stamp())}.parquet"
         )
-        task = functools.partial(_store, autoencoder, info.encoder_id, config)
+        task = Pipelined(functools.partial(_read, info, config), functools.partial(_store, autoencoder, info))
         runner = functools.partial(_cache_first, info, config, runner)
         self.paths = run_parts(task, images.chunks, self.folder, ".parquet", runner, progress)
         self.problems: Problems = {}

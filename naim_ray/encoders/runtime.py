@@ -1,8 +1,11 @@
 """Pictures to codes with ONNX Runtime, without torch."""
 
+import contextlib
 import ctypes
 import importlib
 import os
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,21 @@ PROVIDERS = ("auto", "cpu", "cuda")
 _CUDA = "CUDAExecutionProvider"
 # Pixels in one pass: on a CPU few enough to stay in its cache, on a GPU enough to fill it.
 _PIXELS = {"cpu": 1 << 17, "cuda": 1 << 22}
+_AUTO = ContextVar("what the provider auto stands for", default="auto")
+
+
+@contextlib.contextmanager
+def cpu_only() -> Iterator[None]:
+    """Within the block, the provider "auto" opens no GPU."""
+    token = _AUTO.set("cpu")
+    try:
+        yield
+    finally:
+        _AUTO.reset(token)
+
+
+def auto_provider() -> str:
+    return _AUTO.get()
 
 
 def open_session(
@@ -32,6 +50,7 @@ def open_session(
     if not _has_vnni():  # the fast kernels for int8 would overflow; the exact ones take 1.7 times as long
         options.add_session_config_entry("session.x64quantprecision", "1")
     providers: list[Any] = ["CPUExecutionProvider"]
+    provider = auto_provider() if provider == "auto" else provider
     if provider != "cpu" and _CUDA in onnxruntime.get_available_providers() and _has_cuda_driver():
         onnxruntime.preload_dlls()
         # Each session would warn that CUDA, which is built in, is not a plugin.

@@ -13,11 +13,10 @@ import psutil
 from filelock import FileLock, Timeout
 
 from naim_ray.errors import InputError
-from naim_ray.io import storage
+from naim_ray.io import s3, storage
 
 _RENEW_SECONDS = 5.0
 _EXPIRY_SECONDS = 30.0
-_SETTLE_SECONDS = 1.0
 
 
 class BusyError(InputError):
@@ -25,12 +24,89 @@ class BusyError(InputError):
         super().__init__(f"Another run is writing to {folder}. Wait for it, or choose another folder.")
 
 
+class _Unconditional:
+    """For a store other than S3: of two that write at once, the one that reads its own bytes back goes on."""
+
+    @staticmethod
+    def read_tagged(uri: str) -> tuple[bytes, str | None]:
+        content = storage.read_bytes(uri) if storage.exists(uri) else b""
+        return content, f"#{content.hex()}"
+
+    @classmethod
+    def write_if(cls, uri: str, content: bytes, tag: str | None) -> str | None:
+        if cls.read_tagged(uri)[1] != tag:
+            return None
+        storage.write_bytes(uri, content)
+        time.sleep(1)
+        found, tag = cls.read_tagged(uri)
+        return tag if found == content else None
+
+
+class _Lease:
+    """An object that its holder rewrites, each time on the condition that nobody else has. Empty, it is free."""
+
+    def __init__(self, path: str, folder: storage.PathLike) -> None:
+        self._path, self._folder, self._lock = path, folder, threading.RLock()
+        self._store = s3 if storage.is_s3(path) else _Unconditional
+        self._mine = {"host": socket.gethostname(), "pid": os.getpid(), "token": uuid.uuid4().hex}
+        self._tag, self._is_lost = self._wait_until_free(), False
+        self.renew()
+
+    def _wait_until_free(self) -> str | None:
+        """A live holder is known by its renewals, so no two clocks are compared."""
+        content, tag = self._store.read_tagged(self._path)
+        holder = json.loads(content or "null")
+        if not holder or (holder["host"] == self._mine["host"] and not psutil.pid_exists(holder["pid"])):
+            return tag
+        deadline = time.monotonic() + _EXPIRY_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(0.5)
+            now, tag = self._store.read_tagged(self._path)
+            if not now:
+                break
+            if now != content:
+                raise BusyError(self._folder)
+        return tag
+
+    def _write(self, content: bytes) -> None:
+        with self._lock:
+            started = time.monotonic()
+            tag = None if self._is_lost else self._store.write_if(self._path, content, self._tag)
+            if not tag and not self._is_lost:  # an earlier write may have landed although its answer was lost
+                found, current = self._store.read_tagged(self._path)
+                if str(self._mine["token"]).encode() in found:
+                    tag = self._store.write_if(self._path, content, current)
+            if not tag:
+                self._is_lost = True
+                raise BusyError(self._folder)
+            self._tag, self._renewed = tag, started
+
+    def renew(self) -> None:
+        self._write(json.dumps({**self._mine, "renewed": time.time()}).encode())
+
+    def release(self) -> None:
+        self._write(b"")
+
+    def check(self) -> None:
+        if self._is_lost or time.monotonic() - self._renewed > _EXPIRY_SECONDS / 2:
+            self.renew()
+
+
+_leases: dict[str, _Lease] = {}
+
+
+def check_held(folder: storage.PathLike) -> None:
+    """Raise `BusyError` if this process had the folder's lease, and lost it while it stalled."""
+    if lease := _leases.get(storage.absolute(folder)):
+        lease.check()
+
+
 @contextlib.contextmanager
 def exclusive(folder: storage.PathLike) -> Iterator[None]:
     """Hold `folder`, or raise `BusyError`. A holder that was killed does not keep others out."""
     path = storage.join(storage.absolute(folder), ".lock")
     if storage.is_remote(folder):
-        with _lease(path, folder):
+        with _renewing(_Lease(path, folder), storage.absolute(folder)):
             yield
         return
     try:
@@ -41,50 +117,22 @@ def exclusive(folder: storage.PathLike) -> Iterator[None]:
         yield
 
 
-def _holder(path: str) -> dict | None:
-    try:
-        return json.loads(
-            storage.read_bytes(path) or "null"
-        )  # a folder that was uploaded brings an empty lock
-    except FileNotFoundError:
-        return None
-
-
-def _wait_for_dead_holder(path: str, folder: storage.PathLike) -> None:
-    """A live holder is known by its renewals, so no two clocks are compared."""
-    holder = _holder(path)
-    if holder and holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"]):
-        return
-    deadline = time.monotonic() + _EXPIRY_SECONDS
-    while holder and time.monotonic() < deadline:
-        time.sleep(0.5)
-        if (now := _holder(path)) is None:
-            return
-        if now != holder:
-            raise BusyError(folder)
-
-
 @contextlib.contextmanager
-def _lease(path: str, folder: storage.PathLike) -> Iterator[None]:
-    """Object stores have no locks: of two that write a lease at once, the one that reads it back goes on."""
-    mine = {"host": socket.gethostname(), "pid": os.getpid(), "token": uuid.uuid4().hex}
-    _wait_for_dead_holder(path, folder)
-    storage.write_json(path, mine)
-    time.sleep(_SETTLE_SECONDS)
-    if _holder(path) != mine:
-        raise BusyError(folder)
+def _renewing(lease: _Lease, folder: str) -> Iterator[None]:
     released = threading.Event()
 
     def renew() -> None:
         while not released.wait(_RENEW_SECONDS):
-            with contextlib.suppress(OSError):  # the next renewal tries again
-                storage.write_json(path, {**mine, "renewed": time.time()})
+            with contextlib.suppress(OSError, BusyError):  # `check_held` tells the holder
+                lease.renew()
 
-    renewer = threading.Thread(target=renew, daemon=True)
+    _leases[folder], renewer = lease, threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:
         yield
     finally:
         released.set()
         renewer.join()
-        storage.remove(path)
+        del _leases[folder]
+        with contextlib.suppress(BusyError):
+            lease.release()

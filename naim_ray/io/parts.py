@@ -1,6 +1,7 @@
 """Long work as parts that are stored one by one, so that a second call goes on from the finished ones."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,21 @@ Task = Callable[[Any, str], None]
 
 Runner = Callable[[Task, list[tuple[Any, str]]], Iterator[None]]
 """Runs a task on (item, path) pairs, here or on a cluster, and yields as each ends."""
+
+
+@dataclass(frozen=True)
+class Pipelined:
+    """A `Task` in two stages, so that a runner can have CPUs read ahead of a GPU. Called whole, it streams."""
+
+    stream: Callable[[Any], Iterable[Any]]
+    finish: Callable[[Any, Iterable[Any], str], None]
+    """Takes the item, what was read of it, and the path."""
+
+    def read(self, item: Any) -> list[Any]:
+        return list(self.stream(item))
+
+    def __call__(self, item: Any, path: str) -> None:
+        self.finish(item, self.stream(item), path)
 
 
 def in_process(task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:

@@ -19,6 +19,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from naim_ray.errors import InputError
+from naim_ray.io import s3
 
 PathLike = str | os.PathLike[str]
 _PARTIAL = re.compile(r"\.[0-9a-f]{8}\.partial$")
@@ -27,6 +28,10 @@ _PARTIAL = re.compile(r"\.[0-9a-f]{8}\.partial$")
 
 def is_remote(path: PathLike) -> bool:
     return "://" in os.fspath(path) and not os.fspath(path).startswith("file://")
+
+
+def is_s3(path: PathLike) -> bool:
+    return os.fspath(path).startswith("s3://")
 
 
 def absolute(path: PathLike) -> str:
@@ -166,7 +171,10 @@ def open_output(path: PathLike) -> Iterator[pa.NativeFile]:
     try:
         with system.open_output_stream(partial, compression=None) as file:
             yield file
-        system.move(partial, inner)
+        if is_remote(path):
+            move(absolute(path) + partial.removeprefix(inner), path)
+        else:
+            system.move(partial, inner)
     except BaseException:
         with contextlib.suppress(OSError):
             system.delete_file(partial)
@@ -221,7 +229,9 @@ def remove_partial_files(folder: PathLike, recursive: bool = True) -> None:
 
 def move(source: PathLike, target: PathLike) -> None:
     """Rename a file within one store; on a disk, a folder too."""
-    if is_remote(target):
+    if is_s3(target) and (size := info(source).size or 0) > s3.ONE_COPY_BYTES:
+        s3.move_in_parts(absolute(source), absolute(target), size)
+    elif is_remote(target):
         system, inner = resolve(target)
         system.move(resolve(source)[1], inner)
     else:

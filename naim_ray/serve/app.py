@@ -15,7 +15,8 @@ from naim_ray.serve.deployments.predictor import Predictor
 from naim_ray.serve.http.batching import BATCHES_PER_REPLICA
 from naim_ray.serve.http.gateway import Gateway
 from naim_ray.serve.http.routes import create_app
-from naim_ray.serve.startup import install, with_full_paths
+from naim_ray.serve.releases import Rollout
+from naim_ray.serve.startup import begin_rollout, with_full_paths
 
 GPU_SHARE = 0.25
 # An access log would cost more than a prediction does, and the metrics count every request.
@@ -24,8 +25,8 @@ _COMMON: dict[str, Any] = {"logging_config": {"enable_access_log": False}, "max_
 
 @serve.ingress()
 class Ingress:
-    def __init__(self, config: ServeConfig, *handles: DeploymentHandle) -> None:
-        self._gateway = Gateway(config, *handles)
+    def __init__(self, config: ServeConfig, rollout: Rollout, *handles: DeploymentHandle) -> None:
+        self._gateway = Gateway(config, *handles, rollout=rollout)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return create_app(self._gateway)
@@ -62,25 +63,28 @@ def _autoscaled(scaling: Scaling, target: float, most: int) -> dict[str, Any]:
     }
 
 
-def backend(config: ServeConfig) -> tuple[serve.Application, serve.Application, serve.Application]:
+def backend(
+    config: ServeConfig, rollout: Rollout | None = None
+) -> tuple[serve.Application, serve.Application, serve.Application]:
     """The predictors, the decoders and the coordinator."""
     # One slot is left for paths and probes, and on a decoder two beyond those that a job may take.
     predictors = _autoscaled(config.predictor, 1.25, BATCHES_PER_REPLICA + 1)
     decoders = _autoscaled(config.decoder, 1, config.decoder.max_replicas + 2)
-    predictor = serve.deployment(Predictor, **predictors).bind(config)
+    predictor = serve.deployment(Predictor, **predictors).bind(config, rollout)
     decoder = serve.deployment(
         DecoderReplica, name="Decoder", graceful_shutdown_timeout_s=config.limits.path_seconds, **decoders
     ).bind(config)
     coordinator = serve.deployment(
         Coordinator, ray_actor_options={"num_cpus": 0}, max_ongoing_requests=64, **_COMMON
     )
-    return predictor, decoder, coordinator.bind(config, predictor, decoder)
+    return predictor, decoder, coordinator.bind(config, predictor, decoder, rollout)
 
 
 def build(args: dict[str, Any]) -> serve.Application:
     """`args` are the settings of the `serve` section."""
     config = sized(with_full_paths(ServeConfig.parse(args)), 1, "GPU" in ray.cluster_resources())
-    if note := install(config).note:
+    rollout = begin_rollout(config)
+    if note := rollout.release.note:
         say(note)
     limits = config.limits
     # A gateway refuses what it cannot queue, in the service's own format, before Serve's limit is reached.
@@ -96,4 +100,4 @@ def build(args: dict[str, Any]) -> serve.Application:
         max_surge_percent=100,
         **_COMMON,
     )
-    return ingress.bind(config, *backend(config))
+    return ingress.bind(config, rollout, *backend(config, rollout))

@@ -126,6 +126,9 @@ class ServeConfig(Settings):
         True,
         description="Show training photos, and images in audits' reports. `report.photos=false` turns this off too.",
     )
+    jobs_at_once: int = Field(
+        2, ge=1, le=64, description="Jobs that run side by side, beside one scheduled audit."
+    )
     job_retention_days: float | None = Field(
         7, gt=0, description="How long a finished job, its outputs and its codes are kept. `null`: for ever."
     )

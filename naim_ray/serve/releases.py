@@ -3,15 +3,16 @@
 The service keeps its own copy of each, so that training again in a model's folder can neither hurt
 a replica that starts later nor take away the way back.
 
-releases.json        the releases, oldest first, of which the last is served; their notes; the copies made
+releases.json        the releases, oldest first, of which the last is served; their notes, copies and rollouts
 models/<id>/         a model
 directions/<hash>    its attribute directions
 """
 
 import functools
 import posixpath
+import uuid
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from naim_ray.audit.config import AuditConfig
 from naim_ray.bundle import store
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 KIND, VERSION = "releases", 1
 KEPT = 5
+_ROLLOUTS_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,14 @@ class Release:
     """The name of its stored directions."""
     note: str | None = field(default=None, compare=False)
     """How directions that nobody named were chosen, or why there are none."""
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """A release that `serve deploy` brings. Only its own replicas serve it until all of them are healthy."""
+
+    release: Release
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 def _places(releases: list[Release]) -> set[str]:
@@ -67,14 +77,16 @@ class Releases:
         listed = manifest.peek_json(self._record).get("copies")
         return _places(self.history()) if listed is None else set(listed)
 
-    def _write(self, history: list[Release], copies: set[str] | None = None) -> None:
-        content = {
+    def _write(self, history: list[Release], copies: set[str] | None = None, **changes: Any) -> None:
+        stored = manifest.peek_json(self._record)
+        content: dict[str, Any] = {
+            **{name: stored[name] for name in ("awaited", "rolled_out") if name in stored},
             "releases": [{"model": each.model, "directions": each.directions} for each in history],
             # Kept apart, since during an upgrade older replicas read the releases and know no such field.
             "notes": [each.note for each in history],
             "copies": sorted(self._copies() if copies is None else copies),
         }
-        manifest.write_record(self._record, KIND, VERSION, content)
+        manifest.write_record(self._record, KIND, VERSION, content | changes)
 
     def activate(self, release: Release) -> None:
         history = self.history()
@@ -82,6 +94,26 @@ class Releases:
             self._write([*history, release][-KEPT:])
         elif history[-1].note != release.note:
             self._write([*history[:-1], release])
+
+    def served(self, rollout: Rollout | None = None) -> Release:
+        """To the replicas that `rollout` started."""
+        return rollout.release if rollout and not self.is_complete(rollout) else self.history()[-1]
+
+    def is_complete(self, rollout: Rollout) -> bool:
+        # A read that fails must not pass for a rollout that is still under way.
+        return rollout.id in manifest.read_record(self._record, KIND, VERSION).get("rolled_out", ())
+
+    def begin(self, release: Release) -> Rollout:
+        """Keeps its copies from the sweep of the cluster that is still serving."""
+        self._write(self.history() or [release], awaited=sorted(_places([release])))
+        return Rollout(release)
+
+    def complete(self, rollout: Rollout) -> None:
+        """Once only, so that a coordinator which starts again undoes no later roll."""
+        if not self.is_complete(rollout):
+            self.activate(rollout.release)
+            earlier = manifest.peek_json(self._record).get("rolled_out", [])
+            self._write(self.history(), rolled_out=[*earlier, rollout.id][-_ROLLOUTS_KEPT:])
 
     def step_back(self) -> None:
         self._write(self.history()[:-1])
@@ -141,8 +173,9 @@ class Releases:
         return Directions.none(self.model(release)) if is_needless else self.directions(release)
 
     def unused(self, in_use: list[Release]) -> set[str]:
-        """The service's own copies that neither the history nor `in_use` names."""
-        return self._copies() - _places([*self.history(), *in_use])
+        """The service's own copies that neither the history, the latest rollout nor `in_use` names."""
+        awaited = set(manifest.peek_json(self._record).get("awaited", ()))
+        return self._copies() - _places([*self.history(), *in_use]) - awaited
 
     def remove_unused(self, in_use: list[Release], inputs: list[str]) -> None:
         """Hold `lock` for this. A copy that has become one of the `inputs` is the user's from then on."""

@@ -1,12 +1,15 @@
 """From a user's settings to a state folder that serves their model. This imports no Ray."""
 
+import contextlib
+from collections.abc import Iterator
+
 from naim_ray.data.images.locate import is_within
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.lease import exclusive
 from naim_ray.io.ownership.destination import Destination
 from naim_ray.serve.config import ServeConfig
-from naim_ray.serve.releases import Release, Releases
+from naim_ray.serve.releases import Release, Releases, Rollout
 
 
 def with_full_paths(config: ServeConfig) -> ServeConfig:
@@ -32,12 +35,24 @@ def with_full_paths(config: ServeConfig) -> ServeConfig:
     )
 
 
-def install(config: ServeConfig) -> Release:
-    """Check the model, its directions and the schedules, and make it the served release."""
+@contextlib.contextmanager
+def _installing(config: ServeConfig) -> Iterator[tuple[Releases, Release]]:
+    """Check the model, its directions and the schedules, and copy them into the state folder."""
     releases = Releases(str(config.state))
     Destination(releases.state, ["locks/releases/.lock", "locks/runner/.lock"]).check()
     releases.history()  # someone else's releases.json is refused before anything is written
     with exclusive(releases.lock):
-        release = releases.install(str(config.model), config.directions, config.schedules)
+        yield releases, releases.install(str(config.model), config.directions, config.schedules)
+
+
+def install(config: ServeConfig) -> Release:
+    """Make the model the served release."""
+    with _installing(config) as (releases, release):
         releases.activate(release)
     return release
+
+
+def begin_rollout(config: ServeConfig) -> Rollout:
+    """Make the model ready for new replicas. Running ones, of this cluster or another, serve on as they were."""
+    with _installing(config) as (releases, release):
+        return releases.begin(release)

@@ -55,6 +55,5 @@ class Executor:
         """The best settings, and a row for each trial."""
         raise InputError("A search needs Ray. Use `naim tune`.")
 
-    def fit(self, fits: Sequence[Fit], small: bool = False) -> list[AdditiveModel]:
-        """`small` fits read a few scores in place of a photo's code."""
+    def fit(self, fits: Sequence[Fit]) -> list[AdditiveModel]:
         return [fit() for fit in fits]

@@ -75,7 +75,7 @@ def fit_and_test(
         jobs += [(whole, left_out, -1 if test is split else fold) for left_out in wanted]
     narrowed = [(alone[fold].narrow(whole) if alone else whole, left_out) for whole, left_out, fold in jobs]
     fits = [whole.without(left_out) if left_out else whole for whole, left_out in narrowed]
-    fitted = executor.fit(fits, small=bool(alone))
+    fitted = executor.fit(fits)
     if alone:
         fitted = [alone[fold].widen(each, whole) for each, (whole, _, fold) in zip(fitted, jobs, strict=True)]
     if split.control is not None:

@@ -1,8 +1,10 @@
 """The deployment files, against Ray's schemas, our own settings and our own flags."""
 
+import re
 import shlex
 import shutil
 import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -31,6 +33,10 @@ def test_the_cluster_meets_rays_schema_with_a_cpu_head_and_gpus_from_zero():
     assert "GPU" not in kinds[cluster["head_node_type"]]["resources"]
     assert kinds["gpu"]["min_workers"] == 0 < kinds["gpu"]["max_workers"]
     assert cluster["provider"]["use_internal_ips"]
+    assert all("ImageId" in kind["node_config"] for kind in kinds.values())
+    assert "--env NVIDIA_VISIBLE_DEVICES=all" in cluster["docker"]["run_options"]
+    [login] = cluster["initialization_commands"]
+    assert login.endswith(cluster["docker"]["image"].partition("/")[0])
 
 
 @pytest.mark.parametrize("name", ["serve.yaml", "kubernetes/ray-service.yaml"])
@@ -60,7 +66,8 @@ def test_rays_own_ports_are_never_public():
     ):
         assert cluster["headGroupSpec"]["serviceType"] == "ClusterIP"
         assert (cluster["authOptions"]["mode"], cluster["rayVersion"]) == ("token", version("ray"))
-    ingress, _ = yaml.safe_load_all((DEPLOYMENTS / "kubernetes/ingress.yaml").read_text())
+    limit, ingress, _ = yaml.safe_load_all((DEPLOYMENTS / "kubernetes/ingress.yaml").read_text())
+    assert limit["spec"]["buffering"]["maxRequestBodyBytes"] == ServeConfig().limits.body_bytes
     [rule] = ingress["spec"]["rules"]
     assert [path["backend"]["service"]["port"] for path in rule["http"]["paths"]] == [{"number": 8000}]
     assert rule["host"] in ingress["spec"]["tls"][0]["hosts"]
@@ -71,6 +78,12 @@ def test_the_dockerfile_copies_only_what_exists():
     sources = [name for words in lines if words[:1] == ["COPY"] for name in words[1:-1]]
     assert "naim_ray" in sources
     assert [name for name in sources if not (ROOT / name).exists()] == []
+
+
+def test_the_images_list_of_licences_names_nvidias_terms():
+    listed = subprocess.check_output([sys.executable, ROOT / "scripts/licences.py"], text=True)
+    assert re.search(r"^\| ray \| [\d.]+ \| Apache", listed, re.MULTILINE)
+    assert sys.platform != "linux" or re.search(r"^\| nvidia-.*Proprietary", listed, re.MULTILINE)
 
 
 @pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed: run scripts/tools.sh")

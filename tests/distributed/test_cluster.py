@@ -67,5 +67,15 @@ def test_a_search_stores_its_trials_and_two_fitting_workers_agree_with_one(on_he
 
 @pytest.mark.parametrize("request_", ["ray.gpus_per_worker=1", "ray.cpus_per_worker=3"])
 def test_more_than_the_cluster_can_ever_have_is_refused(on_head, tiny, tmp_path, request_):
-    status, printed = on_head("pretrain", "--images", tiny.images, "--set", request_, "--out", tmp_path)
+    status, printed = on_head(
+        "pretrain",
+        "--images",
+        tiny.images,
+        "--set",
+        request_,
+        "--set",
+        "ray.wait_seconds=1",
+        "--out",
+        tmp_path,
+    )
     assert status == 2 and "at most 2 CPUs and 0 GPUs" in printed

@@ -47,6 +47,7 @@ def command(table, out, *flags):
         "autoencoder.steps=100",
         "autoencoder.checkpoint_every=50",
         "report.photos=false",
+        "ray.fit_workers=1",
     )
     data = ["--table", str(table), "--target", "y", "--image", "image", "--out", str(out), "--trials", "3"]
     return ["naim", "tune", *data, *(flag for each in (*settings, *flags) for flag in ("--set", each))]

@@ -35,6 +35,8 @@ def test_a_private_ray_sends_nothing_out_prints_no_noise_and_leaves_no_process(t
         tiny.table,
         "--attributes",
         "right",
+        "--set",
+        "ray.fit_workers=1",
         "--out",
         tmp_path / "run",
     ]

@@ -54,13 +54,20 @@ def test_an_interpolate_job_gives_each_rows_path_or_its_problem(client, data):
 def test_a_long_job_shows_progress_leaves_room_for_people_and_can_be_cancelled(client, service, data):
     pd.concat([data.frame] * 30).to_csv(data.root / "long.csv", index=False)
     long = client.submit("interpolate", "long.csv", to_image=str(data.photos[0]), steps=2)["id"]
-    queued = client.submit("predict", "short.csv")["id"]
     wait_for(lambda: client.job(long)["progress"]["done"] > 0, 300)
+    assert finished(client, "predict", "short.csv")["result"]["rows"] == 40
+    second, queued = (
+        client.submit("interpolate", "long.csv", to_image=str(data.photos[0]), steps=2)["id"]
+        for _ in range(2)
+    )
+    wait_for(lambda: client.job(second)["state"] == "running")
     assert len(client.interpolate(*data.photos[:2], steps=2)["frames"]) == 2
     assert client.job(long)["state"] == "running"
     client.delete(queued)
     assert (client.job(queued)["state"], client.job(queued)["attempts"]) == ("cancelled", 0)
+    client.cancel(second)
     client.cancel(long)
+    assert client.wait(second, 60)["state"] == "cancelled"
     job = client.wait(long, 60)
     assert job["state"] == "cancelled"
     assert job["progress"]["done"] < job["progress"]["total"] == 30 * len(data.frame)

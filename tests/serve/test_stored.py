@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from naim_ray.bundle import store
+from naim_ray.io.lease import BusyError
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.messages import JOB_REQUEST
@@ -123,3 +124,20 @@ def test_a_job_that_keeps_killing_its_process_is_given_up(state):
     job = jobs.update(jobs.all()[0], state="running", finished=None, attempts=MOST_STARTS)
     assert runner(state).run_next()
     assert jobs.get(job.id).state == "failed"
+
+
+@pytest.mark.parametrize(("schedule", "runs"), [("yearly", True), (None, False)])
+def test_the_last_lane_is_kept_for_scheduled_audits(state, schedule, runs):
+    jobs, queue = JobStore(str(state)), runner(state, jobs_at_once=1)
+    jobs.update(jobs.all()[0], state="queued", finished=None, schedule=schedule)
+    queue._executor.run = lambda job, out, progress: {}
+    assert queue.run_next(lane=1) == runs
+
+
+def test_a_runner_that_has_lost_its_lease_leaves_the_job_to_its_successor(state):
+    jobs, queue = JobStore(str(state)), runner(state)
+    job = jobs.update(jobs.all()[0], state="queued", finished=None)
+    queue._executor.run = lambda job, out, progress: setattr(queue, "_is_deposed", True)
+    with pytest.raises(BusyError):
+        queue.run_next()
+    assert jobs.get(job.id).finished is None

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
+from naim_ray.io.lease import check_held
 from naim_ray.io.ownership.ledger import LEDGER, Ledger
 
 WHOLE_FOLDER = ""
@@ -93,6 +94,7 @@ class Destination:
 
     def publish(self, staged: str) -> None:
         """Old results go before a model is replaced, and new ones come after, so none describes another."""
+        check_held(self.folder)
         old = self.check()  # again, for what has appeared during the work
         sealed = [name for name in storage.children(staged) if manifest.is_sealed(storage.join(staged, name))]
         for name in sealed:
@@ -110,10 +112,32 @@ class Destination:
         ledger.settle(old, new)
 
 
+def _spare(target: str) -> str:
+    return storage.join(storage.parent(target), f".naim-ray.{storage.name(target)}.former")
+
+
+def standing_for(folder: str) -> str:
+    """The sealed folder, or the copy of its predecessor if replacing it in an object store was cut short."""
+    is_cut = (
+        storage.is_remote(folder) and not manifest.is_sealed(folder) and manifest.is_sealed(_spare(folder))
+    )
+    return _spare(folder) if is_cut else folder
+
+
+def _remove_sealed(folder: str) -> None:
+    storage.remove(storage.join(folder, manifest.MANIFEST))
+    storage.remove(folder)
+
+
 def replace_sealed(staged: str, target: str) -> None:
     """Put a sealed folder in the place of one that was checked: on a disk by renaming, else file by file."""
     if storage.is_remote(target):
+        if manifest.is_sealed(target):
+            _remove_sealed(_spare(target))
+            with contextlib.suppress(FileNotFoundError):  # a damaged one is not worth keeping
+                manifest.copy_sealed(target, _spare(target))
         Destination(target, [WHOLE_FOLDER]).publish(staged)
+        _remove_sealed(_spare(target))
         return
     former = f"{staged}.former"
     try:

@@ -1,14 +1,20 @@
 """The single replica that owns jobs, schedules and the metrics registry. Predictions do not need it."""
 
 import asyncio
-from collections.abc import Coroutine
+import contextlib
+import threading
+import time
+from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
 from typing import Any
 
+import ray
 from ray import serve
 from ray.serve.handle import DeploymentHandle
-from ray.serve.schema import ReplicaState
+from ray.serve.schema import ApplicationStatus, ReplicaState
 
+from naim_ray.io.lease import exclusive
+from naim_ray.io.parts import Task
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.executor import JobExecutor
@@ -19,16 +25,18 @@ from naim_ray.serve.jobs.store import JobStore, now
 from naim_ray.serve.jobs.tables import TableFinder
 from naim_ray.serve.monitoring.metrics import Metrics, Report
 from naim_ray.serve.problems import HttpError, off_loop
-from naim_ray.serve.releases import Release, Releases
+from naim_ray.serve.releases import Release, Releases, Rollout
 from naim_ray.serve.replicas import Replicas, within
 
 
 class Coordinator:
     async def __init__(  # type: ignore[misc]
-        self, config: ServeConfig, predictor: DeploymentHandle, decoder: DeploymentHandle
+        self,
+        config: ServeConfig,
+        predictor: DeploymentHandle,
+        decoder: DeploymentHandle,
+        rollout: Rollout | None = None,
     ) -> None:
-        from naim_ray.distributed.mapping import on_ray_data
-
         state, loop = str(config.state), asyncio.get_running_loop()
         self._config, self._application = config, serve.get_replica_context().app_name
         self._jobs, self._audits = JobStore(state), AuditStore(state)
@@ -39,10 +47,36 @@ class Coordinator:
             return asyncio.run_coroutine_threadsafe(within(config.limits.path_seconds, call), loop)
 
         replicas = Replicas(predictor, decoder, for_job=True)
-        self._executor = JobExecutor(config, Releases(state), self._audits, replicas, start, on_ray_data)
+        self._releases = Releases(state)
+        self._executor = JobExecutor(
+            config, self._releases, self._audits, replicas, start, self._run_parts, self._encode_parts
+        )
         self._metrics = Metrics(config, self._jobs, self._audits, scheduler, self._running_replicas)
         self._runner = JobRunner(self._jobs, scheduler, self._executor)
         self._runner.start()
+        if rollout:
+            threading.Thread(target=self._complete_once_healthy, args=[rollout], daemon=True).start()
+
+    def _complete_once_healthy(self, rollout: Rollout) -> None:
+        while True:
+            with contextlib.suppress(Exception):  # storage, the lease or Serve's controller may be away
+                if serve.status().applications[self._application].status == ApplicationStatus.RUNNING:
+                    with exclusive(self._releases.lock):
+                        self._releases.complete(rollout)
+                    return
+            time.sleep(1)
+
+    def _run_parts(self, task: Task, pending: list[tuple[Any, str]], share: float = 0) -> Iterator[None]:
+        from naim_ray.distributed.mapping import on_ray_data
+
+        return on_ray_data(
+            task, pending, gpus=self._config.predictor.max_replicas if share else 0, share=share
+        )
+
+    def _encode_parts(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
+        """On a predictor's share of a GPU, if the replicas have left one free."""
+        share = self._config.predictor.gpus or 0
+        return self._run_parts(task, pending, share * (ray.available_resources().get("GPU", 0) >= share))
 
     def _running_replicas(self) -> dict[str, int]:
         deployments = serve.status().applications[self._application].deployments

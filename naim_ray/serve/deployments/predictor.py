@@ -19,7 +19,7 @@ from naim_ray.serve.deployments.predictions import Answer, Query, RowReader, fil
 from naim_ray.serve.deployments.traits import explanation, trait_list
 from naim_ray.serve.messages import ManipulateRequest, PathOptions
 from naim_ray.serve.problems import HttpError, logger, off_loop
-from naim_ray.serve.releases import Release, Releases
+from naim_ray.serve.releases import Release, Releases, Rollout
 from naim_ray.serve.trait_messages import ExplainRequest
 from naim_ray.traits.one_photo import PhotoExplainer
 
@@ -45,7 +45,7 @@ def _rows_in(batches: list[RequestBatch]) -> int:
 
 
 class Predictor:
-    def __init__(self, config: ServeConfig) -> None:
+    def __init__(self, config: ServeConfig, rollout: Rollout | None = None) -> None:
         self._config, self._releases = config, Releases(str(config.state))
         cores = config.predictor.cpus or 1
         self._spread = ThreadPoolExecutor(cores).map if cores > 1 else map
@@ -53,7 +53,7 @@ class Predictor:
         self._batches, self._paths = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._reader = functools.lru_cache(maxsize=3)(self._open)
         self._explainer = functools.lru_cache(maxsize=8)(self._open_explainer)
-        self._reader(self._releases.history()[-1].model)
+        self._reader(self._releases.served(rollout).model)
         self.predict.set_max_batch_size(config.predictor.batch_rows)  # type: ignore[attr-defined]
 
     def _open(self, model_id: str) -> RowReader:

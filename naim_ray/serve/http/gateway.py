@@ -23,7 +23,7 @@ from naim_ray.serve.http.batching import Batcher
 from naim_ray.serve.messages import PathOptions, Rolled
 from naim_ray.serve.monitoring.metrics import Report
 from naim_ray.serve.problems import HttpError, to_json
-from naim_ray.serve.releases import Release, Releases
+from naim_ray.serve.releases import Release, Releases, Rollout
 from naim_ray.serve.replicas import Replicas, call, within
 from naim_ray.serve.roots import confined
 from naim_ray.serve.trait_messages import ExplainRequest
@@ -38,10 +38,12 @@ class Gateway:
         predictor: DeploymentHandle,
         decoder: DeploymentHandle,
         coordinator: DeploymentHandle,
+        *,
+        rollout: Rollout | None = None,
     ) -> None:
         self.config, self.token = config, os.environ.get(TOKEN_VARIABLE, "").strip() or None
-        self._releases = Releases(str(config.state))
-        self.release = self._releases.history()[-1]
+        self._releases, self._rollout = Releases(str(config.state)), rollout
+        self.release = self._releases.served(rollout)
         self.batcher = Batcher(config, self._send)
         self._replicas, self._coordinator = Replicas(predictor, decoder), coordinator
         self._name, self._report, self._paths = uuid.uuid4().hex, Report(), 0
@@ -149,6 +151,8 @@ class Gateway:
         async with self._switching:
             with contextlib.ExitStack() as held:
                 await asyncio.to_thread(held.enter_context, exclusive(self._releases.lock))
+                if self._rollout:  # or it would undo this switch when it completes
+                    await asyncio.to_thread(self._releases.complete, self._rollout)
                 release = await asyncio.to_thread(choose)
                 loading = self._replicas.predictor.broadcast("provider", release)
                 outcomes = await within(_LOAD_SECONDS, loading.results_async(return_exceptions=True))
@@ -192,4 +196,4 @@ class Gateway:
 
     async def _follow(self) -> None:
         async with self._switching:
-            self.release = (await asyncio.to_thread(self._releases.history))[-1]
+            self.release = await asyncio.to_thread(self._releases.served, self._rollout)

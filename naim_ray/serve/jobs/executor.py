@@ -48,6 +48,7 @@ class JobExecutor:
     start: Callable[[Coroutine[Any, Any, Any]], Future[Any]]
     """Starts a call to the replicas on the event loop, from the job's thread."""
     runner: Runner
+    encode_runner: Runner
 
     def check(self, request: JobRequest, release: Release) -> None:
         """Refuse what is sure to fail, without reading the table."""
@@ -96,7 +97,7 @@ class JobExecutor:
                 file,
                 work=work,
                 keep=request.keep,
-                runner=self.runner,
+                runner=self.encode_runner,
                 roots=roots,
                 progress=progress,
                 traits=request.traits,
@@ -149,6 +150,7 @@ class JobExecutor:
             out,
             audit if self.config.report_photos else audit.replace(filmstrips=False),
             runner=self.runner,
+            encode_runner=self.encode_runner,
             roots=self.config.roots,
             frame_decoder=frame_decoder if model.image_info.has_decoder else None,
             progress=progress,

@@ -1,17 +1,19 @@
-"""Runs stored jobs one at a time, queues scheduled audits, and deletes what is past its retention.
+"""Runs stored jobs side by side, queues scheduled audits, and deletes what is past its retention.
 
 Only the holder of the state folder's lease does so. Any other coordinator stands by.
 """
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from naim_ray.errors import InputError
 from naim_ray.io import storage
-from naim_ray.io.lease import BusyError, exclusive
+from naim_ray.io.lease import BusyError, check_held, exclusive
 from naim_ray.io.ownership.destination import Destination
 from naim_ray.io.ownership.stages import WORK
 from naim_ray.serve.jobs.executor import JobExecutor
@@ -23,6 +25,8 @@ from naim_ray.serve.roots import confined
 
 MOST_STARTS = 10
 """A job that takes its process down, say for memory, must not block the queue for ever."""
+_STARTS_BESIDE_OTHERS = 3
+"""From then on a job runs in the first lane, so that it is not charged with more of another's crashes."""
 _TRIES, _PAUSE_SECONDS, _SWEEP_SECONDS = 3, 2.0, 600.0
 
 
@@ -34,15 +38,25 @@ class JobRunner:
     def __init__(self, jobs: JobStore, scheduler: Scheduler, executor: JobExecutor) -> None:
         self._jobs, self._scheduler, self._executor, self._config = jobs, scheduler, executor, executor.config
         self.wake, self._leading = threading.Event(), threading.Event()
+        self._lease, self._is_deposed = storage.join(str(self._config.state), "locks", "runner"), False
+        self._running: set[str] = set()
 
     def start(self) -> None:
         self._repeat(self._lead, _PAUSE_SECONDS)
+        for lane in range(self._config.jobs_at_once + 1):
+            self._repeat(partial(self._work, lane), 0)
         self._repeat(lambda: self.queue_due(self._once_leading()), 1.0)
         self._repeat(lambda: self.sweep(self._once_leading()), _SWEEP_SECONDS)
 
     def _once_leading(self) -> datetime:
         self._leading.wait()
+        self._check_leading()
         return now()
+
+    def _check_leading(self) -> None:
+        if self._is_deposed:
+            raise BusyError(self._lease)
+        check_held(self._lease)
 
     def _repeat(self, step: Callable[[], object], pause: float) -> None:
         def loop() -> None:
@@ -50,7 +64,7 @@ class JobRunner:
                 try:
                     step()
                 except BusyError:
-                    pass
+                    time.sleep(_PAUSE_SECONDS)
                 except Exception as error:
                     logger.error("Jobs and schedules are held up: %s", HttpError.of(error).message)
                     time.sleep(10)
@@ -59,15 +73,22 @@ class JobRunner:
         threading.Thread(target=loop, daemon=True).start()
 
     def _lead(self) -> None:
-        with exclusive(storage.join(str(self._config.state), "locks", "runner")):
+        with exclusive(self._lease):
+            self._is_deposed = False
             self._leading.set()
             try:
                 while True:
-                    self.wake.clear()
-                    if not self.run_next():
-                        self.wake.wait(_PAUSE_SECONDS)
+                    time.sleep(1)
+                    with contextlib.suppress(OSError):  # while storage is away, nobody else can take over
+                        check_held(self._lease)
             finally:
                 self._leading.clear()
+                self._is_deposed = True
+
+    def _work(self, lane: int) -> None:
+        self._once_leading()
+        if not self.run_next(lane) and self.wake.wait(_PAUSE_SECONDS):
+            self.wake.clear()
 
     def queue_due(self, moment: datetime) -> None:
         for schedule in self._config.schedules:
@@ -100,17 +121,28 @@ class JobRunner:
                     in_use, list(filter(None, [self._config.model, self._config.directions]))
                 )
 
-    def run_next(self) -> bool:
+    def _suits(self, job: Job, lane: int) -> bool:
+        """The lane after those of `jobs_at_once` is kept for scheduled audits."""
+        if job.id in self._running or (lane and job.attempts >= _STARTS_BESIDE_OTHERS):
+            return False
+        return lane < self._config.jobs_at_once or job.schedule is not None
+
+    def run_next(self, lane: int = 0) -> bool:
         with self._jobs.lock:
-            job = next(iter(self._jobs.unfinished()), None)
+            job = next((each for each in self._jobs.unfinished() if self._suits(each, lane)), None)
             if job is None:
                 return False
             job = self._jobs.update(
                 job, state="running", started=job.started or now(), attempts=job.attempts + 1
             )
-        outcome = self._outcome(job)
-        with self._jobs.lock:
-            self._jobs.update(self._jobs.get(job.id), finished=now(), **outcome)
+            self._running.add(job.id)
+        try:
+            outcome = self._outcome(job)
+            with self._jobs.lock:
+                self._check_leading()
+                self._jobs.update(self._jobs.get(job.id), finished=now(), **outcome)
+        finally:
+            self._running.discard(job.id)
         if outcome["state"] != "failed":
             storage.remove(self._jobs.folder(job.id, "out", WORK))
         return True
@@ -127,6 +159,7 @@ class JobRunner:
             except _Cancelled:
                 return {"state": "cancelled"}
             except Exception as error:
+                self._check_leading()
                 problem = HttpError.of(error)
                 if problem.status < 500 or not left:
                     break
@@ -139,6 +172,7 @@ class JobRunner:
         def progress(done: int, total: int, note: str) -> None:
             nonlocal stored_at
             if time.monotonic() - stored_at > 0.5 or done == total:
+                self._check_leading()
                 if self._jobs.is_cancelled(job.id):
                     raise _Cancelled
                 self._jobs.update(job, progress=JobProgress(done=done, total=total, note=note))
@@ -149,6 +183,7 @@ class JobRunner:
         out = self._jobs.folder(job.id, "out")
         result = self._executor.run(job, out, progress)
         files = [name for name in storage.children(out) if name != WORK and not name.startswith(".")]
+        self._check_leading()
         if target := job.request.get("out"):
             self._deliver(out, files, confined(target, self._config.roots))
         return {"state": "done", "result": result, "files": files}

@@ -1,0 +1,82 @@
+"""What pyarrow cannot do on S3: conditional writes, and copies above 5 GiB."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+from typing import Any
+
+ONE_COPY_BYTES = 1 << 30
+"""pyarrow moves an object with one CopyObject, which Amazon refuses above 5 GiB."""
+_OUTRUN = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+
+
+@functools.cache
+def _client_for(endpoint: str | None) -> Any:
+    import boto3
+    from botocore.handlers import add_expect_header
+
+    client = boto3.Session().client("s3", endpoint_url=endpoint)
+    # After an empty body that was announced with "Expect: 100-continue", the connection's next request hangs.
+    client.meta.events.unregister("before-call.s3", add_expect_header)
+    return client
+
+
+def _client() -> Any:
+    return _client_for(os.environ.get("AWS_ENDPOINT_URL"))
+
+
+def _place(uri: str) -> dict[str, str]:
+    bucket, _, key = uri.removeprefix("s3://").partition("/")
+    return {"Bucket": bucket, "Key": key}
+
+
+@contextlib.contextmanager
+def _as_os_error(uri: str, *expected: str) -> Iterator[None]:
+    """As pyarrow raises them. The `expected` error codes only end the block."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        if not (isinstance(error, ClientError) and error.response["Error"]["Code"] in expected):
+            raise OSError(f"{uri}: {error}") from error
+
+
+def read_tagged(uri: str) -> tuple[bytes, str | None]:
+    """An object and its ETag, from one request; no tag if it is absent."""
+    with _as_os_error(uri, "NoSuchKey"):
+        found = _client().get_object(**_place(uri))
+        return found["Body"].read(), found["ETag"]
+    return b"", None
+
+
+def write_if(uri: str, content: bytes, tag: str | None) -> str | None:
+    """Write an object only if it still has this `tag`. Gives the new one, or none if another writer came first."""
+    condition = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
+    with _as_os_error(uri, *_OUTRUN):
+        return str(_client().put_object(**_place(uri), Body=content, **condition)["ETag"])
+    return None
+
+
+def move_in_parts(source: str, target: str, size: int) -> None:
+    """The server copies the parts, and the object appears whole or not at all.
+
+    boto3's own `copy` demands an ETag that some servers do not keep for an object that was uploaded in parts.
+    """
+    client, starts = _client(), range(0, size, ONE_COPY_BYTES)
+    with _as_os_error(target):
+        upload = _place(target) | {"UploadId": client.create_multipart_upload(**_place(target))["UploadId"]}
+        try:
+            parts = []
+            for number, start in enumerate(starts, 1):
+                span = f"bytes={start}-{min(start + ONE_COPY_BYTES, size) - 1}"
+                done = client.upload_part_copy(
+                    **upload, PartNumber=number, CopySource=_place(source), CopySourceRange=span
+                )
+                parts.append({"PartNumber": number, "ETag": done["CopyPartResult"]["ETag"]})
+            client.complete_multipart_upload(**upload, MultipartUpload={"Parts": parts})
+        except BaseException:
+            client.abort_multipart_upload(**upload)
+            raise
+        client.delete_object(**_place(source))
