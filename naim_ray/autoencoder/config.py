@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from naim_ray.data.images.crop import Crop
+from naim_ray.errors import InputError
 from naim_ray.settings import Settings
 
 Nudges = Annotated[tuple[Literal["shift", "tint"], ...], Field(min_length=1)]
@@ -50,6 +51,8 @@ class Shapes(Settings):
     embed_width: PositiveInt
     encoder_widths: Widths
     encoder_blocks: PositiveInt
+    lean: bool = Field(False, exclude_if=lambda lean: not lean)
+    """The design for a pretrained encoder: `LeanUNet`, trained with Muon on noisy codes."""
 
     @model_validator(mode="after")
     def _levels_fit(self) -> Self:
@@ -81,6 +84,13 @@ class Recipe(Shapes):
     seed: NonNegativeInt
     crop: Crop = Field("square", exclude_if=lambda crop: crop == "square")
     """Left out of a dump where it is the central square, as in the recipes that name stored checkpoints."""
+
+    def check_encoder(self) -> None:
+        if self.lean and not self.frozen_encoder:
+            raise InputError(
+                f'The preset "{self.name}" is a decoder for a pretrained encoder. '
+                "Use `naim pretrain --autoencoder dinov2-small`, or another preset."
+            )
 
     def essence(self) -> dict[str, object]:
         """The settings that change the result by more than rounding. The others may change on a resume."""

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from naim_ray.autoencoder.architecture.networks import Encoder, UNet, build_networks
+from naim_ray.autoencoder.architecture.denoiser import Denoiser
+from naim_ray.autoencoder.architecture.networks import Encoder, build_networks
 from naim_ray.autoencoder.architecture.saving import save_autoencoder
 from naim_ray.autoencoder.config import Recipe
 from naim_ray.autoencoder.preset_table import PRESETS
@@ -137,7 +138,7 @@ def read_recipe(size: int, encoder: dict[str, Tensor], unet: dict[str, Tensor]) 
     return Recipe.parse(preset | shapes | {"attention": attention})
 
 
-def _fill(network: Encoder | UNet, weights: dict[str, Tensor], file: PathLike) -> None:
+def _fill(network: Encoder | Denoiser, weights: dict[str, Tensor], file: PathLike) -> None:
     expected = dict(network.named_parameters())
     for key in sorted(expected.keys() | weights.keys()):
         wanted, found = (list(each[key].shape) if key in each else "absent" for each in (expected, weights))

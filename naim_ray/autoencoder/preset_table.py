@@ -10,6 +10,7 @@ from typing import Any
 _TUNED: dict[str, Any] = {
     "original": False,
     "frozen_encoder": False,
+    "lean": False,
     "blocks": 1,
     "attention": (),
     "encoder_blocks": 1,
@@ -45,6 +46,7 @@ _ORIGINAL = _GPU | {
     "ema_decay": 0.9999,
     "compile": False,
 }
+_LEAN = {"lean": True, "code_size": 768, "encoder_widths": (1,)}  # the pretrained encoder's take their place
 
 # fmt: off
 _PRESETS: dict[str, dict[str, Any]] = {
@@ -60,6 +62,12 @@ _PRESETS: dict[str, dict[str, Any]] = {
                            encoder_widths=(32, 64, 128, 256, 256), steps=200_000, micro_batch=32),
     "gpu-256": _GPU | dict(size=256, patch=4, widths=(128, 192, 256, 512),
                            encoder_widths=(64, 96, 128, 256, 256), steps=300_000, micro_batch=32),
+    "cpu-decoder-64": _CPU | _LEAN | dict(size=64, widths=(96, 128, 192), embed_width=256, steps=8_000, batch=64,
+                                          learning_rate=2e-3, checkpoint_every=1_000),
+    "gpu-decoder-64": _GPU | _LEAN | dict(size=64, patch=2, widths=(96, 192, 256, 256), attention=(8,),
+                                          steps=30_000, learning_rate=1e-3, micro_batch=128),
+    "gpu-decoder-128": _GPU | _LEAN | dict(size=128, patch=4, widths=(192, 256, 384, 384), attention=(8,),
+                                           steps=60_000, learning_rate=1e-3, micro_batch=64),
     # The original starts at 64 px. This is that model on smaller pictures, as a baseline for a CPU.
     "original-32": _ORIGINAL | dict(size=32, widths=(64, 128, 256, 512),
                                     encoder_widths=(64, 128, 256, 512, 512), steps=562_500, micro_batch=32),

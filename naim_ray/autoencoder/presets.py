@@ -10,6 +10,10 @@ from naim_ray.errors import InputError, nearest
 FINE_TUNING_SHARE = 0.1
 """Fine-tuning takes this share of the preset's steps, within `FINE_TUNING_STEPS`."""
 FINE_TUNING_STEPS = (500, 20_000)
+_FOR_OWN_ENCODER = ("cpu-32", "gpu-64", "gpu-128")
+"""What "auto" takes with no GPU, with up to three, and with more."""
+_FOR_PRETRAINED = ("cpu-decoder-64", "gpu-decoder-64", "gpu-decoder-128")
+AUTOMATIC = (*_FOR_OWN_ENCODER, *_FOR_PRETRAINED)
 
 
 def resolve(config: AutoencoderConfig, *, gpus: int, start_from: AutoencoderInfo | None = None) -> Recipe:
@@ -27,10 +31,11 @@ def resolve(config: AutoencoderConfig, *, gpus: int, start_from: AutoencoderInfo
     elif earlier:
         values = dict(PRESETS.get(earlier["name"], earlier))
     else:
-        values = dict(PRESETS["cpu-32" if gpus == 0 else "gpu-64" if gpus < 4 else "gpu-128"])
+        names = _FOR_PRETRAINED if start_from else _FOR_OWN_ENCODER
+        values = dict(PRESETS[names[0 if gpus == 0 else 1 if gpus < 4 else 2]])
 
     if earlier:
-        values |= {key: earlier[key] for key in Shapes.model_fields} | _fine_tuning(values)
+        values |= shapes_of(earlier) | _fine_tuning(values)
     elif start_from:
         values |= {"size": start_from.size, "code_size": start_from.code_size, "frozen_encoder": True}
     if start_from:
@@ -44,6 +49,11 @@ def resolve(config: AutoencoderConfig, *, gpus: int, start_from: AutoencoderInfo
     if values["frozen_encoder"]:
         values["straightening"] = 0.0
     return Recipe.parse(values)
+
+
+def shapes_of(recipe: dict[str, Any]) -> dict[str, Any]:
+    """The `Shapes` of a dumped recipe."""
+    return {key: recipe.get(key, field.default) for key, field in Shapes.model_fields.items()}
 
 
 def _fine_tuning(values: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from naim_ray.data.images.packing import PackedImages, pack
 from naim_ray.data.images.sources import ImageColumn
 from naim_ray.distributed.capacity import WorkerResources
 from naim_ray.distributed.cluster import Cluster
+from naim_ray.encoders.codes import StoredCodes, read_codes
 from naim_ray.encoders.config import DEFAULTS, EncoderConfig
 from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.registry import crop_of
@@ -48,7 +49,9 @@ def recipe_for(
             gpus = cluster.config.workers or cluster.capacity.gpus
         elif cluster.is_given and cluster.may_use_gpus and not cluster.capacity.gpus:
             say("The cluster shows no GPU. If it starts GPU nodes on demand, set ray.gpus_per_worker=1.")
-    return resolve(config, gpus=gpus, start_from=read_info(start) if start else None).replace(crop=crop)
+    recipe = resolve(config, gpus=gpus, start_from=read_info(start) if start else None).replace(crop=crop)
+    recipe.check_encoder()
+    return recipe
 
 
 def workers_for(recipe: Recipe, cluster: Cluster) -> WorkerResources:
@@ -60,11 +63,20 @@ def workers_for(recipe: Recipe, cluster: Cluster) -> WorkerResources:
 
 
 def _loop(
-    pictures: str, recipe: Recipe, out: str, start: str | None, device: str, progress: Progress
+    pictures: str,
+    recipe: Recipe,
+    out: str,
+    start: str | None,
+    code_parts: list[str],
+    device: str,
+    progress: Progress,
 ) -> None:
     from naim_ray.autoencoder.pretraining.loop import pretrain
 
-    pretrain(PackedImages(pictures), recipe, out, start_from=start, device=device, progress=progress)
+    codes = read_codes(code_parts) if code_parts else None
+    pretrain(
+        PackedImages(pictures), recipe, out, start_from=start, codes=codes, device=device, progress=progress
+    )
 
 
 def pretrain_on(
@@ -77,10 +89,15 @@ def pretrain_on(
     pictures = pack(
         images, recipe.size, cluster.work, cluster.run, Meter("Packing pictures, parts"), recipe.crop
     )
+    code_parts = []
+    if start and recipe.frozen_encoder:
+        code_parts = StoredCodes(
+            images, start, cluster.work, cluster.encode, Meter("Encoding images, parts")
+        ).paths
     say(
         f'Pretraining the preset "{recipe.name}": {recipe.steps:,} steps of {recipe.batch} pictures at '
         f"{recipe.frame_size} px, on {resources}. The first steps will tell how long that takes."
     )
-    loop = partial(_loop, pictures, recipe, out, start)
+    loop = partial(_loop, pictures, recipe, out, start, code_parts)
     run_on_workers(loop, resources, cluster.config.max_failures, cluster.work, Meter("Pretraining, steps"))
     storage.remove(pictures)

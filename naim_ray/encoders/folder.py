@@ -26,8 +26,8 @@ from naim_ray.io.ownership.destination import Destination
 from naim_ray.io.storage import PathLike
 
 KIND = "autoencoder"
-VERSION = 2
-"""Version 2 adds the crop. A folder that has the central square is written as version 1."""
+VERSION = 3
+"""Version 2 adds the crop, and 3 the lean decoder. A folder is written as the first version that can hold it."""
 ONNX_FILE = "encoder.onnx"
 HISTORY, SAMPLES, CHECKPOINTS = "history.json", "samples", "checkpoints"
 
@@ -61,6 +61,10 @@ class AutoencoderInfo:
     """A fingerprint of the training run that wrote the folder."""
     crop: Crop = "square"
     precision: Precision = "float32"
+
+    @property
+    def is_lean(self) -> bool:
+        return bool(self.recipe and self.recipe.get("lean"))
 
     def picture(self, content: bytes, config: DataConfig) -> tuple[np.ndarray, Handling]:
         """An image file's bytes as this encoder's picture, uint8 [size, size, 3], and what was done to it."""
@@ -110,7 +114,8 @@ def check_free(out: PathLike, training: bool = False) -> None:
 
 def publish(local: str, info: AutoencoderInfo, out: PathLike) -> None:
     """Seal the files in the folder `local` and copy them to `out`, the manifest last."""
-    manifest.seal(local, KIND, 1 if info.crop == "square" else VERSION, dataclasses.asdict(info))
+    version = 3 if info.is_lean else 1 if info.crop == "square" else 2
+    manifest.seal(local, KIND, version, dataclasses.asdict(info))
     with destination(out).staged() as staged:
         manifest.copy_sealed(local, staged)
 

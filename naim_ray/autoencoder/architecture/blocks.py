@@ -83,7 +83,7 @@ class Attention(nn.Module):
 class Stage(nn.ModuleList):
     """Layers that run in turn. The U-Net has a lateral connection for each stage on its way down."""
 
-    def forward(self, x: Tensor, condition: Condition | None) -> Tensor:
+    def forward(self, x: Tensor, condition: Condition | Tensor | None) -> Tensor:
         for layer in self:
             x = layer(x, condition)
         return x

@@ -1,7 +1,7 @@
 """The semantic encoder and the conditional U-Net, as diffusers models. `Shapes` explains their settings."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +11,8 @@ from diffusers.models.modeling_utils import ModelMixin
 from torch import Tensor, nn
 
 from naim_ray.autoencoder.architecture.blocks import Residual, Stages, conv, norm, zeroed
+from naim_ray.autoencoder.architecture.denoiser import Denoiser, Guide
+from naim_ray.autoencoder.architecture.lean import LeanUNet
 
 if TYPE_CHECKING:
     from naim_ray.autoencoder.config import Shapes
@@ -54,16 +56,6 @@ class Encoder(ModelMixin, ConfigMixin):  # type: ignore[misc]
             return self.head(self.pool(h.float()))
 
 
-class Guide(NamedTuple):
-    """All that the U-Net takes from the codes. It is the same at every noise level, so it is made once."""
-
-    codes: Tensor
-    layout: Tensor
-    """[n, width, side, side], added to the U-Net's first layer."""
-    sketch: Tensor
-    """[n, 3, size, size], the picture as far as the code alone tells it. Diffusion adds the rest."""
-
-
 class Sketcher(nn.Module):
     """Codes to a feature map and a picture, with no sight of the noisy input and so no way around them."""
 
@@ -89,17 +81,8 @@ def _enlarge(maps: Tensor, side: int) -> Tensor:
     return maps if maps.shape[-1] == side else F.interpolate(maps, size=(side, side), mode="bilinear")
 
 
-class UNet(ModelMixin, ConfigMixin):  # type: ignore[misc]
-    """The denoiser of a picture's detail: (signal − sketch) / spread.
-
-    The original has no sketch and a spread of 1, so its detail is the signal itself.
-    """
-
-    spread: Tensor
-    """The root mean square of signal − sketch, followed during training."""
-    code_mean: Tensor
-    code_scale: Tensor
-    """With `code_mean`, what brings a pretrained encoder's codes to unit scale."""
+class UNet(Denoiser):
+    """The ADM U-Net, for an encoder that is trained with it."""
 
     @register_to_config
     def __init__(
@@ -114,10 +97,8 @@ class UNet(ModelMixin, ConfigMixin):  # type: ignore[misc]
         original: bool,
     ) -> None:
         super().__init__()
-        self.size, self.patch, self.width, self.original = size, patch, widths[0], original
-        self.register_buffer("spread", torch.tensor(1.0 if original else 0.5))
-        self.register_buffer("code_mean", torch.zeros(code_size))
-        self.register_buffer("code_scale", torch.ones(code_size))
+        self.set_up(size, code_size, original)
+        self.patch, self.width = patch, widths[0]
         self.sketcher = None if original else Sketcher(size, code_size, widths[0])
         self.time = nn.Sequential(
             nn.Linear(widths[0], embed_width), nn.SiLU(), nn.Linear(embed_width, embed_width), nn.SiLU()
@@ -142,19 +123,16 @@ class UNet(ModelMixin, ConfigMixin):  # type: ignore[misc]
         codes = (codes - self.code_mean) / self.code_scale
         if self.sketcher is None:
             nothing = codes.new_zeros(len(codes), 1, 1, 1)
-            return Guide(F.silu(codes), nothing, nothing)
+            return Guide(F.silu(codes), (nothing,), nothing)
         layout, sketch = self.sketcher(codes)
-        return Guide(F.silu(codes), _enlarge(layout, self.size // self.patch), _enlarge(sketch, self.size))
-
-    def detail(self, signal: Tensor, guide: Guide) -> Tensor:
-        return (signal - guide.sketch.detach()) / self.spread
+        return Guide(F.silu(codes), (_enlarge(layout, self.size // self.patch),), _enlarge(sketch, self.size))
 
     def forward(self, noisy: Tensor, timesteps: Tensor, guide: Guide) -> Tensor:
         """The velocity, or for the original the noise, in `noisy` [n, 3, size, size] at `timesteps` [n]."""
         waves = get_timestep_embedding(timesteps, self.width, flip_sin_to_cos=True, downscale_freq_shift=0)
         condition = (self.time(waves), guide.codes)
         h = self.stem(F.pixel_unshuffle(noisy, self.patch))
-        laterals = [h + guide.layout.to(h.dtype)]
+        laterals = [h + guide.layouts[0].to(h.dtype)]
         for stage in self.down:
             laterals.append(stage(laterals[-1], condition))
         h = self.middle(laterals[-1], condition)
@@ -165,16 +143,14 @@ class UNet(ModelMixin, ConfigMixin):  # type: ignore[misc]
         return out if self.original else out[:, :3].addcmul(out[:, 3:], noisy)
 
 
-def build_networks(shapes: "Shapes") -> tuple[Encoder | None, UNet]:
+def build_networks(shapes: "Shapes") -> tuple[Encoder | None, Denoiser]:
     """With fresh weights. A frozen encoder exists only as ONNX, and is none here."""
-    common = {name: getattr(shapes, name) for name in ("code_size", "patch", "attention", "original")}
-    unet = UNet(
-        size=shapes.frame_size,
-        widths=shapes.widths,
-        blocks=shapes.blocks,
-        embed_width=shapes.embed_width,
-        **common,
-    )
+    common = {name: getattr(shapes, name) for name in ("code_size", "patch", "attention")}
+    own = {name: getattr(shapes, name) for name in ("widths", "blocks", "embed_width")}
+    if shapes.lean:
+        return None, LeanUNet(size=shapes.frame_size, **own, **common)
+    common["original"] = shapes.original
+    unet = UNet(size=shapes.frame_size, **own, **common)
     if shapes.frozen_encoder:
         return None, unet
     return Encoder(
@@ -182,9 +158,13 @@ def build_networks(shapes: "Shapes") -> tuple[Encoder | None, UNet]:
     ), unet
 
 
-def half_precision(unet: UNet, device: torch.device) -> torch.dtype | None:
-    """The type for autocast: none on a CPU; fp16 for the original, as it was trained, and on older GPUs."""
+def half_precision(unet: Denoiser, device: torch.device) -> torch.dtype | None:
+    """The type for autocast: fp16 for the original, as it was trained, and on older GPUs.
+
+    On a CPU, bf16 pays only with instructions for it, and without group norms.
+    """
     if device.type != "cuda":
-        return None
+        is_native = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+        return torch.bfloat16 if is_native and isinstance(unet, LeanUNet) else None
     bf16 = not unet.original and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if bf16 else torch.float16

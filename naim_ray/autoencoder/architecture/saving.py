@@ -5,6 +5,8 @@ import tempfile
 
 import torch
 
+from naim_ray.autoencoder.architecture.denoiser import Denoiser
+from naim_ray.autoencoder.architecture.lean import LeanUNet
 from naim_ray.autoencoder.architecture.networks import Encoder, UNet
 from naim_ray.autoencoder.config import Recipe
 from naim_ray.autoencoder.sampling.diffusion import build_scheduler
@@ -16,8 +18,9 @@ from naim_ray.io.storage import PathLike
 _LOADING = {"use_safetensors": True, "local_files_only": True, "low_cpu_mem_usage": False}
 
 
-def load_unet(local: str) -> UNet:
-    return UNet.from_pretrained(os.path.join(local, "unet"), **_LOADING)
+def load_unet(local: str) -> Denoiser:
+    kind = LeanUNet if folder.read_info(local).is_lean else UNet
+    return kind.from_pretrained(os.path.join(local, "unet"), **_LOADING)
 
 
 def load_encoder(local: str) -> Encoder:
@@ -26,7 +29,7 @@ def load_encoder(local: str) -> Encoder:
 
 def save_autoencoder(
     encoder: Encoder | str,
-    unet: UNet,
+    unet: Denoiser,
     recipe: Recipe,
     out: PathLike,
     *,
@@ -65,5 +68,5 @@ def save_autoencoder(
         folder.publish(staged, info, out)
 
 
-def _save(network: Encoder | UNet, path: str) -> None:
+def _save(network: Encoder | Denoiser, path: str) -> None:
     network.to("cpu", memory_format=torch.contiguous_format).save_pretrained(path)

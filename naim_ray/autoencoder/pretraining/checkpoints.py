@@ -1,15 +1,15 @@
 """A training run's state under its output folder. Any number of workers can take it up."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import safetensors.torch
-
-from naim_ray.autoencoder.pretraining.trainer import Trainer
 from naim_ray.encoders.folder import CHECKPOINTS
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 from naim_ray.io.ownership.destination import Destination
 from naim_ray.progress import say
+
+if TYPE_CHECKING:
+    from naim_ray.autoencoder.pretraining.trainer import Trainer
 
 KIND = "autoencoder-checkpoint"
 VERSION = 1
@@ -31,7 +31,17 @@ def _sealed(out: str) -> list[str]:
     ]
 
 
-def save(out: str, trainer: Trainer, run: dict[str, Any], history: History) -> None:
+def holds_run_of(out: str, essence: dict[str, Any]) -> bool:
+    """Whether the newest checkpoint is of a recipe with this essence."""
+    run = next(
+        (manifest.peek_json(storage.join(path, manifest.MANIFEST)).get("run") for path in _sealed(out)), None
+    )
+    return bool(run) and essence.items() <= dict(run or {}).items()
+
+
+def save(out: str, trainer: "Trainer", run: dict[str, Any], history: History) -> None:
+    import safetensors.torch
+
     path = storage.join(out, CHECKPOINTS, step_name(trainer.done))
     storage.remove(path)
     storage.write_bytes(storage.join(path, _STATE), safetensors.torch.save(trainer.state()))
@@ -46,8 +56,10 @@ def clear(out: str) -> None:
     Destination(out, [], clears=[f"{CHECKPOINTS}/"]).clear()
 
 
-def resume(out: str, trainer: Trainer, run: dict[str, Any]) -> History:
+def resume(out: str, trainer: "Trainer", run: dict[str, Any]) -> History:
     """Bring `trainer` to the newest sound checkpoint, if there is one. Returns the history until then."""
+    import safetensors.torch
+
     paths = _sealed(out)
     for path in paths:
         try:

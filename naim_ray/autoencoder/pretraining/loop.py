@@ -7,9 +7,11 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from naim_ray.autoencoder.architecture.networks import Encoder, UNet, build_networks
+from naim_ray.autoencoder.architecture.denoiser import Denoiser
+from naim_ray.autoencoder.architecture.networks import Encoder, build_networks
 from naim_ray.autoencoder.architecture.saving import load_encoder, load_unet, save_autoencoder
-from naim_ray.autoencoder.config import Recipe, Shapes
+from naim_ray.autoencoder.config import Recipe
+from naim_ray.autoencoder.presets import shapes_of
 from naim_ray.autoencoder.pretraining import checkpoints
 from naim_ray.autoencoder.pretraining.batches import Images, read_batches
 from naim_ray.autoencoder.pretraining.measures import PROBES, measure
@@ -34,12 +36,14 @@ def pretrain(
     out: PathLike,
     *,
     start_from: PathLike | None = None,
+    codes: np.ndarray | None = None,
     device: str | torch.device = "cpu",
     progress: Progress = silent,
 ) -> None:
     """Train an autoencoder into `out`, or take up the same run where its last checkpoint left it.
 
     `start_from` an autoencoder fine-tunes it; a pretrained encoder stays as it is and gains a decoder.
+    Its `codes` [n, d] of the images are made here unless they are given.
     """
     out, device = storage.absolute(out), torch.device(device)
     start, start_info = folder.open_folder(start_from) if start_from else (None, None)
@@ -60,7 +64,8 @@ def pretrain(
     trainer = Trainer(recipe, *_networks(recipe, start), device)
     history = checkpoints.resume(out, trainer, run)
     _wait_for_all()  # nobody is still reading a checkpoint when the first new one replaces it
-    codes = _frozen_codes(images, start, device, progress) if start and recipe.frozen_encoder else None
+    if codes is None and start and recipe.frozen_encoder:
+        codes = _frozen_codes(images, start, device, progress)
     if codes is not None and start_info and not start_info.has_decoder:
         trainer.objective.unet.code_mean.copy_(torch.from_numpy(codes.mean(axis=0)))
         trainer.objective.unet.code_scale.copy_(torch.from_numpy(codes.std(axis=0) + 1e-3))
@@ -109,12 +114,13 @@ def _check(images: Images, recipe: Recipe, start: folder.AutoencoderInfo | None)
         raise InputError("There are no pictures to train the autoencoder on.")
     if (world := rank_and_world()[1]) > recipe.batch:
         raise InputError(f"A batch of {recipe.batch} cannot be shared by {world} workers. Raise the batch.")
+    recipe.check_encoder()
     needed: dict[str, Any] = {"frozen_encoder": False}
     if start and start.recipe:
-        needed = {key: start.recipe[key] for key in Shapes.model_fields}
+        needed = shapes_of(start.recipe)
     elif start:
         needed = {"frozen_encoder": True, "size": start.size, "code_size": start.code_size}
-    given = recipe.model_dump(mode="json")
+    given = shapes_of(recipe.model_dump(mode="json"))
     for key, value in needed.items():
         if given[key] != value:
             raise InputError(
@@ -123,7 +129,7 @@ def _check(images: Images, recipe: Recipe, start: folder.AutoencoderInfo | None)
             )
 
 
-def _networks(recipe: Recipe, start: str | None) -> tuple[Encoder | None, UNet]:
+def _networks(recipe: Recipe, start: str | None) -> tuple[Encoder | None, Denoiser]:
     if start and folder.read_info(start).has_decoder:
         return None if recipe.frozen_encoder else load_encoder(start), load_unet(start)
     with torch.random.fork_rng(devices=[]):

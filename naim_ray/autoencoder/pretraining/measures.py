@@ -6,7 +6,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from naim_ray.autoencoder.architecture.networks import Encoder, UNet
+from naim_ray.autoencoder.architecture.denoiser import Denoiser
+from naim_ray.autoencoder.architecture.networks import Encoder
 from naim_ray.autoencoder.pretraining.straightening import draw_nudges, encode_with_bend
 from naim_ray.autoencoder.sampling.diffusion import build_scheduler
 from naim_ray.autoencoder.sampling.sampler import Sampler
@@ -18,7 +19,7 @@ STEPS = 10
 
 @torch.no_grad()
 def measure(
-    encoder: Encoder | None, unet: UNet, pictures: Tensor, codes: Tensor | None
+    encoder: Encoder | None, unet: Denoiser, pictures: Tensor, codes: Tensor | None
 ) -> tuple[dict[str, float | None], bytes]:
     """The measures of a few pictures, and a PNG grid. `codes` are given where the encoder is frozen.
 

@@ -11,7 +11,10 @@ from diffusers.training_utils import EMAModel
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from naim_ray.autoencoder.architecture.networks import Encoder, UNet, build_networks, half_precision
+from naim_ray.autoencoder.architecture.denoiser import Denoiser
+from naim_ray.autoencoder.architecture.lean import LeanUNet
+from naim_ray.autoencoder.architecture.networks import Encoder, build_networks, half_precision
+from naim_ray.autoencoder.pretraining.muon import Muon
 from naim_ray.autoencoder.pretraining.straightening import bend_loss, draw_nudges, encode_with_bend
 from naim_ray.autoencoder.sampling.diffusion import LEVELS, build_scheduler
 from naim_ray.encoders.pixels import to_signal
@@ -22,6 +25,10 @@ if TYPE_CHECKING:
 LOSSES = ("diffusion", "sketch", "straightening")
 MIN_SPREAD = 0.05
 """Below this the detail would be the rounding of the pixels, blown up."""
+CODE_NOISE = 0.5
+"""In standard deviations of each of its numbers. A lean decoder would otherwise know a picture by its code."""
+MUON_RATE = 2.5
+"""Muon's learning rate over Adam's."""
 
 
 def rank_and_world() -> tuple[int, int]:
@@ -40,6 +47,7 @@ class Draws(NamedTuple):
     timesteps: torch.IntTensor
     noise: Tensor
     nudges: Tensor
+    code_noise: Tensor
 
 
 def draw(recipe: "Recipe", step: int, device: torch.device) -> Draws:
@@ -53,20 +61,22 @@ def draw(recipe: "Recipe", step: int, device: torch.device) -> Draws:
         timesteps=cast(torch.IntTensor, (strata * LEVELS).int().clamp(max=LEVELS - 1)),
         noise=torch.randn(n, side, side, 3, generator=generator, device=device).permute(0, 3, 1, 2),
         nudges=draw_nudges(n, recipe.nudges, generator),
+        code_noise=CODE_NOISE
+        * torch.randn(n, recipe.code_size * recipe.lean, generator=generator, device=device),
     )
 
 
 class Objective(nn.Module):
     """The networks and their losses. No loss couples two rows, so any split of a batch has one gradient."""
 
-    def __init__(self, encoder: Encoder | None, unet: UNet, straighten: bool) -> None:
+    def __init__(self, encoder: Encoder | None, unet: Denoiser, straighten: bool) -> None:
         super().__init__()
         self.encoder, self.unet, self.straighten = encoder, unet, straighten
         self.scheduler = build_scheduler(unet.original)
 
     def forward(self, pictures: Tensor, codes: Tensor | None, draws: Draws) -> Tensor:
         """The `LOSSES` [3], summed over the rows. `codes` are given where the encoder is frozen."""
-        unet, (timesteps, noise, nudges) = self.unet, draws
+        unet, (timesteps, noise, nudges, code_noise) = self.unet, draws
         signal = to_signal(pictures, unet.size)
         bend = sketch = signal.new_zeros(len(signal))
         if self.encoder is not None and self.straighten:
@@ -76,7 +86,7 @@ class Objective(nn.Module):
         elif self.encoder is not None:
             codes = self.encoder(signal)
         assert codes is not None
-        guide = unet.guide(codes)
+        guide = unet.guide(codes + code_noise * unet.code_scale if isinstance(unet, LeanUNet) else codes)
         if not unet.original:
             sketch = (signal - guide.sketch).square().mean(dim=(1, 2, 3))
         detail = unet.detail(signal, guide)
@@ -104,7 +114,9 @@ def compile_mode(recipe: "Recipe", workers: int) -> str:
 class Trainer:
     """The networks, their optimiser and their moving average. `done` counts the steps taken."""
 
-    def __init__(self, recipe: "Recipe", encoder: Encoder | None, unet: UNet, device: torch.device) -> None:
+    def __init__(
+        self, recipe: "Recipe", encoder: Encoder | None, unet: Denoiser, device: torch.device
+    ) -> None:
         self.recipe, self.device, self.done = recipe, device, 0
         self.objective = Objective(encoder, unet, recipe.straightening > 0).to(device).train()
         self.objective.scheduler.alphas_cumprod = self.objective.scheduler.alphas_cumprod.to(device)
@@ -112,9 +124,17 @@ class Trainer:
             self.objective.to(memory_format=torch.channels_last)
         self.parameters = list(self.objective.parameters())
         betas = (0.9, 0.999 if recipe.original else 0.99)
-        self.optimizer = torch.optim.Adam(self.parameters, betas=betas, fused=True)
-        self.average = EMAModel(self.parameters, decay=recipe.ema_decay, foreach=True)
         self.half = half_precision(unet, device)
+        kernels = unet.hidden_kernels() if isinstance(unet, LeanUNet) else []
+        others = [each for each in self.parameters if all(each is not kernel for kernel in kernels)]
+        self.optimizers: dict[str, torch.optim.Optimizer] = {
+            "adam": torch.optim.Adam(others, betas=betas, fused=True)
+        }
+        if kernels:
+            self.optimizers["muon"] = Muon(
+                kernels, torch.bfloat16 if self.half == torch.bfloat16 else torch.float32
+            )
+        self.average = EMAModel(self.parameters, decay=recipe.ema_decay, foreach=True)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.half == torch.float16)
         self.network: nn.Module = self.objective
         if device.type == "cuda":
@@ -152,17 +172,20 @@ class Trainer:
         return losses
 
     def _update(self) -> None:
-        self.optimizer.param_groups[0]["lr"] = learning_rate(self.recipe, self.done)
-        self.scaler.unscale_(self.optimizer)
+        rate = learning_rate(self.recipe, self.done)
+        for name, optimizer in self.optimizers.items():
+            optimizer.param_groups[0]["lr"] = rate * MUON_RATE if name == "muon" else rate
+            self.scaler.unscale_(optimizer)
         nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
-        self.scaler.step(self.optimizer)
+        for optimizer in self.optimizers.values():
+            self.scaler.step(optimizer)
+            optimizer.zero_grad()
         self.scaler.update()
-        self.optimizer.zero_grad()
         with torch.no_grad():
             self.average.step(self.parameters)
         self.done += 1
 
-    def averaged(self) -> tuple[Encoder | None, UNet]:
+    def averaged(self) -> tuple[Encoder | None, Denoiser]:
         """Copies of the networks with the moving average's weights: what is measured and saved."""
         with torch.random.fork_rng(devices=[]):
             copy = Objective(*build_networks(self.recipe), straighten=False)
@@ -176,7 +199,10 @@ class Trainer:
         state = {f"model.{name}": tensor for name, tensor in self.objective.state_dict().items()}
         for index, parameter in enumerate(self.parameters):
             state[f"average.{index}"] = self.average.shadow_params[index]
-            state |= {f"adam.{index}.{key}": value for key, value in self.optimizer.state[parameter].items()}
+            for name, optimizer in self.optimizers.items():
+                state |= {
+                    f"{name}.{index}.{key}": own for key, own in optimizer.state.get(parameter, {}).items()
+                }
         state["loss_scale"] = torch.tensor(self.scaler.get_scale())
         return {name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}
 
@@ -186,8 +212,11 @@ class Trainer:
         self.objective.load_state_dict({name: state[f"model.{name}"] for name in self.objective.state_dict()})
         for index, parameter in enumerate(self.parameters):
             self.average.shadow_params[index].copy_(state[f"average.{index}"])
+            if (momentum := state.get(f"muon.{index}.momentum")) is not None:
+                self.optimizers["muon"].state[parameter]["momentum"].copy_(momentum)
+                continue
             # The fused optimiser reads moments in their parameter's memory layout.
-            self.optimizer.state[parameter] = {
+            self.optimizers["adam"].state[parameter] = {
                 "step": state[f"adam.{index}.step"].to(self.device, copy=True),
                 **{
                     key: torch.empty_like(parameter).copy_(state[f"adam.{index}.{key}"])

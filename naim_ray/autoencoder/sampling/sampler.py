@@ -9,7 +9,8 @@ import torch
 from diffusers.schedulers.scheduling_ddim import DDIMScheduler
 from torch import Tensor
 
-from naim_ray.autoencoder.architecture.networks import UNet, half_precision
+from naim_ray.autoencoder.architecture.denoiser import Denoiser
+from naim_ray.autoencoder.architecture.networks import half_precision
 from naim_ray.autoencoder.sampling.diffusion import Level, integrate, levels
 
 PIXELS = {"cpu": 1 << 16, "cuda": 1 << 20}
@@ -48,7 +49,12 @@ class Sampler:
     """Signals and noise are [n, 3, size, size] and codes [n, code_size], all on the U-Net's device."""
 
     def __init__(
-        self, unet: UNet, scheduler: DDIMScheduler, *, second_order: bool | None = None, graphs: bool = True
+        self,
+        unet: Denoiser,
+        scheduler: DDIMScheduler,
+        *,
+        second_order: bool | None = None,
+        graphs: bool = True,
     ) -> None:
         self.unet = unet
         self.scheduler = scheduler
