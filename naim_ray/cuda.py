@@ -1,6 +1,32 @@
-"""Whether torch can really compute on a GPU. Ray counts Apple's and AMD's, and NVIDIA cards of any age and driver."""
+"""Whether this process may use a GPU, and whether torch can.
 
+Ray counts Apple's and AMD's GPUs, and NVIDIA cards of any age and driver. A task that reserves none sees them all.
+"""
+
+import contextlib
 import functools
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+_MAY_USE = ContextVar("whether a GPU may be chosen automatically", default=True)
+
+
+@contextlib.contextmanager
+def cpu_only() -> Iterator[None]:
+    """Within the block, "auto" opens no GPU."""
+    token = _MAY_USE.set(False)
+    try:
+        yield
+    finally:
+        _MAY_USE.reset(token)
+
+
+def auto_provider() -> str:
+    return "auto" if _MAY_USE.get() else "cpu"
+
+
+def auto_device() -> str:
+    return "cuda" if _MAY_USE.get() and not cuda_problem() else "cpu"
 
 
 @functools.cache

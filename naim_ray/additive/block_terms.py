@@ -17,7 +17,7 @@ def _affine(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
 @dataclass
 class BlockTerm:
     layers: list[np.ndarray]
-    """One affine map to [k]; or the layers of the paper's network, with skips around the inner ones."""
+    """One affine map to [k]; or the layers of a network, with skips around the inner ones."""
     directions: np.ndarray
     """[scores, d + 1]."""
     kind: BlockKind = "image"

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from naim_ray.cuda import cpu_only
 from naim_ray.distributed.capacity import (
     LEAST_CPUS,
     Capacity,
@@ -17,7 +18,6 @@ from naim_ray.distributed.capacity import (
 )
 from naim_ray.distributed.config import RayConfig
 from naim_ray.distributed.session import cluster_address, ray_session
-from naim_ray.encoders.runtime import cpu_only
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.parts import Task

@@ -7,8 +7,8 @@ from typing import Any
 import ray
 import ray.data
 
+from naim_ray.cuda import cpu_only
 from naim_ray.distributed.failures import is_final
-from naim_ray.encoders.runtime import cpu_only
 from naim_ray.io.parts import Pipelined, Task
 
 Row = dict[str, Any]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.additive.config import AdditiveConfig
+from naim_ray.cuda import cpu_only
 from naim_ray.distributed.cluster import Cluster
 from naim_ray.distributed.failures import is_final
 from naim_ray.fitting.stored import Fit
@@ -33,7 +34,8 @@ def _trial(choice: dict[str, Any], task: Fit, settings: list[AdditiveConfig]) ->
 
     config, valid = settings[choice["trial"]].replace(bands=False), task.valid
     assert valid is not None
-    model = replace(task, config=config)(on_stage=on_stage, refit=False)
+    with cpu_only():  # a trial reserves no GPU
+        model = replace(task, config=config)(on_stage=on_stage, refit=False)
     loss = np.average(
         model.loss(valid.y, model.link(valid.x, valid.codes, valid.offset)), weights=valid.weight
     )

@@ -18,6 +18,7 @@ import ray.train
 from ray.train.torch import TorchTrainer, get_device
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from naim_ray.cuda import cpu_only
 from naim_ray.distributed.capacity import WorkerResources
 from naim_ray.distributed.failures import is_final
 from naim_ray.distributed.mailbox import Mailbox
@@ -46,7 +47,9 @@ def _work(shared: dict[str, Any]) -> None:
     threadpool_limits(threads)
     leads = ray.train.get_context().get_world_rank() == 0
     try:
-        ray.get(shared["loop"])(str(get_device()) if shared["cuda"] else "cpu", progress if leads else silent)
+        device = str(get_device()) if shared["cuda"] else "cpu"
+        with torch.cuda.device(device) if shared["cuda"] else cpu_only():
+            ray.get(shared["loop"])(device, progress if leads else silent)
     except Exception as error:
         if not is_final(error):
             raise

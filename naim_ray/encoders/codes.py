@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from naim_ray.cuda import auto_provider
 from naim_ray.data.config import DataConfig
 from naim_ray.data.images import unusable
 from naim_ray.data.images.decoding import Handling, ImageError
@@ -16,7 +17,7 @@ from naim_ray.data.images.sources import BATCH_ROWS, Chunk, ImageColumn, Problem
 from naim_ray.encoders.code_cache import CodeCache
 from naim_ray.encoders.code_keys import key_of, key_prefix
 from naim_ray.encoders.folder import AutoencoderInfo, read_info
-from naim_ray.encoders.runtime import OnnxEncoder, auto_provider
+from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.parts import Pipelined, Runner, Task, in_process, read_part, run_parts, write_part

@@ -1,15 +1,13 @@
 """Pictures to codes with ONNX Runtime, without torch."""
 
-import contextlib
 import ctypes
 import importlib
 import os
-from collections.abc import Iterator
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
+from naim_ray.cuda import auto_provider
 from naim_ray.encoders.folder import ONNX_FILE, open_folder
 from naim_ray.errors import InputError, nearest
 from naim_ray.io.storage import PathLike
@@ -18,21 +16,6 @@ PROVIDERS = ("auto", "cpu", "cuda")
 _CUDA = "CUDAExecutionProvider"
 # Pixels in one pass: on a CPU few enough to stay in its cache, on a GPU enough to fill it.
 _PIXELS = {"cpu": 1 << 17, "cuda": 1 << 22}
-_AUTO = ContextVar("what the provider auto stands for", default="auto")
-
-
-@contextlib.contextmanager
-def cpu_only() -> Iterator[None]:
-    """Within the block, the provider "auto" opens no GPU."""
-    token = _AUTO.set("cpu")
-    try:
-        yield
-    finally:
-        _AUTO.reset(token)
-
-
-def auto_provider() -> str:
-    return _AUTO.get()
 
 
 def open_session(

@@ -12,6 +12,7 @@ from naim_ray.additive.text_pairs import TextPair
 from naim_ray.fitting.baseline import AgainstConstant, against_constant
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam import bands
+from naim_ray.fitting.gam.code_networks import with_linear_part
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import Main, Pair, Spec
@@ -64,7 +65,8 @@ def _block_term(state: FitState, name: str) -> BlockTerm:
     directions = np.reshape(
         [direction for grid, direction in scores if grid.block == name], (-1, linear.size)
     )
-    return BlockTerm([np.ascontiguousarray(layer.T)], directions @ components.whiten.T, kind)
+    layers = with_linear_part(state.networks[name], layer.T) if name in state.networks else [layer.T]
+    return BlockTerm(list(map(np.ascontiguousarray, layers)), directions @ components.whiten.T, kind)
 
 
 def _term_name(state: FitState, spec: Spec) -> str:
@@ -102,6 +104,7 @@ def parts_of(state: FitState) -> Parts:
     """The state's tables. Once the monotone terms are constrained, the others are refitted around them."""
     data, increasing = state.data, monotone_sources(state.data)
     margins = bands.margins(state) if data.config.bands and not bands.why_none(data) else {}
+    margins = {source: margin * state.optimism for source, margin in margins.items()}
     parts, statistics = _read(state), _statistics(state)
     if increasing:
         constrain(parts.mains, parts.pairs, state.grids, increasing)

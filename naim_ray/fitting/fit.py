@@ -16,6 +16,7 @@ from naim_ray.fitting.assembly import Parts, assemble, parts_of
 from naim_ray.fitting.checkpoints import Checkpoints
 from naim_ray.fitting.checks import check
 from naim_ray.fitting.fit_data import FitData
+from naim_ray.fitting.gam.code_networks import add_networks, retrain_networks
 from naim_ray.fitting.gam.code_scores import add_scores
 from naim_ray.fitting.gam.pruning import prune
 from naim_ray.fitting.gam.screening import add_faint_pairs, add_pairs, faint_variance
@@ -79,7 +80,7 @@ def _pairs(state: FitState) -> FitState:
 def _joint(state: FitState) -> FitState:
     shapes.train_pairs(state)
     solve(state, state.data.train, 3, clarity=state.data.config.clarity)
-    return state
+    return add_networks(state)
 
 
 _STAGES = {"main effects": _main_effects, "pairs": _pairs, "joint tuning": _joint}
@@ -107,6 +108,7 @@ def _in_stages(data: FitData, store: Checkpoints, report: Callable[[int, float],
                 store.save({**record, "losses": losses}, arrays)
             report(number, losses[number])
         held_link = state.link()[data.held]
+        retrain_networks(state)
         # The noise of few groups and the priors settle slowly together.
         rounds = 12 if data.has_few_groups else 4
         converged = solve(state, data.final, rounds, steps=10, clarity=data.config.clarity, is_last=True)
@@ -149,7 +151,7 @@ def fit(
 
     progress(0, len(names) + 1, "")
     if config.preset == "paper":
-        from naim_ray.fitting.networks import paper  # the one part that needs torch
+        from naim_ray.fitting.networks import paper  # it needs torch
 
         parts = paper.train(data, store, report)
     else:

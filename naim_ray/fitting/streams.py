@@ -20,6 +20,7 @@ class Purpose(IntEnum):
     RESCALING = 6
     GAIN = 7
     NOISE = 8
+    CODE_NETWORKS = 9
 
 
 def stream(seed: int, purpose: Purpose, *step: int) -> np.random.Generator:

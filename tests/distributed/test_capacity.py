@@ -6,11 +6,11 @@ import pytest
 
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.autoencoder.presets import resolve
+from naim_ray.cuda import auto_provider
 from naim_ray.distributed import cluster as clusters
 from naim_ray.distributed.capacity import Capacity, NodeKind, WorkerResources, launchable
 from naim_ray.distributed.config import RayConfig
 from naim_ray.distributed.pretraining import workers_for
-from naim_ray.encoders.runtime import auto_provider
 from naim_ray.errors import InputError
 
 AUTOSCALED = Capacity((NodeKind(cpus=4, gpus=0, count=1), NodeKind(cpus=16, gpus=2, count=3)))

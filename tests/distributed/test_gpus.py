@@ -59,7 +59,7 @@ def test_a_gpu_that_torch_cannot_use_is_left_alone_and_no_cpu_task_opens_one(tmp
     program = """
 import pathlib, sys
 from naim_ray.distributed.cluster import Cluster, RayConfig
-from naim_ray.encoders.runtime import auto_provider
+from naim_ray.cuda import auto_provider
 with Cluster(RayConfig(gpus=1, cpus=1, fit_workers=1), sys.argv[1]) as cluster:
     print(cluster.gpus_for(is_short=False))
     list(cluster.encode(lambda _, path: pathlib.Path(path).write_text(auto_provider()), [(0, sys.argv[1] + "/p")]))

@@ -11,6 +11,7 @@ from torch import Tensor
 from naim_ray.autoencoder.architecture.saving import load_unet
 from naim_ray.autoencoder.sampling.diffusion import LEVELS
 from naim_ray.autoencoder.sampling.sampler import PIXELS, Sampler
+from naim_ray.cuda import auto_device, cuda_problem
 from naim_ray.encoders.folder import open_folder
 from naim_ray.encoders.pixels import to_pictures, to_signal
 from naim_ray.encoders.runtime import check_pictures
@@ -30,8 +31,8 @@ class Decoder:
         if not self.info.has_decoder:
             raise InputError(f"{folder} holds an encoder with no decoder. Train one with `naim pretrain`.")
         if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
-        if device.partition(":")[0] not in PIXELS or (device != "cpu" and not torch.cuda.is_available()):
+            device = auto_device()
+        if device.partition(":")[0] not in PIXELS or (device != "cpu" and cuda_problem()):
             raise InputError(f'The decoder cannot run on "{device}" here. Choose "cpu" or "auto".')
         self.device = torch.device(device)
         unet = load_unet(local).to(self.device, memory_format=torch.channels_last)

@@ -20,6 +20,17 @@ from naim_ray.fitting.process_group import share
 _LEARNED = ("design_effect", "heteroscedasticity", "evidence", "edf", "between")
 
 
+def network_at(layers: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
+    """[n, k], NaN without a code. As `BlockTerm` computes it, but by matrix products, which are many times faster."""
+
+    def part(hidden: np.ndarray) -> np.ndarray:
+        for depth, layer in enumerate(layers[:-1]):
+            hidden = np.maximum(hidden @ layer[:, :-1].T + layer[:, -1], 0) + (hidden if depth else 0)
+        return np.asarray(hidden @ layers[-1][:, :-1].T + layers[-1][:, -1])
+
+    return np.vstack([part(codes[rows]) for rows in slices(len(codes), 2048)])
+
+
 class FitState:
     def __init__(self, data: FitData) -> None:
         self.data = data
@@ -30,6 +41,10 @@ class FitState:
         """Each score's direction among the codes' components."""
         self.intercept = data.family.start(data.y, data.train, data.offset)
         self.offset = data.offset[:, None]
+        self.networks: dict[str, list[np.ndarray]] = {}
+        """The layers of the dense blocks that have a network. Its effect is a part of `offset`."""
+        self.optimism = 1.0
+        """How many times larger the noise is than the residuals around those networks."""
         self.dispersion = 1.0
         self.correlation = 0.0
         """The covariance of two rows' noise within a group, over the dispersion; set anew by a solve."""
@@ -47,6 +62,14 @@ class FitState:
         )
         self.directions.append(direction)
         return source
+
+    def add_network(self, block: str, layers: list[np.ndarray]) -> None:
+        """Centred on the rows that have a code; in the others its effect is 0."""
+        data, (*inner, last) = self.data, layers
+        effect, has_code = network_at(layers, data.codes(block)), data.components[block].present
+        mean = np.average(effect[has_code], axis=0, weights=data.final[has_code])
+        self.networks = self.networks | {block: [*inner, np.c_[last[:, :-1], last[:, -1] - mean]]}
+        self.offset = self.offset + np.nan_to_num(effect - mean)
 
     def _linear_term(self, spec: Spec) -> BasisTerm:
         data, block = self.data, spec.blocks[0]
@@ -161,6 +184,8 @@ class FitState:
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"intercept": self.intercept} | {f"direction.{i}": d for i, d in enumerate(self.directions)}
+        for i, layers in enumerate(self.networks.values()):
+            arrays |= {f"layer.{i}.{j}": layer for j, layer in enumerate(layers)}
         terms = []
         for i, term in enumerate(self.terms):
             arrays |= {f"coef.{i}": term.coef, f"variances.{i}": term.variances, f"least.{i}": term.least}
@@ -175,6 +200,7 @@ class FitState:
             "within": [term.spec.within for term in self.terms],
             "directions": len(self.directions),
             "score_blocks": [grid.block for grid in self.grids[len(self.data.grids) :]],
+            "networks": {block: len(layers) for block, layers in self.networks.items()},
             "dispersion": self.dispersion,
         }, arrays
 
@@ -187,6 +213,8 @@ class FitState:
         within = record.get("within", [None] * len(linear))
         for i, block in enumerate(record.get("score_blocks", [IMAGE] * record["directions"])):
             state.add_score(block, arrays[f"direction.{i}"])
+        for i, (block, count) in enumerate(record.get("networks", {}).items()):
+            state.add_network(block, [arrays[f"layer.{i}.{j}"] for j in range(count)])
         for i, (sources, size, faint, *learned) in enumerate(record["terms"]):
             shapes = arrays.get(f"parents.{i}"), arrays.get(f"network.{i}")
             term = state.add(Spec(tuple(sources), size, *shapes, faint, tuple(linear[i]), within[i]))

@@ -1,11 +1,9 @@
 """The `paper` preset: the networks and optimiser of the NAIM paper's Appendix A.8, trained on the rows."""
 
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import nn
 
 from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.inputs import present
@@ -16,42 +14,21 @@ from naim_ray.fitting.checkpoints import Checkpoints
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.grids import Grid
 from naim_ray.fitting.monotone import constrain
+from naim_ray.fitting.networks.engine import Drop, Engine, as_array, no_dropout
 from naim_ray.fitting.streams import Purpose, stream
 
-Drop = Callable[[torch.Tensor], torch.Tensor]
 _SCALE_ROWS = 100_000
 
 
-class Network(nn.Module):
-    """A ReLU network with skip connections around its inner layers."""
-
-    def __init__(self, inputs: int, width: int, layers: int, outputs: int) -> None:
-        super().__init__()
-        sizes = [inputs, *[width] * (layers - 1), outputs]
-        self.layers = nn.ModuleList(nn.Linear(*size, dtype=torch.float64) for size in pairwise(sizes))
-
-    def forward(self, hidden: torch.Tensor, drop: Drop = lambda hidden: hidden) -> torch.Tensor:
-        *inner, last = self.layers
-        for depth, layer in enumerate(inner):
-            hidden = drop(layer(hidden).relu()) + (hidden if depth else 0)
-        return last(hidden)
-
-    def arrays(self) -> list[np.ndarray]:
-        """Each layer as [out, in + 1]."""
-        return [
-            np.c_[weight.detach(), bias.detach()] for weight, bias in (p.parameters() for p in self.layers)
-        ]
-
-
-def _column_inputs(grid: Grid, cell: np.ndarray, beyond: np.ndarray | None) -> torch.Tensor:
+def _column_inputs(grid: Grid, cell: np.ndarray, beyond: np.ndarray | None) -> np.ndarray:
     """A category one-hot; a number standardised, beside a flag for a missing value."""
     if grid.is_discrete:
-        return nn.functional.one_hot(torch.from_numpy(cell.astype(np.int64)), grid.size).double()
+        return np.asarray(cell[:, None] == np.arange(grid.size), dtype=float)
     value = grid.pad(grid.axis.points[:, None])
     cells = np.c_[
         value / (np.sqrt(grid.mass @ value**2) + 1e-300), np.arange(grid.size) == len(grid.axis.points)
     ]
-    return torch.from_numpy(look_up(cells, (cell.astype(np.intp), beyond)))
+    return look_up(cells, (cell.astype(np.intp), beyond))
 
 
 class _Trainer:
@@ -71,60 +48,38 @@ class _Trainer:
             sizes.append((codes.shape[1], self.settings.image_width))
             sample = codes[self.rows[present(codes)[self.rows]][:10_000]].astype(np.float64)
             self.standard[block] = sample.mean(axis=0), float(sample.var(axis=0).mean() ** 0.5 or 1)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(data.config.seed)
-            self.networks = [Network(*size, self.settings.layers, len(self.start)) for size in sizes]
+        self.engine = Engine(data, sizes, self.settings.layers)
+        self.networks, self.weights = self.engine.networks, self.engine.weights
         self.of_block = dict(zip(data.blocks, self.networks[len(self.grids) :], strict=True))
-        self.bias = nn.Parameter(torch.zeros(len(self.start), dtype=torch.float64))
-        self.weights = [self.bias, *nn.ModuleList(self.networks).parameters()]
         self.adam = torch.optim.Adam(
             self.weights, self.settings.learning_rate, weight_decay=self.settings.weight_decay, fused=True
         )
 
-    def _block(self, name: str, rows: np.ndarray, drop: Drop = lambda hidden: hidden) -> torch.Tensor:
+    def _block(self, name: str, rows: np.ndarray, drop: Drop = no_dropout) -> torch.Tensor:
         """0 where the code is missing."""
         codes, (mean, scale) = self.data.codes(name)[rows], self.standard[name]
-        effect = self.of_block[name](torch.from_numpy((codes - mean) / scale).nan_to_num(), drop)
-        return effect * torch.from_numpy(present(codes)[:, None])
+        effect = self.of_block[name](np.nan_to_num((codes - mean) / scale), drop)
+        return effect * self.engine.tensor(present(codes)[:, None])
 
-    def _step(self, batch: np.ndarray, rng: np.random.Generator) -> None:
-        data, processes = self.data, self.data.processes
-        mine = slice(processes.rank, None, processes.size)
-        rows = batch[mine]
-
-        def dropout(rate: float, width: int) -> torch.Tensor:
-            """Drawn for the whole batch, so that a row's mask does not depend on the workers."""
-            return torch.from_numpy(
-                (rng.random((len(batch), width), dtype=np.float32)[mine] >= rate) / (1 - rate)
-            )
-
-        def drop(hidden: torch.Tensor) -> torch.Tensor:
-            return hidden * dropout(units, hidden.shape[1])
-
-        units, features = data.config.dropouts
-        effects = [
+    def _effects(self, rows: np.ndarray, drop: Drop) -> list[torch.Tensor]:
+        columns = [
             network(
                 _column_inputs(grid, grid.cell[rows], None if grid.beyond is None else grid.beyond[rows]),
                 drop,
             )
             for grid, network in zip(self.grids, self.networks, strict=False)
         ]
-        effects += [self._block(name, rows, drop) for name in data.blocks]
-        output = self.bias.expand(len(rows), -1) + sum(effect * dropout(features, 1) for effect in effects)
-        link = np.zeros((len(batch), len(self.start)))
-        link[mine] = output.detach().numpy()
-        link = self.start + data.offset[batch, None] + self.unit * processes.sum(link)
-        score = data.family.slope(data.y[batch], link, data.train[batch]).score
-        if data.family.name == "gaussian":
-            score = 2 * score / self.unit  # the mean squared error
-        gradients = torch.autograd.grad(output, self.weights, torch.from_numpy(-score[mine] / len(batch)))
-        total = torch.from_numpy(
-            processes.sum(torch.cat([gradient.ravel() for gradient in gradients]).numpy())
-        )
-        for weight, gradient in zip(
-            self.weights, total.split([w.numel() for w in self.weights]), strict=True
-        ):
-            weight.grad = gradient.view_as(weight)
+        return columns + [self._block(name, rows, drop) for name in self.data.blocks]
+
+    def _step(self, batch: np.ndarray, rng: np.random.Generator) -> None:
+        data = self.data
+
+        def score(output: np.ndarray) -> np.ndarray:
+            link = self.start + data.offset[batch, None] + self.unit * output
+            own = data.family.slope(data.y[batch], link, data.train[batch]).score
+            return 2 * own / self.unit if data.family.name == "gaussian" else own  # the mean squared error
+
+        self.engine.find_gradients(batch, rng, self._effects, score)
         self.adam.step()
 
     def epoch(self, number: int) -> None:
@@ -140,13 +95,16 @@ class _Trainer:
         tables = [
             self.unit
             * np.vstack(
-                [network(_column_inputs(grid, np.arange(grid.size)[b], None)) for b in slices(grid.size, 512)]
+                [
+                    as_array(network(_column_inputs(grid, np.arange(grid.size)[b], None)))
+                    for b in slices(grid.size, 512)
+                ]
             )
             for grid, network in zip(self.grids, self.networks, strict=False)
         ]
         intercept = (
             self.start
-            + self.unit * self.bias.numpy()
+            + self.unit * as_array(self.engine.bias)
             + sum(g.mass @ t for g, t in zip(self.grids, tables, strict=True))
         )
         tables = [grid.centre(table) for grid, table in zip(self.grids, tables, strict=True)]
@@ -156,7 +114,9 @@ class _Trainer:
         grids, means, networks = list(data.grids), {}, len(effects) + len(data.blocks)
         for name in data.blocks:
             has_code = present(data.codes(name))
-            own = self.unit * np.vstack([self._block(name, np.arange(count)[b]) for b in slices(count, 4096)])
+            own = self.unit * np.vstack(
+                [as_array(self._block(name, np.arange(count)[b])) for b in slices(count, 4096)]
+            )
             means[name] = np.average(own, axis=0, weights=data.final * has_code)
             effects.append((own - means[name]) * has_code[:, None])
             intercept = intercept + means[name]
@@ -196,7 +156,7 @@ class _Trainer:
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {
-            f"{i}.{name}": value.detach().numpy()
+            f"{i}.{name}": as_array(value)
             for i, weight in enumerate(self.weights)
             for name, value in {"weight": weight, **self.adam.state[weight]}.items()
         }
@@ -204,7 +164,9 @@ class _Trainer:
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         for i, weight in enumerate(self.weights):
             saved = {
-                key.split(".")[1]: torch.from_numpy(a) for key, a in arrays.items() if key.startswith(f"{i}.")
+                key.split(".")[1]: self.engine.tensor(a)
+                for key, a in arrays.items()
+                if key.startswith(f"{i}.")
             }
             weight.data = saved.pop("weight")
             self.adam.state[weight] = saved | {"step": saved["step"].reshape(())}

@@ -1,0 +1,118 @@
+"""A network on each dense block's code, for what its linear part and a few directions cannot hold."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from naim_ray.additive.rows import slices
+from naim_ray.fitting.fit_data import FitData
+from naim_ray.fitting.networks.engine import Drop, Engine, as_array, no_dropout
+from naim_ray.fitting.streams import Purpose, stream
+
+_WIDTH, _LAYERS, _BATCH = 128, 3, 128
+_LEARNING_RATE, _WEIGHT_DECAY = 3e-3, 0.3
+_STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.1, 10_000
+_STEPS_A_LOOK, _MOST_LOOKS = (20, 200), 150
+_PATIENCE, _SLOWINGS = 8, 2
+"""After as many looks without a gain, training goes on from its best weights at a third of the rate, or ends."""
+_SCALES = np.linspace(0, 2.5, 26)
+"""Feature dropout shrinks an effect, and overfitting inflates it."""
+
+
+class _Trainer:
+    def __init__(self, data: FitData, blocks: list[str], link: np.ndarray, weight: np.ndarray) -> None:
+        self.data, self.link, self.rng = data, link, stream(data.config.seed, Purpose.CODE_NETWORKS)
+        self.weight = weight
+        self.components = [data.components[block] for block in blocks]
+        # Whitened components would give the code's faintest directions the same say as its strongest.
+        self.scales = [each.spread / np.sqrt(np.mean(each.spread**2)) for each in self.components]
+        self.engine = Engine(data, [(len(scale), _WIDTH) for scale in self.scales], _LAYERS)
+        for network in self.engine.networks:
+            for last in network.layers[-1].parameters():
+                torch.nn.init.zeros_(last)
+        self.adam = torch.optim.AdamW(
+            self.engine.weights, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
+        )
+        # The validation rows are to judge the result, so some of the training groups decide when to stop.
+        group = np.arange(len(link)) if data.group is None else data.group
+        stops = (self.rng.random(group.max() + 1) < _STOPPING_SHARE)[group]
+        self.rows = np.flatnonzero((weight > 0) & ~stops)
+        self.stopping = self.rng.permutation(np.flatnonzero((weight > 0) & stops))[:_MOST_STOPPING_ROWS]
+        slope = data.family.slope(data.y, link, weight)
+        self.unit = float(np.sqrt(np.square(slope.score).sum() / np.square(slope.curvature).sum())) or 1.0
+        """The size of the working residuals, in which the networks' outputs are measured."""
+        self.score_unit = float(np.sqrt(np.mean(slope.score**2))) or 1.0
+
+    def _effects(self, rows: np.ndarray, drop: Drop = no_dropout) -> list[torch.Tensor]:
+        return [
+            network(own.values[rows] * scale, drop) * self.engine.tensor(own.present[rows, None])
+            for network, own, scale in zip(self.engine.networks, self.components, self.scales, strict=True)
+        ]
+
+    def _batches(self) -> Iterator[np.ndarray]:
+        while True:
+            order = self.rng.permutation(self.rows)
+            yield from (order[part] for part in slices(len(order), _BATCH))
+
+    def _step(self, batch: np.ndarray) -> None:
+        def score(output: np.ndarray) -> np.ndarray:
+            link = self.link[batch] + self.unit * output
+            return (
+                self.data.family.slope(self.data.y[batch], link, self.weight[batch]).score / self.score_unit
+            )
+
+        self.engine.find_gradients(batch, self.rng, self._effects, score)
+        torch.nn.utils.clip_grad_norm_(self.engine.weights, 10.0)
+        self.adam.step()
+
+    @torch.no_grad()
+    def _look(self) -> tuple[float, float]:
+        """The stopping rows' loss at the best scale, and that scale."""
+        data, rows = self.data, self.stopping
+        output = self.unit * as_array(self.engine.bias + sum(self._effects(rows)))
+        losses = [
+            self.weight[rows] @ data.family.loss(data.y[rows], self.link[rows] + s * output) for s in _SCALES
+        ]
+        return float(min(losses)), float(_SCALES[np.argmin(losses)])
+
+    def train(self) -> float:
+        """Leaves the best weights in place, and gives their scale."""
+        weights, batches = self.engine.weights, self._batches()
+        steps = int(np.clip(len(self.rows) // _BATCH, *_STEPS_A_LOOK))
+        (least, scale), best = self._look(), [each.detach().clone() for each in weights]
+        waited = slowings = 0
+        for look in range(1, _MOST_LOOKS + 1):
+            for batch in itertools.islice(batches, steps):
+                self._step(batch)
+            loss, own_scale = self._look()
+            waited += 1
+            if loss < least:
+                least, scale, best, waited = loss, own_scale, [each.detach().clone() for each in weights], 0
+            if waited == _PATIENCE >> bool(slowings) or look == _MOST_LOOKS:
+                for weight, kept in zip(weights, best, strict=True):
+                    weight.data.copy_(kept)
+                if not scale or slowings == _SLOWINGS:
+                    break
+                waited, slowings = 0, slowings + 1
+                self.adam.param_groups[0]["lr"] /= 3
+        return scale
+
+
+def train_networks(
+    data: FitData, blocks: list[str], link: np.ndarray, weight: np.ndarray
+) -> dict[str, list[np.ndarray]]:
+    """For each block, the layers of a network on its raw code that adds to `link` [n, k]; none without a gain."""
+    trainer = _Trainer(data, blocks, link, weight)
+    if not len(trainer.stopping) or not len(trainer.rows) or not (factor := trainer.unit * trainer.train()):
+        return {}
+    found = {}
+    for block, network, scale in zip(blocks, trainer.engine.networks, trainer.scales, strict=True):
+        first, *inner, last = network.arrays()
+        raw = (first[:, :-1] * scale) @ data.components[block].whiten.T
+        raw[:, -1] += first[:, -1]
+        if len(last) > 1:  # the classes' effects sum to zero
+            last = last - last.mean(axis=0)
+        found[block] = [raw, *inner, factor * last]
+    return found
