@@ -21,6 +21,7 @@ from naim_ray.data.tables.text import find_name
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 from naim_ray.report.paths import Route, manipulation, within_data
+from naim_ray.report.steering import Steering
 
 KIND, VERSION = "directions", 2
 """A file without attributes from words has version 1."""
@@ -95,7 +96,7 @@ class Directions:
         """For an audit of edits alone."""
         return cls(model.image_info.encoder_id, [], {}, 0)
 
-    @property
+    @cached_property
     def described(self) -> dict[int, Described]:
         """By index, the attributes from words."""
         arrays = self.arrays
@@ -210,9 +211,13 @@ class Directions:
         route = manipulation(
             picture, code, step, np.linspace(0, strength, steps), f"Change in {learned.name} ({unit})"
         )
-        return replace(
-            route, gauge=self.arrays["probe"][0][:, self.index(attribute)] if learned.detected else None
-        )
+        gauge = self.arrays["probe"][0][:, self.index(attribute)] if learned.detected else None
+        return replace(route, gauge=gauge, steering=None if method == "paper" else self._steering(attribute))
+
+    def _steering(self, attribute: str) -> Steering:
+        units = np.array([2 * each.spread if each.kind == "numeric" else 1 for each in self.attributes])
+        probes, vectors = self.arrays["probe"][0], self.arrays["calibrated"][0]
+        return Steering(probes / units, vectors * units[:, None], self.index(attribute))
 
     def strip(
         self,
@@ -245,8 +250,9 @@ class Directions:
 
         t = within_data(codes_at, ends, own, steps, reference)
         is_short = bool(np.ptp(t) < np.ptp(ends) * (1 - 1 / steps))
+        gauge = self.arrays["probe"][0][:, at]
         return Route(
-            t, codes_at(t), picture[None], code[None], axis, self.arrays["probe"][0][:, at], is_short
+            t, codes_at(t), picture[None], code[None], axis, gauge, is_short, self._steering(attribute)
         )
 
     @cached_property

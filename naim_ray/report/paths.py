@@ -1,6 +1,6 @@
 """Paths through image space: the codes along them, their frames, and the check that each carries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Literal, TypedDict
@@ -12,6 +12,7 @@ from naim_ray.bundle.reference import Reference
 from naim_ray.data.images.decoding import resize
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
+from naim_ray.report.steering import Steering
 
 if TYPE_CHECKING:
     from naim_ray.autoencoder.sampling.decoding import Decoder
@@ -36,6 +37,7 @@ class Route:
     """[d]: the weights that read the move off a code. By default the route's own direction."""
     stops_early: bool = False
     """Whether it was shortened to stay among the training codes."""
+    steering: Steering | None = None
 
     def readings(self, codes: np.ndarray) -> np.ndarray:
         return np.asarray(codes @ (self.codes[-1] - self.codes[0] if self.gauge is None else self.gauge))
@@ -85,6 +87,18 @@ def within_data(
     return np.r_[np.linspace(near[0], own, before + 1)[:-1], np.linspace(own, near[-1], steps - before)]
 
 
+def draw_between(decoder: "Decoder", routes: Sequence[Route], steps: int | None = None) -> list[np.ndarray]:
+    """The frames of several routes between two pictures each, in shared passes."""
+    from naim_ray.autoencoder.sampling.decoding import slerp
+
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([getattr(route, name) for route in routes])
+
+    ends = np.split(decoder.invert(joined("pictures"), joined("picture_codes"), steps), len(routes))
+    noise = np.concatenate([slerp(a, b, route.t) for (a, b), route in zip(ends, routes, strict=True)])
+    return np.split(decoder.decode(joined("codes"), noise, steps), np.cumsum([len(r.t) for r in routes])[:-1])
+
+
 def draw(
     decoder: "Decoder", route: Route, noise: Noise = "inverted", seed: int = 0, steps: int | None = None
 ) -> np.ndarray:
@@ -93,12 +107,23 @@ def draw(
     Inverted noise keeps the real pictures' details. With fresh noise, the same for every frame,
     whatever changes between frames comes from the code alone.
     """
-    from naim_ray.autoencoder.sampling.decoding import slerp
-
     if noise == "fresh":
         return decoder.decode(route.codes, decoder.fresh_noise(seed), steps)
-    ends = decoder.invert(route.pictures, route.picture_codes, steps)
-    return decoder.decode(route.codes, slerp(ends[0], ends[1], route.t) if len(ends) == 2 else ends, steps)
+    if len(route.pictures) == 2:
+        return draw_between(decoder, [route], steps)[0]
+    own_noise = decoder.invert(route.pictures, route.picture_codes, steps)
+    if not decoder.info.is_lean:
+        return decoder.decode(route.codes, own_noise, steps)
+    [origin] = route.picture_codes
+
+    def frames(moves: np.ndarray) -> np.ndarray:
+        return decoder.decode(origin + moves, own_noise, steps, origin=origin)
+
+    moves = route.codes - origin
+    if route.steering:
+        unmoved = decoder.encode(resize(route.pictures, decoder.size))
+        moves = route.steering.steered(moves, lambda tried: decoder.encode(frames(tried)) - unmoved)
+    return frames(moves)
 
 
 class PathRecord(TypedDict):

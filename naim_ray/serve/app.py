@@ -67,9 +67,9 @@ def backend(
     config: ServeConfig, rollout: Rollout | None = None
 ) -> tuple[serve.Application, serve.Application, serve.Application]:
     """The predictors, the decoders and the coordinator."""
-    # One slot is left for paths and probes, and on a decoder two beyond those that a job may take.
+    # One slot is left for paths and probes, and on a decoder two beyond those that jobs may take.
     predictors = _autoscaled(config.predictor, 1.25, BATCHES_PER_REPLICA + 1)
-    decoders = _autoscaled(config.decoder, 1, config.decoder.max_replicas + 2)
+    decoders = _autoscaled(config.decoder, 1, config.decoder.rows_at_once + 2)
     predictor = serve.deployment(Predictor, **predictors).bind(config, rollout)
     decoder = serve.deployment(
         DecoderReplica, name="Decoder", graceful_shutdown_timeout_s=config.limits.path_seconds, **decoders

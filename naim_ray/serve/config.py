@@ -52,6 +52,18 @@ class DecoderConfig(Scaling):
     device: Literal["auto", "cpu", "cuda"] = Field(
         "auto", description="Where the decoder runs. `cuda` fails if it cannot; `auto` falls back to the CPU."
     )
+    batch_rows: int | None = Field(
+        None, ge=1, description="A job's rows that are drawn together. Default: 8 on a GPU, else 1."
+    )
+
+    @property
+    def rows_a_pass(self) -> int:
+        return self.batch_rows or (8 if self.gpus else 1)
+
+    @property
+    def rows_at_once(self) -> int:
+        """Of all jobs together: enough to start every decoder, too few to crowd one."""
+        return self.max_replicas * self.rows_a_pass
 
 
 class Limits(Settings):

@@ -78,7 +78,12 @@ class ManipulateRequest(PathOptions):
     image: Image
     attribute: str = Field(description="One of the served directions.")
     method: Method = Field("calibrated", description="How one unit is defined.")
-    strength: float = Field(1.0, gt=0, le=10, description="How many units the path reaches.")
+    strength: float | None = Field(
+        1.0,
+        gt=0,
+        le=10,
+        description="How many units the path reaches. `null`: from absent to present, through the image.",
+    )
     reverse: bool = Field(False, description="Move against the attribute: `t` falls from 0 to −`strength`.")
 
 

@@ -1,6 +1,7 @@
 """Calls to the other deployments, which outlive a replica's death."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -52,14 +53,16 @@ async def within(seconds: float, work: Awaitable[T]) -> T:
 class Replicas:
     predictor: DeploymentHandle
     decoder: DeploymentHandle
-    for_job: bool = False
+    job_slots: asyncio.Semaphore | None = None
+    """For the jobs' calls: the paths that they may have at the decoders."""
     _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Waiting paths must not fill the predictors' slots."""
 
     async def draw(
         self, release: Release, route: Route, noise: Noise = "inverted", seed: int = 0
     ) -> np.ndarray:
-        return await call(self.decoder.draw, release, route, noise, seed, self.for_job)
+        async with self.job_slots or contextlib.nullcontext():
+            return await call(self.decoder.draw, release, route, noise, seed, bool(self.job_slots))
 
     async def explain(self, release: Release, request: ExplainRequest) -> dict[str, Any]:
         async with self._one_at_a_time:

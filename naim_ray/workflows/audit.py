@@ -118,7 +118,8 @@ def audit_table(
     files = codes.files_by_row(str(model.photo))
     seen = scan(images, work, runner, lambda done, *_: progress(len(images.chunks) + done, count, "grouping"))
     rows = replace(rows, group=group_hashes(model, table, seen, column.owners))
-    rows, layout = with_checks(rows, layout, directions, table, row_digests(len(table), seen, column.owners))
+    digests = row_digests(len(table), seen, column.owners)
+    rows, layout = with_checks(rows, layout, directions, table, digests)
     table.notices.extend(
         table_warnings(
             model.familiar, table, rows.x, ({str(model.photo): read_codes([path])} for path in files)
@@ -131,10 +132,7 @@ def audit_table(
     )
     parts = _store_parts(rows, files, folder)
     sample = draw_sample(parts, config.seed)
-    findings: Findings = {
-        "rows": int((row_digests(len(table), seen, column.owners) > 0).sum()),
-        "attributes": {},
-    }
+    findings: Findings = {"rows": int((digests > 0).sum()), "attributes": {}}
     if audit.names:
         findings = audit.over_parts(
             parts,

@@ -39,3 +39,25 @@ def awake():
         return network
 
     return wake
+
+
+@pytest.fixture(scope="session")
+def source(tmp_path_factory):
+    import torch
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    config = Dinov2Config(
+        hidden_size=16, num_hidden_layers=2, num_attention_heads=2, patch_size=4, image_size=64
+    )
+    config.initializer_range = 0.2
+    Dinov2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("source"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def imported(source, tmp_path_factory):
+    from naim_ray.encoders.pretrained import import_pretrained
+
+    import_pretrained(source, out := tmp_path_factory.mktemp("imported"))
+    return out

@@ -29,7 +29,7 @@ def test_every_presets_networks_fit_together(name):
     with torch._subclasses.FakeTensorMode(), torch.no_grad():
         encoder, unet = build_networks(recipe)
         signal = torch.empty(2, 3, recipe.size, recipe.size)
-        guide = unet.guide(encoder(signal))
+        guide = unet.guide(encoder(signal) if encoder else torch.empty(2, recipe.code_size))
         assert unet(unet.detail(signal, guide), torch.zeros(2), guide).shape == signal.shape
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from transformers import Dinov2Config, Dinov2Model
+from transformers import Dinov2Model
 
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.autoencoder.presets import resolve
@@ -10,28 +10,10 @@ from naim_ray.autoencoder.pretraining.loop import pretrain
 from naim_ray.autoencoder.sampling.decoding import Decoder
 from naim_ray.data import synth
 from naim_ray.encoders.folder import check_pretrained, is_pretrained, read_info
-from naim_ray.encoders.pretrained import import_pretrained
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
 
 PICTURES = synth.draw("colors", np.random.default_rng(0).random((40, 3)), 36)
-
-
-@pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    torch.manual_seed(0)
-    config = Dinov2Config(
-        hidden_size=16, num_hidden_layers=2, num_attention_heads=2, patch_size=4, image_size=64
-    )
-    config.initializer_range = 0.2
-    Dinov2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("source"))
-    return folder
-
-
-@pytest.fixture(scope="module")
-def imported(source, tmp_path_factory):
-    import_pretrained(source, out := tmp_path_factory.mktemp("imported"))
-    return out
 
 
 def test_codes_are_the_models_class_token_and_mean_patch(source, imported):

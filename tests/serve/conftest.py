@@ -62,7 +62,7 @@ def service(tiny, data, tmp_path_factory):
         "directions": tiny.directions,
         "roots": [data.root],
         "predictor": {"max_replicas": 1, "cpus": 1},
-        "decoder": {"max_replicas": 1, "cpus": 1},
+        "decoder": {"max_replicas": 1, "cpus": 1, "batch_rows": 3},
         "limits": {"body_bytes": 1_000_000, "rows": 64, "pixels": 250_000, "steps": 12, "queued_paths": 4},
         "schedules": [schedule, lost],
     }

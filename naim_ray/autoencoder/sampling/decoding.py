@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -12,13 +13,14 @@ from naim_ray.autoencoder.architecture.saving import load_unet
 from naim_ray.autoencoder.sampling.diffusion import LEVELS
 from naim_ray.autoencoder.sampling.sampler import PIXELS, Sampler
 from naim_ray.cuda import auto_device, cuda_problem
+from naim_ray.data.images.decoding import resize
 from naim_ray.encoders.folder import open_folder
 from naim_ray.encoders.pixels import to_pictures, to_signal
-from naim_ray.encoders.runtime import check_pictures
+from naim_ray.encoders.runtime import OnnxEncoder, check_pictures
 from naim_ray.errors import InputError
 from naim_ray.io.storage import PathLike
 
-STEPS = 20
+STEPS, LEAN_STEPS = 20, 12
 ORIGINAL_STEPS = 50
 """Plain DDIM needs more: the original reports an SSIM of 0.927 at 20 steps and 0.978 at 50."""
 
@@ -34,11 +36,22 @@ class Decoder:
             device = auto_device()
         if device.partition(":")[0] not in PIXELS or (device != "cpu" and cuda_problem()):
             raise InputError(f'The decoder cannot run on "{device}" here. Choose "cpu" or "auto".')
-        self.device = torch.device(device)
+        self.device, self._local = torch.device(device), local
         unet = load_unet(local).to(self.device, memory_format=torch.channels_last)
         self.sampler = Sampler(unet, DDIMScheduler.from_pretrained(os.path.join(local, "scheduler")))
         self.size: int = unet.size
-        self.steps = ORIGINAL_STEPS if unet.original else STEPS
+        self.steps = ORIGINAL_STEPS if unet.original else LEAN_STEPS if self.info.is_lean else STEPS
+
+    @cached_property
+    def _encoder(self) -> OnnxEncoder:
+        provider = "auto" if self.device.type == "cuda" else "cpu"
+        return OnnxEncoder(
+            self._local, provider=provider, threads=torch.get_num_threads(), gpu=self.device.index or 0
+        )
+
+    def encode(self, frames: np.ndarray) -> np.ndarray:
+        """The codes of frames, uint8 [n, size, size, 3]."""
+        return self._encoder.encode(resize(frames, self.info.size))
 
     def fresh_noise(self, seed: int) -> np.ndarray:
         """Noise [1, 3, size, size] that knows nothing of any picture."""
@@ -57,14 +70,24 @@ class Decoder:
             np.empty((len(codes), 3, self.size, self.size), np.float32),
         )
 
-    def decode(self, codes: np.ndarray, noise: np.ndarray, steps: int | None = None) -> np.ndarray:
-        """Pictures, uint8 [n, size, size, 3], of codes [n, d] and of one noise for all or one for each."""
+    def decode(
+        self, codes: np.ndarray, noise: np.ndarray, steps: int | None = None, origin: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Pictures, uint8 [n, size, size, 3], of codes [n, d] and of one noise for all or one for each.
+
+        Guidance brings out how they differ from the code `origin` [d], at twice the cost.
+        """
         steps = self._check(codes, steps)
+        if origin is not None:
+            self._check(origin[None], steps)
+        away_from = (
+            None if origin is None else torch.tensor(origin[None], dtype=torch.float32, device=self.device)
+        )
         shape = (len(codes), 3, self.size, self.size)
         if noise.shape not in (shape, (1, *shape[1:])) or not np.isfinite(noise).all():
             raise InputError(f"Noise must be finite and {list(shape)} or one such, not {list(noise.shape)}.")
         return self._in_batches(
-            lambda x, z: to_pictures(self.sampler.decode(x.float(), z, steps)),
+            lambda x, z: to_pictures(self.sampler.decode(x.float(), z, steps, away_from)),
             np.broadcast_to(noise, shape),
             codes,
             np.empty((len(codes), self.size, self.size, 3), np.uint8),

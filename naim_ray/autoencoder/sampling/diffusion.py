@@ -13,6 +13,8 @@ from diffusers.schedulers.scheduling_ddim import DDIMScheduler
 from torch import Tensor
 
 LEVELS = 1000
+_LEAN_TOP = 970
+"""Beyond this timestep, a path bends too sharply to be retraced in a few steps."""
 
 Level = tuple[int, float]
 """A timestep and its angle."""
@@ -29,11 +31,14 @@ def build_scheduler(original: bool) -> DDIMScheduler:
     )
 
 
-def levels(scheduler: DDIMScheduler, steps: int) -> list[Level]:
+def levels(scheduler: DDIMScheduler, steps: int, lean: bool = False) -> list[Level]:
     """The `steps` + 1 levels of a path, from the clean end to the noisy one."""
     angles = scheduler.alphas_cumprod.double().sqrt().acos().tolist()
     if scheduler.config["prediction_type"] == "epsilon":
         timesteps = np.arange(steps + 1) * (LEVELS - 1) // steps
+    elif lean:  # a photo's broad colours, which a pretrained code hardly tells, are settled at the noisy end
+        room = max(_LEAN_TOP - steps, 0)
+        timesteps = np.arange(steps + 1) + np.rint(room * np.sin(np.linspace(0, math.pi / 2, steps + 1)))
     else:  # closer together at low noise, where the path bends most
         timesteps = np.arange(steps + 1) + np.rint((LEVELS - 1 - steps) * np.linspace(0, 1, steps + 1) ** 1.5)
     return [(int(t), angles[int(t)]) for t in timesteps]

@@ -9,7 +9,8 @@ import torch
 from diffusers.schedulers.scheduling_ddim import DDIMScheduler
 from torch import Tensor
 
-from naim_ray.autoencoder.architecture.denoiser import Denoiser
+from naim_ray.autoencoder.architecture.denoiser import Denoiser, Guide
+from naim_ray.autoencoder.architecture.lean import LeanUNet
 from naim_ray.autoencoder.architecture.networks import half_precision
 from naim_ray.autoencoder.sampling.diffusion import Level, integrate, levels
 
@@ -17,6 +18,9 @@ PIXELS = {"cpu": 1 << 16, "cuda": 1 << 20}
 """The most that a batch should hold."""
 GRAPHS = 8
 """How many CUDA graphs are kept. Together they hold about the memory of the largest pass."""
+GUIDANCE = 2.0
+GUIDED_BELOW = 900
+"""The timestep from which on there is no guidance. Near pure noise it would only change a picture's exposure."""
 
 
 class _Graph:
@@ -61,48 +65,72 @@ class Sampler:
         # Near pure noise, a noise-predicting network's velocity is too uncertain to extrapolate.
         self.second_order = not unet.original if second_order is None else second_order
         self._half = half_precision(unet, unet.device)
-        self._graphs: dict[tuple[int, int, bool, bool], _Graph] | None = (
+        self._graphs: dict[tuple[int, ...], _Graph] | None = (
             {} if graphs and unet.device.type == "cuda" else None
         )
         self._lock = threading.Lock()
 
     def invert(self, signal: Tensor, codes: Tensor, steps: int) -> Tensor:
-        return self._run(signal, codes, steps, True)
+        return self._run(steps, True, signal, codes)
 
-    def decode(self, noise: Tensor, codes: Tensor, steps: int) -> Tensor:
-        return self._run(noise, codes, steps, False)
+    def decode(self, noise: Tensor, codes: Tensor, steps: int, origin: Tensor | None = None) -> Tensor:
+        """With guidance away from the code `origin` [1, code_size], if there is one."""
+        return self._run(steps, False, noise, codes, *(() if origin is None else (origin,)))
 
     @torch.no_grad()
-    def _run(self, x: Tensor, codes: Tensor, steps: int, invert: bool) -> Tensor:
+    def _run(self, steps: int, invert: bool, x: Tensor, *codes: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
-        path = levels(self.scheduler, steps)
+        path = levels(self.scheduler, steps, isinstance(self.unet, LeanUNet))
         if self._graphs is None:
-            return self._integrate(path, invert, x, codes)
-        key = (len(x), steps, invert, self.second_order)
+            return self._integrate(path, invert, x, *codes)
+        key = (len(x), len(codes), steps, invert, self.second_order)
         with self._lock, torch.cuda.device(x.device):
             graph = self._graphs.pop(key, None) or _Graph(
                 partial(self._integrate, path, invert),
                 x,
-                codes,
+                *codes,
                 beside=next(iter(self._graphs.values()), None),
             )
             self._graphs[key] = graph
             if len(self._graphs) > GRAPHS:
                 del self._graphs[next(iter(self._graphs))]  # the one unused for longest
-            return graph(x, codes)
+            return graph(x, *codes)
 
-    def _integrate(self, path: list[Level], invert: bool, x: Tensor, codes: Tensor) -> Tensor:
+    def _velocity(self, guide: Guide, x: Tensor, level: Level) -> Tensor:
+        timestep, angle = level
+        predicted = self.unet(x, torch.full((len(x),), timestep, device=x.device), guide)
+        return (predicted - math.sin(angle) * x) / math.cos(angle) if self.unet.original else predicted
+
+    def _guided(self, guide: Guide, origin: Guide, x: Tensor, level: Level) -> Tensor:
+        """Classifier-free guidance (Ho and Salimans), with the photo's own code in the place of no code.
+
+        It is nothing at that code, so the photo itself comes back as it was.
+        """
+        own, spread = self._velocity(guide, x, level), self.unet.spread
+        if level[0] >= GUIDED_BELOW:
+            return own
+        cos, sin = math.cos(level[1]), math.sin(level[1])
+        # The same noisy picture, as detail around the origin's sketch.
+        there = x + cos * (guide.sketch - origin.sketch) / spread
+        unmoved = origin.sketch + spread * (cos * there - sin * self._velocity(origin, there, level))
+        moved = guide.sketch + spread * (cos * x - sin * own)
+        wanted = unmoved.lerp(moved, GUIDANCE).clamp(moved.clamp(max=-1), moved.clamp(min=1))
+        return own - (wanted - moved) / (spread * sin)
+
+    def _integrate(
+        self, path: list[Level], invert: bool, x: Tensor, codes: Tensor, origin: Tensor | None = None
+    ) -> Tensor:
         unet = self.unet
-
-        def velocity(x: Tensor, level: Level) -> Tensor:
-            timestep, angle = level
-            predicted = unet(x, torch.full((len(x),), timestep, device=x.device), guide)
-            return (predicted - math.sin(angle) * x) / math.cos(angle) if unet.original else predicted
-
         # The cache of cast weights would outlive a graph's recording.
-        with torch.autocast(x.device.type, self._half, enabled=self._half is not None, cache_enabled=False):
+        is_cached = self._graphs is None
+        with torch.autocast(
+            x.device.type, self._half, enabled=self._half is not None, cache_enabled=is_cached
+        ):
             guide = unet.guide(codes)
+            velocity = partial(self._velocity, guide)
             if invert:
                 return integrate(velocity, unet.detail(x, guide), path, second_order=self.second_order)
+            if origin is not None:
+                velocity = partial(self._guided, guide, unet.guide(origin))
             detail = integrate(velocity, x, path[::-1], second_order=self.second_order)
         return guide.sketch + unet.spread * detail

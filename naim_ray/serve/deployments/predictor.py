@@ -150,13 +150,16 @@ class Predictor:
         codes = reader.encoder.encode(np.stack(pictures))
         if not isinstance(options, ManipulateRequest):
             return interpolation(np.stack(pictures), codes, options.steps), info.has_decoder
-        route = self._releases.directions(release).route(
+        strength, reference = options.strength, reader.model.focus(options.column).reference
+        assert reference is not None
+        route = self._releases.directions(release).strip(
             options.attribute,
             pictures[0],
             codes[0],
             options.steps,
-            method=options.method,
-            strength=-options.strength if options.reverse else options.strength,
+            reference,
+            options.method,
+            -(strength or 1) if options.reverse else strength,
         )
         return route, info.has_decoder
 

@@ -18,7 +18,7 @@ function viewer(model, path, output) {
   const frame = el("img", { class: "frame", alt: "The picture at this position", hidden: !sources.length });
   const { axis, t, effect, reencoded_effect, far_from_training } = path, scale = scaleChoice(model, draw);
   const request = () => ({ kind: "path", axis, t, effect, reencoded_effect, far_from_training, output, on_link: scale.value() });
-  const slider = el("input", { type: "range", min: 0, max: t.length - 1, value: t.indexOf(0), oninput: show });
+  const slider = el("input", { type: "range", min: 0, max: t.length - 1, value: Math.max(t.indexOf(0), 0), oninput: show });
   const shown = el("div"), reading = el("output");
   let curve;
   function draw() {
@@ -51,7 +51,7 @@ export function paths(model) {
   if (!model.image) return note("This model reads no image.");
   const first = photo("From: drop a photo, or choose one"), second = photo("To: a second photo");
   const towards = select([["", "a second photo"], ...model.attributes.map((name) => [name, `the attribute ${name}`])], { onchange: offer });
-  const strength = numberField("Strength: how many units to move, up to 10", { value: 1, required: true }, { min: 0.01, max: 10 });
+  const strength = numberField("Strength: units to move, up to 10. Blank: from absent to present", {}, { min: 0.01, max: 10 });
   const reverse = el("input", { type: "checkbox" }), reverseText = el("span");
   function offer() {
     const alongAttribute = towards.value !== "";

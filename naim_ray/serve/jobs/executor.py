@@ -131,7 +131,7 @@ class JobExecutor:
             return self.start(self.replicas.path(job.release, images, request))
 
         file = storage.join(out, f"paths.{request.format}")
-        at_once = self.config.decoder.max_replicas
+        at_once = self.config.decoder.rows_at_once
         return interpolate_table(starts, end, path, at_once, file, storage.join(out, WORK), progress)
 
     def _audit(

@@ -34,7 +34,7 @@ def _contents(images: ImageColumn | bytes) -> Iterator[Content]:
 
 
 def _answers(asked: Iterator[Future[Any]], at_once: int) -> Iterator[Future[Any]]:
-    """The futures in order, with `at_once` under way: enough to start every decoder, too few to crowd one."""
+    """The futures in order, with `at_once` under way."""
     under_way: deque[Future[Any]] = deque()
     try:
         for future in asked:

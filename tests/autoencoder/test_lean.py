@@ -1,0 +1,110 @@
+"""The decoder for a pretrained encoder, with its optimiser, its guidance and the steering of its strips."""
+
+import numpy as np
+import pytest
+import torch
+
+from naim_ray.autoencoder.config import AutoencoderConfig
+from naim_ray.autoencoder.presets import resolve
+from naim_ray.autoencoder.pretraining.batches import ImageArray
+from naim_ray.autoencoder.pretraining.loop import pretrain
+from naim_ray.autoencoder.pretraining.muon import orthogonalised
+from naim_ray.autoencoder.sampling.decoding import Decoder
+from naim_ray.data import synth
+from naim_ray.encoders.folder import read_info
+from naim_ray.errors import InputError
+from naim_ray.io import manifest
+from naim_ray.report.paths import draw, manipulation
+from naim_ray.report.steering import Steering
+
+COLOURS = np.random.default_rng(0).random((200, 3))
+PICTURES = synth.draw("colors", COLOURS, 36)
+
+
+def small(imported, **changes):
+    recipe = resolve(AutoencoderConfig(), gpus=0, start_from=read_info(imported))
+    shapes = {"frame_size": 16, "widths": (16, 16), "embed_width": 32, "batch": 16, "learning_rate": 5e-3}
+    return recipe.replace(**shapes | changes)
+
+
+@pytest.fixture(scope="module")
+def decoder(imported, tmp_path_factory):
+    out = tmp_path_factory.mktemp("lean")
+    pretrain(ImageArray(PICTURES[8:]), small(imported, steps=200), out, start_from=imported)
+    return Decoder(out)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "name"), [(0, "cpu-decoder-64"), (1, "gpu-decoder-64"), (8, "gpu-decoder-128")]
+)
+def test_a_pretrained_encoder_gets_it_on_any_hardware(imported, gpus, name):
+    recipe = resolve(AutoencoderConfig(), gpus=gpus, start_from=read_info(imported))
+    assert (recipe.name, recipe.lean, recipe.size) == (name, True, 36)
+
+
+def test_it_is_refused_without_one(tmp_path):
+    recipe = resolve(AutoencoderConfig(preset="cpu-decoder-64"), gpus=0)
+    with pytest.raises(InputError, match="decoder for a pretrained encoder"):
+        pretrain(ImageArray(PICTURES), recipe, tmp_path)
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_muon_evens_out_the_singular_values_and_keeps_the_directions(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    torch.testing.assert_close(left.T @ orthogonalised(7 * matrix) @ right.T, torch.eye(8), atol=0.35, rtol=0)
+
+
+def test_a_resumed_run_equals_an_unbroken_one_and_has_a_format_of_its_own(imported, tmp_path):
+    def stop(done, total, note):
+        if done == 4:
+            raise KeyboardInterrupt
+
+    images, recipe = ImageArray(PICTURES[:20]), small(imported, steps=8, checkpoint_every=4)
+    with pytest.raises(KeyboardInterrupt):
+        pretrain(images, recipe, tmp_path / "resumed", start_from=imported, progress=stop)
+    for name in ("resumed", "whole"):
+        pretrain(images, recipe, tmp_path / name, start_from=imported)
+    resumed, whole = (manifest.peek_json(tmp_path / name / "manifest.json") for name in ("resumed", "whole"))
+    assert resumed["checksums"] == whole["checksums"] and whole["format_version"] == 3
+    assert resolve(AutoencoderConfig(), gpus=0, start_from=read_info(tmp_path / "whole")).widths == (16, 16)
+
+
+def test_guidance_enlarges_a_move_and_leaves_the_photo_itself_alone(decoder):
+    photo, (code,) = PICTURES[:1], decoder.encode(PICTURES[:1])
+    route = manipulation(photo[0], code, decoder.encode(PICTURES[1:2])[0] - code, np.array([0, 0.4]), "")
+    plain, guided = decoder.decode(route.codes, decoder.invert(photo, code[None])), draw(decoder, route)
+    assert np.abs(guided[0].astype(int) - photo[0, 0, 0]).mean() < 4
+    assert np.abs(guided[0].astype(int) - plain[0]).max() <= 1
+    moved = [np.abs(frames[1].astype(int) - frames[0]).mean() for frames in (plain, guided)]
+    assert moved[1] > 1.1 * moved[0]
+
+
+@pytest.mark.parametrize("doses", [[-0.3, 0, 0.35, 0.7], [0, 0.5, 1], [-1, 0]])
+def test_steering_makes_up_for_a_decoder_that_shows_too_little_and_drags_another_attribute(doses):
+    vectors = np.array([[1.0, 0, 1], [0, 2, 0]])
+    steering, response = Steering(np.linalg.pinv(vectors), vectors, 0), np.array([[0.6, 0.2], [0, 1]])
+
+    def shown(moves):
+        return moves @ steering.probes @ response @ vectors
+
+    moves = steering.steered(np.outer(doses, vectors[0]), shown)
+    np.testing.assert_allclose(shown(moves) @ steering.probes, np.outer(doses, [1, 0]), atol=0.06)
+    assert not moves[doses.index(0)].any()
+
+
+def test_a_run_that_began_under_another_automatic_preset_is_still_that_run(imported, naim, tmp_path):
+    synth.write("colors", "linear", 12, 36, 0, str(tmp_path / "data"))
+    command = [
+        "pretrain",
+        "--images",
+        tmp_path / "data/images",
+        "--autoencoder",
+        imported,
+        "--out",
+        tmp_path / "ae",
+    ]
+    command += ["--set", "autoencoder.steps=2"]
+    status, printed = naim(*command, "--preset", "cpu-32")
+    assert status == 0 and "Encoding images" in printed, printed
+    assert naim(*command)[0] == 0 and read_info(tmp_path / "ae").frame_size == 32
