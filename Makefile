@@ -27,15 +27,20 @@ test: $(READY) tools
 test-slow: $(READY) tools
 	$(BIN)/pytest -m slow
 
-# Every GPU test and benchmark. With FACES=DIR, a folder of aligned CelebA pictures, also those on faces.
+# Every GPU test and benchmark. With FACES=DIR, a folder of aligned CelebA pictures, also those on faces,
+# and with their list_attr_celeba.txt as ATTRIBUTES, the filmstrips.
 gpu: $(READY)
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch can use no GPU here.')"
 	$(BIN)/pytest tests/gpu
 	$(BIN)/python -m benchmarks.gpu filmstrip memory
 	$(BIN)/python -m benchmarks.gpu train
 	$(BIN)/python -m benchmarks.gpu_scaling
+	$(BIN)/python -m benchmarks.networks
 	$(BIN)/naim demo --out runs/gpu/demo
 	$(BIN)/python -m benchmarks.gpu_agreement runs/gpu/demo/data/images runs/gpu/demo/model/autoencoder
+ifdef ATTRIBUTES
+	$(BIN)/python -m benchmarks.strips faces "$(FACES)" runs/gpu/strips --attributes "$(ATTRIBUTES)" --steps $(FACE_STEPS)
+endif
 ifdef FACES
 	$(BIN)/python -m benchmarks.faces "$(FACES)" runs/gpu/faces --preset gpu-64 --steps $(FACE_STEPS) --runs tuned baseline
 	$(BIN)/python -m benchmarks.gpu_agreement "$(FACES)" runs/gpu/faces/tuned dinov2-small --count 256

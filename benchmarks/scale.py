@@ -3,6 +3,7 @@
 python -m benchmarks.scale images --model MODEL --directions FILE   # a model of generated squares
 python -m benchmarks.scale codes
 python -m benchmarks.scale commands --table california.csv.gz --target median_house_value
+python -m benchmarks.scale small --model MODEL   # 2,000 tiny photos, with that model's encoder
 """
 
 import argparse
@@ -127,12 +128,37 @@ def commands(args: argparse.Namespace, folder: Path) -> None:
     print(f"train / (2 × fit + Ray's start): {seconds['naim train'] / allowed:.2f}")
 
 
+def small(args: argparse.Namespace, folder: Path) -> None:
+    from naim_ray.data import synth
+
+    synth.write("squares", "linear", 2000, 32, 0, str(folder))
+    table, encoder = folder / "table.csv", Path(args.model) / "autoencoder"
+    fit = (
+        "import os, sys, pandas, naim_ray; os.chdir(sys.argv[1]); t = pandas.read_csv('table.csv'); y = t.pop('y');"
+        "naim_ray.NAIMRegressor('image', autoencoder=sys.argv[2], traits=False).fit(t, y)"
+    )
+    train = ("--table", table, "--target", "y", "--image", "image", "--autoencoder", encoder)
+    uncached = ("env", "NAIM_CODE_CACHE_MB=0")
+    seconds = [
+        measure(*uncached, *NAIM, "train", *train, "--set", "traits.enabled=false", "--out", folder / "run")[
+            1
+        ],
+        measure(*uncached, sys.executable, "-c", fit, folder, encoder.absolute())[1],
+    ]
+    ratio = f"{seconds[0] / seconds[1]:.2f}"
+    print_table(
+        ["naim train, CPU s", "NAIMRegressor.fit", "Ratio"], [[*(f"{s:.1f}" for s in seconds), ratio]]
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["images", "codes", "commands"])
+    parser.add_argument("what", choices=["images", "codes", "commands", "small"])
     for flag in ("--model", "--directions", "--table", "--target"):
         parser.add_argument(flag)
     parser.add_argument("--rows", type=int, default=20_000, help="the smaller number of images")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        {"images": images, "codes": codes, "commands": commands}[arguments.what](arguments, Path(scratch))
+        {"images": images, "codes": codes, "commands": commands, "small": small}[arguments.what](
+            arguments, Path(scratch)
+        )

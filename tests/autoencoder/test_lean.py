@@ -10,6 +10,8 @@ from naim_ray.autoencoder.pretraining.batches import ImageArray
 from naim_ray.autoencoder.pretraining.loop import pretrain
 from naim_ray.autoencoder.pretraining.muon import orthogonalised
 from naim_ray.autoencoder.sampling.decoding import Decoder
+from naim_ray.cli.pretrain import _as_begun
+from naim_ray.config import Config
 from naim_ray.data import synth
 from naim_ray.encoders.folder import read_info
 from naim_ray.errors import InputError
@@ -93,6 +95,20 @@ def test_steering_makes_up_for_a_decoder_that_shows_too_little_and_drags_another
     assert not moves[doses.index(0)].any()
 
 
+def test_an_unfinished_run_of_the_first_release_keeps_its_automatic_preset(imported, tmp_path):
+    def stop(done, total, note):
+        if done == 1:
+            raise KeyboardInterrupt
+
+    config = Config(autoencoder=AutoencoderConfig(batch=2, checkpoint_every=1))
+    assert _as_begun(config, str(tmp_path), None, str(imported)).preset == "auto"
+    recipe = resolve(config.autoencoder.replace(preset="cpu-32"), gpus=0, start_from=read_info(imported))
+    with pytest.raises(KeyboardInterrupt):
+        pretrain(ImageArray(PICTURES[:2]), recipe, tmp_path, start_from=imported, progress=stop)
+    assert _as_begun(config, str(tmp_path), None, str(imported)).preset == "cpu-32"
+
+
+@pytest.mark.slow
 def test_a_run_that_began_under_another_automatic_preset_is_still_that_run(imported, naim, tmp_path):
     synth.write("colors", "linear", 12, 36, 0, str(tmp_path / "data"))
     command = [

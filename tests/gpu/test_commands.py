@@ -78,7 +78,7 @@ def task(folder, path):
     Path(path).write_text(f"{shared_encoder(folder, read_info(folder).encoder_id).provider} {len(ray.get_gpu_ids())}")
 
 folder, work = sys.argv[1:]
-with Cluster(RayConfig(cpus=4, gpus=1), work) as cluster:
+with Cluster(RayConfig(cpus=4, gpus=1, fit_workers=1), work) as cluster:
     list(cluster.encode(task, [(folder, f"{work}/part-{part}") for part in range(3)]))
 """
 
