@@ -21,6 +21,7 @@ class Purpose(IntEnum):
     GAIN = 7
     NOISE = 8
     CODE_NETWORKS = 9
+    CURVATURE = 10
 
 
 def stream(seed: int, purpose: Purpose, *step: int) -> np.random.Generator:

@@ -2,22 +2,53 @@
 
 import numpy as np
 
+from naim_ray.additive.rows import slices
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
+from naim_ray.fitting.process_group import share
+from naim_ray.fitting.streams import Purpose, stream
 
-_FEWEST_ROWS = 1000
+_FEWEST_ROWS, _MOST_TESTED, _ALWAYS_FROM = 1000, 6000, 20_000
+_HINT = 2.0
 _SURE = 2.5  # standard errors of validation loss that count as clear
+
+
+def _curvature_z(state: FitState, block: str) -> float:
+    """How far the residuals of rows with like codes agree, in standard errors: a score test with a cubic kernel.
+
+    Rows of one group agree for other reasons, and are not compared.
+    """
+    data, components = state.data, state.data.components[block]
+    rows = np.flatnonzero(components.present & (data.train > 0))
+    rows = stream(data.config.seed, Purpose.CURVATURE).permutation(rows)[:_MOST_TESTED]
+    codes = components.values[rows] * (components.spread / np.linalg.norm(components.spread)).astype(
+        np.float32
+    )
+    scores, group = state.slope(data.train).score[rows], rows if data.group is None else data.group[rows]
+    scores = ((scores - scores.mean(axis=0)) / (scores.std() or 1)).astype(np.float32)
+    total = squares = 0.0
+    for part in slices(len(rows), 512):
+        products = codes[part] @ codes.T
+        kernel = products * products * (1 + products)
+        terms = (kernel - kernel.mean()) * (scores[part] @ scores.T) * (group[part, None] != group)
+        total, squares = total + float(terms.sum()), squares + float(np.square(terms).sum())
+    return total / np.sqrt(2 * squares + 1e-300)
+
+
+def _is_promising(state: FitState, block: str) -> bool:
+    """Loading torch and trying a network would take longer than the rest of a small fit."""
+    data = state.data
+    count = np.count_nonzero(data.components[block].present & (data.train > 0))
+    if not _FEWEST_ROWS <= count < _ALWAYS_FROM:
+        return count >= _ALWAYS_FROM
+    return bool(share(data.processes, lambda _: np.array([_curvature_z(state, block)]), [(1,)])[0][0] > _HINT)
 
 
 def add_networks(state: FitState) -> FitState:
     """With networks on the codes, if held-out groups clearly favour them."""
     data = state.data
-    blocks = [
-        block
-        for block in data.flexible
-        if np.count_nonzero(data.components[block].present & (data.train > 0)) >= _FEWEST_ROWS
-    ]
-    if not blocks or not len(data.held) or data.has_few_groups:
+    can_judge = len(data.held) and not data.has_few_groups
+    if not (blocks := [block for block in data.flexible if can_judge and _is_promising(state, block)]):
         return state
     from naim_ray.fitting.networks.codes import train_networks  # it needs torch
 
