@@ -216,8 +216,7 @@ class Directions:
 
     def _steering(self, attribute: str) -> Steering:
         units = np.array([2 * each.spread if each.kind == "numeric" else 1 for each in self.attributes])
-        probes, vectors = self.arrays["probe"][0], self.arrays["calibrated"][0]
-        return Steering(probes / units, vectors * units[:, None], self.index(attribute))
+        return Steering(self.arrays["probe"][0] / units, self.index(attribute))
 
     def strip(
         self,

@@ -119,11 +119,10 @@ def draw(
     def frames(moves: np.ndarray) -> np.ndarray:
         return decoder.decode(origin + moves, own_noise, steps, origin=origin)
 
-    moves = route.codes - origin
-    if route.steering:
-        unmoved = decoder.encode(resize(route.pictures, decoder.size))
-        moves = route.steering.steered(moves, lambda tried: decoder.encode(frames(tried)) - unmoved)
-    return frames(moves)
+    if not route.steering:
+        return frames(route.codes - origin)
+    [photo] = resize(route.pictures, decoder.size)
+    return route.steering.frames(photo, route.codes - origin, frames, decoder.encode)
 
 
 class PathRecord(TypedDict):

@@ -1,45 +1,70 @@
-"""Asking the decoder for as much of each attribute as it takes for the frames to show a route's move, and no other.
+"""Frames that show a route's attribute, and as little else as they can.
 
-A decoder shows a smile at once and glasses reluctantly, and blond hair makes its faces more feminine. So a route's
-ends are drawn, encoded again and corrected, a few times over. The frames between them get their share of that.
+A decoder shows a smile at once and a man's face reluctantly, and it repaints more of a photo than the attribute needs.
+So each end of a route is drawn in a few ways and encoded again. The best way then serves for the frames on its side.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import uniform_filter
 
-_ROUNDS = 2
-_FIRST_GAIN, _GAINS = 1.2, (0.5, 2.5)
-"""What is asked for of the route's own attribute, over what the route has."""
-_HOLDING, _MOST_HELD = 0.7, 0.7
-"""The share of another attribute's drift that a round takes back, and the limit on that, over the route's move."""
+_GAINS = np.array([0.6, 0.9, 1.35, 2.0])
+"""The move that the decoder is given, over the route's."""
+_FADED = (0.3, 0.65, 0.88)
+"""The share of the pixels, those that change least, in which the photo shows through."""
+_BLUR = 1 / 9  # of the side
+_ENOUGH = 0.7
+"""Of the move. An encoder reads less of an attribute in a small frame than in a photo, and more only distorts it."""
+_DRIFT_COST, _CHANGE_COST = 0.5, 1 / 127.5
+
+
+def _masks(changes: np.ndarray) -> np.ndarray:
+    """[len(_FADED), n, side, side, 1]: how much to keep of the `changes` [n, side, side, 3] to a photo."""
+    energy, width = np.square(changes).mean(axis=3, keepdims=True), int(_BLUR * changes.shape[1]) | 1
+    for _ in range(2):
+        energy = uniform_filter(energy, width, axes=(1, 2))
+    return np.asarray(
+        np.clip(energy / (np.quantile(energy, _FADED, axis=(1, 2, 3), keepdims=True) + 1e-6), 0, 1)
+    )
 
 
 @dataclass(frozen=True)
 class Steering:
-    """Attributes in units that compare: absent to present, or two standard deviations."""
-
     probes: np.ndarray
-    """[d, q]"""
-    vectors: np.ndarray
-    """[q, d]: each moves its own probe by 1, and no other."""
+    """[d, q]: they read attributes in units that compare, absent to present or two standard deviations."""
     index: int
     """The attribute that the route follows."""
 
-    def steered(self, moves: np.ndarray, shown: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """The moves [k, d] to decode, for a route's `moves` of a photo's code. `shown` draws some and reads them."""
-        vector, own = self.vectors[self.index], np.arange(len(self.vectors)) == self.index
-        doses = moves @ vector / (vector @ vector)
-        ends = np.array([end for end in (doses.min(), doses.max()) if abs(end) > 1e-3 * np.ptp(doses)])
-        if not len(ends):
-            return moves
-        gains = np.tile(_FIRST_GAIN * own, (len(ends), 1))
-        for _ in range(_ROUNDS):
-            lacking = own - shown(ends[:, None] * gains @ self.vectors) @ self.probes / ends[:, None]
-            gains = np.where(
-                own,
-                np.clip(gains + lacking, *_GAINS),
-                np.clip(gains + _HOLDING * lacking, -_MOST_HELD, _MOST_HELD),
-            )
-        return np.asarray(doses[:, None] * gains[np.where(doses > 0, -1, 0)] @ self.vectors)
+    def frames(
+        self,
+        photo: np.ndarray,
+        moves: np.ndarray,
+        decode: Callable[[np.ndarray], np.ndarray],
+        encode: Callable[[np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """For `moves` [k, d] of the code of a `photo` at the frames' size. `decode` draws any such moves."""
+        doses, frames = moves @ self.probes[:, self.index], np.repeat(photo[None], len(moves), axis=0)
+
+        def changes(some: np.ndarray) -> np.ndarray:
+            return decode(some).astype(np.float32) - photo
+
+        def with_changes(kept: np.ndarray) -> np.ndarray:
+            return np.asarray(np.rint(photo + kept), np.uint8)
+
+        for side in filter(np.any, (doses < 0, doses > 0)):
+            end = np.abs(doses * side).argmax()
+            masks = _masks(tried := changes(_GAINS[:, None] * moves[end]))
+            kept = (masks * tried).reshape(-1, *photo.shape)
+            read = (encode(with_changes(kept)) - encode(photo[None])) @ self.probes / doses[end]
+            fading, gain = divmod(int(self._merits(read, kept).argmax()), len(_GAINS))
+            frames[side] = with_changes(masks[fading, gain] * changes(_GAINS[gain] * moves[side]))
+        return frames
+
+    def _merits(self, read: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        """Of ways whose frames moved the attributes by `read` [n, q], as shares of the route's move."""
+        shown, drift = read[:, self.index], np.abs(np.delete(read, self.index, axis=1)).sum(axis=1)
+        change = np.sqrt(np.square(changes).mean(axis=(1, 2, 3)))
+        worth = np.minimum(shown, _ENOUGH) - np.maximum(shown - 1, 0)
+        return np.asarray(worth - _DRIFT_COST * drift - _CHANGE_COST * change)

@@ -82,17 +82,31 @@ def test_guidance_enlarges_a_move_and_leaves_the_photo_itself_alone(decoder):
     assert moved[1] > 1.1 * moved[0]
 
 
-@pytest.mark.parametrize("doses", [[-0.3, 0, 0.35, 0.7], [0, 0.5, 1], [-1, 0]])
-def test_steering_makes_up_for_a_decoder_that_shows_too_little_and_drags_another_attribute(doses):
-    vectors = np.array([[1.0, 0, 1], [0, 2, 0]])
-    steering, response = Steering(np.linalg.pinv(vectors), vectors, 0), np.array([[0.6, 0.2], [0, 1]])
+@pytest.mark.parametrize("response", [0.5, 1.5])
+@pytest.mark.parametrize("doses", [[-0.3, 0, 0.35, 0.7], [0, 0.5, 1], [-1, 0], [0, 0]])
+def test_steering_makes_up_for_a_decoder_that_shows_too_little_or_too_much_and_drags_another_attribute(
+    doses, response
+):
+    """The attribute is the brightness of the middle, and the other one that of the rim."""
+    photo, middle = (
+        np.full((36, 36, 3), 128, np.uint8),
+        np.pad(np.ones((12, 12, 1)), [(12, 12), (12, 12), (0, 0)]),
+    )
 
-    def shown(moves):
-        return moves @ steering.probes @ response @ vectors
+    def decode(moves):
+        return (
+            (photo + 30 * moves[:, 0, None, None, None] * response * (0.3 + 0.7 * middle))
+            .round()
+            .astype(np.uint8)
+        )
 
-    moves = steering.steered(np.outer(doses, vectors[0]), shown)
-    np.testing.assert_allclose(shown(moves) @ steering.probes, np.outer(doses, [1, 0]), atol=0.06)
-    assert not moves[doses.index(0)].any()
+    def encode(frames):
+        return np.c_[frames[:, 18, 18, 0], frames[:, 2, 2, 0]] / 30
+
+    frames = Steering(np.eye(2), 0).frames(photo, np.outer(doses, [1.0, 0]), decode, encode)
+    shown, dragged = (encode(frames) - encode(photo[None])).T
+    np.testing.assert_allclose(shown, 0.95 * np.array(doses), atol=0.07)
+    assert np.abs(dragged).max() < 0.1 and (frames[doses.index(0)] == photo).all()
 
 
 def test_an_unfinished_run_of_the_first_release_keeps_its_automatic_preset(imported, tmp_path):
