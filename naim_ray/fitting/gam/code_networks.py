@@ -38,7 +38,7 @@ def _curvature_z(state: FitState, block: str) -> float:
 def _is_promising(state: FitState, block: str) -> bool:
     """Loading torch and trying a network would take longer than the rest of a small fit."""
     data = state.data
-    count = np.count_nonzero(data.components[block].present & (data.train > 0))
+    count = int(np.count_nonzero(data.components[block].present & (data.train > 0)))
     if not _FEWEST_ROWS <= count < _ALWAYS_FROM:
         return count >= _ALWAYS_FROM
     return bool(share(data.processes, lambda _: np.array([_curvature_z(state, block)]), [(1,)])[0][0] > _HINT)

@@ -45,7 +45,7 @@ class DecoderReplica:
     ) -> np.ndarray | HttpError:
         """Jobs join the thread's line one at a time, so a person waits for at most one of their passes."""
         if for_job and noise == "inverted" and len(route.pictures) == 2:
-            return await self._draw_rows((release.model, route))  # type: ignore[arg-type, return-value]
+            return await self._draw_rows((release.model, route))
         async with self._one_for_jobs if for_job else contextlib.nullcontext():
             return await off_loop(
                 self._thread, lambda: draw(self._network(release.model), route, noise, seed)
