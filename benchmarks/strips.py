@@ -148,11 +148,12 @@ def main() -> None:
     def effect(some: np.ndarray) -> np.ndarray:
         return model.link(np.zeros((len(some), 0)), some)[:, 0]
 
+    # The sampler's settings were chosen on the second half of the unseen faces.
+    tested = rng.permutation(np.flatnonzero(unseen)[: unseen.sum() // (2 if args.kind == "faces" else 1)])
+    tested = tested[np.sort(np.unique(group[tested], return_index=True)[1])]  # one photo of each group
     lines, sheet, clear = [], [], CLEAR * effect(codes[rows]).std()
     for at, name in enumerate(named):
-        lacking, having = (
-            np.flatnonzero(unseen & (labels[:, at] == has))[: args.strips] for has in (False, True)
-        )
+        lacking, having = (tested[labels[tested, at] == has][: args.strips] for has in (False, True))
         routes = [
             directions.strip(name, pictures[r], codes[r], args.frames, reference, "calibrated", None)
             for r in lacking

@@ -17,7 +17,7 @@ _FADED = (0.3, 0.65, 0.88)
 _BLUR = 1 / 9  # of the side
 _ENOUGH = 0.7
 """Of the move. An encoder reads less of an attribute in a small frame than in a photo, and more only distorts it."""
-_DRIFT_COST, _CHANGE_COST = 0.5, 1 / 127.5
+_DRIFT_COST, _CHANGE_COST = 0.5, 0.3 / 127.5
 
 
 def _masks(changes: np.ndarray) -> np.ndarray:
