@@ -10,6 +10,7 @@ from naim_ray.additive.rows import Rows
 from naim_ray.fitting.fit import fit, stage_names
 from naim_ray.fitting.process_group import ALONE, TorchProcessGroup
 from tests.additive.planted import COLUMNS, effect, fitted, gaussian_rows, numeric
+from tests.additive.test_code_networks import planted
 
 PRESETS = {
     "default": AdditiveConfig(),
@@ -84,7 +85,10 @@ def _links(processes, checkpoints=None):
     models = [
         fit(COLUMNS, rows, None, c, processes=processes, checkpoints=checkpoints) for c in PRESETS.values()
     ]
-    return np.stack([model.link(rows.x, rows.codes) for model in models])
+    bent = planted(1500, 0)[0]
+    networked = fit(numeric("x"), bent, None, AdditiveConfig(), processes=processes, checkpoints=checkpoints)
+    assert len(networked.blocks["image"].layers) > 1
+    return np.stack([*(m.link(rows.x, rows.codes) for m in models), networked.link(bent.x, bent.codes)])
 
 
 def _work(rank, folder):

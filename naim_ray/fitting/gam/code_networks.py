@@ -3,6 +3,7 @@
 import numpy as np
 
 from naim_ray.additive.rows import slices
+from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.process_group import share
@@ -13,18 +14,18 @@ _HINT = 2.0
 _SURE = 2.5  # standard errors of validation loss that count as clear
 
 
-def _curvature_z(state: FitState, block: str) -> float:
+def _curvature_z(data: FitData, block: str, score: np.ndarray) -> float:
     """How far the residuals of rows with like codes agree, in standard errors: a score test with a cubic kernel.
 
     Rows of one group agree for other reasons, and are not compared.
     """
-    data, components = state.data, state.data.components[block]
+    components = data.components[block]
     rows = np.flatnonzero(components.present & (data.train > 0))
     rows = stream(data.config.seed, Purpose.CURVATURE).permutation(rows)[:_MOST_TESTED]
     codes = components.values[rows] * (components.spread / np.linalg.norm(components.spread)).astype(
         np.float32
     )
-    scores, group = state.slope(data.train).score[rows], rows if data.group is None else data.group[rows]
+    scores, group = score[rows], rows if data.group is None else data.group[rows]
     scores = ((scores - scores.mean(axis=0)) / (scores.std() or 1)).astype(np.float32)
     total = squares = 0.0
     for part in slices(len(rows), 512):
@@ -41,7 +42,10 @@ def _is_promising(state: FitState, block: str) -> bool:
     count = int(np.count_nonzero(data.components[block].present & (data.train > 0)))
     if not _FEWEST_ROWS <= count < _ALWAYS_FROM:
         return count >= _ALWAYS_FROM
-    return bool(share(data.processes, lambda _: np.array([_curvature_z(state, block)]), [(1,)])[0][0] > _HINT)
+    score = state.slope(data.train).score
+    return bool(
+        share(data.processes, lambda _: np.array([_curvature_z(data, block, score)]), [(1,)])[0][0] > _HINT
+    )
 
 
 def add_networks(state: FitState) -> FitState:
