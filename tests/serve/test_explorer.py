@@ -95,7 +95,7 @@ def test_the_slider_moves_between_two_photos_and_along_an_attribute(page, client
     page.get_by_label("To: a second").set_input_files(data.photos[1])
     for towards, path in (
         ("", client.interpolate(*data.photos[:2], steps=9)),
-        ("right", client.manipulate(data.photos[0], "right", steps=9)),
+        ("right", client.manipulate(data.photos[0], "right", steps=9, strength=None)),
     ):
         page.get_by_label("Towards").select_option(value=towards)
         page.get_by_role("button", name="Draw").press("Enter")
