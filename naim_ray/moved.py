@@ -20,7 +20,7 @@ MODULES = {
     "additive.grids": "fitting.grids",
     "additive.image": "fitting.gam.code_scores",
     "additive.monotone": "fitting.monotone",
-    "additive.networks": "fitting.networks.shapes",
+    "additive.networks": "fitting.networks.engine",
     "additive.paper": "fitting.networks.paper",
     "additive.problem": "fitting.fit_data",
     "additive.pruning": "fitting.gam.pruning",

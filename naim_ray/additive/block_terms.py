@@ -1,10 +1,11 @@
 """The part of a block's effect that is no table, and the scores through which tables read the block."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from naim_ray.additive.inputs import Matrix
+from naim_ray.additive.inputs import Dense, Matrix, present
 from naim_ray.additive.rows import slices
 from naim_ray.data.blocks import BlockKind
 
@@ -12,6 +13,16 @@ from naim_ray.data.blocks import BlockKind
 def _affine(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
     """`layer` is [out, in + 1], bias last. One dot product a row, so that no digit depends on the batch."""
     return np.vecdot(inputs[:, None, :], layer[:, :-1]) + layer[:, -1]
+
+
+def network_at(
+    layers: list[np.ndarray],
+    hidden: np.ndarray,
+    affine: Callable[[np.ndarray, np.ndarray], np.ndarray] = _affine,
+) -> np.ndarray:
+    for depth, layer in enumerate(layers[:-1]):
+        hidden = np.maximum(affine(hidden, layer), 0) + (hidden if depth else 0)
+    return affine(hidden, layers[-1])
 
 
 @dataclass
@@ -28,15 +39,13 @@ class BlockTerm:
 
     def __call__(self, codes: Matrix) -> tuple[np.ndarray, list[np.ndarray]]:
         """That part [n, k], and each score [n], which is NaN in a row that lacks the block."""
-        if not isinstance(codes, np.ndarray):
+        if not isinstance(codes, Dense):
             return codes @ self.layers[0][:, :-1].T + self.layers[0][:, -1], []
         effect = np.empty((len(codes), len(self.layers[-1])))
         scores = np.empty((len(codes), len(self.directions)))
         for rows in slices(len(codes), 256):
             hidden = np.ascontiguousarray(codes[rows], dtype=np.float64)
             scores[rows] = _affine(hidden, self.directions)
-            for depth, layer in enumerate(self.layers[:-1]):
-                hidden = np.maximum(_affine(hidden, layer), 0) + (hidden if depth else 0)
-            effect[rows] = _affine(hidden, self.layers[-1])
-        effect[np.isnan(codes[:, 0])] = 0
+            effect[rows] = network_at(self.layers, hidden)
+        effect[~present(codes)] = 0
         return effect, list(scores.T)

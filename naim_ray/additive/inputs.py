@@ -9,8 +9,10 @@ from scipy import sparse
 
 from naim_ray.additive.config import IMAGE
 from naim_ray.data.blocks import BlockKind
+from naim_ray.data.streamed import StreamedCodes, rows_of
 
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
+Dense: TypeAlias = np.ndarray | StreamedCodes
+Matrix: TypeAlias = Dense | sparse.csr_array
 """[n, d]. A dense row of NaN is missing. Words are sparse, and never missing."""
 Codes: TypeAlias = Mapping[str, Matrix]
 """By the block's name."""
@@ -37,9 +39,9 @@ class Term:
     inputs: tuple[Input, ...]
 
 
-def named(codes: Codes | np.ndarray | None, lone: str | None = IMAGE) -> Codes:
+def named(codes: Codes | Dense | None, lone: str | None = IMAGE) -> Codes:
     """A bare array is the block `lone`."""
-    if isinstance(codes, np.ndarray):
+    if isinstance(codes, Dense):
         return {lone or IMAGE: codes}
     return codes or {}
 
@@ -52,14 +54,22 @@ def blocks_of(codes: Codes, given: Sequence[Input] = ()) -> Sequence[Input]:
 
 
 def take(codes: Codes, rows: np.ndarray | slice) -> dict[str, Matrix]:
-    return {name: matrix[rows] for name, matrix in codes.items()}
+    return {name: rows_of(matrix, rows) for name, matrix in codes.items()}
+
+
+def loaded(codes: Codes) -> dict[str, Matrix]:
+    return {name: each if sparse.issparse(each) else np.asarray(each) for name, each in codes.items()}
 
 
 def present(matrix: Matrix) -> np.ndarray:
     """[n]: the rows that have this block."""
+    if isinstance(matrix, StreamedCodes):
+        return ~np.isnan(matrix.marks)
     return np.ones(matrix.shape[0], bool) if sparse.issparse(matrix) else ~np.isnan(matrix[:, 0])
 
 
 def buffers(matrix: Matrix) -> list[np.ndarray]:
-    """The arrays that hold it, for hashing."""
+    """The arrays that hold it or stand for it, for hashing."""
+    if isinstance(matrix, StreamedCodes):
+        return [matrix.marks]
     return [matrix] if isinstance(matrix, np.ndarray) else [matrix.data, matrix.indices, matrix.indptr]

@@ -28,6 +28,8 @@ def _kept_columns(table: Table, keep: Sequence[str], written: Sequence[str], tra
             raise InputError(f'Cannot keep the column "{name}": the predictions have one of that name.')
         if name in table.stored_images:
             raise InputError(f'Cannot keep the column "{name}": it holds image bytes.')
+        if name in table.stored_codes:
+            raise InputError(f'Cannot keep the column "{name}": its codes are too large to copy.')
     return names
 
 

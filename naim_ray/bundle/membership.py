@@ -48,9 +48,7 @@ def _equal_rows(training_rows: np.ndarray, rows: Rows) -> str | None:
 
 
 def _equal_photos(model: Model, rows: Rows) -> str | None:
-    known = (
-        each.count_among(np.asarray(rows.codes[n])) for n, each in model.references.items() if n in rows.codes
-    )
+    known = (each.count_among(rows.codes[n]) for n, each in model.references.items() if n in rows.codes)
     found = max(known, default=0)
     if found <= _LEAST_SHARE * len(rows):
         return None

@@ -101,7 +101,7 @@ class Familiar:
     def distances(self, codes: Codes) -> dict[str, np.ndarray]:
         """[n] for each photo column, in radii of its training codes; NaN without a photo."""
         return {
-            name: reference.distances(np.asarray(codes[name]))
+            name: reference.distances(codes[name])
             for name, reference in self._references.items()
             if reference.radius and name in codes
         }

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from naim_ray.additive.inputs import present
 from naim_ray.additive.text_pairs import TextPair
 from naim_ray.bundle.about import WordEffect
 from naim_ray.bundle.model import Model
@@ -26,7 +27,7 @@ def word_parts(model: Model, name: str, cells: Sequence[object], output: int = -
 def photo_parts(model: Model, name: str, column: PhotoColumn, output: int = -1) -> pd.DataFrame:
     """`row`, `part` (a photo's number in its list, from 1) and `effect`."""
     assert column.codes is not None
-    usable = ~np.isnan(column.codes[:, 0])
+    usable = present(column.codes)
     own = model.additive.blocks[name](model.seen({name: column.codes[usable]})[name])[0][:, output]
     number = 1 + np.arange(len(column.owners)) - np.searchsorted(column.owners, column.owners)
     rows = column.owners[usable]

@@ -1,6 +1,6 @@
 """The stored codes of a table's photo columns, read by row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from naim_ray.additive.rows import slices
 from naim_ray.data.images.sources import CHUNK_ROWS
 from naim_ray.data.images.unusable import refuse_unusable
 from naim_ray.data.photos import PhotoColumn
+from naim_ray.data.streamed import StreamedCodes, is_large
 from naim_ray.encoders.codes import StoredCodes, read_codes
 from naim_ray.encoders.folder import read_info
 from naim_ray.io import storage
@@ -57,6 +58,17 @@ class PhotoCodes:
             return np.zeros((0, self._width), np.float32)
         first = needed[0][0]
         return read_codes([path for _, path in needed])[span.start - first : span.stop - first]
+
+    def _streamed(self, paths: Iterable[str]) -> StreamedCodes:
+        return StreamedCodes.of(list(paths), "code", nan_is_empty=True)
+
+    def of_column(self, name: str) -> tuple[np.ndarray | StreamedCodes, np.ndarray | StreamedCodes]:
+        """[rows, d] and [photos, d]. Many are left in their files."""
+        column, paths = self.photos[name], self._stored[name].paths
+        if not paths or not is_large(max(column.rows, len(column.owners)) * self._width):
+            return column.by_row(own := self.of_photos(name)), own
+        by_row = self._streamed(files := list(self.files_by_row(name)))
+        return by_row, by_row if files == paths else self._streamed(paths)
 
     def files_by_row(self, name: str) -> dict[str, slice]:
         """The files that hold a column's code for each row, with their rows. A list's means are written now."""

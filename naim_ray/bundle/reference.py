@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
+from naim_ray.additive.inputs import Dense, present
 from naim_ray.additive.rows import slices
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.sources import ImageColumn
@@ -30,13 +31,14 @@ class _Neighbours:
         self._among = among - self._centre
         self._squares = np.square(self._among).sum(axis=1)
 
-    def __call__(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each code, the index of the nearest one and the distance to it."""
-        centred = (codes - self._centre).astype(np.float32)
-        parts = (centred[rows] for rows in slices(len(codes), _BLOCK))
-        nearest = [(self._squares - 2 * part @ self._among.T).argmin(axis=1) for part in parts]
-        index = np.concatenate([np.zeros(0, int), *nearest])
-        return index, np.linalg.norm(centred - self._among[index], axis=1)
+    def __call__(self, codes: Dense) -> np.ndarray:
+        """Each code's distance to the nearest one."""
+        distances = np.empty(len(codes), np.float32)
+        for rows in slices(len(codes), _BLOCK):
+            centred = (codes[rows] - self._centre).astype(np.float32)
+            nearest = (self._squares - 2 * centred @ self._among.T).argmin(axis=1)
+            distances[rows] = np.linalg.norm(centred - self._among[nearest], axis=1)
+        return distances
 
 
 @dataclass(frozen=True)
@@ -49,30 +51,30 @@ class Reference:
     """Small JPEGs of the first codes, for paths where there is no decoder, and as similar photos."""
 
     @staticmethod
-    def choose(codes: np.ndarray, groups: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
+    def choose(codes: Dense, groups: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
         """The rows to keep, at most one for each group, and their radius."""
-        usable = stream(seed, "reference").permutation(np.flatnonzero(~np.isnan(codes[:, 0])))
+        usable = stream(seed, "reference").permutation(np.flatnonzero(present(codes)))
         rows = usable[np.sort(np.unique(groups[usable], return_index=True)[1])]
         kept = min(MOST_CODES, max(1, len(rows) * 4 // 5))
         others = rows[kept : kept + MOST_CODES]
-        distances = _Neighbours(codes[rows[:kept]])(codes[others])[1] if len(others) else [0.0]
+        distances = _Neighbours(codes[rows[:kept]])(codes[others]) if len(others) else [0.0]
         return rows[:kept], float(np.quantile(distances, COVERED))
 
     @cached_property
     def _nearest(self) -> _Neighbours:
         return _Neighbours(self.codes)
 
-    def distances(self, codes: np.ndarray) -> np.ndarray:
+    def distances(self, codes: Dense) -> np.ndarray:
         """[n]: how far each code lies from the nearest one here, in radii."""
-        return np.asarray(self._nearest(codes)[1] / self.radius)
+        return np.asarray(self._nearest(codes) / self.radius)
 
-    def count_among(self, codes: np.ndarray) -> int:
+    def count_among(self, codes: Dense) -> int:
         """How many of the codes are of the photos here."""
-        return int((self._nearest(codes)[1] <= _SAME_PHOTO * self.radius).sum())
+        return int((self._nearest(codes) <= _SAME_PHOTO * self.radius).sum())
 
     def far(self, codes: np.ndarray) -> np.ndarray:
         """Which codes [n, d] lie farther from the training codes than real ones do."""
-        return np.asarray(self._nearest(codes)[1] > self.radius)
+        return np.asarray(self._nearest(codes) > self.radius)
 
     def matched_photos(self, codes: np.ndarray, reading: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """uint8 [n, side, side, 3]: for each code, the nearest among the photos whose `reading` is most like its own.
@@ -100,7 +102,7 @@ class Reference:
 
 
 def build_reference(
-    images: ImageColumn, codes: np.ndarray, groups: np.ndarray, photos: int, crop: Crop = "square"
+    images: ImageColumn, codes: Dense, groups: np.ndarray, photos: int, crop: Crop = "square"
 ) -> Reference:
     """The reference of the training rows' `images`, whose codes are NaN where unusable."""
     rows, radius = Reference.choose(codes, groups, images.table.config.seed)

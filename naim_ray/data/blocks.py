@@ -17,6 +17,12 @@ BlockKind = Literal["image", "images", "text", "codes"]
 LONE_IMAGE = "image"
 """The name of a model's only photo column's term."""
 
+NO_VECTOR = "is no list of finite numbers, such as [0.1, 0.2]"
+
+
+def wrong_width(found: int, expected: int) -> str:
+    return f"has {found:,} numbers, where {expected:,} are expected"
+
 
 class VectorError(InputError):
     """The message completes `"column" …`."""
@@ -36,7 +42,7 @@ def _vector(position: int, cell: object) -> np.ndarray:
     except (ValueError, TypeError, OverflowError, RecursionError):
         vector = np.zeros((), np.float32)
     if vector.ndim != 1 or not np.isfinite(vector).all():
-        raise VectorError(position, "is no list of finite numbers, such as [0.1, 0.2]")
+        raise VectorError(position, NO_VECTOR)
     return vector
 
 
@@ -49,7 +55,7 @@ def vectors(cells: Sequence[object], width: int | None = None) -> np.ndarray:
     codes = np.full((len(found), width), np.nan, np.float32)
     for position, vector in enumerate(found):
         if len(vector) not in (0, width):
-            raise VectorError(position, f"has {len(vector):,} numbers, where {width:,} are expected")
+            raise VectorError(position, wrong_width(len(vector), width))
         codes[position] = vector if len(vector) else np.nan
     return codes
 

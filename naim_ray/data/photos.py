@@ -11,6 +11,7 @@ from naim_ray.data.blocks import Block
 from naim_ray.data.images import unusable
 from naim_ray.data.images.decoding import SUFFIXES, NoImageError
 from naim_ray.data.images.sources import ImageColumn, Problems
+from naim_ray.data.streamed import StreamedCodes, rows_of
 from naim_ray.data.tables.table import Table
 
 _SUFFIX = "|".join(map(re.escape, SUFFIXES))
@@ -74,7 +75,7 @@ class PhotoColumn:
     rows: int
     may_be_empty: bool = False
     """Whether an empty cell is ordinary, whatever `data.missing_images` says."""
-    codes: np.ndarray | None = None
+    codes: np.ndarray | StreamedCodes | None = None
     """[photos, d], kept for lists, whose rows have only their mean."""
 
     @classmethod
@@ -93,10 +94,8 @@ class PhotoColumn:
     def take(self, keep: np.ndarray) -> "PhotoColumn":
         """The photos of the rows in a mask."""
         kept = keep[self.owners]
-        owners, codes = (
-            (np.cumsum(keep) - 1)[self.owners[kept]],
-            None if self.codes is None else self.codes[kept],
-        )
+        owners = (np.cumsum(keep) - 1)[self.owners[kept]]
+        codes = None if self.codes is None else rows_of(self.codes, kept)
         return PhotoColumn(self.images.take(kept), owners, int(keep.sum()), self.may_be_empty, codes)
 
     def faults(self, problems: Problems) -> Problems:

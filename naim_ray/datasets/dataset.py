@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.additive.config import AND, AdditiveConfig
-from naim_ray.additive.inputs import Input
+from naim_ray.additive.inputs import Dense, Input
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.parts import photo_parts, with_base, word_parts
 from naim_ray.bundle.photo_codes import PhotoCodes
 from naim_ray.data.images.unusable import to_drop
+from naim_ray.data.limits import refuse_past_memory, training_bytes
 from naim_ray.data.photos import PhotoColumn, photo_columns
+from naim_ray.data.streamed import rows_of
 from naim_ray.data.tables.block_columns import encode_blocks
 from naim_ray.data.tables.schema import Schema, infer_schema
 from naim_ray.data.tables.table import Table
@@ -56,14 +58,19 @@ class Dataset:
     def with_rows(self, **parts: Any) -> "Dataset":
         return replace(self, rows=replace(self.rows, **parts))
 
-    def with_photo_codes(self, of_photos: Callable[[str], np.ndarray]) -> "Dataset":
-        """`of_photos` gives the codes [photos, d] of a column."""
+    def with_photo_codes(self, of_column: Callable[[str], tuple[Dense, Dense]]) -> "Dataset":
+        """`of_column` gives a column's codes by row and by photo."""
         codes, photos = dict(self.rows.codes), dict(self.photos)
         for name, column in self.photos.items():
-            codes[name] = column.by_row(own := of_photos(name))
+            codes[name], own = of_column(name)
             if self.schema.block(name).kind == "images":
                 photos[name] = replace(column, codes=own)
         return replace(self, photos=photos).with_rows(codes=codes)
+
+    def photo_codes(self, name: str) -> Dense:
+        """[photos, d] of one column."""
+        column = self.photos[name]
+        return rows_of(self.rows.codes[name], column.owners) if column.codes is None else column.codes
 
     def seen_in(self, known: np.ndarray) -> "Dataset":
         """The same rows, where a category or word that occurs only outside the mask `known` counts as unseen."""
@@ -77,6 +84,12 @@ class Dataset:
         return replace(self, schema=schema).with_rows(x=schema.encode(self.table), codes=codes)
 
     def check(self, config: AdditiveConfig) -> None:
+        (rows, columns), photos = (
+            self.rows.x.shape,
+            sum(len(column.owners) for column in self.photos.values()),
+        )
+        needed = training_bytes(rows, columns, len(self.schema.classes), photos)
+        refuse_past_memory(needed, f"Training on {rows:,} rows of {columns:,} columns")
         check(self.schema.columns, self.rows, config, classes=len(self.schema.classes), blocks=self.inputs)
 
 
@@ -100,13 +113,13 @@ def labelled(table: Table, schema: Schema) -> Dataset:
 def encoded(dataset: Dataset, autoencoder: str, work: str, runner: Runner, progress: Progress) -> Dataset:
     """The rows with their photos' codes, less those that are dropped for an unusable image."""
     codes = PhotoCodes(dataset.photos, autoencoder, work, runner, progress)
-    return dataset.with_photo_codes(codes.of_photos).take(codes.rows_to_keep())
+    return dataset.with_photo_codes(codes.of_column).take(codes.rows_to_keep())
 
 
 def encoded_in_memory(dataset: Dataset, autoencoder: str) -> Dataset:
     """The same in this process, and with every row: one cannot be dropped from an array of predictions."""
 
-    def of_photos(name: str) -> np.ndarray:
+    def of_column(name: str) -> tuple[np.ndarray, np.ndarray]:
         column = dataset.photos[name]
         codes, problems = encode_images(column.images, autoencoder)
         if dropped := to_drop(dataset.table.config, column.faults(problems)):
@@ -114,9 +127,9 @@ def encoded_in_memory(dataset: Dataset, autoencoder: str) -> Dataset:
             dataset.table.notices.append(
                 f"Rows with no usable image: {dropped:,} of {count:,}, predicted without one."
             )
-        return codes
+        return column.by_row(codes), codes
 
-    return dataset.with_photo_codes(of_photos)
+    return dataset.with_photo_codes(of_column)
 
 
 def block_parts(model: Model, dataset: Dataset, name: str, output: int) -> pd.DataFrame:

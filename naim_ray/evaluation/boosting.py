@@ -1,68 +1,54 @@
 """Gradient boosting on a fit's own inputs and split, which tells the user what a readable model costs."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.linear_model import Ridge, RidgeCV
-from sklearn.model_selection import GroupKFold, cross_val_predict
 from threadpoolctl import threadpool_limits
 
 from naim_ray.additive.families import Family
-from naim_ray.additive.inputs import Matrix
+from naim_ray.additive.inputs import Dense
 from naim_ray.additive.rows import Rows
 from naim_ray.data.splits.assignment import TEST, TRAIN
+from naim_ray.data.tables.columns import Column
 from naim_ray.datasets.splitting import SplitDataset
+from naim_ray.evaluation.summaries import dense_summaries, leading_directions, sparse_score
 from naim_ray.randomness import stream
 
 MOST_ROWS, MOST_CLASSES, FEWEST_GROUPS = 200_000, 30, 30
 _MOST_LEVELS = 64  # of a category that trees split by themselves
-_COMPONENTS, _FOLDS, _MOST_TREES, _PATIENCE = 16, 4, 1000, 20
+_MOST_TREES, _PATIENCE = 1000, 20
 _ROWS_A_LEAF = 400  # a tree has one leaf for so many rows, within `_LEAVES`
 _LEAVES = (6, 31)
-_RIDGES = np.geomspace(0.01, 1e4, 13)  # on codes of mean squared length 1
-_SPARSE_RIDGE = 2.0  # on a text's features or a category's indicators, whose rows have length 1
 _LOSSES = {"gaussian": "squared_error", "tweedie": "poisson"}
 
 
-def _linear_score(features: Matrix, target: np.ndarray, known: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """[n, k]: a ridge regression's predictions, out of fold for the `known` rows. Trees cannot sum many weak inputs."""
-    own, folds = features[known], GroupKFold(_FOLDS)
-    alpha = _SPARSE_RIDGE if sparse.issparse(own) else RidgeCV(_RIDGES).fit(own, target).alpha_
-    score = Ridge(alpha).fit(own, target).predict(features).reshape(features.shape[0], -1)
-    score[known] = cross_val_predict(Ridge(alpha), own, target, groups=group, cv=folds).reshape(
-        len(known), -1
-    )
-    return np.asarray(score)
-
-
 def _features(
-    split: SplitDataset, rows: Rows, known: np.ndarray, target: np.ndarray
+    columns: Sequence[Column], sides: np.ndarray, rows: Rows, known: np.ndarray, target: np.ndarray
 ) -> tuple[np.ndarray, list[int]]:
     """The columns, and which of them are categories. A block or a category of many levels enters by summaries."""
     parts: list[np.ndarray] = []
     categories, wide = [], []
-    for column, values in zip(split.dataset.schema.columns, rows.x.T, strict=True):
+    for column, values in zip(columns, rows.x.T, strict=True):
         values = np.where(values < 0, np.nan, values) if column.is_discrete else values
         if len(column.levels) > _MOST_LEVELS:
             places = np.nan_to_num(values, nan=len(column.levels)).astype(np.int32)
             wide.append(
                 sparse.csr_array((np.ones(len(places)), places, np.arange(len(places) + 1, dtype=np.int32)))
             )
-        elif not np.isnan(values[split.sides == TRAIN]).all():
+        elif not np.isnan(values[sides == TRAIN]).all():
             categories += [len(parts)] * column.is_discrete
             parts.append(values)
+    group = np.asarray(rows.group)[known]
     for codes in rows.codes.values():
-        if not sparse.issparse(codes):
-            parts.append(missing := np.isnan(codes[:, 0]))
-            centred = np.nan_to_num(codes - codes[known][~missing[known]].mean(axis=0))
-            codes = centred / (np.sqrt(np.square(centred[known]).sum(axis=1).mean()) or 1)
-        if (count := min(_COMPONENTS, codes.shape[1] - 1)) > 0:
-            parts.append(TruncatedSVD(count, random_state=0).fit(codes[known]).transform(codes))
-        wide.append(codes)
-    parts += [_linear_score(each, target, known, np.asarray(rows.group)[known]) for each in wide]
+        if isinstance(codes, Dense):
+            parts += dense_summaries(codes, target, known, group)
+        else:
+            parts += leading_directions(codes, known)
+            wide.append(codes)
+    parts += [sparse_score(each, target, known, group) for each in wide]
     return np.column_stack([*parts, np.zeros(len(rows))]), categories
 
 
@@ -90,6 +76,9 @@ def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
     known = np.sort(
         stream(0, "boosting").permutation(np.flatnonzero((split.sides != TEST) & (weight > 0)))[:MOST_ROWS]
     )
+    used = np.union1d(known, np.flatnonzero(split.sides == TEST))
+    rows = rows if len(used) == len(rows) else rows.take(used)
+    weight, sides, known = weight[used], split.sides[used], np.searchsorted(used, known)
     y, offset = family.target(rows.y), np.zeros(len(rows)) if rows.offset is None else rows.offset
     is_rate = family.link_name == "log" and not family.config.log_target
     if is_rate:  # an offset is the same as a rate, weighted by its information
@@ -99,9 +88,9 @@ def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
     target = np.eye(family.outputs)[y.astype(int)] if family.outputs > 1 else y
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of constant or tiny inputs, which the model's own fit has told of
-        x, categories = _features(split, rows, known, target[known])
+        x, categories = _features(split.dataset.schema.columns, sides, rows, known, target[known])
         x = np.c_[x, offset] if family.is_classifier else x
-        train, valid = known[split.sides[known] == TRAIN], known[split.sides[known] != TRAIN]
+        train, valid = known[sides[known] == TRAIN], known[sides[known] != TRAIN]
         valid = valid[np.isin(y[valid], y[train])] if family.is_classifier else valid
         booster = _booster(family, len(known), categories)
         booster.fit(
@@ -109,7 +98,7 @@ def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
         )
         trees = max(1, round(np.argmax(booster.validation_score_) * len(known) / len(train)))
         booster.set_params(early_stopping=False, max_iter=trees).fit(x[known], y[known], weight[known])
-        test = split.sides == TEST
+        test = sides == TEST
         if not family.is_classifier:
             predicted = booster.predict(x[test])
             return np.asarray((np.log(predicted) if is_rate else predicted) + offset[test])[:, None]

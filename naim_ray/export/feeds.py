@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from naim_ray.additive.inputs import present
 from naim_ray.bundle.model import Model
 from naim_ray.data.tables.columns import Column
 from naim_ray.datasets.dataset import Dataset
@@ -51,8 +52,7 @@ def feeds(model: Model, dataset: Dataset) -> dict[str, np.ndarray]:
         codes = rows.codes[block.name]
         if block.is_photo:
             photos, info = dataset.photos[block.name], model.image_info
-            own = np.asarray(codes[photos.owners] if photos.codes is None else photos.codes)
-            usable = np.flatnonzero(~np.isnan(own[:, 0]))
+            usable = np.flatnonzero(present(dataset.photo_codes(block.name)))
             found[block.column] = np.zeros((0, info.size, info.size, 3), np.uint8)
             if len(usable):
                 found[block.column] = photos.images.take(usable).load(info.size, info.crop)

@@ -135,7 +135,7 @@ def _validation(data: FitData, held_link: np.ndarray | None) -> AgainstConstant 
 
 
 def assemble(data: FitData, parts: Parts) -> AdditiveModel:
-    grids, config, rows = parts.grids, data.config, data.rows
+    grids, config = parts.grids, data.config
     shift = purify(parts.mains, parts.pairs, grids, data.final, set(monotone_sources(data)))
 
     def stored(axis: Axis) -> Axis:
@@ -163,7 +163,7 @@ def assemble(data: FitData, parts: Parts) -> AdditiveModel:
     model = AdditiveModel(data.columns, config, parts.intercept + shift, tables, parts.blocks)
     model.text_pairs = parts.text_pairs
     if config.log_target and config.log_prediction == "mean":
-        residual = data.y - model.link(rows.x, rows.codes, data.offset)[:, 0]
+        residual = data.y - data.link_of(model)[:, 0]
         model.mean_factor = float(np.average(np.exp(residual), weights=data.final))
     model.summary = summarise(model, data) | {
         "statistics": parts.statistics,

@@ -1,6 +1,5 @@
 """The state of an unfinished fit, from which it resumes to the same result."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,7 +11,6 @@ from safetensors import numpy as safetensors
 
 from naim_ray.additive.config import IMAGE
 from naim_ray.additive.inputs import Input
-from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.io import storage
 
@@ -25,14 +23,9 @@ def unusual_blocks(blocks: Sequence[Input]) -> list[dict[str, Any]]:
 
 
 def _fingerprint(data: FitData) -> str:
-    digest = hashlib.sha256()
-    for array in (data.train, data.final, *data.rows.arrays()):
-        if array is not None:
-            for rows in slices(len(array)):
-                digest.update(array[rows].tobytes())
     settings = [each.model_dump() for each in (data.config, *data.columns)]
     settings += unusual_blocks(list(data.blocks.values()))
-    return storage.fingerprint(data.version, digest.hexdigest(), settings, data.family.outputs)
+    return storage.fingerprint(data.version, data.digest, settings, data.family.outputs)
 
 
 class Checkpoints:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from naim_ray.additive.config import AdditiveConfig
-from naim_ray.additive.inputs import Input, blocks_of
+from naim_ray.additive.inputs import Dense, Input, blocks_of, present
 from naim_ray.additive.names import members
 from naim_ray.additive.rows import Rows, slices
 from naim_ray.data.tables.columns import Column
@@ -81,11 +81,13 @@ def _check_target(y: np.ndarray, weight: np.ndarray, config: AdditiveConfig, cla
         _refuse(~np.isin(y, np.arange(count)), y, f"A {family} target", f"a class from 0 to {count - 1}")
 
 
-def _check_codes(name: str, codes: np.ndarray, weight: np.ndarray) -> None:
-    for block in slices(len(codes)):
+def _check_codes(name: str, codes: Dense, weight: np.ndarray) -> None:
+    for block in (
+        slices(len(codes)) if isinstance(codes, np.ndarray) else ()
+    ):  # streamed ones were checked as read
         if not (np.isfinite(codes[block]).all(axis=1) | np.isnan(codes[block]).all(axis=1)).all():
             raise InputError("Some image codes are partly NaN or infinite. Check the encoder's weights.")
-    if np.isnan(codes[weight > 0, 0]).all():
+    if not present(codes)[weight > 0].any():
         raise InputError(
             f'No training row has an image or code for "{name}". Fix that column, or train without it.'
         )
@@ -126,5 +128,5 @@ def check(
             "finite (within ±1e30) or missing",
         )
     for name, codes in rows.codes.items():
-        if isinstance(codes, np.ndarray):
+        if isinstance(codes, Dense):
             _check_codes(name, codes, weight)

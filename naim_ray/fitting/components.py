@@ -1,58 +1,91 @@
 """Dense codes as whitened principal components, on which their linear terms are fitted."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from naim_ray.additive.rows import slices
+from naim_ray.fitting.row_store import RowStore, row_store
+from naim_ray.fitting.shard import Index, Shard
+
+
+def _moments(
+    codes: Callable[[Index], np.ndarray], share: np.ndarray, shard: Shard
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the covariance, to the same digit on any number of workers: eigenvectors amplify rounding."""
+    width = codes(np.zeros(0, int)).shape[1]
+    by_block = np.zeros((len(shard.cuts), width + 1))
+    for block in shard.blocks:
+        own = codes(block).astype(np.float64)
+        by_block[np.searchsorted(shard.cuts, block.start)] = (
+            *(share[block] @ own),
+            share[block] @ np.vecdot(own, own),
+        )
+    total = shard.sum(by_block).sum(axis=0)
+    mean, squares = total[:-1], total[-1]
+    # Whole multiples of this add up exactly, in any order.
+    unit = max(squares - mean @ mean, 1e-12 * squares, 1e-200) * 2.0**-50
+    covariance = np.zeros((width, width))
+    for block in shard.blocks:
+        scaled = codes(block) - mean
+        scaled *= np.sqrt(share[block, None] / unit)
+        covariance += np.rint(scaled.T @ scaled)
+    return mean, shard.sum(covariance) * unit
 
 
 @dataclass(frozen=True)
 class Components:
     """The codes' principal components, each scaled to variance 1."""
 
-    values: np.ndarray
-    """[n, m] float32; zero in a row with no code."""
+    shard: Shard
+    values: RowStore
+    """[m] for each of the shard's rows; zero in a row with no code."""
     spread: np.ndarray
     """[m]: each component's standard deviation before that scaling, falling."""
     present: np.ndarray
     whiten: np.ndarray
     """[d + 1, m]: the affine map from a code to its components."""
     mean: np.ndarray
+    _last_gram: list[np.ndarray] = field(default_factory=list)
 
     @classmethod
-    def of(cls, codes: np.ndarray, weight: np.ndarray) -> "Components":
-        present = ~np.isnan(codes[:, 0])
-        share = weight * present / (weight @ present)
-        parts = slices(len(codes), 2048)
-        mean = sum(share[block] @ np.nan_to_num(codes[block]) for block in parts)
-        covariance = np.zeros((codes.shape[1],) * 2)
-        for block in parts:
-            scaled = np.nan_to_num(codes[block] - mean) * np.sqrt(share[block, None])
-            covariance += scaled.T @ scaled
+    def of(
+        cls, codes: Callable[[Index], np.ndarray], present: np.ndarray, weight: np.ndarray, shard: Shard
+    ) -> "Components":
+        """`codes` reads some of the shard's rows."""
+
+        def filled(rows: Index) -> np.ndarray:
+            return codes(rows) if present[rows].all() else np.where(present[rows, None], codes(rows), 0)
+
+        mean, covariance = _moments(filled, weight * present / (weight @ present), shard)
         variance, vectors = (part[..., ::-1] for part in np.linalg.eigh(covariance))
         real = variance > max(1e-9 * variance[0], 1e-12 * float(np.square(mean).sum()))  # float32 rounding
         spread = np.sqrt(variance[real]) if real.any() else np.ones(1)
         whiten = vectors[:, real] / spread if real.any() else np.zeros((len(variance), 1))
-        values = np.empty((len(codes), len(spread)), dtype=np.float32)
-        for block in parts:
-            values[block] = np.nan_to_num(codes[block] - mean) @ whiten
-        return cls(
-            values, spread / spread[0], present, np.vstack([whiten, -(mean @ whiten)]), np.asarray(mean)
-        )
+        values = row_store(shard.rows, len(spread))
+        for block in shard.blocks:
+            values[block] = (filled(block) - mean) @ whiten * present[block, None]
+        return cls(shard, values, spread / spread[0], present, np.vstack([whiten, -(mean @ whiten)]), mean)
+
+    def times(self, matrix: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """float32: the components of any rows, or of all, times `matrix` [m, …]. Every worker must call this."""
+        single = matrix.astype(np.float32)
+        return self.shard.collect(lambda own: self.values[own] @ single, rows)
 
     def score(self, direction: np.ndarray) -> np.ndarray:
         """[n]; NaN in a row with no code."""
-        return np.where(self.present, self.values @ direction.astype(np.float32), np.nan).astype(np.float64)
+        return np.where(self.present, self.times(direction), np.nan).astype(np.float64)
 
-    @classmethod
-    def of_sum(cls, blocks: Sequence[tuple[np.ndarray, "Components"]], weight: np.ndarray) -> "Components":
-        """Those of several blocks' centred codes, added up. A missing code adds nothing."""
-        total = np.zeros_like(blocks[0][0])
-        for codes, own in blocks:
-            total += np.nan_to_num(codes - own.mean.astype(np.float32))
-        return cls.of(total, weight)
+    def gram(self, weight: np.ndarray) -> np.ndarray:
+        """The last one is kept: under a Gaussian likelihood, every solve on the same rows asks for it again."""
+        if not (self._last_gram and np.array_equal(self._last_gram[0], weight)):
+            gram = np.zeros((len(self.spread),) * 2)
+            for block in self.shard.blocks:
+                counted = np.flatnonzero(weight[block])
+                scaled = self.values[block][counted] * np.sqrt(weight[block][counted, None])
+                gram += scaled.T @ scaled
+            self._last_gram[:] = weight, self.shard.sum(gram)
+        return self._last_gram[1]
 
     def coefficients(self, weights: np.ndarray) -> np.ndarray:
         """[m, k]: what the `weights` [d, k] on the raw code are on the components."""

@@ -24,9 +24,9 @@ from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair, Spec
 from naim_ray.fitting.gam.text_pairs import add_text_pairs
-from naim_ray.fitting.networks import shapes
 from naim_ray.fitting.noise import calibrate
 from naim_ray.fitting.process_group import ALONE, ProcessGroup
+from naim_ray.io import storage
 from naim_ray.progress import Progress, silent
 
 
@@ -55,7 +55,6 @@ def _main_effects(state: FitState) -> FitState:
     for block in data.flexible:
         state = add_scores(state, block)
     prune(state, _childless_columns(state))
-    shapes.train_mains(state)
     solve(state, data.train, 3)
     return state
 
@@ -78,7 +77,6 @@ def _pairs(state: FitState) -> FitState:
 
 
 def _joint(state: FitState) -> FitState:
-    shapes.train_pairs(state)
     solve(state, state.data.train, 3, clarity=state.data.config.clarity)
     return add_networks(state)
 
@@ -100,6 +98,10 @@ def _in_stages(data: FitData, store: Checkpoints, report: Callable[[int, float],
         state, losses = (
             (FitState.from_state(data, *saved), saved[0]["losses"]) if saved else (FitState(data), [])
         )
+        if saved and any(name.startswith("network.") for name in saved[1]):
+            solve(
+                state, data.train, 6
+            )  # the bases take over the shapes of an earlier release's small networks
         for number, stage in enumerate(_STAGES.values()):
             if number == len(losses):
                 state = stage(state)
@@ -138,7 +140,8 @@ def fit(
     """
     check(columns, train, config, classes=classes, blocks=blocks)
     prepared = partial(FitData, columns, train, valid, config, classes, processes, refit, blocks)
-    began_as_first = checkpoints and Checkpoints(checkpoints, prepared(version=1)).load()
+    has_begun = bool(checkpoints and processes.sum(np.array([len(storage.children(checkpoints))]))[0])
+    began_as_first = has_begun and Checkpoints(checkpoints, prepared(version=1)).load() is not None
     data = prepared(version=1) if began_as_first else prepared()
     if valid is not None:
         check(columns, data.rows, config, classes=classes, blocks=blocks)

@@ -6,19 +6,24 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.families import family_of
-from naim_ray.additive.inputs import Input, blocks_of, present
+from naim_ray.additive.inputs import Codes, Dense, Input, Matrix, blocks_of, present
+from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.names import members
-from naim_ray.additive.rows import Rows
+from naim_ray.additive.rows import Rows, slices
+from naim_ray.data.streamed import StreamedCodes
 from naim_ray.data.tables.columns import Column
 from naim_ray.fitting.components import Components
 from naim_ray.fitting.grids import Grid
 from naim_ray.fitting.grouping import paired_z
 from naim_ray.fitting.process_group import ProcessGroup
 from naim_ray.fitting.repeats import merge_copies, without_equal_weights, write_out_repeats
+from naim_ray.fitting.row_store import RowsInMemory, RowStore, row_store
+from naim_ray.fitting.shard import Index, Shard
 from naim_ray.fitting.streams import Purpose, stream
 
 _HELD_OUT = 0.2
@@ -28,6 +33,29 @@ _FEW_HELD_GROUPS = 20
 VERSION = 2
 """How the rows are prepared. A checkpoint resumes under the version that wrote it: 1 keeps copies of a row apart,
 splits on the stream of the seed itself, and gives a missing photo no level."""
+
+
+def _stacked(first: Matrix, second: Matrix) -> Matrix:
+    if isinstance(first, StreamedCodes) and isinstance(second, StreamedCodes):
+        return first.followed_by(second)
+    return (sparse.vstack if sparse.issparse(first) else np.vstack)([first, second])
+
+
+def _digest(*arrays: np.ndarray | None) -> str:
+    digest = hashlib.sha256()
+    for array in (each for each in arrays if each is not None):
+        for rows in slices(len(array)):
+            digest.update(array[rows].tobytes())
+    return digest.hexdigest()
+
+
+def _own_codes(codes: Dense, shard: Shard) -> RowStore:
+    if isinstance(codes, np.ndarray):
+        return RowsInMemory(shard.rows, codes[shard.rows])
+    store = row_store(shard.rows, codes.shape[1])
+    for rows, piece in codes.take(shard.rows).pieces():
+        store[shard.rows.start + rows] = piece
+    return store
 
 
 def _join(first: Rows, second: Rows) -> Rows:
@@ -41,10 +69,7 @@ def _join(first: Rows, second: Rows) -> Rows:
             [np.full(len(rows), default) if part is None else part for rows, part in filled]
         )
 
-    codes = {
-        name: (sparse.vstack if sparse.issparse(matrix) else np.vstack)([matrix, second.codes[name]])
-        for name, matrix in first.codes.items()
-    }
+    codes = {name: _stacked(matrix, second.codes[name]) for name, matrix in first.codes.items()}
     return Rows(both("x"), both("y"), codes, both("weight", 1.0), both("offset", 0.0), both("group"))
 
 
@@ -65,7 +90,10 @@ def _hold_out(
 
 
 class FitData:
-    """Training and validation rows lie in the same arrays; `train`, `valid` and `final` weigh them."""
+    """Training and validation rows lie in the same arrays; `train`, `valid` and `final` weigh them.
+
+    Every worker has the columns, the outcomes and the weights of all the rows, and the codes of its `shard`.
+    """
 
     def __init__(
         self,
@@ -84,7 +112,7 @@ class FitData:
         if valid is None:
             given = without_equal_weights(train) if version > 1 else train
             written = write_out_repeats(given)
-            self.rows = rows = merge_copies(columns, written) if version > 1 else written
+            rows = merge_copies(columns, written) if version > 1 else written
             # Sorted rows cannot line up with any draw of the user's, so they are split alike in every version.
             is_sorted = written is not given and rows.group is None
             own_stream = version > 1 and not is_sorted
@@ -93,11 +121,17 @@ class FitData:
         else:
             if version > 1:
                 train, valid = merge_copies(columns, train), merge_copies(columns, valid)
-            self.rows = rows = _join(train, valid)
+            rows = _join(train, valid)
             held = np.arange(len(rows)) >= len(train)
         weight = (
             np.ones(len(rows)) if rows.weight is None else rows.weight / np.mean(rows.weight, dtype=float)
         )
+        self.digest = _digest(weight * ~held, weight if refit else weight * ~held, *rows.arrays())
+        label = np.arange(len(rows)) if rows.group is None else pd.factorize(rows.group)[0]
+        if (np.diff(label) < 0).any():
+            order = np.argsort(label, kind="stable")
+            rows, weight, held, label = rows.take(order), weight[order], held[order], label[order]
+        self.rows, self.shard = rows, Shard(processes, label)
         self.train, self.valid = weight * ~held, weight * held
         self.held = np.flatnonzero(self.valid)
         self.final = weight if refit else self.train
@@ -122,9 +156,21 @@ class FitData:
             for i, (c, values) in enumerate(zip(self.columns, self.rows.x.T, strict=True))
         ]
 
-    def codes(self, block: str) -> np.ndarray:
-        """Those of a dense block."""
-        return np.asarray(self.rows.codes[block])
+    @cached_property
+    def codes(self) -> dict[str, RowStore]:
+        """The shard's, of the dense blocks."""
+        return {
+            name: _own_codes(c, self.shard) for name, c in self.rows.codes.items() if isinstance(c, Dense)
+        }
+
+    def own_codes(self, rows: Index) -> Codes:
+        """Of every block, at some of the shard's rows."""
+        return {name: self.codes.get(name, matrix)[rows] for name, matrix in self.rows.codes.items()}
+
+    def link_of(self, model: AdditiveModel, rows: np.ndarray | None = None) -> np.ndarray:
+        """At any rows, or at all. Every worker must call this."""
+        x = self.rows.x
+        return self.shard.collect(lambda own: model.link(x[own], self.own_codes(own), self.offset[own]), rows)
 
     def is_sometimes_missing(self, block: str) -> bool:
         """Whether some rows lack the block, and that gets a level of its own."""
@@ -137,8 +183,10 @@ class FitData:
     @cached_property
     def components(self) -> dict[str, Components]:
         """Of the dense blocks."""
-        dense = (name for name, block in self.blocks.items() if block.kind != "text")
-        return {name: Components.of(self.codes(name), self.final) for name in dense}
+        return {
+            name: Components.of(codes.__getitem__, present(self.rows.codes[name]), self.final, self.shard)
+            for name, codes in self.codes.items()
+        }
 
     @cached_property
     def flexible(self) -> list[str]:
@@ -153,7 +201,13 @@ class FitData:
 
     @cached_property
     def shared_components(self) -> Components:
-        return Components.of_sum([(self.codes(n), self.components[n]) for n in self.sharing], self.final)
+        """Those of the photos' centred codes, added up. A missing code adds nothing."""
+
+        def total(rows: Index) -> np.ndarray:
+            centred = (self.codes[n][rows] - self.components[n].mean.astype(np.float32) for n in self.sharing)
+            return np.asarray(sum(map(np.nan_to_num, centred)))
+
+        return Components.of(total, np.ones(len(self.rows), bool), self.final, self.shard)
 
     @cached_property
     def usable(self) -> list[int]:

@@ -88,14 +88,14 @@ class Grid:
     def varies(self) -> bool:
         return bool(np.count_nonzero(self.mass) > 1)
 
-    def gather(self, values: np.ndarray) -> np.ndarray:
-        """Sum row values [n] into cells: the transpose of interpolation."""
+    def gather(self, values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        """Sum the `values` of some rows into cells: the transpose of interpolation."""
         total = np.zeros(self.size)
         for block in slices(len(values)):
-            cell = self.cell[block].astype(np.intp)
+            cell = self.cell[rows][block].astype(np.intp)
             total += np.bincount(cell, values[block], self.size)
             if self.beyond is not None:
-                upper = np.bincount(cell, values[block] * self.beyond[block], self.size)
+                upper = np.bincount(cell, values[block] * self.beyond[rows][block], self.size)
                 total -= upper
                 total[1:] += upper[:-1]
         return total

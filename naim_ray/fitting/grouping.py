@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri, stdtr
 
+SURE = 2.5
+"""Standard errors of validation loss that count as clear."""
 _MOST_LEVERAGE = 0.8
 _REWEIGHTINGS = 5
 

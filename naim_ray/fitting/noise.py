@@ -1,5 +1,7 @@
 """Learn where a model's residuals are large, and calibrate its prediction intervals on the validation rows."""
 
+from dataclasses import replace
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -42,8 +44,8 @@ def _noise_tables(columns: list[Column], rows: Rows, seed: int) -> list[LookupTa
 def calibrate(model: AdditiveModel, data: FitData, held_link: np.ndarray) -> Calibration:
     """The noise is learned from the training rows, so the validation rows are new to it too."""
     chosen = stream(data.config.seed, Purpose.NOISE).permutation(np.flatnonzero(data.train))[:_MOST_ROWS]
-    known = data.rows.take(np.sort(chosen))
-    link = model.link(known.x, known.codes, known.offset)
+    without_codes, chosen = replace(data.rows, codes={}), np.sort(chosen)
+    known, link = without_codes.take(chosen), data.link_of(model, chosen)
     sizes = np.abs(residuals(data.family, known.y, link))
     sizes = np.minimum(sizes, np.quantile(sizes, _LARGEST))
     noise = []
@@ -51,8 +53,8 @@ def calibrate(model: AdditiveModel, data: FitData, held_link: np.ndarray) -> Cal
         rows = Rows(np.c_[known.x, link], sizes / sizes.mean() + _LEAST_SIZE, group=known.group)
         columns = [*data.columns, Column(name="(link)", kind="numeric")]
         noise = _noise_tables(columns, rows, data.config.seed)
-    held = data.rows.take(data.held)
+    held = without_codes.take(data.held)
     if data.config.monotone:  # `held_link` is from before the constraint, which costs much where it is wrong
-        constrained = model.link(held.x, held.codes, held.offset)
+        constrained = data.link_of(model, data.held)
         held_link = max(held_link, constrained, key=lambda each: data.held_loss(each).sum())
     return Calibration(noise, np.zeros(0), np.zeros(0), 0).on_rows(data.family, held, held_link)

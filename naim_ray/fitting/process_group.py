@@ -1,9 +1,11 @@
-"""Workers that fit one model together. Each holds all the rows and does a share of the work on them."""
+"""Workers that fit one model together, each on its shard of the rows."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 class ProcessGroup(Protocol):
@@ -13,6 +15,9 @@ class ProcessGroup(Protocol):
     def sum(self, values: np.ndarray) -> np.ndarray:
         """The sum of every worker's `values`. All workers must call it, in the same order."""
 
+    def parallel(self, module: "nn.Module") -> "nn.Module":
+        """The module, with gradients that are averaged over the workers."""
+
 
 class _Alone:
     rank = 0
@@ -20,6 +25,9 @@ class _Alone:
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         return values
+
+    def parallel(self, module: "nn.Module") -> "nn.Module":
+        return module
 
 
 ALONE: ProcessGroup = _Alone()
@@ -41,20 +49,7 @@ class TorchProcessGroup:
         torch.distributed.all_reduce(total)
         return total.numpy()
 
+    def parallel(self, module: "nn.Module") -> "nn.Module":
+        from torch.nn.parallel import DistributedDataParallel
 
-def share(
-    processes: ProcessGroup, job: Callable[[int], np.ndarray], shapes: Sequence[tuple[int, ...]]
-) -> list[np.ndarray]:
-    """`job(i)`, of shape `shapes[i]`, for every i.
-
-    One worker does a whole job and the others add zeros to it, so the number of workers changes no digit.
-    A job must not call on the group itself.
-    """
-    if processes.size == 1 or not shapes:
-        return [job(i) for i in range(len(shapes))]
-    mine = [
-        job(i) if i % processes.size == processes.rank else np.zeros(shape) for i, shape in enumerate(shapes)
-    ]
-    total = processes.sum(np.concatenate([part.ravel() for part in mine], dtype=np.float64))
-    parts = np.split(total, np.cumsum([part.size for part in mine])[:-1])
-    return [part.reshape(shape).copy() for part, shape in zip(parts, shapes, strict=True)]
+        return DistributedDataParallel(module)

@@ -11,7 +11,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from naim_ray.additive.inputs import Matrix
 from naim_ray.additive.rows import Rows
+from naim_ray.data.streamed import StreamedCodes
 from naim_ray.data.tables.columns import Column
 
 _MOST_REPEATS = 1_000
@@ -21,16 +23,18 @@ _CODE_DIGITS = 4  # the entries of a code that tell it from another
 
 
 def _digits(rows: Rows, most: int | None = None) -> list[np.ndarray]:
-    """Arrays [n] that tell the rows' codes apart: the entries of a dense code, and one sum of a sparse one."""
-    return [
-        digit
-        for codes in rows.codes.values()
-        for digit in (
+    """Arrays [n] that tell the rows' codes apart: their entries, or one sum of a sparse or streamed code."""
+
+    def of(codes: Matrix) -> Iterable[np.ndarray]:
+        if isinstance(codes, StreamedCodes):
+            return [codes.marks]
+        return (
             codes.T[:most]
             if isinstance(codes, np.ndarray)
             else [codes @ np.sin(np.arange(1, codes.shape[1] + 1))]
         )
-    ]
+
+    return [digit for codes in rows.codes.values() for digit in of(codes)]
 
 
 def write_out_repeats(rows: Rows) -> Rows:

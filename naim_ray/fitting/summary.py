@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from naim_ray.additive.inputs import present, take
+from naim_ray.additive.inputs import present
 from naim_ray.additive.lookup import MISSING
 from naim_ray.additive.model import AdditiveModel
-from naim_ray.additive.rows import slices
 from naim_ray.fitting.components import Components
 from naim_ray.fitting.fit_data import FitData
 
 _BINS = 40
+_RIDGES = 10.0 ** np.arange(-5, 1.1, 0.5)  # times the strongest direction's sum of squares
 _TAIL = 0.0025
 """The share of the rows that a chart may leave out at either end."""
 
@@ -31,41 +31,66 @@ def _histogram(values: np.ndarray) -> dict[str, Any]:
     }
 
 
+def _products(
+    data: FitData, components: Components, shapes: list[np.ndarray], rows: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """ZᵀZ, ZᵀS and the diagonal of SᵀS, for these rows' codes Z and their columns' `shapes` S."""
+    size, width = len(components.spread), sum(each.shape[1] for each in shapes)
+    gram, sums, squares = np.zeros((size, size)), np.zeros((size, width)), np.zeros(width)
+    rows = rows[data.shard.holds(rows)]
+    for own in filter(len, np.split(rows, np.searchsorted(rows, data.shard.cuts))):
+        codes = components.values[own] * components.spread
+        values = np.hstack([each[grid.nearest[own]] for each, grid in zip(shapes, data.grids, strict=True)])
+        gram, sums, squares = (
+            gram + codes.T @ codes,
+            sums + codes.T @ values,
+            squares + np.square(values).sum(axis=0),
+        )
+    return tuple(map(data.shard.sum, (gram, sums, squares)))
+
+
 def _overlap(data: FitData, components: Components) -> dict[str, float]:
     """For each column, the share of its held-out variation that a ridge regression on the codes explains.
 
     A number counts by its rank, and a category by the indicators of its commonest levels.
     """
     train, held = (np.flatnonzero((w > 0) & components.present)[:50_000] for w in (data.train, data.valid))
-    if len(train) < 2 or len(held) < 2:
+    if len(train) < 2 or len(held) < 2 or not data.grids:
         return {}
-    seen, unseen = (components.values[rows] * components.spread.astype(np.float32) for rows in (train, held))
-    strengths, vectors = np.linalg.eigh((seen.T @ seen).astype(np.float64))
-    unseen = unseen @ vectors
-    shares = {}
-    for name, grid in zip(data.names, data.grids, strict=True):
-        if grid.is_discrete:
-            shapes = grid.indicators(np.argsort(-grid.mass, kind="stable")[:8])
-        else:
-            shapes = grid.pad(grid.position[:, None])
-        sums = vectors.T @ (seen.T @ shapes[grid.nearest[train]].astype(np.float32))
-        truth = shapes[grid.nearest[held]]
-        ridges = (strengths[-1] + 1e-9) * 10.0 ** np.arange(-5, 1.1, 0.5)
-        error = min(np.square(truth - unseen @ (sums / (strengths + r)[:, None])).sum() for r in ridges)
-        total = np.square(truth).sum()
-        shares[name] = float(max(0, 1 - error / total)) if total > 0 and grid.varies else 0.0
-    return shares
+    shapes = [
+        grid.indicators(np.argsort(-grid.mass, kind="stable")[:8])
+        if grid.is_discrete
+        else grid.pad(grid.position[:, None])
+        for grid in data.grids
+    ]
+    (seen, seen_sums, _), (unseen, unseen_sums, totals) = (
+        _products(data, components, shapes, rows) for rows in (train, held)
+    )
+    strengths, vectors = np.linalg.eigh(seen)
+    sums, unseen, unseen_sums = vectors.T @ seen_sums, vectors.T @ unseen @ vectors, vectors.T @ unseen_sums
+    starts = np.cumsum([0, *(each.shape[1] for each in shapes[:-1])])
+    coefs = (sums / (strengths + ridge)[:, None] for ridge in (strengths[-1] + 1e-9) * _RIDGES)
+    explained = [
+        np.add.reduceat((coef * (2 * unseen_sums - unseen @ coef)).sum(axis=0), starts) for coef in coefs
+    ]
+    shares = np.max(explained, axis=0) / (np.add.reduceat(totals, starts) + 1e-300)
+    return {
+        name: float(max(0, s)) * grid.varies
+        for name, s, grid in zip(data.names, shares, data.grids, strict=True)
+    }
 
 
 def summarise(model: AdditiveModel, data: FitData) -> dict[str, Any]:
     rows, names, used = data.rows, model.term_names, data.final > 0
     variances, texts = np.zeros(len(names)), {pair.name: pair.block for pair in model.text_pairs}
-    of_blocks = {name: np.empty(len(rows)) for name in (*model.blocks, *texts)}
-    for block in slices(len(rows)):
-        effects = model.effects(rows.x[block], take(rows.codes, block))
+    shard = data.shard
+    of_blocks = {name: np.empty_like(data.y[shard.rows]) for name in (*model.blocks, *texts)}
+    for block in shard.spans:
+        effects = model.effects(rows.x[block], data.own_codes(block))
         variances += data.final[block] @ np.square(effects).sum(axis=2)
         for name, effect in of_blocks.items():
-            effect[block] = effects[:, names.index(name), 0]
+            effect[shard.local(block)] = effects[:, names.index(name), 0]
+    variances, of_blocks = shard.sum(variances), {name: shard.whole(own) for name, own in of_blocks.items()}
     density = {}
     for name, grid, values in zip(data.names, data.grids, rows.x.T, strict=True):
         if name in names and grid.is_discrete:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from naim_ray.additive.inputs import present
 from naim_ray.bundle.model import Model
 from naim_ray.io import manifest
 from naim_ray.report import block_sections, model_sections, row_sections, trait_sections
@@ -54,7 +55,7 @@ def model_page(
     ]
     sections += [model_sections.importance(effects), *trait_sections.sections(model, config.photos)]
     for block in model.photos if shown and config.photos else ():
-        if shown and not np.isnan((focused := shown.focus(block.column)).codes).all():
+        if shown and present((focused := shown.focus(block.column)).codes).any():
             sections.append(row_sections.image_effects(focused))
     only = model.output_index(config.output) if config.output else None
     sections += [*block_sections.words(model, only), *term_sections(model, effects, only, truth)]

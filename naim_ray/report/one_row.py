@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from naim_ray.additive.inputs import present
 from naim_ray.data.images.whole import to_jpeg
 from naim_ray.data.tables.text import tidy
 from naim_ray.evaluation.quality import LEVEL
@@ -111,10 +112,7 @@ class OneRow(page.Displayed):
     def _photos(self) -> list[Markup]:
         figures = []
         for name, column in self.dataset.photos.items():
-            own = np.asarray(
-                self.dataset.rows.codes[name][column.owners] if column.codes is None else column.codes
-            )
-            if len(usable := np.flatnonzero(~np.isnan(own[:, 0]))[:_MOST_PHOTOS]):
+            if len(usable := np.flatnonzero(present(self.dataset.photo_codes(name)))[:_MOST_PHOTOS]):
                 pictures = column.images.take(usable).load(_PHOTO_SIZE, self.model.image_info.crop)
                 figures += [(to_jpeg(each), self.model.schema.block(name).column) for each in pictures]
         jpegs, captions = zip(*figures, strict=True) if figures else ((), ())

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from naim_ray.additive.inputs import Dense, present
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.whole import to_jpeg
@@ -17,6 +18,7 @@ from naim_ray.report.page import Section
 from naim_ray.report.units import in_short, users_unit
 
 _RANKS, _SHOWN_SIZE = [0.01, 0.1, 0.35, 0.65, 0.9, 0.99], 192
+_MOST_RANKED = 20_000
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,9 @@ class ReportRows:
         return self.dataset.photos[str(self.model.photo)]
 
     @property
-    def codes(self) -> np.ndarray:
+    def codes(self) -> Dense:
         """[photos, d]."""
-        own = self.photos.codes
-        return np.asarray(self.rows.codes[str(self.model.photo)][self.photos.owners] if own is None else own)
+        return self.dataset.photo_codes(str(self.model.photo))
 
     def pictures(self, positions: np.ndarray, size: int) -> np.ndarray:
         rising, order = np.unique(positions, return_inverse=True)
@@ -63,7 +64,8 @@ class ReportRows:
     def by_image_effect(self, shares: list[float]) -> np.ndarray:
         """The positions of the rows at these quantiles of the image's effect."""
         codes = self.codes
-        usable = np.flatnonzero(~np.isnan(codes[:, 0]))
+        usable = np.flatnonzero(present(codes))
+        usable = usable[:: 1 + len(usable) // _MOST_RANKED]
         ranked = usable[np.argsort(self.model.image_effect(codes[usable])[:, self.output], kind="stable")]
         return np.asarray(ranked[np.rint(np.array(shares) * (len(ranked) - 1)).astype(int)])
 

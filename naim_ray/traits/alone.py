@@ -8,7 +8,7 @@ import numpy as np
 from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.inputs import Input
 from naim_ray.additive.model import AdditiveModel
-from naim_ray.additive.rows import Rows
+from naim_ray.additive.rows import Rows, slices
 from naim_ray.bundle.traits import Readout
 from naim_ray.fitting.stored import Fit
 from naim_ray.traits.candidates import Candidate, readout
@@ -28,9 +28,8 @@ class TraitsAlone:
     def _narrowed(self, rows: Rows, terms: Sequence[str]) -> Rows:
         codes = dict(rows.codes)
         for term in terms:
-            codes[term] = self._readout(term, codes[term].shape[1])(np.asarray(codes[term])).astype(
-                np.float32
-            )
+            read, parts = self._readout(term, codes[term].shape[1]), slices(len(rows))
+            codes[term] = np.vstack([read(codes[term][part]) for part in parts], dtype=np.float32)
         return replace(rows, codes=codes)
 
     def narrow(self, fit: Fit) -> Fit:

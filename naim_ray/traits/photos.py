@@ -36,11 +36,7 @@ class DistinctPhotos:
         usable = usable[np.argsort(digests[usable], kind="stable")]
         groups = np.asarray(split.dataset.rows.group)[column.owners[usable]]
         positions = usable[np.sort(np.unique(groups, return_index=True)[1])][:MOST_PHOTOS]
-        own = (
-            split.dataset.rows.codes[term][column.owners[positions]]
-            if column.codes is None
-            else column.codes[positions]
-        )
+        own = split.dataset.photo_codes(term)[positions]
         return cls(term, column.images, positions, np.asarray(model.seen({term: own})[term]))
 
     def __len__(self) -> int:

@@ -102,7 +102,7 @@ def _remember_rows(model: Model, known: Dataset, plan: Plan) -> None:
     """Give the model what it must know of its training rows."""
     model.training_rows = row_hashes(known.rows)
     for name, column in known.photos.items():
-        codes = known.rows.codes[name][column.owners] if column.codes is None else column.codes
+        codes = known.photo_codes(name)
         is_shown = not model.image_info.has_decoder or (plan.traits.enabled and plan.show_photos)
         photos = is_shown * plan.run.gallery // len(known.photos)
         groups = np.asarray(known.rows.group)[column.owners]
@@ -139,7 +139,7 @@ def _encoded(plan: Plan, split: SplitDataset, autoencoder: str, executor: Execut
     encoding = executor.progress("Encoding images, parts")
     codes = PhotoCodes(split.dataset.photos, autoencoder, executor.work, executor.encode, encoding)
     codes.refuse_unusable()
-    return replace(split, dataset=split.dataset.with_photo_codes(codes.of_photos))
+    return replace(split, dataset=split.dataset.with_photo_codes(codes.of_column))
 
 
 def _split(plan: Plan, executor: Executor) -> SplitDataset:

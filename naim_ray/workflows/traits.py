@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from naim_ray.additive.inputs import loaded
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import Kept, TraitFindings, Traits
@@ -134,7 +135,7 @@ class TraitSearch:
             )
             return
         rows = self.split.dataset.rows.take(self._used)
-        rows = replace(rows, codes=self.model.seen(rows.codes))
+        rows = replace(rows, codes=self.model.seen(loaded(rows.codes)))
         try:
             held = self._held_still(rows)
         except InputError as error:

@@ -81,11 +81,11 @@ def test_a_checkpoint_of_other_rows_or_a_damaged_one_is_not_used(tmp_path):
 
 
 def _links(processes, checkpoints=None):
-    rows = gaussian_rows(1500)
+    rows = gaussian_rows(4500)
     models = [
         fit(COLUMNS, rows, None, c, processes=processes, checkpoints=checkpoints) for c in PRESETS.values()
     ]
-    bent = planted(1500, 0)[0]
+    bent = planted(4500, 0)[0]
     networked = fit(numeric("x"), bent, None, AdditiveConfig(), processes=processes, checkpoints=checkpoints)
     assert len(networked.blocks["image"].layers) > 1
     return np.stack([*(m.link(rows.x, rows.codes) for m in models), networked.link(bent.x, bent.codes)])

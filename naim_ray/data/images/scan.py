@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -32,11 +32,15 @@ class Scan:
     @classmethod
     def joined(cls, scans: Collection["Scan"]) -> "Scan":
         """The pictures of several, without their problems."""
+        if len(scans) == 1:
+            return replace(next(iter(scans)), problems={})
         digests = np.concatenate([np.zeros(0, np.uint64), *(each.digests for each in scans)])
         none = np.zeros((0, 3 * THUMBNAIL**2), np.uint8)
         return cls(digests, np.concatenate([none, *(each.thumbnails for each in scans)]), {})
 
     def take(self, keep: np.ndarray) -> "Scan":
+        if keep.all():
+            return self
         moved_to = np.cumsum(keep) - 1
         problems = {int(moved_to[row]): error for row, error in self.problems.items() if keep[row]}
         return Scan(self.digests[keep], self.thumbnails[keep], problems)
@@ -70,7 +74,10 @@ def scan(
     paths = run_parts(
         partial(_store, images.table.config), images.chunks, folder, ".parquet", runner, progress
     )
-    parts = [read_part(path) for path in paths]
+    thumbnails, parts = np.empty((len(images.table), 3 * THUMBNAIL**2), np.uint8), []
+    for chunk, path in zip(images.chunks, paths, strict=True):
+        parts.append(read_part(path))
+        thumbnails[chunk.start : chunk.stop] = parts[-1].pop("thumbnail")
     whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     tell_handling(images, whole["handling"], crop)
-    return Scan(whole["digest"], whole["thumbnail"], unusable.from_columns(0, whole))
+    return Scan(whole["digest"], thumbnails, unusable.from_columns(0, whole))

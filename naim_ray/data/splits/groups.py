@@ -77,7 +77,8 @@ def group_rows(
         links = [_equal(scan.digests, scan.digests != 0)]
         if table.config.near_duplicates:
             distinct = np.unique(links[0][:, 1])
-            links.append(distinct[near_duplicates(scan.thumbnails[distinct])])
+            thumbnails = scan.thumbnails if len(distinct) == len(scan.digests) else scan.thumbnails[distinct]
+            links.append(distinct[near_duplicates(thumbnails)])
         links = links if owners is None else [owners[each] for each in links]
     if keys is not None:
         links.append(_equal(keys, keys != ""))

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 from scipy import sparse
 
-from naim_ray.data.blocks import LONE_IMAGE, Block, VectorError, vectors
+from naim_ray.data.blocks import LONE_IMAGE, Block, VectorError, vectors, wrong_width
 from naim_ray.data.photos import holds_lists
+from naim_ray.data.streamed import StreamedCodes
 from naim_ray.data.tables.table import Table
 from naim_ray.data.words import Vocabulary
 from naim_ray.errors import InputError
@@ -53,7 +54,7 @@ def infer_blocks(table: Table) -> tuple[Block, ...]:
         blocks.append(with_vocabulary(Block(name=column, column=column, kind="text"), table))
     for column in dict.fromkeys(map(table.find, table.config.codes)):
         with _naming_the_row(table, column):
-            width = vectors(_cells(table, column)).shape[1]
+            width = (table.stored_codes.get(column) or vectors(_cells(table, column))).shape[1]
         blocks.append(Block(name=column, column=column, kind="codes", width=width))
     for names in ([block.column for block in blocks], [block.name for block in blocks]):
         if twice := next((name for name in names if names.count(name) > 1), None):
@@ -61,10 +62,17 @@ def infer_blocks(table: Table) -> tuple[Block, ...]:
     return tuple(blocks)
 
 
-def encode_blocks(table: Table, blocks: Iterable[Block]) -> dict[str, np.ndarray | sparse.csr_array]:
+def _encoded(table: Table, block: Block) -> np.ndarray | sparse.csr_array | StreamedCodes:
+    with _naming_the_row(table, block.column):
+        if not (stored := table.stored_codes.get(column := table.find(block.column))):
+            return block.encode(_cells(table, column))
+        if block.width and stored.shape[1] != block.width:
+            raise VectorError(0, wrong_width(stored.shape[1], block.width))
+        return stored.take(table.frame[column].to_numpy())
+
+
+def encode_blocks(
+    table: Table, blocks: Iterable[Block]
+) -> dict[str, np.ndarray | sparse.csr_array | StreamedCodes]:
     """Of those that need no encoder."""
-    codes = {}
-    for block in (block for block in blocks if not block.is_photo):
-        with _naming_the_row(table, block.column):
-            codes[block.name] = block.encode(_cells(table, block.column))
-    return codes
+    return {block.name: _encoded(table, block) for block in blocks if not block.is_photo}

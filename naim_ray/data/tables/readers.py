@@ -6,25 +6,20 @@ import io
 import re
 import zlib
 
-import numpy as np
 import pandas as pd
-import pandas.core.arrays.arrow.extension_types  # lets Arrow read periods and intervals as what they are
-import pyarrow as pa
-import pyarrow.dataset as ds
 from python_calamine import CalamineError, CalamineWorkbook
 
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.delimited import read_grid
-from naim_ray.data.tables.frames import from_arrow
 from naim_ray.data.tables.grid import find_table
 from naim_ray.data.tables.json_lines import read_json_table
+from naim_ray.data.tables.parquet import PARQUET, read_parquet
 from naim_ray.data.tables.table import Notices, Table
 from naim_ray.data.tables.text import find_name, match_name, to_text
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
 _JSON = (".jsonl", ".ndjson", ".json")
 
 
@@ -34,8 +29,8 @@ def read_table(path: storage.PathLike, config: DataConfig | None = None) -> Tabl
     full, label = storage.absolute(path), storage.name(path)
     if not storage.exists(full):
         raise InputError(f"There is no table at {path}.")
-    if storage.is_folder(full) or label.lower().endswith(_PARQUET):
-        table = _read_parquet(full, label, config)
+    if storage.is_folder(full) or label.lower().endswith(PARQUET):
+        table = read_parquet(full, label, config)
     elif label.lower().removesuffix(".gz").endswith(_JSON):
         table = Table(read_json_table(_text(full, label, config), label), config, full, label)
     else:
@@ -95,35 +90,3 @@ def _workbook_grid(content: bytes, label: str, config: DataConfig) -> pd.DataFra
 
     rows = max(sheets, key=promise)
     return pd.DataFrame([[_cell_text(cell) for cell in row] for row in rows] or [[""]], dtype=str)
-
-
-def _holds_bytes(kind: pa.DataType) -> bool:
-    if pa.types.is_struct(kind):  # Hugging Face stores an image as {bytes, path}
-        return bool(kind.get_field_index("bytes") >= 0)
-    return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind))
-
-
-def _read_parquet(path: str, label: str, config: DataConfig) -> Table:
-    system, inner = storage.resolve(path)
-    parts = [path]
-    if storage.is_folder(path):
-        names = [name for name in storage.list_files(path) if name.lower().endswith(_PARQUET)]
-        parts = [storage.join(path, name) for name in names if not re.search(r"(^|/)[._]", name)]
-        if not parts:
-            raise InputError(f"The folder {path} holds no Parquet files. Name the table's file.")
-    files = [storage.resolve(part)[1] for part in parts]
-    options = {"filesystem": system, "format": "parquet", "partitioning": "hive", "partition_base_dir": inner}
-    try:
-        found = ds.dataset(files, **options)
-        # A part in which a column is all null stores it with no type.
-        schemas = [found.schema, *(fragment.physical_schema for fragment in found.get_fragments())]
-        found = ds.dataset(files, schema=pa.unify_schemas(schemas, promote_options="permissive"), **options)
-        images = [each.name for each in found.schema if _holds_bytes(each.type)]
-        wanted = [n for n in found.schema.names if n not in images and not n.startswith("__index_level_")]
-        cells = found.to_table(columns=wanted)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{label} cannot be read as Parquet: {error}") from None
-    frame = from_arrow(cells).set_axis(pd.RangeIndex(1, cells.num_rows + 1))
-    for name in images:
-        frame[name] = np.arange(len(frame))
-    return Table(frame, config, path, label, stored_images=dict.fromkeys(images, parts))

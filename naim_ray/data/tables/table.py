@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.data.config import DataConfig
+from naim_ray.data.streamed import StreamedCodes
 from naim_ray.data.tables.cells import Cells
 from naim_ray.data.tables.frames import with_text_names
 from naim_ray.data.tables.text import find_name, key, match_name
@@ -43,6 +44,8 @@ class Table:
     """The decimal mark and date order to assume where the table proves none: those seen in training."""
     separator: str | None = None
     notices: Notices = field(default_factory=Notices)
+    stored_codes: dict[str, StreamedCodes] = field(default_factory=dict)
+    """Large columns of codes, which stay on disk too."""
     _cells: dict[str, Cells] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod

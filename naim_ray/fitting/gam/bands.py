@@ -9,11 +9,12 @@ B is measured from the scores summed by group, whatever the noise is like. Where
 point, that measure is noisy and too small, so it is pooled with the B that the fitted noise model implies.
 """
 
+from itertools import pairwise, starmap
+
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from naim_ray.additive.families import LossDerivatives
-from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.evidence import centred_gram
 from naim_ray.fitting.gam.state import FitState
@@ -109,15 +110,14 @@ def _moments(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The Hessian and the variance of the group scores, each [k·D, k·D]."""
     group, outputs = state.data.group, slope.score.shape[1]
-    rows = np.flatnonzero(slope.weight)
-    parts = slices(len(rows), 2048)
-    if group is not None:
-        rows = rows[np.argsort(group[rows], kind="stable")]
+    shard = state.data.shard
+    rows = shard.rows.start + np.flatnonzero(slope.weight[shard.rows])
+    pieces = np.unique(np.searchsorted(rows, shard.cuts)).tolist()
     label = rows if group is None else group[rows]
     width = 1 + sum(table.shape[1] for table in tables)
     hessian, meat = np.zeros((outputs, width, outputs, width)), np.zeros((outputs * width,) * 2)
     unfinished = np.zeros(outputs * width)
-    for part in parts:
+    for part in starmap(slice, pairwise(pieces)):
         index = rows[part]
         basis = np.hstack(
             [np.ones((len(index), 1)), *(t.at(v, index) for t, v in zip(terms, tables, strict=True))]
@@ -137,7 +137,7 @@ def _moments(
             continues = part.stop < len(rows) and label[part.stop] == label[part.stop - 1]
             scores, unfinished = (scores[:-1], scores[-1]) if continues else (scores, 0 * unfinished)
         meat += scores.T @ scores
-    return hessian.reshape(meat.shape), meat
+    return shard.sum(hessian.reshape(meat.shape)), shard.sum(meat)
 
 
 def _covariances(

@@ -6,12 +6,11 @@ from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.process_group import share
+from naim_ray.fitting.grouping import SURE
 from naim_ray.fitting.streams import Purpose, stream
 
 _FEWEST_ROWS, _MOST_TESTED, _ALWAYS_FROM = 1000, 6000, 20_000
 _HINT = 2.0
-_SURE = 2.5  # standard errors of validation loss that count as clear
 
 
 def _curvature_z(data: FitData, block: str, score: np.ndarray) -> float:
@@ -22,9 +21,8 @@ def _curvature_z(data: FitData, block: str, score: np.ndarray) -> float:
     components = data.components[block]
     rows = np.flatnonzero(components.present & (data.train > 0))
     rows = stream(data.config.seed, Purpose.CURVATURE).permutation(rows)[:_MOST_TESTED]
-    codes = components.values[rows] * (components.spread / np.linalg.norm(components.spread)).astype(
-        np.float32
-    )
+    scale = (components.spread / np.linalg.norm(components.spread)).astype(np.float32)
+    codes = data.shard.collect(lambda own: components.values[own] * scale, rows)
     scores, group = score[rows], rows if data.group is None else data.group[rows]
     scores = ((scores - scores.mean(axis=0)) / (scores.std() or 1)).astype(np.float32)
     total = squares = 0.0
@@ -42,10 +40,7 @@ def _is_promising(state: FitState, block: str) -> bool:
     count = int(np.count_nonzero(data.components[block].present & (data.train > 0)))
     if not _FEWEST_ROWS <= count < _ALWAYS_FROM:
         return count >= _ALWAYS_FROM
-    score = state.slope(data.train).score
-    return bool(
-        share(data.processes, lambda _: np.array([_curvature_z(data, block, score)]), [(1,)])[0][0] > _HINT
-    )
+    return _curvature_z(data, block, state.slope(data.train).score) > _HINT
 
 
 def add_networks(state: FitState) -> FitState:
@@ -62,7 +57,7 @@ def add_networks(state: FitState) -> FitState:
     if not trial.networks:
         return state
     solve(trial, data.train, 3, clarity=data.config.clarity)
-    return trial if data.validation_loss_z(trial.link()[data.held], link[data.held]) < -_SURE else state
+    return trial if data.validation_loss_z(trial.link()[data.held], link[data.held]) < -SURE else state
 
 
 def _mean_square(state: FitState, weight: np.ndarray) -> float:

@@ -10,14 +10,12 @@ from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import Main, Spec
 from naim_ray.fitting.grids import beam_basis
-from naim_ray.fitting.grouping import paired_z
-from naim_ray.fitting.process_group import share
+from naim_ray.fitting.grouping import SURE, paired_z
 from naim_ray.fitting.streams import Purpose, stream
 
 _MOST_SCORES = 3
 _LEADING = 64
 _WAVES = 20
-_SURE = 2.5  # standard errors of validation loss that count as clear
 _FEWEST_ROWS, _FEW_ROWS, _MOST_ROWS = 50, 8000, 100_000
 _CELLS = 512  # of the table that holds a shape while its direction is sought
 _OUTER_SHARE = 0.0005  # of the scores lies beyond each end of that table
@@ -36,7 +34,8 @@ def _leading_direction(coef: np.ndarray) -> np.ndarray:
 def interaction_score(state: FitState, block: str) -> int:
     """The source through which a block meets the columns: the direction of its largest effect."""
     coef, weight = state.linear_coef(block), state.data.train
-    sizes: dict[int | None, float] = {None: (weight @ state.linear(block).at(coef, slice(None)) ** 2).sum()}
+    linear = state.data.components[block].times(coef).astype(np.float64)
+    sizes: dict[int | None, float] = {None: (weight @ linear**2).sum()}
     for term in state.terms:
         if isinstance(term, Main) and term.grid.block == block and term.grid.is_score:
             sizes[term.grid.source] = (weight @ term.effect() ** 2).sum()
@@ -86,7 +85,7 @@ class _Pursuit:
     def favours(self, direction: np.ndarray, rival: np.ndarray) -> bool:
         """Whether the best shape along `direction` fits clearly better than the best along `rival`."""
         own, other = (np.square(self._shape(each)[1]).sum(axis=1) for each in (direction, rival))
-        return paired_z(self.weight * (other - own), self.group) > _SURE
+        return paired_z(self.weight * (other - own), self.group) > SURE
 
     def refine(self, direction: np.ndarray) -> np.ndarray:
         """Gauss–Newton steps on the direction, with the shape projected out.
@@ -144,13 +143,14 @@ def _pursue(
     if tail.any():  # the other components enter as the one mixture that the linear part chose
         tail /= np.linalg.norm(tail)
         basis, spread = np.c_[basis, tail], np.r_[spread, 1 / np.linalg.norm(tail / components.spread)]
-    features = components.values @ basis.astype(np.float32)
 
     def among(slope: LossDerivatives, most: int) -> _Pursuit:
         rows = rng.permutation(np.flatnonzero((slope.weight > 0) & components.present))[:most]
         target = slope.score[rows] / slope.curvature[rows, None] + explained[rows]
         group = None if data.group is None else data.group[rows]
-        return _Pursuit(features[rows].astype(np.float64), spread, target, slope.curvature[rows], group)
+        return _Pursuit(
+            components.times(basis, rows).astype(np.float64), spread, target, slope.curvature[rows], group
+        )
 
     few, many, held = among(train, _FEW_ROWS), among(train, _MOST_ROWS), among(valid, _FEW_ROWS)
     sloped, bent = (few.refine(start) for start in few.starts())
@@ -169,9 +169,7 @@ def _with_score(state: FitState, block: str, replaces_linear: bool) -> FitState:
     linear = trial.linear(block)
     explained = linear.effect() * replaces_linear
     train, valid = trial.slope(data.train), trial.slope(data.valid)
-    direction = share(
-        data.processes, lambda _: _pursue(trial, block, train, valid, explained), [(linear.size,)]
-    )[0]
+    direction = _pursue(trial, block, train, valid, explained)
     if replaces_linear:
         trial.remove([linear])
     trial.add(Spec((trial.add_score(block, direction),)))
@@ -190,7 +188,7 @@ def _is_bent(trial: FitState) -> bool:
     shape = term.table(term.coef)
     bend = shape - line * (grid.mass @ (line * shape)) / (grid.mass @ line**2 + 1e-300)
     link = trial.link()[data.held]
-    return data.validation_loss_z(link - term.at(bend, data.held), link) > _SURE
+    return data.validation_loss_z(link - term.at(bend, data.held), link) > SURE
 
 
 def add_scores(state: FitState, block: str) -> FitState:
@@ -205,7 +203,7 @@ def add_scores(state: FitState, block: str) -> FitState:
             validation_loss_z = data.validation_loss_z(trial.link()[data.held], state.link()[data.held])
             # A linear part can mimic a curve through the slight bends of the codes' sheet, and is then wrong
             # off the sheet. So a truly bent shape takes its place even if it does no better on the rows.
-            if validation_loss_z < (_SURE if replaces_linear else -_SURE) and _is_bent(trial):
+            if validation_loss_z < (SURE if replaces_linear else -SURE) and _is_bent(trial):
                 state = trial
                 break
         else:

@@ -36,11 +36,16 @@ def between_groups(term: BasisTerm, weight: np.ndarray, group: np.ndarray) -> fl
         stream(0, Purpose.PROBES).normal(size=(term.size, _PROBES))
         * np.sqrt(term.spectra.sum(axis=0))[:, None]
     )
-    shapes, others = term.at(term.table(probes), slice(None)).T, np.bincount(group, weight)[group] - weight
+    weight, group = weight[term.shard.rows], group[term.shard.rows]
+    shapes, others = (
+        term.at(term.table(probes), term.shard.rows).T,
+        np.bincount(group, weight)[group] - weight,
+    )
     products = sum(
         float((weight * each) @ (np.bincount(group, weight * each)[group] - weight * each)) for each in shapes
     )
-    return float(np.clip(products / (np.square(shapes).sum(axis=0) @ (weight * others) or 1), 0, 1))
+    products, most = term.shard.sum(np.array([products, np.square(shapes).sum(axis=0) @ (weight * others)]))
+    return float(np.clip(products / (most or 1), 0, 1))
 
 
 class Posterior:
@@ -59,9 +64,7 @@ class Posterior:
 
     def _adopt(self, variances: np.ndarray) -> None:
         unit = self.noise / self._information
-        self.term.variances = np.clip(
-            variances, np.maximum(self._weakest * unit, self.term.least * self.dispersion), _STRONGEST * unit
-        )
+        self.term.variances = np.clip(variances, self._weakest * unit, _STRONGEST * unit)
         self.precision = self.noise / (self.term.variances @ self.term.spectra)
         scale = self.precision**-0.5
         if self.gram.ndim == 1:
@@ -90,7 +93,8 @@ class Posterior:
         level would count as strong evidence that the column's levels differ. That caution fades from HC3
         to HC2 as the term gains degrees of freedom, of which each then has little say in the prior.
         """
-        term, rows = self.term, slice(None, None, 1 + len(slope.score) // _MOST_ROWS)
+        term, rows = self.term, np.arange(0, len(slope.score), 1 + len(slope.score) // _MOST_ROWS)
+        rows = rows[term.shard.holds(rows)]
         curvature = slope.curvature[rows]
         if isinstance(term, Main):
             cells = self._root**2 if self.gram.ndim == 1 else np.square(term.table(self._root.T)).sum(axis=1)
@@ -102,8 +106,9 @@ class Posterior:
             effects = term.at(term.table(draws), rows)
             variance, left = np.einsum("nj,nj->n", effects, effects), np.ones(1)
         squares = np.square(slope.score[rows]).sum(axis=1)
-        expected = (variance @ curvature) * squares.sum() / (curvature.sum() or 1)
-        return max(1.0, float((variance / left) @ squares / (expected or 1)))
+        sums = [(variance / left) @ squares, variance @ curvature, squares.sum(), curvature.sum()]
+        found, leverage, all_squares, all_curvature = term.shard.sum(np.array(sums))
+        return max(1.0, float(found / (leverage * all_squares / (all_curvature or 1) or 1)))
 
     def learn(self, score: np.ndarray, updates: int) -> None:
         """Move the prior towards the greatest evidence (MacKay's fixed point).

@@ -7,12 +7,12 @@ import numpy as np
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair
+from naim_ray.fitting.grouping import SURE
 
 CLEAR = 20.0
 """Twice the log Bayes factor from which a term is never pruned."""
 
 _BARS = (0.5, 3.0, 8.0, CLEAR)
-_SURE = 2.5  # standard errors
 _MOST_LOSS_Z, _MOST_LOSS_Z_IF_VOUCHED = 2.0, 0.5  # standard errors of validation loss that pruning may add
 _IDLE_MEAN, _IDLE_SPREAD = 1.0, 2.0  # of an idle column's evidence
 _LIKELY = 3.5  # the evidence that about one idle column in twenty-five reaches
@@ -80,7 +80,7 @@ def prune(state: FitState, candidates: Sequence[BasisTerm], vouched: bool = Fals
         for dropped, link in zip(sets, links, strict=True):
             if (
                 data.validation_loss_z(link, full) <= (_MOST_LOSS_Z_IF_VOUCHED if vouched else _MOST_LOSS_Z)
-                and data.validation_loss_z(link, best) <= _SURE
+                and data.validation_loss_z(link, best) <= SURE
             ):
                 chosen = dropped
     state.remove(chosen)
@@ -101,5 +101,5 @@ def prune_block_pairs(state: FitState) -> None:
         and state.members(term.spec.sources) not in data.forced
     ]
     state.remove(
-        [term for term in screened if data.validation_loss_z(full - term.effect(data.held), full) < _SURE]
+        [term for term in screened if data.validation_loss_z(full - term.effect(data.held), full) < SURE]
     )

@@ -6,13 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from naim_ray.additive.families import LossDerivatives
-from naim_ray.additive.rows import slices
 from naim_ray.fitting.gam.code_scores import interaction_score
 from naim_ray.fitting.gam.pruning import CLEAR, prune_block_pairs
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import Main, Pair
-from naim_ray.fitting.process_group import share
 
 _FIRST_SIZE, _LARGEST_SIZE = 100, 1600
 _MOST_FEATURES = 1600
@@ -52,24 +50,15 @@ def pair_evidence(state: FitState, slope: LossDerivatives, sources: Sequence[int
     count = int(np.clip(_MOST_FEATURES // len(sources), 2, 6))
     tables = [_features(state, source, count) for source in sources]
     width, outputs = count * len(sources), slope.score.shape[1]
-    parts = slices(len(slope.score), 4096)
-    scale = np.sqrt(np.square(slope.score).mean()) + 1e-150
-    lanes = min(len(parts), 4)  # fixed, so that the number of workers changes no sum
-
-    def sums(lane: int) -> np.ndarray:
-        total = np.zeros((outputs + 1, width, width))
-        for part in parts[lane::lanes]:
-            features = np.hstack(
-                [t[state.grids[s].nearest[part]] for s, t in zip(sources, tables, strict=True)]
-            )
-            score = (slope.score[part] / scale).astype(np.float32)
-            for output in range(outputs):
-                total[output] += features.T @ (features * score[:, output, None])
-            squares = np.square(features) * np.sqrt(np.square(score).mean(axis=1, keepdims=True))
-            total[-1] += squares.T @ squares
-        return total
-
-    total = np.sum(share(state.data.processes, sums, [(outputs + 1, width, width)] * lanes), axis=0)
+    scale, total = np.sqrt(np.square(slope.score).mean()) + 1e-150, np.zeros((outputs + 1, width, width))
+    for block in state.data.shard.blocks:
+        features = np.hstack([t[state.grids[s].nearest[block]] for s, t in zip(sources, tables, strict=True)])
+        score = (slope.score[block] / scale).astype(np.float32)
+        for output in range(outputs):
+            total[output] += features.T @ (features * score[:, output, None])
+        squares = np.square(features) * np.sqrt(np.square(score).mean(axis=1, keepdims=True))
+        total[-1] += squares.T @ squares
+    total = state.data.shard.sum(total)
     chi = (np.square(total[:-1]).mean(axis=0) / (total[-1] + 1e-9)).reshape((len(sources), count) * 2)
     # Only what both members share within a group is shared by their product.
     grouping = np.array([main.design_effect if (main := state.find(s)) else 1.0 for s in sources])

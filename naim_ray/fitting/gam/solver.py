@@ -18,7 +18,6 @@ from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair
 from naim_ray.fitting.gam.words import Words, WordsPosterior
 from naim_ray.fitting.grouping import correlation, mates
-from naim_ray.fitting.process_group import share
 
 # The evidence often switches a part of a prior off for good. Leaving each part of a degree of freedom in
 # the last fit predicts a little better, and lets the bands allow for shapes that the rows could not rule out.
@@ -70,8 +69,10 @@ class _Step:
         hessian = np.array([slope.hessian(output).sum(axis=0) for output in range(len(state.intercept))])
         self._inverse = np.linalg.pinv(hessian, rcond=1e-10, hermitian=True)
         self.intercept = self._inverse @ slope.score.sum(axis=0)
-        self.link = np.broadcast_to(self.intercept, slope.score.shape).copy()
-        self.scores = state.project(slope.score - slope.hessian_product(self.link))
+        own = state.data.shard.rows
+        self._change = np.broadcast_to(self.intercept, slope.score[own].shape).copy()
+        """Of the link, in the shard's rows."""
+        self.scores = state.project(slope.score[own] - slope.hessian_product(self._change, own))
         self.decrement = 0.0
         """The fall that the quadratic model expected of the step that was taken."""
         self._cuts = np.cumsum([term.size for term in state.terms])[:-1]
@@ -80,7 +81,7 @@ class _Step:
         self, link: np.ndarray, posteriors: list[Posterior], clarity: list[np.ndarray], steps: int
     ) -> float:
         """Move the state and `link`, and give the fall of the penalised objective."""
-        state, slope = self.state, self.slope
+        state, slope, shard = self.state, self.slope, self.state.data.shard
         precision = np.concatenate([posterior.precision for posterior in posteriors])[:, None]
 
         def penalty(coef: np.ndarray) -> np.ndarray:
@@ -98,21 +99,24 @@ class _Step:
                 break
             direction, before = guess + size / before * direction, size
             change = state.total(np.split(direction, self._cuts))
-            shift = -self._inverse @ slope.hessian_product(change).sum(axis=0)
+            shift = -self._inverse @ shard.sum(slope.hessian_product(change, shard.rows).sum(axis=0))
             change += shift
-            bent = np.concatenate(state.project(slope.hessian_product(change))) + penalty(direction)
+            bent = np.concatenate(state.project(slope.hessian_product(change, shard.rows))) + penalty(
+                direction
+            )
             length = size / float(np.vdot(direction, bent))
             move += length * direction
             residual -= length * bent
-            self.link += length * change
+            self._change += length * change
             self.intercept += length * shift
             self.decrement += length * size / 2
             if length * size < _CG_SHARE_OF_TOLERANCE * _tolerance(state):
                 break
+        change = shard.whole(self._change)
 
         def objective(length: float) -> float:
             moved = coef + length * move
-            return slope.objective(link + length * self.link) + float(np.vdot(moved, penalty(moved))) / 2
+            return slope.objective(link + length * change) + float(np.vdot(moved, penalty(moved))) / 2
 
         start = objective(0)
         for length in _STEP_LENGTHS:
@@ -120,7 +124,7 @@ class _Step:
                 for term, part in zip(state.terms, np.split(coef + length * move, self._cuts), strict=True):
                     term.coef = part.copy()
                 state.intercept = state.intercept + length * self.intercept
-                link += length * self.link
+                link += length * change
                 return fall
         return 0.0
 
@@ -136,9 +140,7 @@ def _posteriors(
     state: FitState, curvature: np.ndarray, clarities: list[np.ndarray], is_last: bool
 ) -> list[Posterior]:
     terms = state.terms
-    grams = share(
-        state.data.processes, lambda i: centred_gram(terms[i], curvature), [t.gram_shape for t in terms]
-    )
+    grams = [centred_gram(term, curvature) for term in terms]
     return [
         WordsPosterior(term, gram, state.dispersion, curvature)
         if isinstance(term, Words)
@@ -160,11 +162,8 @@ def _weigh_groups(state: FitState, link: np.ndarray, weight: np.ndarray) -> None
     data, terms, group = state.data, state.terms, state.data.group
     if group is None or not data.is_grouped or (weight[data.held].any() and not data.has_few_groups):
         return
-    found = share(
-        data.processes, lambda i: np.array([between_groups(terms[i], weight, group)]), [(1,)] * len(terms)
-    )
-    for term, (between,) in zip(terms, found, strict=True):
-        term.between = float(between)
+    for term in terms:
+        term.between = between_groups(term, weight, group)
     score = data.family.slope(data.y, link, np.ones(len(link))).score
     parts = [rows for rows in (np.flatnonzero(weight), data.held[weight[data.held] == 0]) if len(rows)]
     state.correlation = correlation(score, group, parts, state.edf_between_groups)
@@ -177,15 +176,9 @@ def _weigh_noise(
     state: FitState, link: np.ndarray, slope: LossDerivatives, posteriors: list[Posterior]
 ) -> None:
     """Tell each term how much noise it faces, so that neither groups nor outliers pass for evidence."""
-    found = share(
-        state.data.processes,
-        lambda i: np.array([posteriors[i].heteroscedasticity(slope)]),
-        [(1,)] * len(posteriors),
-    )
-    for term, (heteroscedasticity,) in zip(state.terms, found, strict=True):
-        term.heteroscedasticity = (
-            float(term.heteroscedasticity * heteroscedasticity) ** 0.5
-        )  # half a step, or it would swing
+    for term, posterior in zip(state.terms, posteriors, strict=True):
+        # Half a step, or it would swing.
+        term.heteroscedasticity = (term.heteroscedasticity * posterior.heteroscedasticity(slope)) ** 0.5
     _weigh_groups(state, link, slope.weight)
 
 

@@ -7,28 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from naim_ray.additive.block_terms import network_at
 from naim_ray.additive.config import IMAGE
 from naim_ray.additive.families import LossDerivatives
-from naim_ray.additive.rows import slices
 from naim_ray.additive.text_pairs import levels_of
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.terms import BasisTerm, Linear, Pair, Spec, main_term
 from naim_ray.fitting.gam.words import Words, WordsByLevel
 from naim_ray.fitting.grids import Grid
-from naim_ray.fitting.process_group import share
 
 _LEARNED = ("design_effect", "heteroscedasticity", "evidence", "edf", "between")
 
 
-def network_at(layers: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
-    """[n, k], NaN without a code. As `BlockTerm` computes it, but by matrix products, which are many times faster."""
-
-    def part(hidden: np.ndarray) -> np.ndarray:
-        for depth, layer in enumerate(layers[:-1]):
-            hidden = np.maximum(hidden @ layer[:, :-1].T + layer[:, -1], 0) + (hidden if depth else 0)
-        return np.asarray(hidden @ layers[-1][:, :-1].T + layers[-1][:, -1])
-
-    return np.vstack([part(codes[rows]) for rows in slices(len(codes), 2048)])
+def _by_products(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
+    """Many times faster than a served model's row by row."""
+    return np.asarray(inputs @ layer[:, :-1].T + layer[:, -1])
 
 
 class FitState:
@@ -66,7 +59,8 @@ class FitState:
     def add_network(self, block: str, layers: list[np.ndarray]) -> None:
         """Centred on the rows that have a code; in the others its effect is 0."""
         data, (*inner, last) = self.data, layers
-        effect, has_code = network_at(layers, data.codes(block)), data.components[block].present
+        effect = data.shard.collect(lambda own: network_at(layers, data.codes[block][own], _by_products))
+        has_code = data.components[block].present
         mean = np.average(effect[has_code], axis=0, weights=data.final[has_code])
         self.networks = self.networks | {block: [*inner, np.c_[last[:, :-1], last[:, -1] - mean]]}
         self.offset = self.offset + np.nan_to_num(effect - mean)
@@ -75,20 +69,22 @@ class FitState:
         data, block = self.data, spec.blocks[0]
         if spec.within is not None:
             level = levels_of(data.rows.x[:, spec.within])
-            return WordsByLevel(spec, data.rows.codes[block], level, data.final, data.family.outputs)
+            return WordsByLevel(
+                spec, data.rows.codes[block], level, data.final, data.family.outputs, data.shard
+            )
         if data.blocks[block].kind == "text":
-            return Words(spec, data.rows.codes[block], data.final, data.family.outputs)
+            return Words(spec, data.rows.codes[block], data.final, data.family.outputs, data.shard)
         components = data.components[block] if len(spec.blocks) == 1 else data.shared_components
-        return Linear(spec, components.values, components.spread, data.family.outputs)
+        return Linear(spec, components, data.family.outputs)
 
     def build(self, spec: Spec) -> BasisTerm:
         if spec.blocks:
             return self._linear_term(spec)
         outputs, grids = self.data.family.outputs, [self.grids[source] for source in spec.sources]
         return (
-            main_term(spec, grids[0], outputs)
+            main_term(spec, grids[0], outputs, self.data.shard)
             if len(grids) == 1
-            else Pair(spec, (grids[0], grids[1]), outputs)
+            else Pair(spec, (grids[0], grids[1]), outputs, self.data.shard)
         )
 
     def add(self, spec: Spec) -> BasisTerm:
@@ -137,26 +133,28 @@ class FitState:
         return frozenset(self.data.name(self.grids[source]) for source in sources)
 
     def total(self, coefs: Sequence[np.ndarray]) -> np.ndarray:
-        """[n, k]: the sum of the terms, with these coefficients."""
-        tables = [term.table(coef) for term, coef in zip(self.terms, coefs, strict=True)]
-        parts = slices(len(self.offset))
-        shapes = [(part.stop - part.start, len(self.intercept)) for part in parts]
-
-        def block(i: int) -> np.ndarray:
-            total = np.zeros(shapes[i])
+        """[the shard's rows, k]: the sum of the terms, with these coefficients."""
+        shard, tables = (
+            self.data.shard,
+            [term.table(coef) for term, coef in zip(self.terms, coefs, strict=True)],
+        )
+        total = np.zeros((shard.rows.stop - shard.rows.start, len(self.intercept)))
+        for span in shard.spans:
             for term, table in zip(self.terms, tables, strict=True):
-                total += term.at(table, parts[i])
-            return total
-
-        return np.concatenate(share(self.data.processes, block, shapes))
+                total[shard.local(span)] += term.at(table, span)
+        return total
 
     def project(self, values: np.ndarray) -> list[np.ndarray]:
-        """The transpose of `total`."""
-        shapes = [(term.size, values.shape[1]) for term in self.terms]
-        return share(self.data.processes, lambda i: self.terms[i].project(values), shapes)
+        """The transpose of `total`, summed over the shards."""
+        sums = self.data.shard.sum(np.concatenate([term.project_own(values) for term in self.terms]))
+        return np.split(sums, np.cumsum([term.size for term in self.terms])[:-1])
 
     def link(self) -> np.ndarray:
-        return self.total([term.coef for term in self.terms]) + self.intercept + self.offset
+        return (
+            self.data.shard.whole(self.total([term.coef for term in self.terms]))
+            + self.intercept
+            + self.offset
+        )
 
     def slope(self, weight: np.ndarray) -> LossDerivatives:
         return self.data.family.slope(self.data.y, self.link(), weight)
@@ -188,10 +186,9 @@ class FitState:
             arrays |= {f"layer.{i}.{j}": layer for j, layer in enumerate(layers)}
         terms = []
         for i, term in enumerate(self.terms):
-            arrays |= {f"coef.{i}": term.coef, f"variances.{i}": term.variances, f"least.{i}": term.least}
-            for name in ("parents", "network"):
-                if (shapes := getattr(term.spec, name)) is not None:
-                    arrays[f"{name}.{i}"] = shapes
+            arrays |= {f"coef.{i}": term.coef, f"variances.{i}": term.variances}
+            if term.spec.parents is not None:
+                arrays[f"parents.{i}"] = term.spec.parents
             spec = [term.spec.sources, term.spec.size, term.spec.faint]
             terms.append([*spec, *(getattr(term, name) for name in _LEARNED)])
         return {
@@ -216,11 +213,9 @@ class FitState:
         for i, (block, count) in enumerate(record.get("networks", {}).items()):
             state.add_network(block, [arrays[f"layer.{i}.{j}"] for j in range(count)])
         for i, (sources, size, faint, *learned) in enumerate(record["terms"]):
-            shapes = arrays.get(f"parents.{i}"), arrays.get(f"network.{i}")
-            term = state.add(Spec(tuple(sources), size, *shapes, faint, tuple(linear[i]), within[i]))
-            term.coef, term.variances, term.least = (
-                arrays[f"{n}.{i}"] for n in ("coef", "variances", "least")
-            )
+            parents = arrays.get(f"parents.{i}")
+            term = state.add(Spec(tuple(sources), size, parents, faint, tuple(linear[i]), within[i]))
+            term.coef, term.variances = arrays[f"coef.{i}"][: term.size], arrays[f"variances.{i}"]
             for name, value in zip(_LEARNED, learned, strict=False):  # the first format has no `between`
                 setattr(term, name, value)
         return state

@@ -14,6 +14,7 @@ from naim_ray.additive.families import LossDerivatives
 from naim_ray.additive.text_pairs import crossed, crossed_keys
 from naim_ray.fitting.gam.evidence import Posterior
 from naim_ray.fitting.gam.terms import BasisTerm, Spec
+from naim_ray.fitting.shard import Shard
 from naim_ray.fitting.streams import Purpose, stream
 
 _LANCZOS_STEPS = 16
@@ -23,27 +24,27 @@ _RIDGES = np.geomspace(0.1, 1e5, 240)  # times a row's curvature; a row of featu
 
 
 class Words(BasisTerm):
-    def __init__(self, spec: Spec, features: sparse.csr_array, weight: np.ndarray, outputs: int) -> None:
+    def __init__(
+        self, spec: Spec, features: sparse.csr_array, weight: np.ndarray, outputs: int, shard: Shard
+    ) -> None:
         self.features, self.mean = features, weight @ features / weight.sum()
-        super().__init__(spec, np.ones((1, features.shape[1])), outputs)
+        self._own = features if shard.processes.size == 1 else features[shard.rows]
+        super().__init__(spec, np.ones((1, features.shape[1])), outputs, shard)
 
     def table(self, coef: np.ndarray) -> np.ndarray:
         return coef
 
     def at(self, table: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
-        count = self.features.shape[0]
-        is_all = isinstance(rows, slice) and rows.indices(count) == (0, count, 1)  # slicing would copy
-        return np.asarray((self.features if is_all else self.features[rows]) @ table - self.mean @ table)
+        is_own = isinstance(rows, slice) and rows == self.shard.rows  # slicing would copy
+        return np.asarray((self._own if is_own else self.features[rows]) @ table - self.mean @ table)
 
-    def project(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray(self.features.T @ values - np.outer(self.mean, values.sum(axis=0)))
+    def project_own(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(self._own.T @ values - np.outer(self.mean, values.sum(axis=0)))
 
     def gram(self, weight: np.ndarray) -> np.ndarray:
-        return np.maximum(weight @ self.features.power(2) - (weight @ self.features) ** 2 / weight.sum(), 0)
-
-    @property
-    def gram_shape(self) -> tuple[int, ...]:
-        return (self.size,)
+        own = weight[self.shard.rows]
+        squares, sums = self.shard.sum(np.array([own @ self._own.power(2), own @ self._own]))
+        return np.asarray(np.maximum(squares - sums**2 / weight.sum(), 0))
 
 
 class WordsByLevel(Words):
@@ -54,7 +55,13 @@ class WordsByLevel(Words):
     """
 
     def __init__(
-        self, spec: Spec, features: sparse.csr_array, level: np.ndarray, weight: np.ndarray, outputs: int
+        self,
+        spec: Spec,
+        features: sparse.csr_array,
+        level: np.ndarray,
+        weight: np.ndarray,
+        outputs: int,
+        shard: Shard,
     ) -> None:
         keys, counts = np.unique(crossed_keys(features, np.where(weight > 0, level, -1)), return_counts=True)
         keys, counts = keys[keys >= 0], counts[keys >= 0]
@@ -63,7 +70,7 @@ class WordsByLevel(Words):
             features.shape[1],
         )
         within = crossed(features, level, self.keys)
-        super().__init__(spec, sparse.hstack([features, within], format="csr"), weight, outputs)
+        super().__init__(spec, sparse.hstack([features, within], format="csr"), weight, outputs, shard)
         self.mean[self.width :] = 0
         self._level, own = level % (level.max() + 2), self.keys // self.width
         totals = np.bincount(self._level, weight, level.max() + 2)
@@ -74,11 +81,11 @@ class WordsByLevel(Words):
     def at(self, table: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
         return np.asarray(super().at(table, rows) - (self.level_means @ table)[self._level[rows]])
 
-    def project(self, values: np.ndarray) -> np.ndarray:
+    def project_own(self, values: np.ndarray) -> np.ndarray:
         sums = np.column_stack(
-            [np.bincount(self._level, each, self.level_means.shape[0]) for each in values.T]
+            [np.bincount(self._level[self.shard.rows], each, self.level_means.shape[0]) for each in values.T]
         )
-        return np.asarray(super().project(values) - self.level_means.T @ sums)
+        return np.asarray(super().project_own(values) - self.level_means.T @ sums)
 
 
 def quadrature(
@@ -111,9 +118,10 @@ class WordsPosterior(Posterior):
         self._counts = counts / _TRACE_PROBES
 
     def _times_gram(self, coef: np.ndarray) -> np.ndarray:
-        effect = self.term.at(coef, slice(None))
-        effect -= (self._curvature * effect).sum(axis=0) / self._curvature.sum()
-        return self.term.project(self._curvature * effect)
+        shard = self.term.shard
+        effect, curvature = self.term.at(coef, shard.rows), self._curvature[shard.rows]
+        effect -= shard.sum((curvature * effect).sum(axis=0)) / self._curvature.sum()
+        return shard.sum(self.term.project_own(curvature * effect))
 
     def heteroscedasticity(self, slope: LossDerivatives) -> float:
         """A text's words are spread over all the rows, so it faces the average noise."""

@@ -8,10 +8,11 @@ import torch
 
 from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
-from naim_ray.fitting.networks.engine import Drop, Engine, as_array, no_dropout
+from naim_ray.fitting.networks.engine import Engine, Inputs
 from naim_ray.fitting.streams import Purpose, stream
 
-_WIDTH, _LAYERS, _BATCH = 128, 3, 128
+_WIDTH, _LAYERS = 128, 3
+_BATCH, _BATCHES_AN_EPOCH = (128, 1024), 200
 _LEARNING_RATE, _WEIGHT_DECAY = 3e-3, 0.3
 _STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.1, 10_000
 _STEPS_A_LOOK, _MOST_LOOKS = (20, 200), 150
@@ -28,7 +29,7 @@ class _Trainer:
         self.components = [data.components[block] for block in blocks]
         # Whitened components would give the code's faintest directions the same say as its strongest.
         self.scales = [each.spread / np.sqrt(np.mean(each.spread**2)) for each in self.components]
-        self.engine = Engine(data, [(len(scale), _WIDTH) for scale in self.scales], _LAYERS)
+        self.engine = Engine(data, [(len(scale), _WIDTH) for scale in self.scales], _LAYERS, self._inputs)
         for network in self.engine.networks:
             for last in network.layers[-1].parameters():
                 torch.nn.init.zeros_(last)
@@ -40,21 +41,22 @@ class _Trainer:
         stops = (self.rng.random(group.max() + 1) < _STOPPING_SHARE)[group]
         self.rows = np.flatnonzero((weight > 0) & ~stops)
         self.stopping = self.rng.permutation(np.flatnonzero((weight > 0) & stops))[:_MOST_STOPPING_ROWS]
+        self.batch = int(np.clip(len(self.rows) // _BATCHES_AN_EPOCH, *_BATCH))
         slope = data.family.slope(data.y, link, weight)
         self.unit = float(np.sqrt(np.square(slope.score).sum() / np.square(slope.curvature).sum())) or 1.0
         """The size of the working residuals, in which the networks' outputs are measured."""
         self.score_unit = float(np.sqrt(np.mean(slope.score**2))) or 1.0
 
-    def _effects(self, rows: np.ndarray, drop: Drop = no_dropout) -> list[torch.Tensor]:
+    def _inputs(self, rows: np.ndarray) -> Inputs:
         return [
-            network(own.values[rows] * scale, drop) * self.engine.tensor(own.present[rows, None])
-            for network, own, scale in zip(self.engine.networks, self.components, self.scales, strict=True)
+            (own.values[rows] * scale, own.present[rows])
+            for own, scale in zip(self.components, self.scales, strict=True)
         ]
 
     def _batches(self) -> Iterator[np.ndarray]:
         while True:
             order = self.rng.permutation(self.rows)
-            yield from (order[part] for part in slices(len(order), _BATCH))
+            yield from (order[part] for part in slices(len(order), self.batch))
 
     def _step(self, batch: np.ndarray) -> None:
         def score(output: np.ndarray) -> np.ndarray:
@@ -63,15 +65,14 @@ class _Trainer:
                 self.data.family.slope(self.data.y[batch], link, self.weight[batch]).score / self.score_unit
             )
 
-        self.engine.find_gradients(batch, self.rng, self._effects, score)
+        self.engine.find_gradients(batch, self.rng, score)
         torch.nn.utils.clip_grad_norm_(self.engine.weights, 10.0)
         self.adam.step()
 
-    @torch.no_grad()
     def _look(self) -> tuple[float, float]:
         """The stopping rows' loss at the best scale, and that scale."""
         data, rows = self.data, self.stopping
-        output = self.unit * as_array(self.engine.bias + sum(self._effects(rows)))
+        output = self.unit * self.engine.output(rows)
         losses = [
             self.weight[rows] @ data.family.loss(data.y[rows], self.link[rows] + s * output) for s in _SCALES
         ]
@@ -80,7 +81,7 @@ class _Trainer:
     def train(self) -> float:
         """Leaves the best weights in place, and gives their scale."""
         weights, batches = self.engine.weights, self._batches()
-        steps = int(np.clip(len(self.rows) // _BATCH, *_STEPS_A_LOOK))
+        steps = int(np.clip(len(self.rows) // self.batch, *_STEPS_A_LOOK))
         (least, scale), best = self._look(), [each.detach().clone() for each in weights]
         waited = slowings = 0
         for look in range(1, _MOST_LOOKS + 1):

@@ -1,19 +1,24 @@
 """The networks of several terms, trained together with dropout and feature dropout.
 
-Each worker takes its share of a batch, on its GPU if it has one, and their gradients are summed.
+Each worker takes the rows of a batch that lie in its shard, on its GPU if it has one, under torch's DDP.
 """
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import torch
 from torch import nn
 
+from naim_ray.additive.rows import slices
 from naim_ray.cuda import auto_device
 from naim_ray.fitting.fit_data import FitData
+from naim_ray.fitting.shard import BLOCK
 
 Drop = Callable[[torch.Tensor], torch.Tensor]
+Inputs = list[tuple[np.ndarray, np.ndarray | None]]
+"""For each network, what it reads [rows, f] and, if some may lack that, the rows that have it."""
 
 
 def no_dropout(hidden: torch.Tensor) -> torch.Tensor:
@@ -47,43 +52,72 @@ class Network(nn.Module):
         return [np.c_[tuple(map(as_array, layer.parameters()))] for layer in self.layers]
 
 
-class Engine:
-    """`sizes` holds each network's inputs and width."""
+class _Sum(nn.Module):
+    def __init__(self, sizes: Sequence[tuple[int, int]], layers: int, outputs: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(outputs, dtype=torch.float64))
+        self.networks = nn.ModuleList(Network(*size, layers, outputs) for size in sizes)
 
-    def __init__(self, data: FitData, sizes: Sequence[tuple[int, int]], layers: int) -> None:
-        self.data, self.device, outputs = data, auto_device(), data.family.outputs
+    def forward(
+        self, count: int, inputs: Inputs, units: Drop = no_dropout, terms: Drop = no_dropout
+    ) -> torch.Tensor:
+        effects = [
+            network(values, units) * (1 if has is None else torch.from_numpy(has[:, None]).to(self.bias))
+            for network, (values, has) in zip(self.networks, inputs, strict=True)
+        ]
+        return self.bias.expand(count, -1) + sum(map(terms, effects))
+
+
+class Engine:
+    """`sizes` holds each network's inputs and width. `inputs` reads some of the shard's rows."""
+
+    def __init__(
+        self,
+        data: FitData,
+        sizes: Sequence[tuple[int, int]],
+        layers: int,
+        inputs: Callable[[np.ndarray], Inputs],
+    ) -> None:
+        self.data, self.device, self._inputs = data, auto_device(), inputs
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(data.config.seed)
-            self.networks = [Network(*size, layers, outputs).to(self.device) for size in sizes]
-        self.bias = nn.Parameter(torch.zeros(outputs, dtype=torch.float64, device=self.device))
-        self.weights = [self.bias, *nn.ModuleList(self.networks).parameters()]
+            self._sum = _Sum(sizes, layers, data.family.outputs).to(self.device)
+        self._parallel = data.processes.parallel(self._sum)
+        self.networks = cast(list[Network], list(self._sum.networks))
+        self.bias, self.weights = self._sum.bias, list(self._sum.parameters())
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device)
 
+    @torch.no_grad()
+    def output(self, rows: np.ndarray) -> np.ndarray:
+        """[rows, k], without dropout. Every worker must call this."""
+        shard = self.data.shard
+        own = rows[is_own := shard.holds(rows)]
+        parts = (own[part] for part in slices(len(own), BLOCK) or [slice(0)])
+        return shard.whole(
+            np.vstack([as_array(self._sum(len(p), self._inputs(p))) for p in parts]), is_own, len(rows)
+        )
+
     def find_gradients(
-        self,
-        batch: np.ndarray,
-        rng: np.random.Generator,
-        effects: Callable[[np.ndarray, Drop], list[torch.Tensor]],
-        score: Callable[[np.ndarray], np.ndarray],
+        self, batch: np.ndarray, rng: np.random.Generator, score: Callable[[np.ndarray], np.ndarray]
     ) -> None:
-        """`effects` are the networks' at some rows. `score` is minus the loss's gradient in the batch's sums."""
-        processes, (units, features) = self.data.processes, self.data.config.dropouts
-        mine = slice(processes.rank, None, processes.size)
+        """`score` is minus the loss's gradient in the batch's outputs."""
+        shard, (units, terms) = self.data.shard, self.data.config.dropouts
+        own = batch[is_own := shard.holds(batch)]
 
         def dropout(rate: float, width: int) -> torch.Tensor:
             """Drawn for the whole batch, so that a row's mask does not depend on the workers."""
-            return self.tensor((rng.random((len(batch), width), dtype=np.float32)[mine] >= rate) / (1 - rate))
+            return self.tensor(
+                (rng.random((len(batch), width), dtype=np.float32)[is_own] >= rate) / (1 - rate)
+            )
 
-        own = effects(batch[mine], lambda hidden: hidden * dropout(units, hidden.shape[1]))
-        output = self.bias.expand(len(batch[mine]), -1) + sum(effect * dropout(features, 1) for effect in own)
-        sums = np.zeros((len(batch), len(self.bias)))
-        sums[mine] = as_array(output)
-        outer = self.tensor(-score(processes.sum(sums))[mine] / len(batch))
-        gradients: Sequence[torch.Tensor] = torch.autograd.grad(output, self.weights, outer)
-        if processes.size > 1:
-            total = self.tensor(processes.sum(as_array(torch.cat([each.ravel() for each in gradients]))))
-            gradients = total.split([weight.numel() for weight in self.weights])
-        for weight, gradient in zip(self.weights, gradients, strict=True):
-            weight.grad = gradient.reshape(weight.shape).contiguous()
+        self._sum.zero_grad()
+        output = self._parallel(
+            len(own),
+            self._inputs(own),
+            lambda h: h * dropout(units, h.shape[1]),
+            lambda e: e * dropout(terms, 1),
+        )
+        scores = score(shard.whole(as_array(output), is_own, len(batch)))[is_own]
+        output.backward(self.tensor(-scores * shard.processes.size / len(batch)))

@@ -14,7 +14,8 @@ from naim_ray.fitting.checkpoints import Checkpoints
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.grids import Grid
 from naim_ray.fitting.monotone import constrain
-from naim_ray.fitting.networks.engine import Drop, Engine, as_array, no_dropout
+from naim_ray.fitting.networks.engine import Engine, Inputs, as_array
+from naim_ray.fitting.shard import Index
 from naim_ray.fitting.streams import Purpose, stream
 
 _SCALE_ROWS = 100_000
@@ -43,33 +44,32 @@ class _Trainer:
         sizes = [(grid.size if grid.is_discrete else 2, self.settings.width) for grid in self.grids]
         self.standard: dict[str, tuple[np.ndarray, float]] = {}
         """Each block's mean code and scale."""
-        for block in data.blocks:
-            codes = data.codes(block)
-            sizes.append((codes.shape[1], self.settings.image_width))
-            sample = codes[self.rows[present(codes)[self.rows]][:10_000]].astype(np.float64)
+        self.has_code = {block: present(data.rows.codes[block]) for block in data.blocks}
+        for block, has_code in self.has_code.items():
+            sizes.append((data.codes[block].width, self.settings.image_width))
+            some = self.rows[has_code[self.rows]][:10_000]
+            sample = data.shard.collect(data.codes[block].__getitem__, some).astype(np.float64)
             self.standard[block] = sample.mean(axis=0), float(sample.var(axis=0).mean() ** 0.5 or 1)
-        self.engine = Engine(data, sizes, self.settings.layers)
+        self.engine = Engine(data, sizes, self.settings.layers, self._inputs)
         self.networks, self.weights = self.engine.networks, self.engine.weights
         self.of_block = dict(zip(data.blocks, self.networks[len(self.grids) :], strict=True))
         self.adam = torch.optim.Adam(
             self.weights, self.settings.learning_rate, weight_decay=self.settings.weight_decay, fused=True
         )
 
-    def _block(self, name: str, rows: np.ndarray, drop: Drop = no_dropout) -> torch.Tensor:
-        """0 where the code is missing."""
-        codes, (mean, scale) = self.data.codes(name)[rows], self.standard[name]
-        effect = self.of_block[name](np.nan_to_num((codes - mean) / scale), drop)
-        return effect * self.engine.tensor(present(codes)[:, None])
+    def _code(self, name: str, rows: Index) -> np.ndarray:
+        mean, scale = self.standard[name]
+        return np.asarray(np.nan_to_num((self.data.codes[name][rows] - mean) / scale))
 
-    def _effects(self, rows: np.ndarray, drop: Drop) -> list[torch.Tensor]:
-        columns = [
-            network(
-                _column_inputs(grid, grid.cell[rows], None if grid.beyond is None else grid.beyond[rows]),
-                drop,
-            )
-            for grid, network in zip(self.grids, self.networks, strict=False)
+    def _block_effect(self, name: str) -> np.ndarray:
+        return self.data.shard.collect(lambda own: as_array(self.of_block[name](self._code(name, own))))
+
+    def _inputs(self, rows: np.ndarray) -> Inputs:
+        columns: Inputs = [
+            (_column_inputs(grid, grid.cell[rows], None if grid.beyond is None else grid.beyond[rows]), None)
+            for grid in self.grids
         ]
-        return columns + [self._block(name, rows, drop) for name in self.data.blocks]
+        return columns + [(self._code(name, rows), has[rows]) for name, has in self.has_code.items()]
 
     def _step(self, batch: np.ndarray, rng: np.random.Generator) -> None:
         data = self.data
@@ -79,7 +79,7 @@ class _Trainer:
             own = data.family.slope(data.y[batch], link, data.train[batch]).score
             return 2 * own / self.unit if data.family.name == "gaussian" else own  # the mean squared error
 
-        self.engine.find_gradients(batch, rng, self._effects, score)
+        self.engine.find_gradients(batch, rng, score)
         self.adam.step()
 
     def epoch(self, number: int) -> None:
@@ -91,7 +91,7 @@ class _Trainer:
     @torch.no_grad()
     def parts(self, weight: np.ndarray) -> tuple[Parts, np.ndarray]:
         """The terms, centred and at the scale that fits the weighted rows, and the rows' links [n, k]."""
-        data, count = self.data, len(self.data.y)
+        data = self.data
         tables = [
             self.unit
             * np.vstack(
@@ -113,10 +113,8 @@ class _Trainer:
         ]
         grids, means, networks = list(data.grids), {}, len(effects) + len(data.blocks)
         for name in data.blocks:
-            has_code = present(data.codes(name))
-            own = self.unit * np.vstack(
-                [as_array(self._block(name, np.arange(count)[b])) for b in slices(count, 4096)]
-            )
+            has_code = self.has_code[name]
+            own = self.unit * self._block_effect(name)
             means[name] = np.average(own, axis=0, weights=data.final * has_code)
             effects.append((own - means[name]) * has_code[:, None])
             intercept = intercept + means[name]
