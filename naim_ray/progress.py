@@ -3,12 +3,15 @@
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
 Progress = Callable[[int, int, str], None]
 """Called with the units done, the units in all, and a short note such as the current loss."""
+
+OnLosses = Callable[[int, Mapping[str, float], str | None], None]
+"""Called alike by every worker of a loop: with the step, its losses, and the folder of any new checkpoint."""
 
 _COUNT = "{desc}: {n:,} of {total:,}"
 _LOG_SECONDS, _FIRST_ESTIMATE_SECONDS = 15, 2
@@ -16,6 +19,10 @@ _LOG_SECONDS, _FIRST_ESTIMATE_SECONDS = 15, 2
 
 def silent(done: int, total: int, note: str) -> None:
     """The `Progress` that shows nothing."""
+
+
+def untracked(step: int, losses: Mapping[str, float], checkpoint: str | None) -> None:
+    """The `OnLosses` that keeps nothing."""
 
 
 @cache

@@ -9,7 +9,9 @@ from hypothesis import settings
 from naim_ray.distributed.offline import ONE_MACHINE, QUIET
 from naim_ray.encoders import code_cache
 
-os.environ.update(QUIET | ONE_MACHINE | {"AWS_EC2_METADATA_DISABLED": "true"})
+os.environ.update(
+    QUIET | ONE_MACHINE | {"AWS_EC2_METADATA_DISABLED": "true", "MLFLOW_DISABLE_TELEMETRY": "true"}
+)
 os.environ.pop("RAY_ADDRESS", None)
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 

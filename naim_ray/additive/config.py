@@ -62,6 +62,9 @@ class AdditiveConfig(Settings):
             raise ValueError("the quantile family predicts no mean. Leave log_prediction out.")
         return self
 
+    def without_dropouts(self) -> Self:
+        return self.replace(dropout=None, feature_dropout=None)
+
     @property
     def dropouts(self) -> tuple[float, float]:
         """The dropout and feature dropout in force: the user's, or else the preset's."""

@@ -18,6 +18,7 @@ from naim_ray.distributed.capacity import (
 )
 from naim_ray.distributed.config import RayConfig
 from naim_ray.distributed.session import cluster_address, ray_session
+from naim_ray.distributed.tracking import Tracker
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.parts import Task
@@ -41,6 +42,7 @@ class Cluster(contextlib.ExitStack):
         self.is_asked_for = self.is_given or bool(config.fit_workers)
         """Whether every stage is to run on Ray, however small."""
         self.may_use_gpus = 0 not in (config.gpus_per_worker, config.gpus)
+        self.tracker = self.enter_context(Tracker(config, storage.name(storage.parent(work))))
         if not self.may_use_gpus:
             self.enter_context(cpu_only())
 

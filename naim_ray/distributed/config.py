@@ -20,4 +20,10 @@ class RayConfig(Settings):
         description="Workers for the additive model. Default: one on a cluster, else the command itself.",
     )
     wait_seconds: float = Field(900, ge=0, description="How long to wait for the nodes that workers need.")
+    tensorboard: str | None = Field(
+        None, description="A folder for the losses, as TensorBoard's event files."
+    )
+    mlflow: str | None = Field(
+        None, description="An MLflow tracking URI for the losses. It needs the `mlflow` extra."
+    )
     max_failures: int = Field(3, ge=0, description="Restarts after a lost worker or node.")

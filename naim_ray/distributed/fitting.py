@@ -5,31 +5,37 @@ from functools import partial
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.distributed.capacity import WorkerResources
 from naim_ray.distributed.cluster import Cluster
+from naim_ray.distributed.tracking import labelled
 from naim_ray.fitting.process_group import ALONE, ProcessGroup, TorchProcessGroup
 from naim_ray.fitting.stored import Fit, is_fitted, read_fit
 from naim_ray.io import storage
-from naim_ray.progress import Meter, Progress, say
+from naim_ray.progress import Meter, OnLosses, Progress, say
 
-_UNITS = 100
+_UNITS, _NAME = 100, len("fit-") + 6
 
 
-def _run(pending: list[tuple[Fit, str]], processes: ProcessGroup, progress: Progress) -> None:
+def _run(
+    pending: list[tuple[Fit, str]], processes: ProcessGroup, progress: Progress, on_losses: OnLosses
+) -> None:
     def overall(number: int, done: int, total: int, note: str) -> None:
         progress((number * total + done) * _UNITS // (total * len(pending)), _UNITS, note)
 
     for number, (fit, folder) in enumerate(pending):
         if not is_fitted(folder):  # Train restarts the whole list after a lost worker
-            fit.run(folder, processes, partial(overall, number))
+            fit.run(
+                folder, processes, partial(overall, number), labelled(storage.name(folder)[:_NAME], on_losses)
+            )
 
 
-def _loop(pending: list[tuple[Fit, str]], device: str, progress: Progress) -> None:
-    _run(pending, TorchProcessGroup(), progress)
+def _loop(pending: list[tuple[Fit, str]], device: str, progress: Progress, on_losses: OnLosses) -> None:
+    _run(pending, TorchProcessGroup(), progress, on_losses)
 
 
-def _workers(cluster: Cluster) -> WorkerResources:
-    """A fit starts no GPU node unless the settings ask for GPUs."""
+def _workers(cluster: Cluster, fits: list[Fit]) -> WorkerResources:
+    """Unless the settings ask for GPUs, a fit starts no GPU node, and takes a running one only for a large network."""
     count = cluster.config.fit_workers or 1
-    return cluster.workers(count, on_gpus=cluster.gpus_for(is_short=True) >= count)
+    wants_gpus = bool(cluster.config.gpus_per_worker) or any(fit.may_train_networks for fit in fits)
+    return cluster.workers(count, on_gpus=wants_gpus and cluster.gpus_for(is_short=True) >= count)
 
 
 def fit_all(fits: list[Fit], cluster: Cluster) -> list[AdditiveModel]:
@@ -37,11 +43,11 @@ def fit_all(fits: list[Fit], cluster: Cluster) -> list[AdditiveModel]:
     pending = [(fit, folder) for fit, folder in zip(fits, folders, strict=True) if not is_fitted(folder)]
     meter = Meter("Fitting, per cent")
     if pending and cluster.is_asked_for:
-        resources = _workers(cluster)
+        resources = _workers(cluster, [fit for fit, _ in pending])
         say(f"Fitting on {resources}.")
         from naim_ray.distributed.workers import run_on_workers
 
-        run_on_workers(partial(_loop, pending), resources, cluster.config.max_failures, cluster.work, meter)
+        run_on_workers(partial(_loop, pending), resources, cluster, meter)
     elif pending:
-        _run(pending, ALONE, meter)
+        _run(pending, ALONE, meter, cluster.tracker)
     return [read_fit(folder) for folder in folders]

@@ -11,12 +11,13 @@ from naim_ray.data.images.packing import PackedImages, pack
 from naim_ray.data.images.sources import ImageColumn
 from naim_ray.distributed.capacity import WorkerResources
 from naim_ray.distributed.cluster import Cluster
+from naim_ray.distributed.tracking import labelled
 from naim_ray.encoders.codes import StoredCodes, read_codes
 from naim_ray.encoders.config import DEFAULTS, EncoderConfig
 from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.registry import crop_of
 from naim_ray.io import storage
-from naim_ray.progress import Meter, Progress, say
+from naim_ray.progress import Meter, OnLosses, Progress, say
 
 _PIXELS_A_GPU = 32 * 64**2
 """With a smaller share of a step, a GPU waits for the others longer than it computes."""
@@ -70,12 +71,20 @@ def _loop(
     code_parts: list[str],
     device: str,
     progress: Progress,
+    on_losses: OnLosses,
 ) -> None:
     from naim_ray.autoencoder.pretraining.loop import pretrain
 
     codes = read_codes(code_parts) if code_parts else None
     pretrain(
-        PackedImages(pictures), recipe, out, start_from=start, codes=codes, device=device, progress=progress
+        PackedImages(pictures),
+        recipe,
+        out,
+        start_from=start,
+        codes=codes,
+        device=device,
+        progress=progress,
+        on_losses=labelled("pretraining", on_losses),
     )
 
 
@@ -99,5 +108,5 @@ def pretrain_on(
         f"{recipe.frame_size} px, on {resources}. The first steps will tell how long that takes."
     )
     loop = partial(_loop, pictures, recipe, out, start, code_parts)
-    run_on_workers(loop, resources, cluster.config.max_failures, cluster.work, Meter("Pretraining, steps"))
+    run_on_workers(loop, resources, cluster, Meter("Pretraining, steps"))
     storage.remove(pictures)

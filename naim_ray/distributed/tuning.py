@@ -1,110 +1,141 @@
-"""The search on Ray Tune. Each trial fits on the stored codes and is scored on the validation rows."""
+"""The search on Ray Tune: its random search over the space, ASHA to stop trials that trail, and its restore."""
 
 import contextlib
 import io
-from collections.abc import Mapping
-from dataclasses import replace
+from contextvars import ContextVar
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from naim_ray.additive.config import AdditiveConfig
-from naim_ray.cuda import cpu_only
 from naim_ray.distributed.cluster import Cluster
 from naim_ray.distributed.failures import is_final
+from naim_ray.distributed.tracking import Loss
+from naim_ray.distributed.trials import METRIC, Trials, trial
 from naim_ray.fitting.stored import Fit
 from naim_ray.io import manifest, storage
-from naim_ray.progress import Meter, Progress
+from naim_ray.progress import Meter, say
 from naim_ray.release import release
-from naim_ray.workflows.config import TuneConfig
-from naim_ray.workflows.search import SCOUTS, bars, candidates
+from naim_ray.workflows.config import Range, TuneConfig
+from naim_ray.workflows.search import first_point, is_by_index
 
-_KIND, _VERSION = "trial", 1
+_KIND, _VERSION = "search", 1
+_MOST_STAGES = 2**20
+_WATCHERS: ContextVar[tuple[Meter, Cluster, int]] = ContextVar("who hears of the trials")
+"""Tune stores its callbacks and restores those, so they can hold nothing of this process."""
 
 
-def _trial(choice: dict[str, Any], task: Fit, settings: list[AdditiveConfig]) -> None:
+def _number(tunes_trial: Any) -> int:
+    return int(tunes_trial.trial_id.rpartition("_")[2])
+
+
+def _space(trials: Trials) -> dict[str, Any]:
     from ray import tune
 
-    stages: list[tuple[str, float]] = []
+    def domain(name: str, axis: Range | list[Any]) -> Any:
+        if not isinstance(axis, Range):
+            return tune.choice(list(range(len(axis))) if is_by_index(axis) else axis)
+        return (tune.loguniform if axis.log else tune.uniform)(axis.low, axis.high)
 
-    def on_stage(name: str, loss: float) -> None:
-        stages.append((name, float(loss)))
-        tune.report({"stages": list(stages), "loss": None})
-
-    config, valid = settings[choice["trial"]].replace(bands=False), task.valid
-    assert valid is not None
-    with cpu_only():  # a trial reserves no GPU
-        model = replace(task, config=config)(on_stage=on_stage, refit=False)
-    loss = np.average(
-        model.loss(valid.y, model.link(valid.x, valid.codes, valid.offset)), weights=valid.weight
-    )
-    tune.report({"stages": stages, "loss": float(loss)})
+    return {name: domain(name, axis) for name, axis in trials.config.space.items()}
 
 
-def _run_wave(
-    cluster: Cluster,
-    task: Fit,
-    settings: list[AdditiveConfig],
-    paths: dict[int, str],
-    bar: dict[str, float],
-    progress: Progress,
-) -> list[Exception]:
-    """Run the trials of `paths`, storing each one's record there as it ends. Returns the others' errors."""
-    cluster.connect()
+def _new_tuner(trainable: Any, trials: Trials, state: str) -> Any:
     from ray import tune
+    from ray.tune.schedulers import ASHAScheduler
+    from ray.tune.search import BasicVariantGenerator
 
-    finished = [number for number in range(max(paths)) if number not in paths]
+    class Watcher(tune.Callback):
+        def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
+            _hear(
+                trials, Loss(f"trial-{_number(trial)}/{METRIC}", result["training_iteration"], result[METRIC])
+            )
 
-    class Recorder(tune.Callback):
         def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-            record = {"stages": dict(trial.last_result["stages"]), "loss": trial.last_result["loss"]}
-            manifest.write_record(paths[trial.config["trial"]], _KIND, _VERSION, record)
-            finished.append(trial.config["trial"])
-            progress(len(finished), len(settings), "")
+            _hear(trials)
 
-    def trails(trial_id: str, result: Mapping[str, Any]) -> bool:
-        return result["loss"] is None and any(loss > bar.get(name, np.inf) for name, loss in result["stages"])
-
-    system, inner = storage.resolve(storage.join(cluster.work, "ray"))
-    tuner = tune.Tuner(
-        tune.with_parameters(_trial, task=task, settings=settings),
-        param_space={"trial": tune.grid_search(list(paths))},
-        tune_config=tune.TuneConfig(reuse_actors=True),
+    config, (system, inner) = trials.config, storage.resolve(storage.parent(state))
+    # A network with dropout starts slowly, so the paper preset's first epochs say little.
+    grace = max(1, trials.fit.config.paper.epochs // 5) if trials.fit.config.preset == "paper" else 1
+    halving = ASHAScheduler(max_t=_MOST_STAGES, grace_period=grace, reduction_factor=2)
+    return tune.Tuner(
+        trainable,
+        param_space=_space(trials),
+        tune_config=tune.TuneConfig(
+            metric=METRIC,
+            mode="min",
+            num_samples=config.trials,
+            search_alg=BasicVariantGenerator([first_point(config)], random_state=config.seed),
+            scheduler=halving if config.early_stopping else None,
+            reuse_actors=True,
+            trial_dirname_creator=lambda each: each.trial_id,
+        ),
         run_config=tune.RunConfig(
+            name=storage.name(state),
             storage_path=inner,
             storage_filesystem=system,
-            stop=trails,
-            callbacks=[Recorder()],
+            callbacks=[Watcher()],
             verbose=0,
         ),
     )
-    with contextlib.redirect_stdout(io.StringIO()):  # Tune prints its errors even when told to be quiet
-        errors = tuner.fit().errors
-    storage.remove(storage.join(cluster.work, "ray"))
-    return list(errors)
+
+
+def _hear(tunes_trials: list[Any], *losses: Loss) -> None:
+    meter, cluster, total = _WATCHERS.get()
+    cluster.tracker.log(losses)
+    meter(sum(each.status == "TERMINATED" for each in tunes_trials), total, "")
+
+
+def _tuner(trials: Trials, state: str) -> Any:
+    """The one whose `state` is stored, or else a new one."""
+    from ray import tune
+
+    trainable, (system, inner) = tune.with_parameters(trial, trials=trials), storage.resolve(state)
+    if tune.Tuner.can_restore(inner, system):
+        try:
+            return tune.Tuner.restore(inner, trainable, restart_errored=True, storage_filesystem=system)
+        except Exception as error:  # a kill or a full disk can cut any of its files short
+            say(
+                f"Ray Tune cannot restore its state ({error!r}). The search goes on from its finished trials."
+            )
+    storage.remove(state)
+    return _new_tuner(trainable, trials, state)
+
+
+def _run(trials: Trials, state: str, cluster: Cluster) -> list[dict[str, Any]]:
+    """Each trial's point, and its losses."""
+    cluster.connect()
+    _WATCHERS.set((meter := Meter("Tuning, trials"), cluster, total := trials.config.trials))
+    meter(0, total, "")
+    # Tune's own retries pass over a trial whose worker dies while it is being handed that trial.
+    for retries in range(cluster.config.max_failures, -1, -1):
+        with contextlib.redirect_stdout(io.StringIO()):  # Tune prints its errors even when told to be quiet
+            results = _tuner(trials, state).fit()
+        for error in results.errors:
+            if is_final(error) or not retries:
+                raise error
+        if not results.errors:
+            break
+    meter(total, total, "")
+    return [
+        (trials.stored(each.config) or {"stages": dict(each.metrics["stages"]), "loss": None})
+        | {"point": each.config}
+        for each in sorted(results, key=lambda each: each.metrics["trial_id"])
+    ]
 
 
 def search(task: Fit, config: TuneConfig, cluster: Cluster) -> tuple[AdditiveConfig, pd.DataFrame]:
     """The best settings, and a row for each trial. Finished trials are not run again."""
-    settings, meter = candidates(task.config, config), Meter("Tuning, trials")
     folder = storage.join(cluster.work, f"tune-{storage.fingerprint(task.fingerprint(), release())}")
-    records: list[dict[str, Any]] = []
-    for wave in (range(min(SCOUTS, config.trials)), range(SCOUTS, config.trials)):
-        bar = bars(records) if records and config.early_stopping else {}
-        names = {n: storage.fingerprint(settings[n].model_dump(mode="json"), bar, n) for n in wave}
-        paths = {number: storage.join(folder, f"{name}.json") for number, name in names.items()}
-        # Tune's own retries pass over a trial whose worker dies while it is being handed that trial.
-        for retries in range(cluster.config.max_failures, -1, -1):
-            pending = {number: path for number, path in paths.items() if not storage.exists(path)}
-            if not pending:
-                break
-            meter(wave.stop - len(pending), config.trials, "")
-            for error in _run_wave(cluster, task, settings, pending, bar, meter):
-                if is_final(error) or not retries:
-                    raise error
-        records += [manifest.read_record(path, _KIND, _VERSION) for path in paths.values()]
-    trials = pd.DataFrame(
+    trials, name = Trials(task, config, folder), storage.fingerprint(config.model_dump(mode="json"))
+    if not storage.exists(path := storage.join(folder, f"search-{name}.json")):
+        state = storage.join(folder, f"tuner-{name}")
+        manifest.write_record(path, _KIND, _VERSION, {"trials": _run(trials, state, cluster)})
+        for each in (state, trials.checkpoints):
+            storage.remove(each)
+    records = manifest.read_record(path, _KIND, _VERSION)["trials"]
+    settings = [trials.settings(record["point"]) for record in records]
+    table = pd.DataFrame(
         {
             "trial": number,
             **{name: getattr(settings[number], name) for name in config.space},
@@ -114,5 +145,5 @@ def search(task: Fit, config: TuneConfig, cluster: Cluster) -> tuple[AdditiveCon
         }
         for number, record in enumerate(records)
     )
-    best = int(trials["validation_loss"].idxmin())
-    return settings[best], trials.assign(best=trials["trial"] == best)
+    best = int(table["validation_loss"].idxmin())
+    return settings[best], table.assign(best=table["trial"] == best)

@@ -20,14 +20,17 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from naim_ray.cuda import cpu_only
 from naim_ray.distributed.capacity import WorkerResources
+from naim_ray.distributed.cluster import Cluster
 from naim_ray.distributed.failures import is_final
 from naim_ray.distributed.mailbox import Mailbox
 from naim_ray.distributed.rendezvous import rendezvous
+from naim_ray.distributed.reporting import Reporter, ToDriver
+from naim_ray.distributed.tracking import Loss
 from naim_ray.io import storage
-from naim_ray.progress import Progress, silent
+from naim_ray.progress import OnLosses, Progress, silent
 
 _START_SECONDS = 5
-Loop = Callable[[str, Progress], None]
+Loop = Callable[[str, Progress, OnLosses], None]
 """What every worker runs, given its device. `torch.distributed` is set up by then."""
 
 
@@ -49,7 +52,8 @@ def _work(shared: dict[str, Any]) -> None:
     try:
         device = str(get_device()) if shared["cuda"] else "cpu"
         with torch.cuda.device(device) if shared["cuda"] else cpu_only():
-            ray.get(shared["loop"])(device, progress if leads else silent)
+            ray.get(shared["loop"])(device, progress if leads else silent, reporter := Reporter())
+        reporter.flush()
     except Exception as error:
         if not is_final(error):
             raise
@@ -69,8 +73,9 @@ def _letting_it_start(outcome: Future[None]) -> Iterator[None]:
 
 
 def run_on_workers(
-    loop: Loop, resources: WorkerResources, max_failures: int, work: str, progress: Progress = silent
+    loop: Loop, resources: WorkerResources, cluster: Cluster, progress: Progress = silent
 ) -> None:
+    work = cluster.work
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     mailbox: Any = ray.remote(Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
     system, inner = storage.resolve(storage.join(work, "ray"))
@@ -93,7 +98,9 @@ def run_on_workers(
             name=uuid.uuid4().hex,  # under a name that it knows, Train would hand back the former result
             storage_path=inner,
             storage_filesystem=system,
-            failure_config=ray.train.FailureConfig(max_failures=max_failures),
+            failure_config=ray.train.FailureConfig(max_failures=cluster.config.max_failures),
+            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
+            callbacks=[ToDriver(mailbox)],  # type: ignore[list-item]  # the stubs are those of Train v1
         ),
     )
     outcome: Future[None] = Future()
@@ -116,5 +123,6 @@ def run_on_workers(
                 raise mail["failure"]
             if "progress" in mail:
                 progress(*mail["progress"])
+            cluster.tracker.log([Loss(*each) for each in mail.get("losses", ())])
     outcome.result()
     storage.remove(storage.join(work, "ray"))

@@ -9,7 +9,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
-from naim_ray.additive.config import IMAGE
+from naim_ray.additive.config import IMAGE, AdditiveConfig
 from naim_ray.additive.inputs import Input
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.io import storage
@@ -22,8 +22,8 @@ def unusual_blocks(blocks: Sequence[Input]) -> list[dict[str, Any]]:
     return [asdict(block) for block in blocks if block != Input(IMAGE, "image")]
 
 
-def _fingerprint(data: FitData) -> str:
-    settings = [each.model_dump() for each in (data.config, *data.columns)]
+def _fingerprint(data: FitData, config: AdditiveConfig) -> str:
+    settings = [each.model_dump() for each in (config, *data.columns)]
     settings += unusual_blocks(list(data.blocks.values()))
     return storage.fingerprint(data.version, data.digest, settings, data.family.outputs)
 
@@ -31,9 +31,11 @@ def _fingerprint(data: FitData) -> str:
 class Checkpoints:
     """One file, replaced whole, named after the format, rows and settings so that no other fit reads it."""
 
-    def __init__(self, folder: str | None, data: FitData) -> None:
+    def __init__(self, folder: str | None, data: FitData, config: AdditiveConfig | None = None) -> None:
         self._processes, self._version = data.processes, data.version
-        self._path = folder and storage.join(folder, f"additive-{_fingerprint(data)}.safetensors")
+        self._path = folder and storage.join(
+            folder, f"additive-{_fingerprint(data, config or data.config)}.safetensors"
+        )
 
     def save(self, record: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         if self._path and self._processes.rank == 0:

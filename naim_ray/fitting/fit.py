@@ -18,6 +18,7 @@ from naim_ray.fitting.checks import check
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.code_networks import add_networks, retrain_networks
 from naim_ray.fitting.gam.code_scores import add_scores
+from naim_ray.fitting.gam.pair_networks import add_pair_networks
 from naim_ray.fitting.gam.pruning import prune
 from naim_ray.fitting.gam.screening import add_faint_pairs, add_pairs, faint_variance
 from naim_ray.fitting.gam.solver import solve
@@ -77,6 +78,7 @@ def _pairs(state: FitState) -> FitState:
 
 
 def _joint(state: FitState) -> FitState:
+    add_pair_networks(state)
     solve(state, state.data.train, 3, clarity=state.data.config.clarity)
     return add_networks(state)
 
@@ -91,23 +93,28 @@ def stage_names(config: AdditiveConfig) -> list[str]:
     return list(_STAGES)
 
 
-def _in_stages(data: FitData, store: Checkpoints, report: Callable[[int, float], None]) -> Parts:
+def _in_stages(data: FitData, checkpoints: str | None, report: Callable[[int, float], None]) -> Parts:
+    # The stages before the last have no network, so a search's trials that differ in their dropouts share them.
+    own, shared = (
+        Checkpoints(checkpoints, data),
+        Checkpoints(checkpoints, data, data.config.without_dropouts()),
+    )
     # The stages alternate small products in NumPy and SciPy, whose pools of threads spin against each other.
     with threadpool_limits(1, "blas"):
-        saved = store.load()
+        if not (saved := own.load()) and (saved := shared.load()) and len(saved[0]["losses"]) == len(_STAGES):
+            saved = None
         state, losses = (
             (FitState.from_state(data, *saved), saved[0]["losses"]) if saved else (FitState(data), [])
         )
-        if saved and any(name.startswith("network.") for name in saved[1]):
-            solve(
-                state, data.train, 6
-            )  # the bases take over the shapes of an earlier release's small networks
+        if saved and any(len(saved[1][f"coef.{i}"]) > term.size for i, term in enumerate(state.terms)):
+            # The first release gave each curve a network, whose shape the rest of its basis now takes over.
+            solve(state, data.train, 6)
         for number, stage in enumerate(_STAGES.values()):
             if number == len(losses):
                 state = stage(state)
                 losses.append(data.validation_loss(state.link()))
                 record, arrays = state.to_state()
-                store.save({**record, "losses": losses}, arrays)
+                (own if stage is _joint else shared).save({**record, "losses": losses}, arrays)
             report(number, losses[number])
         held_link = state.link()[data.held]
         retrain_networks(state)
@@ -145,7 +152,7 @@ def fit(
     data = prepared(version=1) if began_as_first else prepared()
     if valid is not None:
         check(columns, data.rows, config, classes=classes, blocks=blocks)
-    store, names = Checkpoints(checkpoints, data), stage_names(config)
+    names = stage_names(config)
 
     def report(done: int, loss: float) -> None:
         progress(done + 1, len(names) + 1, f"{names[done]}, validation loss {loss:.4g}")
@@ -156,9 +163,9 @@ def fit(
     if config.preset == "paper":
         from naim_ray.fitting.networks import paper  # it needs torch
 
-        parts = paper.train(data, store, report)
+        parts = paper.train(data, Checkpoints(checkpoints, data), report)
     else:
-        parts = _in_stages(data, store, report)
+        parts = _in_stages(data, checkpoints, report)
     model = assemble(data, parts)
     if (
         intervals

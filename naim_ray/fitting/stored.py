@@ -1,6 +1,7 @@
 """Fits that are stored when they end, so that a run repeats none whose inputs are unchanged."""
 
 import hashlib
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,7 +19,7 @@ from naim_ray.fitting.checks import check
 from naim_ray.fitting.process_group import ALONE, ProcessGroup
 from naim_ray.io import manifest, storage
 from naim_ray.io.arrays import read_arrays, write_arrays
-from naim_ray.progress import Progress, silent
+from naim_ray.progress import OnLosses, Progress, silent, untracked
 from naim_ray.release import release
 
 _KIND, _VERSION = "fit", 1
@@ -70,6 +71,11 @@ class Fit:
         valid = None if self.valid is None else narrowed(self.valid)
         return Fit(columns, narrowed(self.train), valid, config, self.classes, blocks, intervals=False)
 
+    @property
+    def may_train_networks(self) -> bool:
+        """Besides the small ones of pairs."""
+        return self.config.preset == "paper" or any(not block.is_linear for block in self.blocks)
+
     def fingerprint(self) -> str:
         settings = [each.model_dump(mode="json") for each in (*self.columns, self.config)]
         rows = rows_fingerprint(*(each for each in (self.train, self.valid) if each is not None))
@@ -93,10 +99,21 @@ class Fit:
             **options,
         )
 
-    def run(self, folder: str, processes: ProcessGroup = ALONE, progress: Progress = silent) -> None:
+    def run(
+        self,
+        folder: str,
+        processes: ProcessGroup = ALONE,
+        progress: Progress = silent,
+        on_losses: OnLosses = untracked,
+    ) -> None:
         """Fit, going on from any checkpoint in `folder`, and store the result there."""
         checkpoints = storage.join(folder, "checkpoints")
-        model = self(processes=processes, checkpoints=checkpoints, progress=progress)
+        steps = itertools.count(1)
+
+        def on_stage(name: str, loss: float) -> None:
+            on_losses(next(steps), {"validation_loss": loss}, checkpoints)
+
+        model = self(processes=processes, checkpoints=checkpoints, progress=progress, on_stage=on_stage)
         if processes.rank == 0:
             state, arrays = model.to_state()
             storage.remove(storage.join(folder, manifest.MANIFEST))

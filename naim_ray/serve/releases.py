@@ -62,10 +62,13 @@ class Releases:
         self.state = state
         self._record = storage.join(state, "releases.json")
 
+    def _stored(self) -> dict[str, Any]:
+        """A read that fails must not pass for an empty record."""
+        return manifest.read_record(self._record, KIND, VERSION) if storage.exists(self._record) else {}
+
     def history(self) -> list[Release]:
-        if not storage.exists(self._record):
+        if not (record := self._stored()):
             return []
-        record = manifest.read_record(self._record, KIND, VERSION)
         try:
             notes = dict(enumerate(record.get("notes", ())))
             return [Release(**each, note=notes.get(index)) for index, each in enumerate(record["releases"])]
@@ -74,11 +77,11 @@ class Releases:
 
     def _copies(self) -> set[str]:
         """What the service has copied in, and so may delete. The first release kept no list beside its history."""
-        listed = manifest.peek_json(self._record).get("copies")
+        listed = self._stored().get("copies")
         return _places(self.history()) if listed is None else set(listed)
 
     def _write(self, history: list[Release], copies: set[str] | None = None, **changes: Any) -> None:
-        stored = manifest.peek_json(self._record)
+        stored = self._stored()
         content: dict[str, Any] = {
             **{name: stored[name] for name in ("awaited", "rolled_out") if name in stored},
             "releases": [{"model": each.model, "directions": each.directions} for each in history],
@@ -100,8 +103,7 @@ class Releases:
         return rollout.release if rollout and not self.is_complete(rollout) else self.history()[-1]
 
     def is_complete(self, rollout: Rollout) -> bool:
-        # A read that fails must not pass for a rollout that is still under way.
-        return rollout.id in manifest.read_record(self._record, KIND, VERSION).get("rolled_out", ())
+        return rollout.id in self._stored().get("rolled_out", ())
 
     def begin(self, release: Release) -> Rollout:
         """Keeps its copies from the sweep of the cluster that is still serving."""
@@ -112,7 +114,7 @@ class Releases:
         """Once only, so that a coordinator which starts again undoes no later roll."""
         if not self.is_complete(rollout):
             self.activate(rollout.release)
-            earlier = manifest.peek_json(self._record).get("rolled_out", [])
+            earlier = self._stored().get("rolled_out", [])
             self._write(self.history(), rolled_out=[*earlier, rollout.id][-_ROLLOUTS_KEPT:])
 
     def step_back(self) -> None:
@@ -174,7 +176,7 @@ class Releases:
 
     def unused(self, in_use: list[Release]) -> set[str]:
         """The service's own copies that neither the history, the latest rollout nor `in_use` names."""
-        awaited = set(manifest.peek_json(self._record).get("awaited", ()))
+        awaited = set(self._stored().get("awaited", ()))
         return self._copies() - _places([*self.history(), *in_use]) - awaited
 
     def remove_unused(self, in_use: list[Release], inputs: list[str]) -> None:

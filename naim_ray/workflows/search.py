@@ -1,53 +1,60 @@
-"""Which settings a search tries, and when it gives one up. Both depend on the seed alone, never on timing."""
+"""A search's space: its checks, and the settings at a point of it."""
 
+from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.errors import InputError
+from naim_ray.fitting.stored import Fit
 from naim_ray.workflows.config import Range, TuneConfig
 
 _FIXED = ("family", "log_target", "quantile", "tweedie_power")
-SCOUTS = 3
-"""The first trials run to their end, and set the bar for the others."""
 
 
-def _value(axis: Range | list[Any], share: float, whole: bool) -> Any:
-    if not isinstance(axis, Range):
-        return axis[min(int(share * len(axis)), len(axis) - 1)]
-    value = (
-        axis.low * (axis.high / axis.low) ** share if axis.log else axis.low + (axis.high - axis.low) * share
-    )
-    return round(value) if whole else float(f"{value:.3g}")
+def is_by_index(axis: Range | list[Any]) -> bool:
+    """Whether a point holds the place of its choice, since the choices are lists or sections themselves."""
+    return isinstance(axis, list) and any(isinstance(each, list | tuple | dict) for each in axis)
 
 
-def candidates(base: AdditiveConfig, config: TuneConfig) -> list[AdditiveConfig]:
-    """Every range's lowest value first (no dropout), then a Halton sequence, which more trials only extend."""
-    from scipy.stats import qmc
+def values_at(base: AdditiveConfig, config: TuneConfig, point: Mapping[str, Any]) -> dict[str, Any]:
+    def value(name: str, axis: Range | list[Any]) -> Any:
+        if isinstance(axis, Range):
+            is_whole = type(getattr(base, name, None)) is int
+            return round(point[name]) if is_whole else float(f"{point[name]:.3g}")
+        return axis[point[name]] if is_by_index(axis) else point[name]
 
+    return {name: value(name, axis) for name, axis in config.space.items()}
+
+
+def _points(axis: Range | list[Any]) -> list[Any]:
+    if isinstance(axis, Range):
+        return [axis.low, axis.low + 0.99 * (axis.high - axis.low)]  # `high` itself is never drawn
+    return list(range(len(axis))) if is_by_index(axis) else axis
+
+
+def first_point(config: TuneConfig) -> dict[str, Any]:
+    """Every range's lowest value, so no dropout, and every list's first."""
+    return {name: _points(axis)[0] for name, axis in config.space.items()}
+
+
+def check_space(base: AdditiveConfig, config: TuneConfig) -> None:
     if fixed := [name for name in config.space if name in _FIXED]:
         raise InputError(
             f"Setting tune.space: {fixed[0]} changes the loss itself, so trials cannot compare it."
         )
-    shares = qmc.Halton(len(config.space), seed=config.seed).random(config.trials)
-    shares = np.vstack([np.zeros(len(config.space)), shares[:-1]])
-    whole = {name: type(getattr(base, name, None)) is int for name in config.space}
-    axes = list(config.space.items())
     try:
-        return [
-            base.replace(
-                **{name: _value(axis, u, whole[name]) for (name, axis), u in zip(axes, row, strict=True)}
-            )
-            for row in shares
-        ]
+        for name, axis in config.space.items():
+            for each in _points(axis):
+                base.replace(**values_at(base, config, first_point(config) | {name: each}))
     except InputError as error:
         raise InputError(f"In tune.space: {error}") from None
 
 
-def bars(scouts: list[dict[str, Any]]) -> dict[str, float]:
-    """For each stage but the last, the validation loss above which a trial stops: the scouts' median."""
-    stages = list(scouts[0]["stages"])[:-1]
-    return {
-        s: float(np.median([each["stages"][s] for each in scouts if s in each["stages"]])) for s in stages
-    }
+def idle_search(fit: Fit, config: TuneConfig) -> list[str]:
+    """A notice if its trials will hardly differ."""
+    if fit.may_train_networks or not config.space.keys() <= {"dropout", "feature_dropout"}:
+        return []
+    return [
+        "Dropout acts on networks, and with no photo or code only very detailed pairs have one. "
+        "Search other settings too, as with --set 'tune.space={pairs: [0, 8, 48], prune: [true, false]}'."
+    ]

@@ -38,7 +38,7 @@ from naim_ray.traits.config import TraitsConfig
 from naim_ray.workflows.config import RunConfig, TuneConfig
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.fits import fit_and_test, fit_for
-from naim_ray.workflows.search import candidates
+from naim_ray.workflows.search import check_space, idle_search
 from naim_ray.workflows.traits import TraitSearch, check_traits, kept_by_traits
 
 _MOST_CLASSES_WITH_WORDS = 12
@@ -76,7 +76,7 @@ class Plan:
         subgroups_by_column(self.dataset.table, self.evaluation)
         resolve(self.autoencoder, gpus=0)
         if self.tune:
-            candidates(self.additive, self.tune)
+            check_space(self.additive, self.tune)
 
 
 @dataclass(frozen=True)
@@ -182,6 +182,8 @@ def train(plan: Plan, executor: Executor) -> Trained:
     split = replace(split, control=control)
     fit, trials = fit_for(split, plan.additive, eraser), None
     if plan.tune:
+        notices.extend(idle_search(fit, plan.tune))
+        executor.tell(notices)
         best, trials = executor.search(fit, plan.tune)
         fit = replace(fit, config=best)
     dataset, known = split.dataset, split.dataset.take(split.sides != TEST)

@@ -40,3 +40,12 @@ def fitted(columns, rows, classes=0, **settings):
 
 def effect(model, name, x, codes=None):
     return model.effects(x, codes)[:, model.term_names.index(name), 0]
+
+
+def bent_rows(count, seed):
+    """The photo's effect needs eight directions of the code, and goes with the column."""
+    rng = np.random.default_rng(seed)
+    codes = rng.normal(size=(count, 12)).astype(np.float32)
+    of_photo = (codes[:, :8:2] * codes[:, 1:8:2]).sum(axis=1) / 2 + codes[:, 8]
+    x = 0.2 * of_photo + rng.normal(size=count)
+    return Rows(x[:, None], of_photo + x + rng.normal(0, 0.3, count), codes), of_photo

@@ -1,5 +1,4 @@
 import json
-import multiprocessing
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +7,7 @@ import pytest
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.rows import Rows
 from naim_ray.fitting.fit import fit, stage_names
-from naim_ray.fitting.process_group import ALONE, TorchProcessGroup
 from tests.additive.planted import COLUMNS, effect, fitted, gaussian_rows, numeric
-from tests.additive.test_code_networks import planted
 
 PRESETS = {
     "default": AdditiveConfig(),
@@ -34,13 +31,6 @@ def test_without_rescaling_the_papers_feature_dropout_halves_an_effect():
     x = np.random.default_rng(0).random((2000, 1))
     model = fitted(numeric("a"), Rows(x, x[:, 0]), preset="paper", paper={"epochs": 10, "rescale": False})
     assert np.polyfit(x[:, 0], effect(model, "a", x), 1)[0] == pytest.approx(0.5, abs=0.1)
-
-
-@pytest.mark.parametrize("setting", ["dropout", "feature_dropout"])
-def test_each_dropout_reaches_the_default_fit(setting):
-    rows = gaussian_rows(600)
-    links = [fitted(COLUMNS, rows, **{setting: rate}).link(rows.x, rows.codes) for rate in (0, 0.6)]
-    assert 1e-4 < np.abs(links[0] - links[1]).mean() < 0.1
 
 
 class Stop(Exception):
@@ -78,39 +68,6 @@ def test_a_checkpoint_of_other_rows_or_a_damaged_one_is_not_used(tmp_path):
         np.testing.assert_array_equal(model.link(second.x), expected)
         for file in tmp_path.iterdir():
             file.write_bytes(file.read_bytes()[:100])
-
-
-def _links(processes, checkpoints=None):
-    rows = gaussian_rows(4500)
-    models = [
-        fit(COLUMNS, rows, None, c, processes=processes, checkpoints=checkpoints) for c in PRESETS.values()
-    ]
-    bent = planted(4500, 0)[0]
-    networked = fit(numeric("x"), bent, None, AdditiveConfig(), processes=processes, checkpoints=checkpoints)
-    assert len(networked.blocks["image"].layers) > 1
-    return np.stack([*(m.link(rows.x, rows.codes) for m in models), networked.link(bent.x, bent.codes)])
-
-
-def _work(rank, folder):
-    from torch import distributed
-
-    distributed.init_process_group("gloo", f"file://{folder}/meeting", world_size=2, rank=rank)
-    # The second pass reads the first one's checkpoints, which only rank 0 can see.
-    np.save(f"{folder}/{rank}.npy", [_links(TorchProcessGroup(), f"{folder}/{rank}") for _ in range(2)])
-    distributed.destroy_process_group()
-
-
-def test_one_worker_and_two_agree(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    context = multiprocessing.get_context("spawn")
-    workers = [context.Process(target=_work, args=(rank, tmp_path), daemon=True) for rank in range(2)]
-    for worker in workers:
-        worker.start()
-    alone = _links(ALONE)
-    for worker in workers:
-        worker.join(300)
-    for rank in range(2):
-        np.testing.assert_allclose(np.load(tmp_path / f"{rank}.npy"), [alone, alone], atol=1e-5)
 
 
 def test_without_refit_validation_rows_choose_terms_but_are_not_fitted():

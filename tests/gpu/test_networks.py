@@ -10,13 +10,13 @@ from naim_ray.autoencoder.pretraining.trainer import Trainer
 from naim_ray.autoencoder.sampling.diffusion import build_scheduler
 from naim_ray.autoencoder.sampling.sampler import Sampler
 from naim_ray.cuda import cpu_only
-from tests.additive.planted import fitted
-from tests.additive.test_code_networks import COLUMNS, planted
+from tests.additive.planted import bent_rows, fitted
+from tests.additive.test_code_networks import COLUMNS
 
 
 @pytest.mark.parametrize("settings", [{}, {"preset": "paper", "paper": {"epochs": 2}}])
 def test_a_fit_gives_the_same_model(settings):
-    rows = planted(3000, 0)[0]
+    rows = bent_rows(3000, 0)[0]
     on_gpu = fitted(COLUMNS, rows, **settings)
     with cpu_only():
         on_cpu = fitted(COLUMNS, rows, **settings)

@@ -29,6 +29,7 @@ class LocalCluster:
     def __init__(self, home):
         self.home, self.nodes, self.started = home, [], 0
         self.address, self.dashboard = f"127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
+        self.metrics = f"http://127.0.0.1:{free_port()}"
         self.environment = os.environ | private_environment(home)
         self.driver_environment = self.environment | {"RAY_ADDRESS": self.address}
 
@@ -51,10 +52,11 @@ class LocalCluster:
         return node
 
     def start_head(self, cpus, gpus, jobs):
-        ports = ("dashboard-agent-listen", "dashboard-agent-grpc", "metrics-export", "ray-client-server")
+        ports = ("dashboard-agent-listen", "dashboard-agent-grpc", "ray-client-server")
         flags = ["--head", f"--port={self.address.split(':')[1]}", f"--num-cpus={cpus}", f"--num-gpus={gpus}"]
         flags += [f"--include-dashboard={jobs}", "--dashboard-host=127.0.0.1", "--disable-usage-stats"]
         flags += [f"--dashboard-port={self.dashboard.rsplit(':', 1)[1]}", f"--temp-dir={self.home}"]
+        flags += [f"--metrics-export-port={self.metrics.rsplit(':', 1)[1]}"]
         flags += [*(f"--{name}-port={free_port()}" for name in ports), "--object-store-memory=300000000"]
         flags += ["--min-worker-port=0", "--max-worker-port=0", "--node-ip-address=127.0.0.1", "--block"]
         return self._start(["ray", "start", *flags])

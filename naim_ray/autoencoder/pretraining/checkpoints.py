@@ -23,6 +23,10 @@ def step_name(step: int) -> str:
     return f"step-{step:08d}"
 
 
+def path_of(out: str, step: int) -> str:
+    return storage.join(out, CHECKPOINTS, step_name(step))
+
+
 def _sealed(out: str) -> list[str]:
     """The whole checkpoints, newest first."""
     names = storage.children(storage.join(out, CHECKPOINTS))
@@ -42,7 +46,7 @@ def holds_run_of(out: str, essence: dict[str, Any]) -> bool:
 def save(out: str, trainer: "Trainer", run: dict[str, Any], history: History) -> None:
     import safetensors.torch
 
-    path = storage.join(out, CHECKPOINTS, step_name(trainer.done))
+    path = path_of(out, trainer.done)
     storage.remove(path)
     storage.write_bytes(storage.join(path, _STATE), safetensors.torch.save(trainer.state()))
     manifest.seal(path, KIND, VERSION, {"step": trainer.done, "run": run, "history": history})

@@ -21,7 +21,7 @@ from naim_ray.encoders.runtime import OnnxEncoder, check_pictures
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 from naim_ray.io.storage import PathLike
-from naim_ray.progress import Progress, silent
+from naim_ray.progress import OnLosses, Progress, silent, untracked
 
 HISTORY_KIND = "autoencoder-history"
 HISTORY_VERSION = 1
@@ -39,6 +39,7 @@ def pretrain(
     codes: np.ndarray | None = None,
     device: str | torch.device = "cpu",
     progress: Progress = silent,
+    on_losses: OnLosses = untracked,
 ) -> None:
     """Train an autoencoder into `out`, or take up the same run where its last checkpoint left it.
 
@@ -91,6 +92,7 @@ def pretrain(
             _record(out, history, grid)
             checkpoints.save(out, trainer, run, history)
         progress(trainer.done, recipe.steps, _note(losses, history))
+        on_losses(trainer.done, losses, checkpoints.path_of(out, trainer.done) if due else None)
 
     if leads:
         encoder, unet = trainer.averaged()

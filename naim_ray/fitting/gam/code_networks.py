@@ -6,11 +6,11 @@ from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.grouping import SURE
 from naim_ray.fitting.streams import Purpose, stream
 
-_FEWEST_ROWS, _MOST_TESTED, _ALWAYS_FROM = 1000, 6000, 20_000
-_HINT = 2.0
+_FEWEST_ROWS, _MOST_TESTED = 1000, 6000
+_ALWAYS_FROM_ROWS, _ALWAYS_FROM_NUMBERS = 20_000, 2_000_000
+_HINT, _FAVOURED = 2.0, 1.5  # standard errors, of the score test and of validation loss
 
 
 def _curvature_z(data: FitData, block: str, score: np.ndarray) -> float:
@@ -38,13 +38,15 @@ def _is_promising(state: FitState, block: str) -> bool:
     """Loading torch and trying a network would take longer than the rest of a small fit."""
     data = state.data
     count = int(np.count_nonzero(data.components[block].present & (data.train > 0)))
-    if not _FEWEST_ROWS <= count < _ALWAYS_FROM:
-        return count >= _ALWAYS_FROM
-    return _curvature_z(data, block, state.slope(data.train).score) > _HINT
+    if count < _FEWEST_ROWS:
+        return False
+    is_large = count >= _ALWAYS_FROM_ROWS or count * data.codes[block].width >= _ALWAYS_FROM_NUMBERS
+    is_asked_for = data.config != data.config.without_dropouts()
+    return is_large or is_asked_for or _curvature_z(data, block, state.slope(data.train).score) > _HINT
 
 
 def add_networks(state: FitState) -> FitState:
-    """With networks on the codes, if held-out groups clearly favour them."""
+    """With networks on the codes, if held-out groups favour them."""
     data = state.data
     can_judge = len(data.held) and not data.has_few_groups
     if not (blocks := [block for block in data.flexible if can_judge and _is_promising(state, block)]):
@@ -57,7 +59,7 @@ def add_networks(state: FitState) -> FitState:
     if not trial.networks:
         return state
     solve(trial, data.train, 3, clarity=data.config.clarity)
-    return trial if data.validation_loss_z(trial.link()[data.held], link[data.held]) < -SURE else state
+    return trial if data.validation_loss_z(trial.link()[data.held], link[data.held]) < -_FAVOURED else state
 
 
 def _mean_square(state: FitState, weight: np.ndarray) -> float:
@@ -66,19 +68,16 @@ def _mean_square(state: FitState, weight: np.ndarray) -> float:
 
 def retrain_networks(state: FitState) -> None:
     """For the last fit: anew, on the validation rows too. Residuals on rows that a network saw understate the noise."""
-    data = state.data
-    if not state.networks:
+    data, blocks = state.data, list(state.networks)
+    if not blocks or not data.final[data.held].any():
         return
     from naim_ray.fitting.networks.codes import train_networks
 
-    unseen, without = _mean_square(state, data.valid), state.copy()
-    without.offset, without.networks = data.offset[:, None], {}
-    if data.final[data.held].any() and (
-        found := train_networks(data, list(state.networks), without.link(), data.final)
-    ):
-        state.offset, state.networks = without.offset, {}
-        for block, layers in found.items():
-            state.add_network(block, layers)
+    unseen = _mean_square(state, data.valid)
+    state.offset, state.networks = data.offset[:, None], {}
+    solve(state, data.final, 4, steps=10, clarity=data.config.clarity)
+    for block, layers in train_networks(data, blocks, state.link(), data.final).items():
+        state.add_network(block, layers)
     state.optimism = max(1.0, (unseen / (_mean_square(state, data.final) or 1)) ** 0.5)
 
 

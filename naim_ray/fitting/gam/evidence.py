@@ -64,7 +64,9 @@ class Posterior:
 
     def _adopt(self, variances: np.ndarray) -> None:
         unit = self.noise / self._information
-        self.term.variances = np.clip(variances, self._weakest * unit, _STRONGEST * unit)
+        self.term.variances = np.clip(
+            variances, np.maximum(self._weakest * unit, self.term.least * self.dispersion), _STRONGEST * unit
+        )
         self.precision = self.noise / (self.term.variances @ self.term.spectra)
         scale = self.precision**-0.5
         if self.gram.ndim == 1:

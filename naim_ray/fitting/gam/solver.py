@@ -195,6 +195,11 @@ def solve(
 
     The last fit goes on under its last priors until a Newton step promises less than the tolerance.
     """
+    if state.networks:
+        around = state.around_networks()
+        converged = solve(around, weight, rounds, steps=steps, clarity=clarity, is_last=is_last)
+        state.intercept, state.dispersion = around.intercept, around.dispersion
+        return converged
     data, link = state.data, state.link()
     if not state.terms:
         state.intercept = state.intercept + data.family.shift(data.y, link, weight)

@@ -12,7 +12,7 @@ from naim_ray.additive.config import IMAGE
 from naim_ray.additive.families import LossDerivatives
 from naim_ray.additive.text_pairs import levels_of
 from naim_ray.fitting.fit_data import FitData
-from naim_ray.fitting.gam.terms import BasisTerm, Linear, Pair, Spec, main_term
+from naim_ray.fitting.gam.terms import BasisTerm, Linear, Main, Pair, Spec, main_term
 from naim_ray.fitting.gam.words import Words, WordsByLevel
 from naim_ray.fitting.grids import Grid
 
@@ -64,6 +64,21 @@ class FitState:
         mean = np.average(effect[has_code], axis=0, weights=data.final[has_code])
         self.networks = self.networks | {block: [*inner, np.c_[last[:, :-1], last[:, -1] - mean]]}
         self.offset = self.offset + np.nan_to_num(effect - mean)
+
+    def around_networks(self) -> "FitState":
+        """The same terms, but for those that a network adds to, which join it in the offset.
+
+        A network fits the rows that it saw closely, so on those rows the evidence would shrink them too far.
+        """
+        around = copy(self)
+        fixed = [
+            term
+            for term in self.terms
+            if self.networks.keys() & ({term.grid.block} if isinstance(term, Main) else set(term.spec.blocks))
+        ]
+        around.remove(fixed)
+        around.offset, around.networks = self.offset + sum(term.effect() for term in fixed), {}
+        return around
 
     def _linear_term(self, spec: Spec) -> BasisTerm:
         data, block = self.data, spec.blocks[0]
@@ -186,9 +201,10 @@ class FitState:
             arrays |= {f"layer.{i}.{j}": layer for j, layer in enumerate(layers)}
         terms = []
         for i, term in enumerate(self.terms):
-            arrays |= {f"coef.{i}": term.coef, f"variances.{i}": term.variances}
-            if term.spec.parents is not None:
-                arrays[f"parents.{i}"] = term.spec.parents
+            arrays |= {f"coef.{i}": term.coef, f"variances.{i}": term.variances, f"least.{i}": term.least}
+            for name in ("parents", "network"):
+                if (shapes := getattr(term.spec, name)) is not None:
+                    arrays[f"{name}.{i}"] = shapes
             spec = [term.spec.sources, term.spec.size, term.spec.faint]
             terms.append([*spec, *(getattr(term, name) for name in _LEARNED)])
         return {
@@ -213,9 +229,11 @@ class FitState:
         for i, (block, count) in enumerate(record.get("networks", {}).items()):
             state.add_network(block, [arrays[f"layer.{i}.{j}"] for j in range(count)])
         for i, (sources, size, faint, *learned) in enumerate(record["terms"]):
-            parents = arrays.get(f"parents.{i}")
-            term = state.add(Spec(tuple(sources), size, parents, faint, tuple(linear[i]), within[i]))
+            is_pair = len(sources) == 2
+            shapes = arrays.get(f"parents.{i}"), arrays.get(f"network.{i}") if is_pair else None
+            term = state.add(Spec(tuple(sources), size, *shapes, faint, tuple(linear[i]), within[i]))
             term.coef, term.variances = arrays[f"coef.{i}"][: term.size], arrays[f"variances.{i}"]
+            term.least = arrays[f"least.{i}"] * is_pair
             for name, value in zip(_LEARNED, learned, strict=False):  # the first format has no `between`
                 setattr(term, name, value)
         return state

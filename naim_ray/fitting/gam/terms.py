@@ -16,6 +16,7 @@ from naim_ray.fitting.grids import MAX_KNOTS, Grid, beam_basis
 from naim_ray.fitting.shard import Shard
 
 _SMOOTH_WAVES = 32
+_NETWORK_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Spec:
     """The most basis functions that a pair may use."""
     parents: np.ndarray | None = None
     """A pair's two main effects when it was added, on their coarse cells, one after the other."""
+    network: np.ndarray | None = None
+    """The shapes [cells, cells, k] that a pair's network learned."""
     faint: bool = False
     """Whether it is one of many pairs, each too weak to learn a prior from, that were given a common one."""
     blocks: tuple[str, ...] = ()
@@ -42,9 +45,15 @@ class BasisTerm(ABC):
     def __init__(self, spec: Spec, spectra: np.ndarray, outputs: int, shard: Shard) -> None:
         self.spec, self.shard = spec, shard
         spectra = spectra[spectra.any(axis=1)]
+        if spec.network is not None:
+            # A network has seen the training rows, which overstates its evidence. Its variance is tied to
+            # the other shapes', so that it cannot buy its way into an idle term with fitted noise.
+            spectra = np.c_[spectra, np.full((len(spectra), spec.network.shape[-1]), _NETWORK_SHARE)]
         self.spectra = spectra  # [components, m]
         self.size = spectra.shape[1]
         self.variances = np.zeros(len(spectra))
+        self.least = np.zeros(len(spectra))
+        """A floor under `variances`, in units of the dispersion."""
         self.coef = np.zeros((self.size, outputs))
         self.design_effect = 1.0
         """How many times less the rows say about this term than independent rows would."""
@@ -204,6 +213,9 @@ class Pair(BasisTerm):
         self.shape = len(self._fine[0]), len(self._fine[1])
         cell = grids[0].pair_cell.astype(np.intp) * self.shape[1] + grids[1].pair_cell
         self.cell = cell.astype(np.min_scalar_type(self.shape[0] * self.shape[1]))
+        if spec.network is not None:
+            half = grids[0].on_pair_cells(np.moveaxis(spec.network, -1, 0))
+            self._network = np.swapaxes(grids[1].on_pair_cells(np.swapaxes(half, 1, 2)), 1, 2)  # [k, a, b]
         a, b = slow_a[self._a], slow_b[self._b]
         plain, like_a, like_b = (a > 0) & (b > 0), a == 0, b == 0
         a, b = np.maximum(a, 1), np.maximum(b, 1)
@@ -214,15 +226,19 @@ class Pair(BasisTerm):
 
     def _expand(self, coef: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         core = np.zeros((coef.shape[1], first.shape[1], second.shape[1]))
-        core[:, self._a, self._b] = coef.T
+        core[:, self._a, self._b] = coef[: len(self._a)].T
         return first @ core @ second.T
 
     def coarse_table(self) -> np.ndarray:
         """[cells, cells, k] on the coarse axes: the same function as `table`."""
-        return np.moveaxis(self._expand(self.coef, *self._coarse), 0, -1)
+        table = np.moveaxis(self._expand(self.coef, *self._coarse), 0, -1)
+        return table if self.spec.network is None else table + self.spec.network @ self.coef[len(self._a) :]
 
     def table(self, coef: np.ndarray) -> np.ndarray:
-        return self._expand(coef, *self._fine).reshape(coef.shape[1], -1).T
+        table = self._expand(coef, *self._fine)
+        if self.spec.network is not None:
+            table += np.tensordot(coef[len(self._a) :].T, self._network, 1)
+        return table.reshape(len(table), -1).T
 
     def at(self, table: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
         return table.take(self.cell[rows], axis=0)
@@ -237,16 +253,25 @@ class Pair(BasisTerm):
     def slice_sums(self, mass: np.ndarray) -> list[np.ndarray]:
         """For each axis, [cells, m]: every basis function times `mass` [cells, cells], summed over the other axis."""
         first, second = self._fine
-        return [
+        sums = [
             first[:, self._a] * (mass @ second)[:, self._b],
             (mass.T @ first)[:, self._a] * second[:, self._b],
         ]
+        if self.spec.network is None:
+            return sums
+        return [np.c_[own, (self._network * mass).sum(axis=2 - axis).T] for axis, own in enumerate(sums)]
+
+    def _project_cells(self, sums: np.ndarray) -> np.ndarray:
+        projected = (self._fine[0].T @ sums @ self._fine[1])[:, self._a, self._b].T
+        if self.spec.network is None:
+            return projected
+        return np.r_[projected, np.tensordot(self._network, sums, ((1, 2), (1, 2)))]
 
     def project_own(self, values: np.ndarray) -> np.ndarray:
-        sums = np.stack([self._gather_own(column) for column in values.T])
-        return (self._fine[0].T @ sums @ self._fine[1])[:, self._a, self._b].T
+        return self._project_cells(np.stack([self._gather_own(column) for column in values.T]))
 
     def gram(self, weight: np.ndarray) -> np.ndarray:
+        mass, count = self.gather(weight), len(self._a)
         squares, lookups = [], []
         for shapes, chosen in zip(self._fine, (self._a, self._b), strict=True):
             i, j = np.triu_indices(shapes.shape[1])
@@ -254,7 +279,12 @@ class Pair(BasisTerm):
             lookup[i, j] = lookup[j, i] = np.arange(len(i))
             squares.append(shapes[:, i] * shapes[:, j])
             lookups.append(lookup[chosen][:, chosen])
-        return np.linalg.multi_dot([squares[0].T, self.gather(weight), squares[1]])[lookups[0], lookups[1]]
+        gram = np.empty((self.size, self.size))
+        gram[:count, :count] = np.linalg.multi_dot([squares[0].T, mass, squares[1]])[lookups[0], lookups[1]]
+        if self.spec.network is not None:
+            gram[:, count:] = self._project_cells(self._network * mass)
+            gram[count:] = gram[:, count:].T
+        return gram
 
 
 class Linear(BasisTerm):

@@ -3,9 +3,8 @@
 Each worker takes the rows of a batch that lie in its shard, on its GPU if it has one, under torch's DDP.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import cast
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from naim_ray.cuda import auto_device
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.shard import BLOCK
 
-Drop = Callable[[torch.Tensor], torch.Tensor]
+Layer = Callable[[torch.Tensor], torch.Tensor]
 Inputs = list[tuple[np.ndarray, np.ndarray | None]]
 """For each network, what it reads [rows, f] and, if some may lack that, the rows that have it."""
 
@@ -30,21 +29,22 @@ def as_array(tensor: torch.Tensor) -> np.ndarray:
 
 
 class Network(nn.Module):
-    """A ReLU network with skip connections around its inner layers.
+    """A network with skip connections around its inner layers.
 
     Training amplifies rounding, so only float64 gives any number of workers the same model.
     """
 
-    def __init__(self, inputs: int, width: int, layers: int, outputs: int) -> None:
+    def __init__(self, inputs: int, width: int, layers: int, outputs: int, activation: Layer) -> None:
         super().__init__()
+        self.activation = activation
         sizes = [inputs, *[width] * (layers - 1), outputs]
         self.layers = nn.ModuleList(nn.Linear(*size, dtype=torch.float64) for size in pairwise(sizes))
 
-    def forward(self, inputs: np.ndarray, drop: Drop = no_dropout) -> torch.Tensor:
+    def forward(self, inputs: np.ndarray, drop: Layer = no_dropout) -> torch.Tensor:
         *inner, last = self.layers
         hidden = torch.as_tensor(inputs).to(next(self.parameters()))
         for depth, layer in enumerate(inner):
-            hidden = drop(layer(hidden).relu()) + (hidden if depth else 0)
+            hidden = drop(self.activation(layer(hidden))) + (hidden if depth else 0)
         return last(hidden)
 
     def arrays(self) -> list[np.ndarray]:
@@ -53,13 +53,13 @@ class Network(nn.Module):
 
 
 class _Sum(nn.Module):
-    def __init__(self, sizes: Sequence[tuple[int, int]], layers: int, outputs: int) -> None:
+    def __init__(self, networks: Iterable[Network], outputs: int) -> None:
         super().__init__()
         self.bias = nn.Parameter(torch.zeros(outputs, dtype=torch.float64))
-        self.networks = nn.ModuleList(Network(*size, layers, outputs) for size in sizes)
+        self.networks = nn.ModuleList(networks)
 
     def forward(
-        self, count: int, inputs: Inputs, units: Drop = no_dropout, terms: Drop = no_dropout
+        self, count: int, inputs: Inputs, units: Layer = no_dropout, terms: Layer = no_dropout
     ) -> torch.Tensor:
         effects = [
             network(values, units) * (1 if has is None else torch.from_numpy(has[:, None]).to(self.bias))
@@ -77,13 +77,14 @@ class Engine:
         sizes: Sequence[tuple[int, int]],
         layers: int,
         inputs: Callable[[np.ndarray], Inputs],
+        activation: Layer = torch.relu,
     ) -> None:
         self.data, self.device, self._inputs = data, auto_device(), inputs
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(data.config.seed)
-            self._sum = _Sum(sizes, layers, data.family.outputs).to(self.device)
+            self.networks = [Network(*size, layers, data.family.outputs, activation) for size in sizes]
+        self._sum = _Sum(self.networks, data.family.outputs).to(self.device)
         self._parallel = data.processes.parallel(self._sum)
-        self.networks = cast(list[Network], list(self._sum.networks))
         self.bias, self.weights = self._sum.bias, list(self._sum.parameters())
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:

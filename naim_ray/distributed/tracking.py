@@ -1,0 +1,109 @@
+"""Where a command's losses go: to Ray's metrics, and to TensorBoard and MLflow if the settings name them."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from naim_ray.distributed.config import RayConfig
+from naim_ray.errors import InputError
+from naim_ray.io import storage
+from naim_ray.progress import OnLosses, say
+
+EXPERIMENT = "naim-ray"
+_MLFLOW_DEFAULTS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
+
+
+class Loss(NamedTuple):
+    name: str
+    step: int
+    value: float
+
+
+def labelled(label: str, on_losses: OnLosses) -> OnLosses:
+    return lambda step, losses, saved: on_losses(
+        step, {f"{label}/{n}": each for n, each in losses.items()}, saved
+    )
+
+
+class _MlflowRun:
+    """It is started by its first loss, so a command that trains nothing leaves none."""
+
+    def __init__(self, uri: str, name: str) -> None:
+        os.environ.update(_MLFLOW_DEFAULTS | dict(os.environ))
+        try:
+            import mlflow
+        except ImportError:
+            raise InputError('Setting ray.mlflow needs the extra: pip install ".[mlflow]"') from None
+        self._mlflow, self._name, self._is_lost = mlflow, name, False
+        self._id: str | None = None
+        experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME", EXPERIMENT)
+        try:
+            self._client = mlflow.MlflowClient(uri)
+            known = self._client.get_experiment_by_name(experiment)
+            self._experiment = known.experiment_id if known else self._client.create_experiment(experiment)
+        except mlflow.MlflowException as error:
+            raise InputError(f"Setting ray.mlflow: that server or store cannot be used. {error}") from None
+
+    def _send(self, method: Callable[..., object], *arguments: Any) -> None:
+        """A server that goes away must not end the training."""
+        try:
+            if not self._is_lost:
+                self._id = (
+                    self._id or self._client.create_run(self._experiment, run_name=self._name).info.run_id
+                )
+                method(self._id, *arguments)
+        except self._mlflow.MlflowException as error:
+            self._is_lost = True
+            say(f"MLflow gets no more losses of this run. {error}")
+
+    def log(self, losses: Sequence[Loss]) -> None:
+        metric, now = self._mlflow.entities.Metric, int(1000 * time.time())
+        self._send(self._client.log_batch, [metric(name, value, now, step) for name, step, value in losses])
+
+    def end(self, kind: type[BaseException] | None, *_: Any) -> None:
+        if self._id:
+            self._send(self._client.set_terminated, "FAILED" if kind else "FINISHED")
+
+
+class Tracker(contextlib.ExitStack):
+    """In the driver, so that a run is one run however often its workers start again."""
+
+    def __init__(self, config: RayConfig, run: str) -> None:
+        super().__init__()
+        self._run, self._folder = run, config.tensorboard
+        self._mlflow = _MlflowRun(config.mlflow, run) if config.mlflow else None
+        if self._mlflow:
+            self.push(self._mlflow.end)
+
+    @cached_property
+    def _events(self) -> Any:
+        from tensorboardX import SummaryWriter
+
+        try:
+            return self.enter_context(SummaryWriter(storage.absolute(str(self._folder)), flush_secs=10))
+        except OSError as error:
+            raise InputError(f"Setting ray.tensorboard: {self._folder} cannot be written. {error}") from None
+
+    @cached_property
+    def _gauge(self) -> Any:
+        from ray.util.metrics import Gauge
+
+        return Gauge("naim_loss", "The latest value of each loss of a naim-ray run.", ("run", "loss"))
+
+    def __call__(self, step: int, losses: Mapping[str, float], checkpoint: str | None) -> None:
+        """The `OnLosses` of a loop in this process."""
+        self.log([Loss(name, step, value) for name, value in losses.items()])
+
+    def log(self, losses: Sequence[Loss]) -> None:
+        is_on_ray = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+        for name, step, value in losses:
+            if is_on_ray:
+                self._gauge.set(value, {"run": self._run, "loss": name})
+            if self._folder:
+                self._events.add_scalar(name, value, step)
+        if self._mlflow and losses:
+            self._mlflow.log(losses)

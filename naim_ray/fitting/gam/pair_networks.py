@@ -1,0 +1,34 @@
+"""A network for each of the most detailed numeric pairs, which can be sharp in just one place.
+
+It proposes a shape. The solver then sets that shape's scale, which feature dropout has shrunk, and refines it.
+"""
+
+import numpy as np
+
+from naim_ray.additive.lookup import MISSING
+from naim_ray.fitting.gam.state import FitState
+from naim_ray.fitting.gam.terms import Pair
+
+_DETAILED = 40.0  # the degrees of freedom from which a pair has detail for a network to learn
+_MOST_PAIRS = 3
+_FLOOR = 0.03  # the share of its earlier prior that a pair keeps for refining its network
+
+
+def _is_detailed(state: FitState, pair: Pair) -> bool:
+    """On few groups a network would learn their noise, and hide it from the bands."""
+    is_surface = all(not grid.is_discrete and grid.size + MISSING > 2 for grid in pair.grids)
+    return is_surface and pair.edf > _DETAILED and not (state.data.has_few_groups and pair.between > 0.5)
+
+
+def add_pair_networks(state: FitState) -> None:
+    detailed = (term for term in state.terms if isinstance(term, Pair) and _is_detailed(state, term))
+    if not (pairs := sorted(detailed, key=lambda term: -term.edf)[:_MOST_PAIRS]):
+        return
+    from naim_ray.fitting.networks.pairs import train_surfaces  # it needs torch
+
+    surfaces = train_surfaces(state.data, pairs, state.slope(state.data.train))
+    for pair, shapes in zip(pairs, surfaces, strict=True):
+        mass = np.outer(*(grid.coarse_mass for grid in pair.grids))[..., None]
+        shapes = (shapes - (mass * shapes).sum(axis=(0, 1))) * (mass > 0)
+        shapes /= np.sqrt((mass * shapes**2).sum(axis=(0, 1))) + 1e-12
+        state.extend(pair, network=shapes).least = _FLOOR * pair.variances / state.dispersion
