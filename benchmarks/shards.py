@@ -9,6 +9,7 @@ on it. `workers` times the fit alone on Ray Train, with one thread a worker, and
 
 import argparse
 import contextlib
+import importlib
 import json
 import os
 import subprocess
@@ -91,9 +92,9 @@ def memory(counts: list[int], folder: Path) -> None:
     print_table(["Rows", "Seconds", "Time ratio", "Peak private GiB", "Test RMSE (noise 1)"], rows)
 
 
-def _timed_fit(fit: Fit, folder: str, device: str, reporter: object) -> None:
-    import naim_ray.fitting.fit  # noqa: F401  (imports are no part of the fit's time)
-
+def _timed_fit(fit: Fit, folder: str, device: str, *reporters: object) -> None:
+    for module in ("naim_ray.fitting.fit", "torch._dynamo"):  # imports are no part of the fit's time
+        importlib.import_module(module)
     processes = TorchProcessGroup()
     processes.sum(np.zeros(1))
     started = time.perf_counter()

@@ -11,6 +11,11 @@ _MOST_LEVERAGE = 0.8
 _REWEIGHTINGS = 5
 
 
+def _renumbered(group: np.ndarray) -> np.ndarray:
+    """Without gaps, and with no sorting."""
+    return np.asarray(np.cumsum(np.bincount(group) > 0)[group] - 1)
+
+
 def paired_z(change: np.ndarray, group: np.ndarray | None) -> float:
     """How far the rows' summed `change` [n] lies above zero: Student's t over the groups, as a normal deviate."""
     if group is not None:
@@ -37,7 +42,7 @@ def correlation(score: np.ndarray, group: np.ndarray, parts: Sequence[np.ndarray
     """
     found, variances = [], []
     for rows, used in zip(parts, (spent, 0), strict=False):
-        own, label = score[rows] - score[rows].mean(axis=0), np.unique(group[rows], return_inverse=True)[1]
+        own, label = score[rows] - score[rows].mean(axis=0), _renumbered(group[rows])
         sizes, squares = np.bincount(label), np.bincount(label, np.square(own).sum(axis=1))
         totals = sum(np.square(np.bincount(label, each)) for each in own.T)
         left = max(1 - (1 + used) / len(sizes), 1 - _MOST_LEVERAGE)

@@ -13,6 +13,7 @@ from naim_ray.fitting.shard import Index
 
 _SPARSE = 8
 """Rows that lie this many times farther apart than they could are read one by one."""
+_MOST_MAPPED = 16_384  # rows
 
 
 class RowsInMemory:
@@ -32,7 +33,7 @@ class RowsInMemory:
 
 
 class RowsOnDisk:
-    """The file has no name, so it goes with its process. It is not mapped: the system's cache keeps what it can."""
+    """The file has no name, so it goes with its process. Only the rows in use are mapped."""
 
     def __init__(self, rows: slice, width: int) -> None:
         self._start, self.width, folder = rows.start, width, tempfile.gettempdir()
@@ -56,11 +57,15 @@ class RowsOnDisk:
             yield slice(start, stop)
 
     def __getitem__(self, rows: Index) -> np.ndarray:
-        if not isinstance(rows, slice) and len(rows) and np.ptp(rows) < _SPARSE * len(rows):
+        if isinstance(rows, slice):
+            place, shape = (
+                int(rows.start - self._start) * 4 * self.width,
+                (rows.stop - rows.start, self.width),
+            )
+            return np.asarray(np.memmap(self._file, np.float32, "r", place, shape))
+        if len(rows) and np.ptp(rows) < min(_SPARSE * len(rows), _MOST_MAPPED):
             return self[rows.min() : rows.max() + 1][rows - rows.min()]
-        values = np.empty(
-            (rows.stop - rows.start if isinstance(rows, slice) else len(rows), self.width), np.float32
-        )
+        values = np.empty((len(rows), self.width), np.float32)
         for run in self._runs(rows):
             self._file.readinto(values[run].data)
         return values
@@ -69,6 +74,7 @@ class RowsOnDisk:
         values = np.ascontiguousarray(values, np.float32)
         for run in self._runs(rows):
             self._file.write(values[run].data)
+        self._file.flush()
 
 
 RowStore = RowsInMemory | RowsOnDisk

@@ -37,10 +37,12 @@ with Cluster(RayConfig(), sys.argv[1] + "/houses/work") as cluster:
     def lines():
         token = {"Authorization": f"Bearer {Path(head.home, '.ray/auth_token').read_text()}"}
         text = httpx.get(f"{head.metrics}/metrics", headers=token).text
-        return [line for line in text.splitlines() if line.startswith("ray_naim_loss{")]
+        return [
+            line for line in text.splitlines() if line.startswith("ray_naim_loss{") and 'run="houses"' in line
+        ]
 
     try:
         (line,) = wait_for(lines, 90, every=0.5)
     finally:
         end(driver)
-    assert 'loss="pretraining/diffusion"' in line and 'run="houses"' in line and line.endswith(" 0.25")
+    assert 'loss="pretraining/diffusion"' in line and line.endswith(" 0.25")

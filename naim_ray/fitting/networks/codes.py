@@ -12,12 +12,13 @@ from naim_ray.fitting.networks.engine import Engine, Inputs
 from naim_ray.fitting.streams import Purpose, stream
 
 _WIDTH, _LAYERS = 128, 3
-_BATCH, _BATCHES_AN_EPOCH = (128, 1024), 200
+_BATCH, _BATCHES_AN_EPOCH = (128, 1024), 100
 _LEARNING_RATE, _WEIGHT_DECAY = 3e-3, 0.3
 _STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.1, 10_000
-_STEPS_A_LOOK, _MOST_LOOKS = (20, 200), 150
+_ROWS_A_LOOK, _STEPS_A_LOOK, _MOST_LOOKS = 40_000, (20, 200), 150
 _PATIENCE, _SLOWINGS = 8, 2
 """After as many looks without a gain, training goes on from its best weights at a third of the rate, or ends."""
+_LEAST_GAIN = 1e-3  # of the loss
 _SCALES = np.linspace(0, 2.5, 26)
 """Feature dropout shrinks an effect, and overfitting inflates it."""
 
@@ -81,9 +82,9 @@ class _Trainer:
     def train(self) -> float:
         """Leaves the best weights in place, and gives their scale."""
         weights, batches = self.engine.weights, self._batches()
-        steps = int(np.clip(len(self.rows) // self.batch, *_STEPS_A_LOOK))
-        (least, scale), best = self._look(), [each.detach().clone() for each in weights]
-        waited = slowings = 0
+        steps = int(np.clip(min(len(self.rows), _ROWS_A_LOOK) // self.batch, *_STEPS_A_LOOK))
+        least, scale, best = self._look()[0], 0.0, [each.detach().clone() for each in weights]
+        least, waited, slowings = least * (1 - _LEAST_GAIN), 0, 0
         for look in range(1, _MOST_LOOKS + 1):
             for batch in itertools.islice(batches, steps):
                 self._step(batch)

@@ -120,5 +120,8 @@ class Engine:
             lambda h: h * dropout(units, h.shape[1]),
             lambda e: e * dropout(terms, 1),
         )
-        scores = score(shard.whole(as_array(output), is_own, len(batch)))[is_own]
+        outputs = np.zeros((len(batch), len(self.bias)))
+        outputs[is_own] = as_array(output)
+        # Only a quantile's smoothing makes one row's score depend on the others.
+        scores = score(shard.sum(outputs) if self.data.family.name == "quantile" else outputs)[is_own]
         output.backward(self.tensor(-scores * shard.processes.size / len(batch)))
