@@ -14,7 +14,7 @@ COPY pyproject.toml requirements.lock README.md LICENSE ./
 # Bytecode makes each Ray worker start three times as fast.
 RUN pip install --no-cache-dir "$(grep '^uv==' requirements.lock)" \
     && uv pip install --system --no-cache --compile-bytecode \
-        --constraint requirements.lock --requirement pyproject.toml --extra faces
+        --constraint requirements.lock --requirement pyproject.toml --extra faces --extra mlflow
 COPY naim_ray naim_ray
 COPY jobs jobs
 COPY deployments deployments

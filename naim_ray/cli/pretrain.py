@@ -4,8 +4,8 @@ import posixpath
 from argparse import Namespace
 from dataclasses import replace
 
-from naim_ray.autoencoder.config import AutoencoderConfig, Recipe
-from naim_ray.autoencoder.presets import AUTOMATIC, resolve
+from naim_ray.autoencoder.config import Recipe
+from naim_ray.autoencoder.presets import resolve
 from naim_ray.autoencoder.pretraining import checkpoints
 from naim_ray.cli.inputs import tell
 from naim_ray.cli.outputs import inputs_of, out_folder, run_folder
@@ -14,8 +14,8 @@ from naim_ray.data.images.scan import scan
 from naim_ray.data.images.sources import ImageColumn, folder_table, image_column_name
 from naim_ray.data.images.unusable import refuse_unusable, rows_to_keep
 from naim_ray.data.tables.readers import read_table
-from naim_ray.distributed.pretraining import distinct, pretrain_on, recipe_for
-from naim_ray.encoders.folder import AutoencoderInfo, check_free, destination, read_info
+from naim_ray.distributed.pretraining import as_begun, distinct, pretrain_on, recipe_for
+from naim_ray.encoders.folder import check_free, destination, read_info
 from naim_ray.encoders.registry import autoencoder_folder, check_autoencoder, crop_of
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
@@ -46,20 +46,6 @@ def _announce(out: str) -> None:
     print(f"Autoencoder: {out} ({info.description})")
 
 
-def _as_begun(
-    config: Config, out: str, finished: AutoencoderInfo | None, start: str | None
-) -> AutoencoderConfig:
-    """The preset "auto" stays what it was when this run began, on other hardware or under an earlier release."""
-    info, crop = read_info(start) if start else None, crop_of(start, config.encoder)
-    made = Recipe.parse(finished.recipe).essence() if finished and finished.recipe else None
-    for name in AUTOMATIC if config.autoencoder.preset == "auto" else ():
-        settings = config.autoencoder.replace(preset=name)
-        essence = resolve(settings, gpus=0, start_from=info).replace(crop=crop).essence()
-        if essence == made or checkpoints.holds_run_of(out, essence):
-            return settings
-    return config.autoencoder
-
-
 def pretrain(args: Namespace, config: Config) -> None:
     out, start = out_folder(config, may_be_sealed=True), config.run.autoencoder
     finished = read_info(out) if manifest.sealed_files(out) else None  # perhaps by this very command
@@ -80,9 +66,15 @@ def pretrain(args: Namespace, config: Config) -> None:
         tell(images.table)
         start = autoencoder_folder(start, cluster.work, config.encoder) if start else None
         images = images.take(distinct(seen.digests))
-        settings = _as_begun(config, out, finished, start)
+        made = Recipe.parse(finished.recipe).essence() if finished and finished.recipe else None
+        settings = as_begun(
+            config.autoencoder,
+            lambda each: each == made or checkpoints.holds_run_of(out, each),
+            start,
+            config.encoder,
+        )
         recipe = recipe_for(settings, images, cluster, start, config.encoder)
-        if finished and not (finished.recipe and Recipe.parse(finished.recipe).essence() == recipe.essence()):
+        if finished and made != recipe.essence():
             check_free(out)
         pretrain_on(cluster, images, recipe, out, start)
         remove_stages(cluster.work)

@@ -57,6 +57,8 @@ class Cluster(contextlib.ExitStack):
             self._wait_for(asked)
         capacity = max(running(), possible or Capacity(()), key=lambda each: (each.gpus, each.cpus))
         capacity.workers(asked.workers, asked.cpus, asked.on_gpus)
+        if possible is not None:
+            capacity.workers(self.config.fit_workers or 1, asked.cpus, on_gpus=False)
         self._refuse_unshared_folder()
         return capacity
 

@@ -14,7 +14,7 @@ from naim_ray.data.images.sources import ImageColumn
 from naim_ray.data.tables.table import Notices
 from naim_ray.distributed.cluster import Cluster
 from naim_ray.distributed.fitting import fit_all
-from naim_ray.distributed.pretraining import distinct, pretrain_on, recipe_for
+from naim_ray.distributed.pretraining import as_begun, distinct, pretrain_on, recipe_for
 from naim_ray.distributed.tuning import search
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.registry import autoencoder_folder
@@ -51,10 +51,14 @@ class RayExecutor(Executor):
         self, images: ImageColumn, digests: np.ndarray, config: AutoencoderConfig, settings: EncoderConfig
     ) -> str:
         images = images.take(chosen := distinct(digests))
-        recipe = recipe_for(config, images, self._cluster, settings=settings)
         pictures = hashlib.sha256(digests[chosen].tobytes()).hexdigest()
-        folder = storage.join(self.work, f"autoencoder-{storage.fingerprint(recipe.essence(), pictures)}")
-        if not manifest.is_sealed(folder):
+
+        def folder_of(essence: dict[str, Any]) -> str:
+            return storage.join(self.work, f"autoencoder-{storage.fingerprint(essence, pictures)}")
+
+        config = as_begun(config, lambda essence: storage.exists(folder_of(essence)), None, settings)
+        recipe = recipe_for(config, images, self._cluster, settings=settings)
+        if not manifest.is_sealed(folder := folder_of(recipe.essence())):
             pretrain_on(self._cluster, images, recipe, folder)
         return folder
 

@@ -1,12 +1,15 @@
 """Pretraining the autoencoder: Ray Data packs the pictures, and Ray Train runs the loop."""
 
+import contextlib
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from naim_ray.autoencoder import detail
 from naim_ray.autoencoder.config import AutoencoderConfig, Recipe
-from naim_ray.autoencoder.presets import resolve
+from naim_ray.autoencoder.presets import AUTOMATIC, resolve
 from naim_ray.data.images.packing import PackedImages, pack
 from naim_ray.data.images.sources import ImageColumn
 from naim_ray.distributed.capacity import WorkerResources
@@ -16,6 +19,7 @@ from naim_ray.encoders.codes import StoredCodes, read_codes
 from naim_ray.encoders.config import DEFAULTS, EncoderConfig
 from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.registry import crop_of
+from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.progress import Meter, OnLosses, Progress, say
 
@@ -30,6 +34,23 @@ def distinct(digests: np.ndarray) -> np.ndarray:
     mask = np.zeros(len(digests), dtype=bool)
     mask[np.unique(digests, return_index=True)[1]] = True
     return np.asarray(mask & (digests != 0))
+
+
+def as_begun(
+    config: AutoencoderConfig,
+    has_begun: Callable[[dict[str, Any]], bool],
+    start: str | None,
+    settings: EncoderConfig,
+) -> AutoencoderConfig:
+    """The preset "auto" stays what it was when a run began, on other hardware or under an earlier release."""
+    info, crop = read_info(start) if start else None, crop_of(start, settings)
+    for name in AUTOMATIC if config.preset == "auto" else ():
+        with contextlib.suppress(InputError):  # the settings may suit only some of the presets
+            if has_begun(
+                resolve(config.replace(preset=name), gpus=0, start_from=info).replace(crop=crop).essence()
+            ):
+                return config.replace(preset=name)
+    return config
 
 
 def recipe_for(

@@ -172,6 +172,8 @@ def train(plan: Plan, executor: Executor) -> Trained:
     warnings = cautions.before_fitting(split, plan.additive)
     notices.extend(warnings)
     executor.tell(notices)
+    for table in (plan.dataset.table, split.dataset.table):
+        table.forget_cells()
     autoencoder = None
     if split.dataset.photos:
         autoencoder = _autoencoder(plan, split, executor)
@@ -186,11 +188,11 @@ def train(plan: Plan, executor: Executor) -> Trained:
         executor.tell(notices)
         best, trials = executor.search(fit, plan.tune)
         fit = replace(fit, config=best)
-    dataset, known = split.dataset, split.dataset.take(split.sides != TEST)
+    dataset = split.dataset
     additive, tests = fit_and_test(fit, split, eraser, ablations(dataset.schema.blocks), executor)
     model = Model(dataset.schema, additive, dataset.table.config, autoencoder, eraser=eraser)
     held_out = HeldOut.of(model, tests) if tests else None
-    _remember_rows(model, known, plan)
+    _remember_rows(model, known := dataset.take(split.sides != TEST), plan)
     if dataset.photos and plan.traits.enabled:
         held_out = _with_traits(plan, fit, split, model, held_out, executor)
     _remember_words(model, known)

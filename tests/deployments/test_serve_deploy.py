@@ -19,8 +19,6 @@ from benchmarks.service_rig import free_port, wait_for
 from naim_ray.client import Client
 from tests.support.ray import ray_head
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(scope="module")
 def cluster(tiny, tmp_path_factory):
@@ -87,6 +85,7 @@ def test_two_gateways_count_together_and_need_the_token(cluster):
     assert httpx.get(f"{cluster.url}/v1/model").status_code == 401
 
 
+@pytest.mark.slow
 def test_a_burst_takes_decoders_from_zero_to_two_and_back(cluster):
     def decoders():
         return float(re.search(r'naim_replicas{deployment="decoder"} (\S+)', cluster.metrics())[1])
@@ -110,6 +109,7 @@ def test_a_burst_takes_decoders_from_zero_to_two_and_back(cluster):
     assert decoders() == 0
 
 
+@pytest.mark.slow
 def test_deploying_a_damaged_model_fails_while_the_old_one_serves_on(cluster, tiny, tmp_path):
     before = cluster.client.predict([cluster.row])
     damaged = shutil.copytree(tiny.other_model, tmp_path / "damaged")
@@ -119,6 +119,7 @@ def test_deploying_a_damaged_model_fails_while_the_old_one_serves_on(cluster, ti
     assert cluster.client.predict([cluster.row]) == before
 
 
+@pytest.mark.slow
 def test_deploying_a_new_model_fails_no_request(cluster, tiny):
     named = [cluster.client.predict([cluster.row])["model"]]
     cluster.deploy(tiny.other_model)

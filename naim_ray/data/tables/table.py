@@ -117,6 +117,11 @@ class Table:
         proven = {self.cells(name).proven(setting) for name in others} - {None}
         return proven.pop() if len(proven) == 1 else None if proven else self.conventions.get(setting)
 
+    def forget_cells(self) -> None:
+        """Free what reading the columns has kept, which can be several times the frame."""
+        self.conventions = self.conventions | self.conventions_used()
+        self._cells.clear()
+
     def take(self, rows: np.ndarray | slice) -> "Table":
         """Some rows, by position or mask. They keep their row numbers."""
         return replace(
