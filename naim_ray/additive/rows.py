@@ -1,6 +1,6 @@
 """The rows that a model is fitted on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class Rows:
     def take(self, index: np.ndarray | slice) -> "Rows":
         optional = (None if part is None else part[index] for part in (self.weight, self.offset, self.group))
         return Rows(self.x[index], self.y[index], take(self.codes, index), *optional)
+
+    def outcomes(self) -> "Rows":
+        """Without the columns and codes, which are most of what `take` would copy."""
+        return replace(self, x=self.x[:, :0], codes={})
 
     def arrays(self) -> list[np.ndarray | None]:
         """All that it holds, for hashing. Stored fits are named after these, so their order never changes."""

@@ -1,6 +1,6 @@
 """Turn fitted terms into the model that is served: constrain, purify, name and summarise them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -130,7 +130,7 @@ def parts_of(state: FitState) -> Parts:
 def _validation(data: FitData, held_link: np.ndarray | None) -> AgainstConstant | None:
     if held_link is None or not len(data.held):
         return None
-    rows = replace(data.rows, x=data.rows.x[:, :0], codes={})
+    rows = data.rows.outcomes()
     return against_constant(data.family, rows.take(data.train > 0), rows.take(data.held), held_link)
 
 

@@ -109,12 +109,14 @@ def _remember_rows(model: Model, known: Dataset, plan: Plan) -> None:
         model.references[name] = build_reference(column.images, codes, groups, photos, model.image_info.crop)
 
 
-def _remember_words(model: Model, known: Dataset) -> None:
+def _remember_words(model: Model, dataset: Dataset, known: np.ndarray) -> None:
     outputs = range(min(model.additive.outputs, _MOST_CLASSES_WITH_WORDS))
-    texts = {b.name: list(known.table.frame[b.column]) for b in model.schema.blocks if b.kind == "text"}
+    texts = {
+        b.name: list(dataset.table.frame[b.column][known]) for b in model.schema.blocks if b.kind == "text"
+    }
     words = {name: [leading_words(model, name, cells, k) for k in outputs] for name, cells in texts.items()}
     for pair in model.additive.text_pairs:
-        cells, values = texts[pair.block], known.rows.x[:, pair.source]
+        cells, values = texts[pair.block], dataset.rows.x[known, pair.source]
         words[pair.name] = [leading_words_by_level(model, pair, cells, values, k) for k in outputs]
     model.about["words"] = words
 
@@ -192,17 +194,18 @@ def train(plan: Plan, executor: Executor) -> Trained:
     additive, tests = fit_and_test(fit, split, eraser, ablations(dataset.schema.blocks), executor)
     model = Model(dataset.schema, additive, dataset.table.config, autoencoder, eraser=eraser)
     held_out = HeldOut.of(model, tests) if tests else None
-    _remember_rows(model, known := dataset.take(split.sides != TEST), plan)
+    _remember_rows(model, dataset.take(split.sides != TEST), plan)
     if dataset.photos and plan.traits.enabled:
         held_out = _with_traits(plan, fit, split, model, held_out, executor)
-    _remember_words(model, known)
+    _remember_words(model, dataset, split.sides != TEST)
     if dataset.table.has(model.target) and not model.schema.classes:
         model.about["currency"] = currency_of(dataset.table.frame[dataset.table.find(model.target)])
 
     compared = model.additive.summary["validation"]
     if held_out:
+        known = dataset.rows.outcomes().take(split.sides != TEST)
         compared = against_constant(
-            model.additive.family, known.rows, held_out.rows(split), held_out.links[NOTHING]
+            model.additive.family, known, held_out.rows(split), held_out.links[NOTHING]
         )
         data: TrainingData = {
             "table": dataset.table.label,
