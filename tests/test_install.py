@@ -9,6 +9,8 @@ import pytest
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 ROOT = Path(__file__).parents[1]
+TEST_TOOLS = ("pytest", "pytest-timeout", "hypothesis", "openpyxl", "polars", "playwright", "jsonschema")
+WITH_LOWEST = ()
 
 
 def run(*command, cwd):
@@ -39,4 +41,28 @@ def test_the_package_installs_from_a_wheel_and_from_git_and_runs_the_demo_there(
     run("env/bin/naim", "demo", "--rows", "600", "--set", "autoencoder.preset=tiny", cwd=tmp_path)
     where = run("env/bin/python", "-c", "import naim_ray; print(naim_ray.__file__)", cwd=tmp_path)
     assert where.startswith(os.fspath(tmp_path))
+    shutil.rmtree(tmp_path / "env")
+
+
+def test_the_lowest_versions_that_the_package_allows_read_train_serve_and_export(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    run("uv", "venv", "--python", sys.executable, "env", cwd=tmp_path)
+    install = ("uv", "pip", "install", "--python", python := tmp_path / "env/bin/python")
+    run(*install, "--resolution", "lowest-direct", "--editable", ".[mlflow]", cwd=ROOT)
+    (tmp_path / "lowest").write_text(
+        run("uv", "pip", "freeze", "--exclude-editable", "--python", python, cwd=ROOT)
+    )
+    run(*install, "--constraint", tmp_path / "lowest", *TEST_TOOLS, cwd=ROOT)
+    monkeypatch.setenv("PATH", f"{python.parent}{os.pathsep}{os.environ['PATH']}")
+    run(
+        python,
+        "-m",
+        "pytest",
+        "-p",
+        "no:cacheprovider",
+        "--basetemp",
+        tmp_path / "tests",
+        *WITH_LOWEST,
+        cwd=ROOT,
+    )
     shutil.rmtree(tmp_path / "env")

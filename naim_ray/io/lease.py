@@ -34,10 +34,11 @@ class _Unconditional:
 
     @classmethod
     def write_if(cls, uri: str, content: bytes, tag: str | None) -> str | None:
+        started = time.monotonic()
         if cls.read_tagged(uri)[1] != tag:
             return None
         storage.write_bytes(uri, content)
-        time.sleep(1)
+        time.sleep(1 + 3 * (time.monotonic() - started))  # for a rival's write, which a slow store delays too
         found, tag = cls.read_tagged(uri)
         return tag if found == content else None
 

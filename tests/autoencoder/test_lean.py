@@ -1,18 +1,21 @@
 """The decoder for a pretrained encoder, with its optimiser, its guidance and the steering of its strips."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.autoencoder.presets import resolve
+from naim_ray.autoencoder.pretraining import checkpoints
 from naim_ray.autoencoder.pretraining.batches import ImageArray
 from naim_ray.autoencoder.pretraining.loop import pretrain
 from naim_ray.autoencoder.pretraining.muon import orthogonalised
 from naim_ray.autoencoder.sampling.decoding import Decoder
-from naim_ray.cli.pretrain import _as_begun
-from naim_ray.config import Config
 from naim_ray.data import synth
+from naim_ray.distributed.pretraining import as_begun
+from naim_ray.encoders.config import DEFAULTS
 from naim_ray.encoders.folder import read_info
 from naim_ray.errors import InputError
 from naim_ray.io import manifest
@@ -114,12 +117,16 @@ def test_an_unfinished_run_of_the_first_release_keeps_its_automatic_preset(impor
         if done == 1:
             raise KeyboardInterrupt
 
-    config = Config(autoencoder=AutoencoderConfig(batch=2, checkpoint_every=1))
-    assert _as_begun(config, str(tmp_path), None, str(imported)).preset == "auto"
-    recipe = resolve(config.autoencoder.replace(preset="cpu-32"), gpus=0, start_from=read_info(imported))
+    def preset():
+        has_begun = partial(checkpoints.holds_run_of, str(tmp_path))
+        return as_begun(config, has_begun, str(imported), DEFAULTS).preset
+
+    config = AutoencoderConfig(batch=2, checkpoint_every=1)
+    assert preset() == "auto"
+    recipe = resolve(config.replace(preset="cpu-32"), gpus=0, start_from=read_info(imported))
     with pytest.raises(KeyboardInterrupt):
         pretrain(ImageArray(PICTURES[:2]), recipe, tmp_path, start_from=imported, progress=stop)
-    assert _as_begun(config, str(tmp_path), None, str(imported)).preset == "cpu-32"
+    assert preset() == "cpu-32"
 
 
 @pytest.mark.slow
