@@ -10,7 +10,16 @@ import pytest
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 ROOT = Path(__file__).parents[1]
 TEST_TOOLS = ("pytest", "pytest-timeout", "hypothesis", "openpyxl", "polars", "playwright", "jsonschema")
-WITH_LOWEST = ()
+WITH_LOWEST = (
+    "tests/data",
+    "tests/io",
+    "tests/encoders",
+    "tests/changes/test_export.py",
+    "tests/report/test_charts.py",
+    "tests/serve/test_predictions.py",
+    "tests/distributed/test_tracking.py",
+    "tests/test_released.py",
+)
 
 
 def run(*command, cwd):
