@@ -11,13 +11,14 @@ from naim_ray.autoencoder.architecture.denoiser import Denoiser
 from naim_ray.autoencoder.architecture.networks import Encoder, build_networks
 from naim_ray.autoencoder.architecture.saving import load_encoder, load_unet, save_autoencoder
 from naim_ray.autoencoder.config import Recipe
+from naim_ray.autoencoder.frozen import encoder_on
 from naim_ray.autoencoder.presets import shapes_of
 from naim_ray.autoencoder.pretraining import checkpoints
 from naim_ray.autoencoder.pretraining.batches import Images, read_batches
 from naim_ray.autoencoder.pretraining.measures import PROBES, measure
 from naim_ray.autoencoder.pretraining.trainer import LOSSES, Trainer, own_share, rank_and_world
 from naim_ray.encoders import folder
-from naim_ray.encoders.runtime import OnnxEncoder, check_pictures
+from naim_ray.encoders.runtime import check_pictures
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 from naim_ray.io.storage import PathLike
@@ -141,10 +142,7 @@ def _networks(recipe: Recipe, start: str | None) -> tuple[Encoder | None, Denois
 
 def _frozen_codes(images: Images, start: str, device: torch.device, progress: Progress) -> np.ndarray:
     """Every picture's code [n, d], made once: an encoder's pass can cost more than the decoder's step."""
-    on_gpu = device.type == "cuda"
-    encoder = OnnxEncoder(
-        start, provider="auto" if on_gpu else "cpu", threads=torch.get_num_threads(), gpu=device.index or 0
-    )
+    encoder = encoder_on(device, start)
     codes = np.zeros((len(images), encoder.info.code_size), np.float32)
     rows = np.arange(len(images))[own_share(len(images))]
     for first in range(0, len(rows), _ENCODE_ROWS):

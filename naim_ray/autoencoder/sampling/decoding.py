@@ -10,6 +10,7 @@ from diffusers.schedulers.scheduling_ddim import DDIMScheduler
 from torch import Tensor
 
 from naim_ray.autoencoder.architecture.saving import load_unet
+from naim_ray.autoencoder.frozen import encoder_on
 from naim_ray.autoencoder.sampling.diffusion import LEVELS
 from naim_ray.autoencoder.sampling.sampler import PIXELS, Sampler
 from naim_ray.cuda import auto_device, cuda_problem
@@ -44,10 +45,7 @@ class Decoder:
 
     @cached_property
     def _encoder(self) -> OnnxEncoder:
-        provider = "auto" if self.device.type == "cuda" else "cpu"
-        return OnnxEncoder(
-            self._local, provider=provider, threads=torch.get_num_threads(), gpu=self.device.index or 0
-        )
+        return encoder_on(self.device, self._local)
 
     def encode(self, frames: np.ndarray) -> np.ndarray:
         """The codes of frames, uint8 [n, size, size, 3]."""
