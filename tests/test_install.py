@@ -9,7 +9,16 @@ import pytest
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 ROOT = Path(__file__).parents[1]
-TEST_TOOLS = ("pytest", "pytest-timeout", "hypothesis", "openpyxl", "polars", "playwright", "jsonschema")
+TEST_TOOLS = (
+    "pytest",
+    "pytest-timeout",
+    "hypothesis",
+    "openpyxl",
+    "polars",
+    "playwright",
+    "jsonschema",
+    "scikit-image",
+)
 WITH_LOWEST = (
     "tests/data",
     "tests/io",
