@@ -93,7 +93,7 @@ def _tuner(trials: Trials, state: str) -> Any:
     trainable, (system, inner) = tune.with_parameters(trial, trials=trials), storage.resolve(state)
     if tune.Tuner.can_restore(inner, system):
         try:
-            return tune.Tuner.restore(inner, trainable, restart_errored=True, storage_filesystem=system)
+            return tune.Tuner.restore(inner, trainable, resume_errored=True, storage_filesystem=system)
         except Exception as error:  # a kill or a full disk can cut any of its files short
             say(
                 f"Ray Tune cannot restore its state ({error!r}). The search goes on from its finished trials."

@@ -1,0 +1,42 @@
+import subprocess
+import sys
+
+import pandas as pd
+
+PROGRAM = """
+import os, pathlib, signal, sys
+from naim_ray.additive.config import AdditiveConfig
+from naim_ray.data.config import DataConfig
+from naim_ray.data.tables.readers import read_table
+from naim_ray.datasets.dataset import prepare
+from naim_ray.datasets.splitting import split_dataset
+from naim_ray.distributed.cluster import Cluster, RayConfig
+from naim_ray.distributed.tuning import search
+from naim_ray.fitting.stored import Fit
+from naim_ray.workflows.config import TuneConfig
+from naim_ray.workflows.fits import fit_for
+
+table, work = sys.argv[1:]
+
+class KilledOnce(Fit):
+    def __call__(self, **options):
+        if not self.config.dropout and not (mark := pathlib.Path(work, "killed")).exists():
+            mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().__call__(**options)
+
+reading = DataConfig(target="y", features=("x1", "x2"))
+dataset, config = prepare(read_table(table, reading), AdditiveConfig())
+fit = KilledOnce(**vars(fit_for(split_dataset(dataset, work), config)))
+tune = TuneConfig(trials=2, early_stopping=False, space={"dropout": {"low": 0, "high": 0.5}})
+with Cluster(RayConfig(), work) as cluster:
+    search(fit, tune, cluster)[1].to_csv(f"{work}/trials.csv")
+"""
+
+
+def test_a_trial_whose_worker_is_killed_runs_again_under_its_own_number(head, tiny, tmp_path):
+    command = [sys.executable, "-c", PROGRAM, tiny.table, tmp_path]
+    done = subprocess.run(command, env=head.driver_environment, capture_output=True, text=True)
+    assert done.returncode == 0 and (tmp_path / "killed").exists(), done.stderr
+    trials = pd.read_csv(tmp_path / "trials.csv")
+    assert list(trials["dropout"] > 0) == [False, True] and set(trials["status"]) == {"finished"}
