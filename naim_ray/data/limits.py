@@ -5,7 +5,7 @@ import psutil
 from naim_ray.errors import InputError
 
 _BYTES_A_CELL, _BYTES_A_ROW, _BYTES_A_CLASS, _BYTES_A_PHOTO = 60, 300, 120, 1000
-"""At the peak of `naim train`, from `benchmarks.shards`."""
+"""Estimates for the peak of `naim train`. `benchmarks.shards` measures a row with five cells."""
 
 
 def training_bytes(rows: int, columns: int, classes: int = 0, photos: int = 0) -> int:
