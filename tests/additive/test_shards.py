@@ -122,6 +122,7 @@ def _work(rank, folder):
     distributed.destroy_process_group()
 
 
+@pytest.mark.slow
 def test_two_workers_with_their_codes_on_disk_agree_with_one(tmp_path):
     context = multiprocessing.get_context("spawn")
     workers = [context.Process(target=_work, args=(rank, tmp_path), daemon=True) for rank in range(2)]

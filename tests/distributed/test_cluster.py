@@ -14,6 +14,7 @@ from tests.support.trackers import mlflow_run, scalars
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_a_submitted_job_trains_the_demo(head, tmp_path):
     job = ["python", "jobs/train.py", "--out", tmp_path, "--set", "autoencoder.preset=tiny", "--rows", "600"]
     command = ["ray", "job", "submit", "--address", head.dashboard, "--working-dir", ROOT, "--", *job]

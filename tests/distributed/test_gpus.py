@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 
 from benchmarks.service_rig import wait_for
 from naim_ray.io.parts import read_part
@@ -15,6 +16,7 @@ from tests.support.ray import ray_head
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_a_job_waits_for_gpu_nodes_works_on_them_and_outlives_a_killed_worker(tiny, tmp_path):
     run, log, mark = tmp_path / "run", tmp_path / "log", str(tmp_path / "node")
     job = ["python", ROOT / "jobs/train.py", "--table", tiny.table, "--target", "y", "--image", "image"]
