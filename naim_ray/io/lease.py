@@ -134,6 +134,7 @@ def _renewing(lease: _Lease, folder: str) -> Iterator[None]:
     finally:
         released.set()
         renewer.join()
-        del _leases[folder]
+        if _leases.get(folder) is lease:  # or another thread has taken it over
+            del _leases[folder]
         with contextlib.suppress(BusyError):
             lease.release()

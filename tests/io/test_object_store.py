@@ -65,13 +65,11 @@ def test_a_holder_that_stalled_neither_renews_nor_releases_nor_publishes(bucket,
         end(holder)
 
 
-@pytest.mark.parametrize("conditional", [True, False])
-def test_one_of_many_that_ask_at_once_gets_the_lease(bucket, quick_leases, monkeypatch, conditional):
-    monkeypatch.setattr(storage, "is_s3", lambda _: conditional)
+def test_one_of_many_that_ask_at_once_gets_the_lease(bucket, quick_leases):
     over = threading.Barrier(4, timeout=60)
 
     def ask(_):
-        with contextlib.suppress(lease.BusyError), lease.exclusive(f"{bucket}/race-{conditional}"):
+        with contextlib.suppress(lease.BusyError), lease.exclusive(f"{bucket}/race"):
             over.wait()
             return 1
         over.wait()
@@ -79,6 +77,24 @@ def test_one_of_many_that_ask_at_once_gets_the_lease(bucket, quick_leases, monke
 
     with ThreadPoolExecutor(4) as threads:
         assert sum(threads.map(ask, range(4))) == 1
+
+
+def test_without_conditional_writes_a_rivals_write_is_seen_at_once_or_at_the_next_look(bucket, monkeypatch):
+    monkeypatch.setattr(storage, "is_s3", lambda _: False)
+    write, rival = storage.write_bytes, b'{"host": "another", "pid": 1}'
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "write_bytes", lambda path, _: write(path, rival))
+        with pytest.raises(lease.BusyError), lease.exclusive(f"{bucket}/prompt"):
+            pass
+
+    monkeypatch.setattr(lease, "_EXPIRY_SECONDS", 0)
+    monkeypatch.setattr(lease, "_RENEW_SECONDS", 600)
+    with lease.exclusive(folder := f"{bucket}/late"):
+        lease.check_held(folder)
+        write(f"{folder}/.lock", rival)
+        with pytest.raises(lease.BusyError):
+            lease.check_held(folder)
+    assert storage.read_bytes(f"{folder}/.lock") == rival
 
 
 def test_a_large_file_takes_its_place_by_a_copy_in_parts(bucket, monkeypatch):
