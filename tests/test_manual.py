@@ -29,13 +29,19 @@ def commands(path):
     return [shlex.split(line, comments=True)[1:] for line in lines if re.match(r"(\.venv/bin/)?naim ", line)]
 
 
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
 def test_every_command_has_real_flags_and_settings_and_every_link_leads_somewhere(path):
     for flags in commands(path):
         args = build_parser().parse_args(flags)
         load_config(None, args.set, {key: value for key, value in vars(args).items() if "." in key})
-    for target in re.findall(r"\]\((?!https:|#)([^)#]+)", path.read_text()):
-        assert (path.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        assert (target := path.parent / (name or path.name)).exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
 def test_the_configuration_page_is_current_and_its_example_loads(tmp_path):
