@@ -67,8 +67,13 @@ class Components:
             values[block] = (filled(block) - mean) @ whiten * present[block, None]
         return cls(shard, values, spread / spread[0], present, np.vstack([whiten, -(mean @ whiten)]), mean)
 
+    def own_times(self, matrix: np.ndarray, rows: Index) -> np.ndarray:
+        """float32: the components of some of the shard's rows times `matrix` [m, …]."""
+        single = matrix.astype(np.float32)
+        return self.shard.by_block(lambda own: self.values[own] @ single, rows)
+
     def times(self, matrix: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        """float32: the components of any rows, or of all, times `matrix` [m, …]. Every worker must call this."""
+        """The same for any rows, or for all. Every worker must call this."""
         single = matrix.astype(np.float32)
         return self.shard.collect(lambda own: self.values[own] @ single, rows)
 

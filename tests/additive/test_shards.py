@@ -1,6 +1,8 @@
 """Any number of workers fits the same model, and each reads only its own rows' codes."""
 
+import gc
 import multiprocessing
+import weakref
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -133,3 +135,21 @@ def test_two_workers_with_their_codes_on_disk_agree_with_one(tmp_path):
         each.join(300)
     for rank in range(2):
         np.testing.assert_allclose(np.load(tmp_path / f"{rank}.npy"), [alone, alone], atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{"dropout": 0.1}, {"preset": "paper", "paper": {"epochs": 1}}])
+def test_a_fit_frees_its_rows_and_their_files_before_the_next_one(settings, monkeypatch, tmp_path):
+    stores, build = weakref.WeakSet(), RowsOnDisk.__init__
+    monkeypatch.setattr(streamed, "MOST_NUMBERS", 1000)
+    monkeypatch.setattr(RowsOnDisk, "__init__", lambda self, *given: stores.add(self) or build(self, *given))
+    rows, held = gaussian_rows(1400), []
+    rows = replace(
+        rows, codes=on_disk(np.random.default_rng(0).normal(size=(1400, 4)).astype("f"), tmp_path / "codes")
+    )
+    gc.disable()  # with torch loaded, a full collection may not come for minutes
+    try:
+        fit(COLUMNS, rows, None, AdditiveConfig.parse(settings), on_stage=lambda *_: held.append(len(stores)))
+        assert not stores
+    finally:
+        gc.enable()
+    assert held[-1]

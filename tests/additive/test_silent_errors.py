@@ -11,6 +11,7 @@ from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.code_scores import _Pursuit
 from naim_ray.fitting.process_group import ALONE
 from naim_ray.fitting.repeats import copy_labels
+from naim_ray.fitting.shard import Shard
 from tests.additive.planted import categorical, effect, fitted, numeric
 
 
@@ -77,7 +78,8 @@ def test_the_pursuit_is_not_persuaded_by_noise_that_groups_share():
         rng = np.random.default_rng(seed)
         features, target = rng.normal(size=(100, 2))[group], rng.normal(size=(100, 1))[group]
         for name, groups in (("grouped", group), ("ungrouped", None)):
-            persuaded[name] += _Pursuit(features, np.ones(2), target, np.ones(3000), groups).favours(
-                *np.eye(2)
+            pursuit = _Pursuit(
+                Shard(ALONE, group), np.arange(3000), features, np.ones(2), target, np.ones(3000), groups
             )
+            persuaded[name] += pursuit.favours(*np.eye(2))
     assert persuaded["grouped"] <= 2 < persuaded["ungrouped"]

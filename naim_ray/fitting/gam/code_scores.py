@@ -3,6 +3,8 @@
 A narrow linear bottleneck keeps the effect right on straight lines between codes, which leave the data.
 """
 
+from functools import partial
+
 import numpy as np
 
 from naim_ray.additive.families import LossDerivatives
@@ -11,6 +13,7 @@ from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import Main, Spec
 from naim_ray.fitting.grids import beam_basis
 from naim_ray.fitting.grouping import SURE, paired_z
+from naim_ray.fitting.shard import Shard
 from naim_ray.fitting.streams import Purpose, stream
 
 _MOST_SCORES = 3
@@ -44,48 +47,66 @@ def interaction_score(state: FitState, block: str) -> int:
 
 
 class _Pursuit:
-    """Projection pursuit: the direction w and shape g for which g(features · w) best fits a target."""
+    """Projection pursuit: the direction w and shape g for which g(features · w) best fits a target.
+
+    `features` are those of the `rows` that lie in the shard. Every worker must call every method.
+    """
 
     def __init__(
         self,
+        shard: Shard,
+        rows: np.ndarray,
         features: np.ndarray,
         spread: np.ndarray,
         target: np.ndarray,
         weight: np.ndarray,
         group: np.ndarray | None,
     ) -> None:
-        self.features, self.spread, self.weight = features, spread, weight / weight.mean()
-        self.group = group
-        self.target = target - np.average(target, axis=0, weights=weight)
+        is_own = shard.holds(rows)
+        self._sum, self._whole = shard.sum, partial(shard.whole, places=is_own, count=len(rows))
+        self.features, self.spread, self.group, self._count = features, spread, group, len(rows)
+        self.weight = weight[is_own] / weight.mean()
+        self.target = target[is_own] - np.average(target, axis=0, weights=weight)
         self._knots = np.linspace(0, 1, _CELLS + 1)
         self._basis = np.c_[np.ones(_CELLS + 1), beam_basis(self._knots, _WAVES)]
         self._roughness = np.r_[0, 0, np.arange(2.0, _WAVES + 1) ** 4] * _ROUGHNESS
 
+    def scores(self, direction: np.ndarray) -> np.ndarray:
+        """Of all the rows."""
+        return self._whole(self.features @ direction)
+
+    def upward(self, direction: np.ndarray) -> float:
+        """The sign with which the direction raises the last output."""
+        return float(np.sign(self._sum((self.features @ direction) @ self.target)[-1]) or 1)
+
+    def _squares(self, residual: np.ndarray) -> float:
+        return float(self._sum(self.weight @ residual**2).sum())
+
     def starts(self) -> list[np.ndarray]:
         """The direction of the steepest slope, and that of the strongest bend (principal Hessian)."""
         weighted = self.target * self.weight[:, None]
-        slope = _leading_direction(self.spread[:, None] ** 2 * (self.features.T @ weighted))
-        output = weighted[:, np.square(weighted).sum(axis=0).argmax()]
+        slope = _leading_direction(self.spread[:, None] ** 2 * self._sum(self.features.T @ weighted))
+        output = weighted[:, self._sum(np.square(weighted).sum(axis=0)).argmax()]
         damped = self.features * self.spread
-        bends, directions = np.linalg.eigh(damped.T @ (damped * output[:, None]))
+        bends, directions = np.linalg.eigh(self._sum(damped.T @ (damped * output[:, None])))
         return [slope, directions[:, np.abs(bends).argmax()] * self.spread]
 
     def _shape(self, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best shape's basis [n, waves], residual [n, k] and derivative [n, k] along a direction."""
         score = self.features @ direction
-        low, high = np.quantile(score, [_OUTER_SHARE, 1 - _OUTER_SHARE])
+        low, high = np.quantile(self._whole(score), [_OUTER_SHARE, 1 - _OUTER_SHARE])
         step = (high - low + 1e-9) / _CELLS
         position = np.clip((score - low) / step, 0, _CELLS - 1e-3)
         cell, rises = position.astype(np.intp), np.diff(self._basis, axis=0)
         basis = self._basis[cell] + (position - cell)[:, None] * rises[cell]
-        weighted = basis.T * self.weight
-        coef = np.linalg.solve(weighted @ basis + np.diag(self._roughness + 1e-6), weighted @ self.target)
+        gram, cross = np.hsplit(self._sum((basis.T * self.weight) @ np.c_[basis, self.target]), [_WAVES + 1])
+        coef = np.linalg.solve(gram + np.diag(self._roughness + 1e-6), cross)
         return basis, self.target - basis @ coef, (rises @ coef)[cell] / step
 
     def favours(self, direction: np.ndarray, rival: np.ndarray) -> bool:
         """Whether the best shape along `direction` fits clearly better than the best along `rival`."""
         own, other = (np.square(self._shape(each)[1]).sum(axis=1) for each in (direction, rival))
-        return paired_z(self.weight * (other - own), self.group) > SURE
+        return paired_z(self._whole(self.weight * (other - own)), self.group) > SURE
 
     def refine(self, direction: np.ndarray) -> np.ndarray:
         """Gauss–Newton steps on the direction, with the shape projected out.
@@ -94,30 +115,31 @@ class _Pursuit:
         """
         direction = direction / (np.linalg.norm(direction) or 1)
         basis, residual, rise = self._shape(direction)
-        error, freedom = float((self.weight @ residual**2).mean()) / len(residual), 1.0
+        size, root = self._count * self.target.shape[1], self.weight[:, None] ** 0.5
+        error, freedom = self._squares(residual) / size, 1.0
         for _ in range(_ROUNDS):
             ridge = error * freedom / (np.square(direction / self.spread).sum() + 1e-12) / self.spread**2
             hessian = np.zeros((len(direction),) * 2)
-            weighted = basis.T * self.weight
-            inverse = np.linalg.inv(weighted @ basis + np.diag(self._roughness + 1e-6))
+            rooted = basis * root
+            inverse = np.linalg.inv(self._sum(rooted.T @ rooted) + np.diag(self._roughness + 1e-6))
             for slope in rise.T:
-                moved = self.features * (slope * self.weight**0.5)[:, None]
-                cross = (basis * self.weight[:, None] ** 0.5).T @ moved
-                hessian += moved.T @ moved - cross.T @ inverse @ cross
+                moved = self.features * (slope[:, None] * root)
+                cross = self._sum(rooted.T @ moved)
+                hessian += self._sum(moved.T @ moved) - cross.T @ inverse @ cross
             # The direction's length is the shape's business, so steps are held at right angles to it.
             hessian += np.diag(ridge) + (np.trace(hessian) + ridge.max()) * np.outer(direction, direction)
             covariance = np.linalg.pinv(hessian, hermitian=True)
-            score = self.features.T @ (self.weight * (rise * residual).sum(axis=1))
+            score = self._sum(self.features.T @ (self.weight * (rise * residual).sum(axis=1)))
             step = covariance @ (score - ridge * direction)
             freedom = max(1.0, len(direction) - float(covariance.diagonal() @ ridge))
-            before = error * residual.size + ridge @ direction**2
+            before = error * size + ridge @ direction**2
             for length in _STEP_LENGTHS:
                 trial = direction + length * step
                 trial /= np.linalg.norm(trial) or 1
                 shape = self._shape(trial)
-                squares = float((self.weight @ shape[1] ** 2).sum())
+                squares = self._squares(shape[1])
                 if (gain := before - squares - ridge @ trial**2) > 0:
-                    direction, (basis, residual, rise), error = trial, shape, squares / residual.size
+                    direction, (basis, residual, rise), error = trial, shape, squares / size
                     break
             if gain < _TOLERANCE * error:
                 break
@@ -148,19 +170,18 @@ def _pursue(
         rows = rng.permutation(np.flatnonzero((slope.weight > 0) & components.present))[:most]
         target = slope.score[rows] / slope.curvature[rows, None] + explained[rows]
         group = None if data.group is None else data.group[rows]
-        return _Pursuit(
-            components.times(basis, rows).astype(np.float64), spread, target, slope.curvature[rows], group
-        )
+        features = components.own_times(basis, rows[data.shard.holds(rows)]).astype(np.float64)
+        return _Pursuit(data.shard, rows, features, spread, target, slope.curvature[rows], group)
 
     few, many, held = among(train, _FEW_ROWS), among(train, _MOST_ROWS), among(valid, _FEW_ROWS)
     sloped, bent = (few.refine(start) for start in few.starts())
     direction = bent if held.favours(bent, sloped) else sloped
-    if _is_clustered(few.features @ direction):
+    if _is_clustered(few.scores(direction)):
         # A shape can zigzag through clusters in any order, fit them all, and be wrong between them.
         rising = few.refine(_leading_direction(coef) @ basis)
         direction = direction if held.favours(direction, rising) else rising
     direction = many.refine(direction)
-    return basis @ direction * (np.sign((many.features @ direction) @ many.target[:, -1]) or 1)
+    return basis @ direction * many.upward(direction)
 
 
 def _with_score(state: FitState, block: str, replaces_linear: bool) -> FitState:

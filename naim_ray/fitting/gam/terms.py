@@ -299,7 +299,7 @@ class Linear(BasisTerm):
         return coef.astype(np.float32)
 
     def at(self, table: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
-        return self.shard.by_block(lambda own: self.components.values[own] @ table, rows).astype(np.float64)
+        return self.components.own_times(table, rows).astype(np.float64)
 
     def effect(self, rows: np.ndarray | None = None) -> np.ndarray:
         return self.components.times(self.coef, rows).astype(np.float64)

@@ -30,7 +30,7 @@ class _Trainer:
         self.components = [data.components[block] for block in blocks]
         # Whitened components would give the code's faintest directions the same say as its strongest.
         self.scales = [each.spread / np.sqrt(np.mean(each.spread**2)) for each in self.components]
-        self.engine = Engine(data, [(len(scale), _WIDTH) for scale in self.scales], _LAYERS, self._inputs)
+        self.engine = Engine(data, [(len(scale), _WIDTH) for scale in self.scales], _LAYERS)
         for network in self.engine.networks:
             for last in network.layers[-1].parameters():
                 torch.nn.init.zeros_(last)
@@ -66,14 +66,14 @@ class _Trainer:
                 self.data.family.slope(self.data.y[batch], link, self.weight[batch]).score / self.score_unit
             )
 
-        self.engine.find_gradients(batch, self.rng, score)
+        self.engine.find_gradients(self._inputs, batch, self.rng, score)
         torch.nn.utils.clip_grad_norm_(self.engine.weights, 10.0)
         self.adam.step()
 
     def _look(self) -> tuple[float, float]:
         """The stopping rows' loss at the best scale, and that scale."""
         data, rows = self.data, self.stopping
-        output = self.unit * self.engine.output(rows)
+        output = self.unit * self.engine.output(self._inputs, rows)
         losses = [
             self.weight[rows] @ data.family.loss(data.y[rows], self.link[rows] + s * output) for s in _SCALES
         ]

@@ -18,6 +18,8 @@ from naim_ray.fitting.shard import BLOCK
 Layer = Callable[[torch.Tensor], torch.Tensor]
 Inputs = list[tuple[np.ndarray, np.ndarray | None]]
 """For each network, what it reads [rows, f] and, if some may lack that, the rows that have it."""
+Reader = Callable[[np.ndarray], Inputs]
+"""Reads some of the shard's rows."""
 
 
 def no_dropout(hidden: torch.Tensor) -> torch.Tensor:
@@ -69,17 +71,16 @@ class _Sum(nn.Module):
 
 
 class Engine:
-    """`sizes` holds each network's inputs and width. `inputs` reads some of the shard's rows."""
+    """`sizes` holds each network's inputs and width."""
 
     def __init__(
         self,
         data: FitData,
         sizes: Sequence[tuple[int, int]],
         layers: int,
-        inputs: Callable[[np.ndarray], Inputs],
         activation: Layer = torch.relu,
     ) -> None:
-        self.data, self.device, self._inputs = data, auto_device(), inputs
+        self.data, self.device = data, auto_device()
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(data.config.seed)
             self.networks = [Network(*size, layers, data.family.outputs, activation) for size in sizes]
@@ -91,17 +92,21 @@ class Engine:
         return torch.from_numpy(array).to(self.device)
 
     @torch.no_grad()
-    def output(self, rows: np.ndarray) -> np.ndarray:
+    def output(self, read: Reader, rows: np.ndarray) -> np.ndarray:
         """[rows, k], without dropout. Every worker must call this."""
         shard = self.data.shard
         own = rows[is_own := shard.holds(rows)]
         parts = (own[part] for part in slices(len(own), BLOCK) or [slice(0)])
         return shard.whole(
-            np.vstack([as_array(self._sum(len(p), self._inputs(p))) for p in parts]), is_own, len(rows)
+            np.vstack([as_array(self._sum(len(p), read(p))) for p in parts]), is_own, len(rows)
         )
 
     def find_gradients(
-        self, batch: np.ndarray, rng: np.random.Generator, score: Callable[[np.ndarray], np.ndarray]
+        self,
+        read: Reader,
+        batch: np.ndarray,
+        rng: np.random.Generator,
+        score: Callable[[np.ndarray], np.ndarray],
     ) -> None:
         """`score` is minus the loss's gradient in the batch's outputs."""
         shard, (units, terms) = self.data.shard, self.data.config.dropouts
@@ -116,7 +121,7 @@ class Engine:
         self._sum.zero_grad()
         output = self._parallel(
             len(own),
-            self._inputs(own),
+            read(own),
             lambda h: h * dropout(units, h.shape[1]),
             lambda e: e * dropout(terms, 1),
         )

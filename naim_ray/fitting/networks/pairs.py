@@ -35,13 +35,13 @@ def train_surfaces(data: FitData, pairs: list[Pair], slope: LossDerivatives) -> 
             (np.hstack([cells[grid.nearest[rows]] for grid, cells in both]), None) for both in by_fine_cell
         ]
 
-    engine = Engine(data, [(4, _WIDTH)] * len(pairs), _LAYERS, inputs, torch.tanh)
+    engine = Engine(data, [(4, _WIDTH)] * len(pairs), _LAYERS, torch.tanh)
     adam = torch.optim.Adam(engine.weights, betas=(0.9, 0.99), fused=True)
     for step, (batch, target) in enumerate(
         zip(np.split(drawn, _STEPS), np.split(targets, _STEPS), strict=True), 1
     ):
         adam.param_groups[0]["lr"] = _LEARNING_RATE * min(1, step / 10, 2 * (1 - step / (_STEPS + 1)))
-        engine.find_gradients(batch, rng, target.__sub__)
+        engine.find_gradients(inputs, batch, rng, target.__sub__)
         adam.step()
     surfaces = []
     for network, pair in zip(engine.networks, pairs, strict=True):

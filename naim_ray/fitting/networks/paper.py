@@ -50,7 +50,7 @@ class _Trainer:
             some = self.rows[has_code[self.rows]][:10_000]
             sample = data.shard.collect(data.codes[block].__getitem__, some).astype(np.float64)
             self.standard[block] = sample.mean(axis=0), float(sample.var(axis=0).mean() ** 0.5 or 1)
-        self.engine = Engine(data, sizes, self.settings.layers, self._inputs)
+        self.engine = Engine(data, sizes, self.settings.layers)
         self.networks, self.weights = self.engine.networks, self.engine.weights
         self.of_block = dict(zip(data.blocks, self.networks[len(self.grids) :], strict=True))
         self.adam = torch.optim.Adam(
@@ -79,7 +79,7 @@ class _Trainer:
             own = data.family.slope(data.y[batch], link, data.train[batch]).score
             return 2 * own / self.unit if data.family.name == "gaussian" else own  # the mean squared error
 
-        self.engine.find_gradients(batch, rng, score)
+        self.engine.find_gradients(self._inputs, batch, rng, score)
         self.adam.step()
 
     def epoch(self, number: int) -> None:
