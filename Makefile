@@ -2,6 +2,7 @@ PYTHON ?= python3
 FACE_STEPS ?= 3000
 BIN := .venv/bin
 READY := .venv/.installed
+SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: install demo tools test test-slow gpu lint lock
@@ -22,10 +23,10 @@ tools:
 	bash scripts/tools.sh
 
 test: $(READY) tools
-	$(BIN)/pytest
+	$(BIN)/pytest $(SIDE_BY_SIDE)
 
 test-slow: $(READY) tools
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow $(SIDE_BY_SIDE)
 
 # Every GPU test and benchmark. With FACES=DIR, a folder of aligned CelebA pictures, also those on faces,
 # and with their list_attr_celeba.txt as ATTRIBUTES, the filmstrips.
