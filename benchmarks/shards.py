@@ -4,7 +4,8 @@
     python -m benchmarks.shards workers [--rows 200000]
 
 The table has 768 numbers of code and five columns in each row, and groups of three rows. `memory` runs `naim train`
-on it. `workers` times the fit alone on Ray Train, with one thread a worker, and one node for each.
+on it. `workers` times the fit alone on Ray Train, with one thread a worker, and one node for each. Two workers that
+each do the whole fit show how far the machine's cores slow each other down, which bounds the gain.
 """
 
 import argparse
@@ -33,7 +34,7 @@ from naim_ray.datasets.dataset import prepare
 from naim_ray.datasets.splitting import split_dataset
 from naim_ray.distributed.cluster import Cluster
 from naim_ray.distributed.config import RayConfig
-from naim_ray.fitting.process_group import TorchProcessGroup
+from naim_ray.fitting.process_group import ALONE, TorchProcessGroup
 from naim_ray.fitting.stored import Fit, read_fit
 from naim_ray.workflows.fits import fit_for
 from tests.support.ray import ray_head
@@ -92,13 +93,13 @@ def memory(counts: list[int], folder: Path) -> None:
     print_table(["Rows", "Seconds", "Time ratio", "Peak private GiB", "Test RMSE (noise 1)"], rows)
 
 
-def _timed_fit(fit: Fit, folder: str, device: str, *reporters: object) -> None:
+def _timed_fit(fit: Fit, folder: str, is_split: bool, device: str, *reporters: object) -> None:
     for module in ("naim_ray.fitting.fit", "torch._dynamo"):  # imports are no part of the fit's time
         importlib.import_module(module)
     processes = TorchProcessGroup()
     processes.sum(np.zeros(1))
     started = time.perf_counter()
-    fit.run(folder, processes)
+    fit.run(f"{folder}/{processes.rank}", processes if is_split else ALONE)
     if not processes.rank:
         Path(folder, "seconds").write_text(str(time.perf_counter() - started))
 
@@ -116,19 +117,24 @@ def workers(counts: list[int], folder: Path) -> None:
         for _ in range(2):
             nodes.add_node(cpus=1)
         with Cluster(RayConfig(), str(folder)) as cluster:
-            for count in (1, 2):
-                out = folder / f"fit-{count}"
+            for count, is_split in ((1, True), (2, True), (2, False)):
+                out = folder / f"fit-{count}-{is_split}"
                 run_on_workers(
-                    partial(_timed_fit, fit, str(out)), cluster.workers(count, on_gpus=False), cluster
+                    partial(_timed_fit, fit, str(out), is_split),
+                    cluster.workers(count, on_gpus=False),
+                    cluster,
                 )
                 seconds.append(float((out / "seconds").read_text()))
-                links.append(read_fit(str(out)).link(test.x, test.codes))
+                links.append(read_fit(str(out / "0")).link(test.x, test.codes))
     row = [
         *(f"{each:.1f}" for each in seconds),
         f"{seconds[0] / seconds[1]:.2f}",
+        f"{2 * seconds[0] / seconds[2]:.2f}",
         f"{np.ptp(links, axis=0).max():.1e}",
     ]
-    print_table(["One worker, s", "Two", "Speed", "Largest gap between their predictions"], [row])
+    print_table(
+        ["One worker, s", "Two", "Two whole fits", "Speed", "Its bound", "Largest gap in predictions"], [row]
+    )
 
 
 if __name__ == "__main__":

@@ -6,11 +6,13 @@ from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
+from naim_ray.fitting.gam.terms import Pair
 from naim_ray.fitting.streams import Purpose, stream
 
 _FEWEST_ROWS, _MOST_TESTED = 1000, 6000
 _ALWAYS_FROM_ROWS, _ALWAYS_FROM_NUMBERS = 20_000, 2_000_000
 _HINT, _FAVOURED = 2.0, 1.5  # standard errors, of the score test and of validation loss
+_LEAST_LEVERAGE = 0.005  # degrees of freedom a row, below which a fit is the same without some of the rows
 
 
 def _curvature_z(data: FitData, block: str, score: np.ndarray) -> float:
@@ -45,21 +47,48 @@ def _is_promising(state: FitState, block: str) -> bool:
     return is_large or is_asked_for or _curvature_z(data, block, state.slope(data.train).score) > _HINT
 
 
+def _train(state: FitState, blocks: list[str], weight: np.ndarray) -> None:
+    from naim_ray.fitting.networks.codes import train_networks  # it needs torch
+
+    def link_on(fewer: np.ndarray) -> np.ndarray:
+        refitted = state.copy()
+        if sum(term.edf for term in state.terms) > _LEAST_LEVERAGE * np.count_nonzero(fewer):
+            solve(refitted, fewer, 3, clarity=state.data.config.clarity)
+        return refitted.link()
+
+    for block, layers in train_networks(state.data, blocks, link_on, weight).items():
+        state.add_network(block, layers)
+
+
+def _if_favoured(start: FitState, blocks: list[str], rival: FitState) -> FitState:
+    """`start` with networks, or else the `rival`."""
+    data, trial = start.data, start.copy()
+    _train(trial, blocks, data.train)
+    if not trial.networks:
+        return rival
+    solve(trial, data.train, 3, clarity=data.config.clarity)
+    loss_z = data.validation_loss_z(trial.link()[data.held], rival.link()[data.held])
+    return trial if loss_z < -_FAVOURED else rival
+
+
 def add_networks(state: FitState) -> FitState:
-    """With networks on the codes, if held-out groups favour them."""
+    """With networks on the codes, if held-out groups favour them.
+
+    Scores that were sought in a wider effect have noisy directions, so the networks are also tried in their place.
+    """
     data = state.data
     can_judge = len(data.held) and not data.has_few_groups
     if not (blocks := [block for block in data.flexible if can_judge and _is_promising(state, block)]):
         return state
-    from naim_ray.fitting.networks.codes import train_networks  # it needs torch
-
-    link, trial = state.link(), state.copy()
-    for block, layers in train_networks(data, blocks, link, data.train).items():
-        trial.add_network(block, layers)
-    if not trial.networks:
-        return state
-    solve(trial, data.train, 3, clarity=data.config.clarity)
-    return trial if data.validation_loss_z(trial.link()[data.held], link[data.held]) < -_FAVOURED else state
+    best = _if_favoured(state, blocks, state)
+    parents = {source for term in state.terms if isinstance(term, Pair) for source in term.spec.sources}
+    scores = [g.source for g in state.grids if g.is_score and g.block in blocks and g.source not in parents]
+    plain = state.copy()
+    if best is state or not (shapes := [term for term in map(plain.find, scores) if term]):
+        return best
+    plain.remove(shapes)
+    solve(plain, data.train, 3, clarity=data.config.clarity)
+    return _if_favoured(plain, blocks, best)
 
 
 def _mean_square(state: FitState, weight: np.ndarray) -> float:
@@ -71,13 +100,10 @@ def retrain_networks(state: FitState) -> None:
     data, blocks = state.data, list(state.networks)
     if not blocks or not data.final[data.held].any():
         return
-    from naim_ray.fitting.networks.codes import train_networks
-
     unseen = _mean_square(state, data.valid)
     state.offset, state.networks = data.offset[:, None], {}
     solve(state, data.final, 4, steps=10, clarity=data.config.clarity)
-    for block, layers in train_networks(data, blocks, state.link(), data.final).items():
-        state.add_network(block, layers)
+    _train(state, blocks, data.final)
     state.optimism = max(1.0, (unseen / (_mean_square(state, data.final) or 1)) ** 0.5)
 
 

@@ -1,35 +1,40 @@
 """A network on each dense block's code, for what its linear part and a few directions cannot hold."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 
 from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
+from naim_ray.fitting.grouping import paired_z
 from naim_ray.fitting.networks.engine import Engine, Inputs
 from naim_ray.fitting.streams import Purpose, stream
 
 _WIDTH, _LAYERS = 128, 3
 _BATCH, _BATCHES_AN_EPOCH = (128, 1024), 100
-_LEARNING_RATE, _WEIGHT_DECAY = 3e-3, 0.3
+_LEARNING_RATE, _WEIGHT_DECAY = 1e-3, 0.9
+_SPREAD_POWER = 1.5
+"""Whitened components, at 0, would give a code's faintest directions the same say as its strongest. Raw ones are at 1."""
 _STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.1, 10_000
 _ROWS_A_LOOK, _STEPS_A_LOOK, _MOST_LOOKS = 40_000, (20, 200), 150
 _PATIENCE, _SLOWINGS = 8, 2
 """After as many looks without a gain, training goes on from its best weights at a third of the rate, or ends."""
 _LEAST_GAIN = 1e-3  # of the loss
-_SCALES = np.linspace(0, 2.5, 26)
+_SCALES = np.linspace(0, 2.5, 101)
 """Feature dropout shrinks an effect, and overfitting inflates it."""
+
+LinkOn = Callable[[np.ndarray], np.ndarray]
+"""The link [n, k] of the other terms, as fitted to the rows that a weight [n] counts."""
 
 
 class _Trainer:
-    def __init__(self, data: FitData, blocks: list[str], link: np.ndarray, weight: np.ndarray) -> None:
-        self.data, self.link, self.rng = data, link, stream(data.config.seed, Purpose.CODE_NETWORKS)
-        self.weight = weight
+    def __init__(self, data: FitData, blocks: list[str], link_on: LinkOn, weight: np.ndarray) -> None:
+        self.data, self.weight, self.rng = data, weight, stream(data.config.seed, Purpose.CODE_NETWORKS)
         self.components = [data.components[block] for block in blocks]
-        # Whitened components would give the code's faintest directions the same say as its strongest.
-        self.scales = [each.spread / np.sqrt(np.mean(each.spread**2)) for each in self.components]
+        spreads = [each.spread**_SPREAD_POWER for each in self.components]
+        self.scales = [each / np.sqrt(np.mean(each**2)) for each in spreads]
         self.engine = Engine(data, [(len(scale), _WIDTH) for scale in self.scales], _LAYERS)
         for network in self.engine.networks:
             for last in network.layers[-1].parameters():
@@ -38,12 +43,14 @@ class _Trainer:
             self.engine.weights, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
         )
         # The validation rows are to judge the result, so some of the training groups decide when to stop.
-        group = np.arange(len(link)) if data.group is None else data.group
+        group = np.arange(len(weight)) if data.group is None else data.group
         stops = (self.rng.random(group.max() + 1) < _STOPPING_SHARE)[group]
         self.rows = np.flatnonzero((weight > 0) & ~stops)
         self.stopping = self.rng.permutation(np.flatnonzero((weight > 0) & stops))[:_MOST_STOPPING_ROWS]
         self.batch = int(np.clip(len(self.rows) // _BATCHES_AN_EPOCH, *_BATCH))
-        slope = data.family.slope(data.y, link, weight)
+        # Terms that had seen the stopping rows would leave residuals there that hide the networks' gain.
+        self.link = link_on(weight * ~stops)
+        slope = data.family.slope(data.y, self.link, weight * ~stops)
         self.unit = float(np.sqrt(np.square(slope.score).sum() / np.square(slope.curvature).sum())) or 1.0
         """The size of the working residuals, in which the networks' outputs are measured."""
         self.score_unit = float(np.sqrt(np.mean(slope.score**2))) or 1.0
@@ -70,43 +77,48 @@ class _Trainer:
         torch.nn.utils.clip_grad_norm_(self.engine.weights, 10.0)
         self.adam.step()
 
-    def _look(self) -> tuple[float, float]:
-        """The stopping rows' loss at the best scale, and that scale."""
+    def _look(self) -> np.ndarray:
+        """The stopping rows' weighted losses [scales, rows]."""
         data, rows = self.data, self.stopping
         output = self.unit * self.engine.output(self._inputs, rows)
-        losses = [
-            self.weight[rows] @ data.family.loss(data.y[rows], self.link[rows] + s * output) for s in _SCALES
-        ]
-        return float(min(losses)), float(_SCALES[np.argmin(losses)])
+        return self.weight[rows] * np.array(
+            [data.family.loss(data.y[rows], self.link[rows] + s * output) for s in _SCALES]
+        )
+
+    def _cautious_scale(self) -> float:
+        """The smallest within one standard error of the best, since the same few rows chose the weights."""
+        losses, group = self._look(), None if self.data.group is None else self.data.group[self.stopping]
+        excess = losses - losses[losses.sum(axis=1).argmin()]
+        return float(next(s for s, each in zip(_SCALES, excess, strict=True) if paired_z(each, group) < 1))
 
     def train(self) -> float:
         """Leaves the best weights in place, and gives their scale."""
         weights, batches = self.engine.weights, self._batches()
         steps = int(np.clip(min(len(self.rows), _ROWS_A_LOOK) // self.batch, *_STEPS_A_LOOK))
-        least, scale, best = self._look()[0], 0.0, [each.detach().clone() for each in weights]
-        least, waited, slowings = least * (1 - _LEAST_GAIN), 0, 0
+        least, best, waited, slowings = self._look()[0].sum() * (1 - _LEAST_GAIN), [], 0, 0
         for look in range(1, _MOST_LOOKS + 1):
             for batch in itertools.islice(batches, steps):
                 self._step(batch)
-            loss, own_scale = self._look()
             waited += 1
-            if loss < least:
-                least, scale, best, waited = loss, own_scale, [each.detach().clone() for each in weights], 0
+            if (loss := self._look().sum(axis=1).min()) < least:
+                least, best, waited = loss, [each.detach().clone() for each in weights], 0
             if waited == _PATIENCE >> bool(slowings) or look == _MOST_LOOKS:
+                if not best:
+                    return 0.0
                 for weight, kept in zip(weights, best, strict=True):
                     weight.data.copy_(kept)
-                if not scale or slowings == _SLOWINGS:
+                if slowings == _SLOWINGS:
                     break
                 waited, slowings = 0, slowings + 1
                 self.adam.param_groups[0]["lr"] /= 3
-        return scale
+        return self._cautious_scale()
 
 
 def train_networks(
-    data: FitData, blocks: list[str], link: np.ndarray, weight: np.ndarray
+    data: FitData, blocks: list[str], link_on: LinkOn, weight: np.ndarray
 ) -> dict[str, list[np.ndarray]]:
-    """For each block, the layers of a network on its raw code that adds to `link` [n, k]; none without a gain."""
-    trainer = _Trainer(data, blocks, link, weight)
+    """For each block, the layers of a network on its raw code that adds to the other terms; none without a gain."""
+    trainer = _Trainer(data, blocks, link_on, weight)
     if not len(trainer.stopping) or not len(trainer.rows) or not (factor := trainer.unit * trainer.train()):
         return {}
     found = {}
