@@ -5,7 +5,8 @@
 
 The table has 768 numbers of code and five columns in each row, and groups of three rows. `memory` runs `naim train`
 on it. `workers` times the fit alone on Ray Train, with one thread a worker, and one node for each. Two workers that
-each do the whole fit show how far the machine's cores slow each other down, which bounds the gain.
+each do the whole fit show how far the machine's cores slow each other down, which bounds the gain. Each time is the
+least of three fits in a row, since Ray's processes are still starting during the first.
 """
 
 import argparse
@@ -39,7 +40,7 @@ from naim_ray.fitting.stored import Fit, read_fit
 from naim_ray.workflows.fits import fit_for
 from tests.support.ray import ray_head
 
-WIDTH, FACTORS, ROW_GROUP = 768, 32, 20_000
+WIDTH, FACTORS, ROW_GROUP, REPEATS = 768, 32, 20_000, 3
 
 
 def write_table(path: Path, count: int) -> None:
@@ -96,12 +97,14 @@ def memory(counts: list[int], folder: Path) -> None:
 def _timed_fit(fit: Fit, folder: str, is_split: bool, device: str, *reporters: object) -> None:
     for module in ("naim_ray.fitting.fit", "torch._dynamo"):  # imports are no part of the fit's time
         importlib.import_module(module)
-    processes = TorchProcessGroup()
-    processes.sum(np.zeros(1))
-    started = time.perf_counter()
-    fit.run(f"{folder}/{processes.rank}", processes if is_split else ALONE)
+    processes, seconds = TorchProcessGroup(), []
+    for _ in range(REPEATS):
+        processes.sum(np.zeros(1))
+        started = time.perf_counter()
+        fit.run(f"{folder}/{0 if is_split else processes.rank}", processes if is_split else ALONE)
+        seconds.append(time.perf_counter() - started)
     if not processes.rank:
-        Path(folder, "seconds").write_text(str(time.perf_counter() - started))
+        Path(folder, "seconds").write_text(str(min(seconds)))
 
 
 def workers(counts: list[int], folder: Path) -> None:

@@ -5,6 +5,7 @@ import pytest
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.model import AdditiveModel
+from naim_ray.additive.rows import Rows
 from naim_ray.fitting.fit import fit
 from tests.additive.planted import bent_rows, effect, fitted, numeric
 
@@ -29,6 +30,37 @@ def test_it_is_stored_and_its_effect_is_centred_and_additive(model):
     effects = AdditiveModel.from_state(*model.to_state()).effects(rows.x, rows.codes)
     np.testing.assert_allclose(effects.sum(axis=1) + model.intercept, model.link(rows.x, rows.codes))
     np.testing.assert_allclose(effects.mean(axis=0), 0, atol=1e-3)
+
+
+def radial_rows(count, seed):
+    rng = np.random.default_rng(seed)
+    codes, x = rng.normal(size=(count, 12)).astype(np.float32), rng.normal(size=count)
+    of_photo = np.linalg.norm(codes[:, :8], axis=1) / 0.7
+    return Rows(x[:, None], of_photo + x + rng.normal(0, 0.3, count), codes), of_photo
+
+
+def test_a_network_takes_the_place_of_directions_that_were_sought_in_a_radius():
+    model, (new, of_photo) = fitted(COLUMNS, radial_rows(3000, 0)[0]), radial_rows(3000, 9)
+    assert np.std(effect(model, "image", new.x, new.codes) - of_photo) < 0.175  # 0.2 beside the directions
+
+
+def wide_rows(count, seed):
+    """The linear term needs all 400 numbers of the code, so it fits its own rows much better than others."""
+    rng, fixed = np.random.default_rng(seed), np.random.default_rng(0)
+    factors, rest, x = rng.normal(size=(count, 12)), rng.normal(size=(count, 400)), rng.normal(size=count)
+    codes = (factors @ fixed.normal(size=(12, 400)) + rest).astype(np.float32)
+    of_photo = (factors[:, :8:2] * factors[:, 1:8:2]).sum(axis=1) / 2 + rest @ fixed.normal(0, 0.1, 400)
+    return Rows(x[:, None], of_photo + x + rng.normal(0, 0.3, count), codes)
+
+
+def test_a_network_gains_by_stopping_on_rows_that_the_linear_term_has_not_seen(monkeypatch):
+    def error():
+        model, new = fitted(COLUMNS, wide_rows(2000, 2), dropout=0.02), wide_rows(3000, 9)
+        return np.std(model.link(new.x, new.codes)[:, 0] - new.y)
+
+    unseen = error()
+    monkeypatch.setattr("naim_ray.fitting.gam.code_networks._LEAST_LEVERAGE", np.inf)
+    assert unseen < 0.97 * error()
 
 
 def test_a_linear_effect_gets_no_network():

@@ -16,7 +16,7 @@ _WIDTH, _LAYERS = 128, 3
 _BATCH, _BATCHES_AN_EPOCH = (128, 1024), 100
 _LEARNING_RATE, _WEIGHT_DECAY = 1e-3, 0.9
 _SPREAD_POWER = 1.5
-"""Whitened components, at 0, would give a code's faintest directions the same say as its strongest. Raw ones are at 1."""
+"""Raw components are at 1. Whitened ones, at 0, would give a code's faintest directions the say of its strongest."""
 _STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.1, 10_000
 _ROWS_A_LOOK, _STEPS_A_LOOK, _MOST_LOOKS = 40_000, (20, 200), 150
 _PATIENCE, _SLOWINGS = 8, 2
