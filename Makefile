@@ -22,6 +22,9 @@ demo: $(READY)
 tools:
 	bash scripts/tools.sh
 
+# Two processes' pools of threads would spin against each other.
+test test-slow: export OMP_NUM_THREADS := 1
+
 test: $(READY) tools
 	$(BIN)/pytest $(SIDE_BY_SIDE)
 
