@@ -3,7 +3,7 @@
 python -m benchmarks.scale images --model MODEL --directions FILE   # a model of generated squares
 python -m benchmarks.scale codes
 python -m benchmarks.scale commands --table california.csv.gz --target median_house_value
-python -m benchmarks.scale small --model MODEL   # 2,000 tiny photos, with that model's encoder
+python -m benchmarks.scale small --model MODEL   # 2,000 tiny photos, with that model's encoder and with DINOv2
 """
 
 import argparse
@@ -36,7 +36,7 @@ def measure(*command: object) -> tuple[float, float, float]:
                 memory += member.memory_full_info().pss
         peak = max(peak, memory)
         with contextlib.suppress(psutil.TimeoutExpired):
-            if process.wait(0.5):
+            if process.wait(0.2):
                 raise SystemExit(f"This failed: {' '.join(map(str, command))}")
             return time.perf_counter() - started, sum(cpu.values()), peak / 2**30
 
@@ -132,23 +132,35 @@ def small(args: argparse.Namespace, folder: Path) -> None:
     from naim_ray.data import synth
 
     synth.write("squares", "linear", 2000, 32, 0, str(folder))
-    table, encoder = folder / "table.csv", Path(args.model) / "autoencoder"
+    own = Path(args.model).absolute() / "autoencoder"
+    encoders = {
+        "with a decoder": own,
+        "its ONNX file alone": own / "encoder.onnx",
+        "dinov2-small": "dinov2-small",
+    }
     fit = (
         "import os, sys, pandas, naim_ray; os.chdir(sys.argv[1]); t = pandas.read_csv('table.csv'); y = t.pop('y');"
         "naim_ray.NAIMRegressor('image', autoencoder=sys.argv[2], traits=False).fit(t, y)"
     )
-    train = ("--table", table, "--target", "y", "--image", "image", "--autoencoder", encoder)
-    uncached = ("env", "NAIM_CODE_CACHE_MB=0")
-    seconds = [
-        measure(*uncached, *NAIM, "train", *train, "--set", "traits.enabled=false", "--out", folder / "run")[
-            1
-        ],
-        measure(*uncached, sys.executable, "-c", fit, folder, encoder.absolute())[1],
-    ]
-    ratio = f"{seconds[0] / seconds[1]:.2f}"
-    print_table(
-        ["naim train, CPU s", "NAIMRegressor.fit", "Ratio"], [[*(f"{s:.1f}" for s in seconds), ratio]]
+    train = (
+        "--table",
+        folder / "table.csv",
+        "--target",
+        "y",
+        "--image",
+        "image",
+        "--set",
+        "traits.enabled=false",
     )
+    uncached = ("env", "NAIM_CODE_CACHE_MB=0")
+
+    def row(name: str, encoder: object) -> list[str]:
+        ours = measure(*uncached, *NAIM, "train", *train, "--autoencoder", encoder, "--out", folder / name)[1]
+        bare = measure(*uncached, sys.executable, "-c", fit, folder, encoder)[1]
+        return [name, f"{ours:.1f}", f"{bare:.1f}", f"{ours / bare:.2f}"]
+
+    header = ["Encoder", "naim train, CPU s", "NAIMRegressor.fit", "Ratio"]
+    print_table(header, (row(*each) for each in encoders.items()))
 
 
 if __name__ == "__main__":

@@ -86,6 +86,11 @@ def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
     elif not family.is_classifier:
         y = y - offset
     target = np.eye(family.outputs)[y.astype(int)] if family.outputs > 1 else y
+
+    def weights(some: np.ndarray) -> np.ndarray | None:
+        """Binning by weighted quantiles takes longer than a small fit's trees."""
+        return None if (weight == 1).all() else weight[some]
+
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of constant or tiny inputs, which the model's own fit has told of
         x, categories = _features(split.dataset.schema.columns, sides, rows, known, target[known])
@@ -94,10 +99,15 @@ def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
         valid = valid[np.isin(y[valid], y[train])] if family.is_classifier else valid
         booster = _booster(family, len(known), categories)
         booster.fit(
-            x[train], y[train], weight[train], X_val=x[valid], y_val=y[valid], sample_weight_val=weight[valid]
+            x[train],
+            y[train],
+            weights(train),
+            X_val=x[valid],
+            y_val=y[valid],
+            sample_weight_val=weights(valid),
         )
         trees = max(1, round(np.argmax(booster.validation_score_) * len(known) / len(train)))
-        booster.set_params(early_stopping=False, max_iter=trees).fit(x[known], y[known], weight[known])
+        booster.set_params(early_stopping=False, max_iter=trees).fit(x[known], y[known], weights(known))
         test = sides == TEST
         if not family.is_classifier:
             predicted = booster.predict(x[test])
