@@ -130,7 +130,9 @@ def commands(args: argparse.Namespace, folder: Path) -> None:
 
 def small(args: argparse.Namespace, folder: Path) -> None:
     from naim_ray.data import synth
+    from naim_ray.encoders.registry import autoencoder_folder
 
+    autoencoder_folder("dinov2-small")  # its export, once for a machine, is no part of either time
     synth.write("squares", "linear", 2000, 32, 0, str(folder))
     own = Path(args.model).absolute() / "autoencoder"
     encoders = {
