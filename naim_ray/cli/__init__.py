@@ -1,12 +1,13 @@
 """The `naim` command: parse the flags, run one command, and turn its outcome into an exit status."""
 
 import errno
+import gc
 import importlib
 import io
 import signal
 import sys
 from collections.abc import Sequence
-from types import FrameType
+from types import FrameType, ModuleType
 
 from naim_ray.cli.flags import build_parser
 from naim_ray.errors import InputError
@@ -17,6 +18,19 @@ WRONG_INPUT, INTERRUPTED = 2, 130
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt
+
+
+def _imported(module: str) -> ModuleType:
+    """What imports make lasts until the exit. Searching it for garbage would take a tenth of a small job."""
+    name = f"naim_ray.cli.{module}"
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module(name)
+            gc.freeze()
+        finally:
+            gc.enable()
+    return sys.modules[name]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     on_terminate = signal.signal(signal.SIGTERM, _interrupt)
     try:
         config = load_config(args.config, args.set, flags, args.defaults)
-        return getattr(importlib.import_module(f"naim_ray.cli.{module}"), function)(args, config) or 0
+        return getattr(_imported(module), function)(args, config) or 0
     except InputError as error:
         say(f"naim: {error}")
         return WRONG_INPUT

@@ -104,11 +104,13 @@ def trend(
     boxes = marks.rows(x=left, x2=right, y=-limit, y2=limit).mark_rect(color=GREY, opacity=0.18)
     words = [f"no figure: {verdict}" for verdict in np.array(verdicts)[blank]]
     layers = [
-        boxes.encode(x2="x2", y2="y2"),
+        boxes.encode(x2=marks.X2, y2=marks.Y2),
         *(marks.rules(left, edge, right, edge, INK, dashed=True) for edge in (-limit, limit)),
         marks.rules(at, low, at, high, INK),
         _verdict_marks(effect, verdicts),
-        marks.rows(x=at[blank], y=sum(y.span) / 2, words=words).mark_text(angle=270).encode(text="words:N"),
+        marks.rows(x=at[blank], y=sum(y.span) / 2, words=words)
+        .mark_text(angle=270)
+        .encode(text=alt.Text("words:N")),
         marks.readouts(at - 0.5, y.span[0], at + 0.5, y.span[1], [_readout(each, link) for each in findings]),
     ]
     chart = marks.plot(layers, _finishing_times(findings), y)

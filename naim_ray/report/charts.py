@@ -43,7 +43,9 @@ def bars(
     colour, bottom, first = np.where(tips < origin, BLUE, RED), y.span[0], np.ravel(origin)[0]
     boxes = marks.rows(x=origin, x2=tips, y=middles - _BAR / 2, y2=middles + _BAR / 2, colour=colour)
     layers = [
-        boxes.mark_rect(opacity=0.75).encode(x2="x2", y2="y2", color=alt.Color("colour:N", scale=None)),
+        boxes.mark_rect(opacity=0.75).encode(
+            x2=marks.X2, y2=marks.Y2, color=alt.Color("colour:N", scale=None)
+        ),
         marks.rules(first, bottom, first, 0),
     ]
     if ends:
@@ -55,7 +57,7 @@ def bars(
     x = ChartAxis(x_label, span(tips, origin, limits, *ends), style={"tickCount": 3})
     if notes:
         beside = marks.rows(x=x.span[1], y=middles, note=[marks.printable(note) for note in notes])
-        layers.append(beside.mark_text(align="left", dx=6, fontSize=12).encode(text="note:N"))
+        layers.append(beside.mark_text(align="left", dx=6, fontSize=12).encode(text=alt.Text("note:N")))
     readouts = readouts or [
         f"{name}: {number(tip, 4)}" + (f" ({number(each[0])} to {number(each[1])})" if each else "")
         for name, tip, *each in zip(names, tips, *ends, strict=True)

@@ -65,8 +65,8 @@ def _pixel_view(picture: np.ndarray | None, lost: np.ndarray, limit: float, titl
         shade=0.85 * np.abs(lost.ravel()) / limit,
     )
     shading = cells.mark_rect().encode(
-        x2="x2",
-        y2="y2",
+        x2=marks.X2,
+        y2=marks.Y2,
         color=marks.diverging("lost", limit, None),
         opacity=alt.Opacity("shade:Q", scale=None),
     )

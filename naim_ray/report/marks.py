@@ -24,6 +24,8 @@ WIDTH, HEIGHT, LINE_HEIGHT = 400, 210, 13
 """In pixels. The width includes the labels and suits a phone; the height is that of the plotting area."""
 DASH = [5, 4]
 DAY_MS = 86_400_000
+X2, Y2 = alt.X2("x2"), alt.Y2("y2")
+"""For a channel that is given as a string, Altair hashes its whole schema anew."""
 Chart = alt.LayerChart | alt.HConcatChart
 Lines = list[str]
 
@@ -152,13 +154,13 @@ def lines(curves: Sequence[tuple[np.ndarray, np.ndarray]]) -> alt.Chart:
 
 def read_out(layer: alt.Chart) -> alt.Chart:
     """The field `readout` is shown on hovering. In SVG it is the mark's ARIA label, which needs `aria=True`."""
-    return layer.encode(description="readout:N", tooltip="readout:N")
+    return layer.encode(description=alt.Description("readout:N"), tooltip=alt.Tooltip("readout:N"))
 
 
 def readouts(x: ArrayLike, y: ArrayLike, x2: ArrayLike, y2: ArrayLike, texts: Sequence[str]) -> alt.Chart:
     """Unseen boxes, each with a text to read out."""
     layer = rows(x=x, y=y, x2=x2, y2=y2, readout=[printable(text) for text in texts])
-    return read_out(layer.mark_rect(fill="transparent", aria=True).encode(x2="x2", y2="y2"))
+    return read_out(layer.mark_rect(fill="transparent", aria=True).encode(x2=X2, y2=Y2))
 
 
 def rules(
@@ -167,14 +169,14 @@ def rules(
     """Separate straight lines, each from (x, y) to (x2, y2)."""
     dash = DASH if dashed else alt.Undefined
     layer = rows(x=x, y=y, x2=x2, y2=y2).mark_rule(color=colour, strokeWidth=1.4, strokeDash=dash)
-    return layer.encode(x2="x2", y2="y2")
+    return layer.encode(x2=X2, y2=Y2)
 
 
 def band(
     x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str = BLUE, opacity: float = 0.22
 ) -> alt.Chart:
     layer = rows(x=x, y=low, y2=high).mark_area(color=colour, opacity=opacity, orient="vertical", order=False)
-    return layer.encode(y2="y2")
+    return layer.encode(y2=Y2)
 
 
 def steps(edges: ArrayLike, heights: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -191,7 +193,7 @@ def dots(
 def pictures(uris: Sequence[str], x: ArrayLike, y: ArrayLike, x2: ArrayLike, y2: ArrayLike) -> alt.Chart:
     """Data URIs, each stretched over its box."""
     layer = rows(url=uris, x=x, y=y, x2=x2, y2=y2).mark_image(aspect=False, smooth=False)
-    return layer.encode(url="url:N", x2="x2", y2="y2")
+    return layer.encode(url=alt.Url("url:N"), x2=X2, y2=Y2)
 
 
 def diverging(field: str, limit: float, key: alt.Legend | None) -> alt.Color:

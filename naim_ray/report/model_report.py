@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from altair.utils.schemapi import debug_mode
 
 from naim_ray.additive.inputs import present
 from naim_ray.bundle.model import Model
@@ -30,6 +31,7 @@ def write_traits(path: str, model: Model) -> None:
     manifest.write_record(path, "traits", _VERSION, {**about, **model.known_traits().findings})
 
 
+@debug_mode(False)  # or Altair checks every part of a chart against its schema, as the tests do for the whole
 def model_page(
     model: Model,
     config: ReportConfig,

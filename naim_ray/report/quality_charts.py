@@ -52,7 +52,7 @@ def calibration(
     layers = [
         marks.line(x.span, ideal, GREY, 1, dashed=True),
         ranges.mark_rule(strokeWidth=1.4, opacity=0.7).encode(
-            y2="y2", stroke=alt.Stroke("colour:N", scale=None)
+            y2=marks.Y2, stroke=alt.Stroke("colour:N", scale=None)
         ),
         marks.read_out(
             marks.rows(x=predicted, y=seen, colour=colours, readout=texts).mark_circle(
