@@ -4,9 +4,10 @@
     python -m benchmarks.shards workers [--rows 200000]
 
 The table has 768 numbers of code and five columns in each row, and groups of three rows. `memory` runs `naim train`
-on it. `workers` times the fit alone on Ray Train, with one thread a worker, and one node for each. Two workers that
-each do the whole fit show how far the machine's cores slow each other down, which bounds the gain. Each time is the
-least of three fits in a row, since Ray's processes are still starting during the first.
+on it. `workers` times the fit alone on Ray Train, with one thread a worker, and one node for each. Two more timings
+tell the machine's limits from the fit's. Two workers that each do the whole fit show how far the cores slow each
+other down. Two that share one core show how much work the split adds. A machine's speed drifts, so the four timings
+take turns, and each ratio is the median over three such rounds.
 """
 
 import argparse
@@ -41,6 +42,7 @@ from naim_ray.workflows.fits import fit_for
 from tests.support.ray import ray_head
 
 WIDTH, FACTORS, ROW_GROUP, REPEATS = 768, 32, 20_000, 3
+WAYS = ("one", "split", "whole", "one core")
 
 
 def write_table(path: Path, count: int) -> None:
@@ -94,17 +96,28 @@ def memory(counts: list[int], folder: Path) -> None:
     print_table(["Rows", "Seconds", "Time ratio", "Peak private GiB", "Test RMSE (noise 1)"], rows)
 
 
-def _timed_fit(fit: Fit, folder: str, is_split: bool, device: str, *reporters: object) -> None:
+def _pin(cores: set[int]) -> None:
+    for thread in psutil.Process().threads():
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(thread.id, cores)
+
+
+def _timed_fits(fit: Fit, folder: str, device: str, *reporters: object) -> None:
     for module in ("naim_ray.fitting.fit", "torch._dynamo"):  # imports are no part of the fit's time
         importlib.import_module(module)
-    processes, seconds = TorchProcessGroup(), []
-    for _ in range(REPEATS):
+    processes, cores, seconds = TorchProcessGroup(), os.sched_getaffinity(0), []
+    for way in REPEATS * WAYS:
+        _pin({min(cores)} if way == "one core" else cores)
         processes.sum(np.zeros(1))
         started = time.perf_counter()
-        fit.run(f"{folder}/{0 if is_split else processes.rank}", processes if is_split else ALONE)
+        if way in ("split", "one core"):
+            fit.run(f"{folder}/{way}-0", processes)
+        elif way == "whole" or not processes.rank:
+            fit.run(f"{folder}/{way}-{processes.rank}", ALONE)
+        processes.sum(np.zeros(1))
         seconds.append(time.perf_counter() - started)
     if not processes.rank:
-        Path(folder, "seconds").write_text(str(min(seconds)))
+        np.save(f"{folder}/seconds.npy", np.reshape(seconds, (REPEATS, -1)))
 
 
 def workers(counts: list[int], folder: Path) -> None:
@@ -114,30 +127,23 @@ def workers(counts: list[int], folder: Path) -> None:
     reading = DataConfig(target="y", codes=("code",), group="owner")
     dataset, config = prepare(read_table(table, reading), AdditiveConfig())
     split = split_dataset(dataset, str(folder))
-    fit, test, seconds, links = fit_for(split, config), split.rows(TEST), [], []
+    fit, test, out = fit_for(split, config), split.rows(TEST), folder / "fits"
     with ray_head(cpus=0) as nodes:
         os.environ.update(nodes.driver_environment)
         for _ in range(2):
             nodes.add_node(cpus=1)
         with Cluster(RayConfig(), str(folder)) as cluster:
-            for count, is_split in ((1, True), (2, True), (2, False)):
-                out = folder / f"fit-{count}-{is_split}"
-                run_on_workers(
-                    partial(_timed_fit, fit, str(out), is_split),
-                    cluster.workers(count, on_gpus=False),
-                    cluster,
-                )
-                seconds.append(float((out / "seconds").read_text()))
-                links.append(read_fit(str(out / "0")).link(test.x, test.codes))
-    row = [
-        *(f"{each:.1f}" for each in seconds),
-        f"{seconds[0] / seconds[1]:.2f}",
-        f"{2 * seconds[0] / seconds[2]:.2f}",
-        f"{np.ptp(links, axis=0).max():.1e}",
-    ]
-    print_table(
-        ["One worker, s", "Two", "Two whole fits", "Speed", "Its bound", "Largest gap in predictions"], [row]
-    )
+            run_on_workers(partial(_timed_fits, fit, str(out)), cluster.workers(2, on_gpus=False), cluster)
+    one, *others = np.load(out / "seconds.npy").T
+    names = ("Two workers", "Two workers, each with the whole fit", "Two workers on one core")
+    rows = [["One worker", ", ".join(f"{each:.1f}" for each in one), "1"]]
+    for name, times, fits in zip(names, others, (1, 2, 1), strict=True):
+        rows.append(
+            [name, ", ".join(f"{each:.1f}" for each in times), f"{np.median(fits * one / times):.2f}"]
+        )
+    print_table(["", "Seconds in each round", "Speed"], rows)
+    links = [read_fit(str(out / f"{way}-0")).link(test.x, test.codes) for way in WAYS]
+    print(f"\nLargest gap in predictions: {np.ptp(links, axis=0).max():.1e}")
 
 
 if __name__ == "__main__":
