@@ -7,6 +7,11 @@ from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
 from naim_ray.fitting.fit import fit
+from naim_ray.fitting.fit_data import FitData
+from naim_ray.fitting.gam.solver import solve
+from naim_ray.fitting.gam.state import FitState
+from naim_ray.fitting.gam.terms import Spec
+from naim_ray.fitting.process_group import ALONE
 from tests.additive.planted import bent_rows, effect, fitted, numeric
 
 COLUMNS = numeric(["x"])
@@ -61,6 +66,27 @@ def test_a_network_gains_by_stopping_on_rows_that_the_linear_term_has_not_seen(m
     unseen = error()
     monkeypatch.setattr("naim_ray.fitting.gam.code_networks._LEAST_LEVERAGE", np.inf)
     assert unseen < 0.97 * error()
+
+
+def test_the_last_fit_gains_by_an_ensemble(monkeypatch):
+    def error():
+        model, (new, of_photo) = fitted(COLUMNS, bent_rows(1500, 5)[0]), bent_rows(3000, 9)
+        return np.std(effect(model, "image", new.x, new.codes) - of_photo)
+
+    averaged = error()
+    monkeypatch.setattr("naim_ray.fitting.gam.code_networks._MOST_MEMBERS", 1)
+    assert averaged < 0.95 * error()
+
+
+def test_a_network_that_adds_nothing_leaves_the_noise_as_it_was():
+    state = FitState(data := FitData(COLUMNS, wide_rows(2000, 2), None, AdditiveConfig(), 0, ALONE, True))
+    state.add(Spec((0,)))
+    state.add(Spec((), blocks=("image",)))
+    solve(state, data.train, 10)
+    before = state.dispersion
+    state.add_network("image", [np.zeros((1, 401))])
+    solve(state, data.train, 3)
+    assert state.dispersion == pytest.approx(before, rel=0.02)
 
 
 def test_a_linear_effect_gets_no_network():

@@ -12,6 +12,7 @@ from naim_ray.fitting.streams import Purpose, stream
 _FEWEST_ROWS, _MOST_TESTED = 1000, 6000
 _ALWAYS_FROM_ROWS, _ALWAYS_FROM_NUMBERS = 20_000, 2_000_000
 _HINT, _FAVOURED = 2.0, 1.5  # standard errors, of the score test and of validation loss
+_MOST_MEMBERS, _ROWS_OF_ALL_MEMBERS = 4, 100_000
 _LEAST_LEVERAGE = 0.005  # degrees of freedom a row, below which a fit is the same without some of the rows
 
 
@@ -47,7 +48,7 @@ def _is_promising(state: FitState, block: str) -> bool:
     return is_large or is_asked_for or _curvature_z(data, block, state.slope(data.train).score) > _HINT
 
 
-def _train(state: FitState, blocks: list[str], weight: np.ndarray) -> None:
+def _train(state: FitState, blocks: list[str], weight: np.ndarray, members: int = 1) -> None:
     from naim_ray.fitting.networks.codes import train_networks  # it needs torch
 
     def link_on(fewer: np.ndarray) -> np.ndarray:
@@ -56,19 +57,19 @@ def _train(state: FitState, blocks: list[str], weight: np.ndarray) -> None:
             solve(refitted, fewer, 3, clarity=state.data.config.clarity)
         return refitted.link()
 
-    for block, layers in train_networks(state.data, blocks, link_on, weight).items():
+    for block, layers in train_networks(state.data, blocks, link_on, weight, members).items():
         state.add_network(block, layers)
 
 
-def _if_favoured(start: FitState, blocks: list[str], rival: FitState) -> FitState:
-    """`start` with networks, or else the `rival`."""
-    data, trial = start.data, start.copy()
-    _train(trial, blocks, data.train)
-    if not trial.networks:
-        return rival
-    solve(trial, data.train, 3, clarity=data.config.clarity)
+def _with_networks(state: FitState, blocks: list[str]) -> FitState:
+    _train(trial := state.copy(), blocks, state.data.train)
+    return trial
+
+
+def _is_favoured(trial: FitState, rival: FitState) -> bool:
+    data = trial.data
     loss_z = data.validation_loss_z(trial.link()[data.held], rival.link()[data.held])
-    return trial if loss_z < -_FAVOURED else rival
+    return bool(trial.networks) and loss_z < -_FAVOURED
 
 
 def add_networks(state: FitState) -> FitState:
@@ -80,15 +81,19 @@ def add_networks(state: FitState) -> FitState:
     can_judge = len(data.held) and not data.has_few_groups
     if not (blocks := [block for block in data.flexible if can_judge and _is_promising(state, block)]):
         return state
-    best = _if_favoured(state, blocks, state)
+    # They are judged before the other terms move, whose gain would pass for theirs.
+    if not _is_favoured(best := _with_networks(state, blocks), state):
+        return state
+    solve(best, data.train, 3, clarity=data.config.clarity)
     parents = {source for term in state.terms if isinstance(term, Pair) for source in term.spec.sources}
     scores = [g.source for g in state.grids if g.is_score and g.block in blocks and g.source not in parents]
     plain = state.copy()
-    if best is state or not (shapes := [term for term in map(plain.find, scores) if term]):
+    if not (shapes := [term for term in map(plain.find, scores) if term]):
         return best
     plain.remove(shapes)
     solve(plain, data.train, 3, clarity=data.config.clarity)
-    return _if_favoured(plain, blocks, best)
+    solve(trial := _with_networks(plain, blocks), data.train, 3, clarity=data.config.clarity)
+    return trial if _is_favoured(trial, best) else best
 
 
 def _mean_square(state: FitState, weight: np.ndarray) -> float:
@@ -96,14 +101,18 @@ def _mean_square(state: FitState, weight: np.ndarray) -> float:
 
 
 def retrain_networks(state: FitState) -> None:
-    """For the last fit: anew, on the validation rows too. Residuals on rows that a network saw understate the noise."""
+    """For the last fit: anew, as an ensemble, and on the validation rows too.
+
+    Residuals on rows that a network saw understate the noise.
+    """
     data, blocks = state.data, list(state.networks)
     if not blocks or not data.final[data.held].any():
         return
     unseen = _mean_square(state, data.valid)
     state.offset, state.networks = data.offset[:, None], {}
     solve(state, data.final, 4, steps=10, clarity=data.config.clarity)
-    _train(state, blocks, data.final)
+    members = int(np.clip(_ROWS_OF_ALL_MEMBERS // np.count_nonzero(data.final), 1, _MOST_MEMBERS))
+    _train(state, blocks, data.final, members)
     state.optimism = max(1.0, (unseen / (_mean_square(state, data.final) or 1)) ** 0.5)
 
 

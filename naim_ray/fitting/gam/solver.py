@@ -46,7 +46,7 @@ def _dispersion(state: FitState, slope: LossDerivatives) -> float:
     if state.data.family.is_classifier:
         return float(slope.weight @ slope.weight / slope.weight.sum())
     count = np.count_nonzero(slope.weight)
-    left = max(count - 1 - sum(term.edf for term in state.terms), count / 4)
+    left = max(count - 1 - state.offset_edf - sum(term.edf for term in state.terms), count / 4)
     return max(float(np.square(slope.score).sum() / slope.curvature.sum()) * count / left, 1e-200)
 
 

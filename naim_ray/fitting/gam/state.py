@@ -38,6 +38,8 @@ class FitState:
         """The layers of the dense blocks that have a network. Its effect is a part of `offset`."""
         self.optimism = 1.0
         """How many times larger the noise is than the residuals around those networks."""
+        self.offset_edf = 0.0
+        """The degrees of freedom of the terms that are held in `offset`."""
         self.dispersion = 1.0
         self.correlation = 0.0
         """The covariance of two rows' noise within a group, over the dispersion; set anew by a solve."""
@@ -78,6 +80,7 @@ class FitState:
         ]
         around.remove(fixed)
         around.offset, around.networks = self.offset + sum(term.effect() for term in fixed), {}
+        around.offset_edf = sum(term.edf for term in fixed)
         return around
 
     def _linear_term(self, spec: Spec) -> BasisTerm:

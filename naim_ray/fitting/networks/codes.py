@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
+from scipy.linalg import block_diag
 
 from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
@@ -30,21 +31,24 @@ LinkOn = Callable[[np.ndarray], np.ndarray]
 
 
 class _Trainer:
-    def __init__(self, data: FitData, blocks: list[str], link_on: LinkOn, weight: np.ndarray) -> None:
+    def __init__(
+        self, data: FitData, blocks: list[str], link_on: LinkOn, weight: np.ndarray, member: int
+    ) -> None:
         self.data, self.weight, self.rng = data, weight, stream(data.config.seed, Purpose.CODE_NETWORKS)
         self.components = [data.components[block] for block in blocks]
         spreads = [each.spread**_SPREAD_POWER for each in self.components]
         self.scales = [each / np.sqrt(np.mean(each**2)) for each in spreads]
-        self.engine = Engine(data, [(len(scale), _WIDTH) for scale in self.scales], _LAYERS)
+        self.engine = Engine(data, [(len(scale), _WIDTH) for scale in self.scales], _LAYERS, member=member)
         for network in self.engine.networks:
             for last in network.layers[-1].parameters():
                 torch.nn.init.zeros_(last)
         self.adam = torch.optim.AdamW(
             self.engine.weights, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
         )
-        # The validation rows are to judge the result, so some of the training groups decide when to stop.
+        # The validation rows are to judge the result, so some of the training groups decide when to stop:
+        # others for each member of an ensemble.
         group = np.arange(len(weight)) if data.group is None else data.group
-        stops = (self.rng.random(group.max() + 1) < _STOPPING_SHARE)[group]
+        stops = (self.rng.random(group.max() + 1) // _STOPPING_SHARE == member)[group]
         self.rows = np.flatnonzero((weight > 0) & ~stops)
         self.stopping = self.rng.permutation(np.flatnonzero((weight > 0) & stops))[:_MOST_STOPPING_ROWS]
         self.batch = int(np.clip(len(self.rows) // _BATCHES_AN_EPOCH, *_BATCH))
@@ -77,7 +81,7 @@ class _Trainer:
         torch.nn.utils.clip_grad_norm_(self.engine.weights, 10.0)
         self.adam.step()
 
-    def _look(self) -> np.ndarray:
+    def look(self) -> np.ndarray:
         """The stopping rows' weighted losses [scales, rows]."""
         data, rows = self.data, self.stopping
         output = self.unit * self.engine.output(self._inputs, rows)
@@ -85,48 +89,65 @@ class _Trainer:
             [data.family.loss(data.y[rows], self.link[rows] + s * output) for s in _SCALES]
         )
 
-    def _cautious_scale(self) -> float:
-        """The smallest within one standard error of the best, since the same few rows chose the weights."""
-        losses, group = self._look(), None if self.data.group is None else self.data.group[self.stopping]
-        excess = losses - losses[losses.sum(axis=1).argmin()]
-        return float(next(s for s, each in zip(_SCALES, excess, strict=True) if paired_z(each, group) < 1))
-
-    def train(self) -> float:
-        """Leaves the best weights in place, and gives their scale."""
+    def train(self) -> bool:
+        """Leaves the best weights in place, and says whether they gain anything."""
+        if not len(self.stopping) or not len(self.rows):
+            return False
         weights, batches = self.engine.weights, self._batches()
         steps = int(np.clip(min(len(self.rows), _ROWS_A_LOOK) // self.batch, *_STEPS_A_LOOK))
-        least, best, waited, slowings = self._look()[0].sum() * (1 - _LEAST_GAIN), [], 0, 0
-        for look in range(1, _MOST_LOOKS + 1):
+        least, best, waited, slowings = self.look()[0].sum() * (1 - _LEAST_GAIN), [], 0, 0
+        for number in range(1, _MOST_LOOKS + 1):
             for batch in itertools.islice(batches, steps):
                 self._step(batch)
             waited += 1
-            if (loss := self._look().sum(axis=1).min()) < least:
+            if (loss := self.look().sum(axis=1).min()) < least:
                 least, best, waited = loss, [each.detach().clone() for each in weights], 0
-            if waited == _PATIENCE >> bool(slowings) or look == _MOST_LOOKS:
+            if waited == _PATIENCE >> bool(slowings) or number == _MOST_LOOKS:
                 if not best:
-                    return 0.0
+                    return False
                 for weight, kept in zip(weights, best, strict=True):
                     weight.data.copy_(kept)
                 if slowings == _SLOWINGS:
                     break
                 waited, slowings = 0, slowings + 1
                 self.adam.param_groups[0]["lr"] /= 3
-        return self._cautious_scale()
+        return True
 
-
-def train_networks(
-    data: FitData, blocks: list[str], link_on: LinkOn, weight: np.ndarray
-) -> dict[str, list[np.ndarray]]:
-    """For each block, the layers of a network on its raw code that adds to the other terms; none without a gain."""
-    trainer = _Trainer(data, blocks, link_on, weight)
-    if not len(trainer.stopping) or not len(trainer.rows) or not (factor := trainer.unit * trainer.train()):
-        return {}
-    found = {}
-    for block, network, scale in zip(blocks, trainer.engine.networks, trainer.scales, strict=True):
-        first, *inner, last = network.arrays()
-        raw = (first[:, :-1] * scale) @ data.components[block].whiten.T
+    def layers(self, index: int) -> list[np.ndarray]:
+        """Those of one block's network, from its raw code to the link."""
+        first, *inner, last = self.engine.networks[index].arrays()
+        raw = (first[:, :-1] * self.scales[index]) @ self.components[index].whiten.T
         raw[:, -1] += first[:, -1]
         if len(last) > 1:  # the classes' effects sum to zero
             last = last - last.mean(axis=0)
-        found[block] = [raw, *inner, factor * last]
-    return found
+        return [raw, *inner, self.unit * last]
+
+
+def _cautious_scale(data: FitData, trainers: list[_Trainer]) -> float:
+    """The smallest within one standard error of the best, since the same few rows chose the weights."""
+    losses, rows = np.hstack([t.look() for t in trainers]), np.concatenate([t.stopping for t in trainers])
+    excess, group = (
+        losses - losses[losses.sum(axis=1).argmin()],
+        None if data.group is None else data.group[rows],
+    )
+    return float(next(s for s, each in zip(_SCALES, excess, strict=True) if paired_z(each, group) < 1))
+
+
+def _mean(networks: list[list[np.ndarray]], scale: float) -> list[np.ndarray]:
+    """One network that holds them side by side, and gives `scale` times their mean."""
+    firsts, *inners, lasts = zip(*networks, strict=True)
+    inner = [np.c_[block_diag(*(each[:, :-1] for each in own)), np.vstack(own)[:, -1]] for own in inners]
+    last = np.c_[np.hstack([each[:, :-1] for each in lasts]), sum(each[:, -1] for each in lasts)]
+    return [np.vstack(firsts), *inner, last * scale / len(networks)]
+
+
+def train_networks(
+    data: FitData, blocks: list[str], link_on: LinkOn, weight: np.ndarray, members: int = 1
+) -> dict[str, list[np.ndarray]]:
+    """For each block, the layers of a network on its raw code that adds to the other terms; none without a gain."""
+    trainers = [
+        t for number in range(members) if (t := _Trainer(data, blocks, link_on, weight, number)).train()
+    ]
+    if not trainers or not (scale := _cautious_scale(data, trainers)):
+        return {}
+    return {block: _mean([t.layers(index) for t in trainers], scale) for index, block in enumerate(blocks)}

@@ -71,7 +71,7 @@ class _Sum(nn.Module):
 
 
 class Engine:
-    """`sizes` holds each network's inputs and width."""
+    """`sizes` holds each network's inputs and width. Each `member` of an ensemble starts from other weights."""
 
     def __init__(
         self,
@@ -79,10 +79,11 @@ class Engine:
         sizes: Sequence[tuple[int, int]],
         layers: int,
         activation: Layer = torch.relu,
+        member: int = 0,
     ) -> None:
         self.data, self.device = data, auto_device()
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(data.config.seed)
+            torch.default_generator.manual_seed(data.config.seed + member)
             self.networks = [Network(*size, layers, data.family.outputs, activation) for size in sizes]
         self._sum = _Sum(self.networks, data.family.outputs).to(self.device)
         self._parallel = data.processes.parallel(self._sum)
