@@ -156,10 +156,15 @@ def small(args: argparse.Namespace, folder: Path) -> None:
     )
     uncached = ("env", "NAIM_CODE_CACHE_MB=0")
 
+    def both(encoder: object, out: Path) -> tuple[float, float]:
+        ours = measure(*uncached, *NAIM, "train", *train, "--autoencoder", encoder, "--out", out)[1]
+        return ours, measure(*uncached, sys.executable, "-c", fit, folder, encoder)[1]
+
     def row(name: str, encoder: object) -> list[str]:
-        ours = measure(*uncached, *NAIM, "train", *train, "--autoencoder", encoder, "--out", folder / name)[1]
-        bare = measure(*uncached, sys.executable, "-c", fit, folder, encoder)[1]
-        return [name, f"{ours:.1f}", f"{bare:.1f}", f"{ours / bare:.2f}"]
+        """Short runs take turns, since the machine's speed drifts."""
+        rounds = range(5 if isinstance(encoder, Path) else 1)
+        ours, bare = np.transpose([both(encoder, folder / f"{name} {number}") for number in rounds])
+        return [name, f"{np.median(ours):.1f}", f"{np.median(bare):.1f}", f"{np.median(ours / bare):.2f}"]
 
     header = ["Encoder", "naim train, CPU s", "NAIMRegressor.fit", "Ratio"]
     print_table(header, (row(*each) for each in encoders.items()))
