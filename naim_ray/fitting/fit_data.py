@@ -29,6 +29,7 @@ from naim_ray.fitting.streams import Purpose, stream
 _HELD_OUT = 0.2
 _FEWEST_TO_SPLIT = 100
 _FEW_HELD_GROUPS = 20
+_ROWS_A_TURN = 16_384
 
 VERSION = 2
 """How the rows are prepared. A checkpoint resumes under the version that wrote it: 1 keeps copies of a row apart,
@@ -71,6 +72,16 @@ def _join(first: Rows, second: Rows) -> Rows:
 
     codes = {name: _stacked(matrix, second.codes[name]) for name, matrix in first.codes.items()}
     return Rows(both("x"), both("y"), codes, both("weight", 1.0), both("offset", 0.0), both("group"))
+
+
+def _in_turns(label: np.ndarray, train: int) -> np.ndarray:
+    """New numbers for the groups, in whose order the first `train` rows and the rest take turns.
+
+    Otherwise the last workers would hold only validation rows, and wait while the others train.
+    """
+    place = np.concatenate([np.linspace(0, 1, n, endpoint=False) for n in (train, len(label) - train)])
+    turn = (place[np.unique(label, return_index=True)[1]] * (1 + len(label) // _ROWS_A_TURN)).astype(int)
+    return np.asarray(np.argsort(np.argsort(turn, kind="stable"))[label])
 
 
 def _hold_out(
@@ -128,6 +139,8 @@ class FitData:
         )
         self.digest = _digest(weight * ~held, weight if refit else weight * ~held, *rows.arrays())
         label = np.arange(len(rows)) if rows.group is None else pd.factorize(rows.group)[0]
+        if valid is not None:
+            label = _in_turns(label, len(train))
         if (np.diff(label) < 0).any():
             order = np.argsort(label, kind="stable")
             rows, weight, held, label = rows.take(order), weight[order], held[order], label[order]

@@ -71,6 +71,17 @@ def test_a_worker_reads_only_its_own_codes(tmp_path, monkeypatch):
     assert read == list(range(BLOCK, 2 * BLOCK))
 
 
+@pytest.mark.parametrize("group_size", [None, 3])
+def test_every_worker_gets_its_share_of_the_training_rows(group_size):
+    rows = gaussian_rows(100_000)
+    rows = replace(rows, group=group_size and np.arange(len(rows)) // group_size)
+    train, valid = rows.take(slice(75_000)), rows.take(slice(75_000, None))
+    for rank in range(4):
+        data = FitData(COLUMNS, train, valid, AdditiveConfig(), 0, worker(rank, 4), True)
+        assert data.train[data.shard.rows].mean() == pytest.approx(0.75, abs=0.1)
+    assert sorted(data.y[data.held]) == sorted(valid.y)
+
+
 def _cases(folder):
     plain, bent = gaussian_rows(COUNT), bent_rows(COUNT, 0)[0]
     x, _, link, rng = draw(COUNT)
