@@ -23,13 +23,13 @@ from naim_ray.fitting.grouping import paired_z
 from naim_ray.fitting.process_group import ProcessGroup
 from naim_ray.fitting.repeats import merge_copies, without_equal_weights, write_out_repeats
 from naim_ray.fitting.row_store import RowsInMemory, RowStore, row_store
-from naim_ray.fitting.shard import Index, Shard
+from naim_ray.fitting.shard import BLOCK, Index, Shard
 from naim_ray.fitting.streams import Purpose, stream
 
 _HELD_OUT = 0.2
 _FEWEST_TO_SPLIT = 100
 _FEW_HELD_GROUPS = 20
-_ROWS_A_TURN = 16_384
+_WORTH_SHARING = 16_384  # rows
 
 VERSION = 2
 """How the rows are prepared. A checkpoint resumes under the version that wrote it: 1 keeps copies of a row apart,
@@ -80,7 +80,7 @@ def _in_turns(label: np.ndarray, train: int) -> np.ndarray:
     Otherwise the last workers would hold only validation rows, and wait while the others train.
     """
     place = np.concatenate([np.linspace(0, 1, n, endpoint=False) for n in (train, len(label) - train)])
-    turn = (place[np.unique(label, return_index=True)[1]] * (1 + len(label) // _ROWS_A_TURN)).astype(int)
+    turn = (place[np.unique(label, return_index=True)[1]] * (len(label) // BLOCK)).astype(int)
     return np.asarray(np.argsort(np.argsort(turn, kind="stable"))[label])
 
 
@@ -139,7 +139,7 @@ class FitData:
         )
         self.digest = _digest(weight * ~held, weight if refit else weight * ~held, *rows.arrays())
         label = np.arange(len(rows)) if rows.group is None else pd.factorize(rows.group)[0]
-        if valid is not None:
+        if valid is not None and len(rows) >= _WORTH_SHARING:
             label = _in_turns(label, len(train))
         if (np.diff(label) < 0).any():
             order = np.argsort(label, kind="stable")

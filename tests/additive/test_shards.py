@@ -78,7 +78,7 @@ def test_every_worker_gets_its_share_of_the_training_rows(group_size):
     train, valid = rows.take(slice(75_000)), rows.take(slice(75_000, None))
     for rank in range(4):
         data = FitData(COLUMNS, train, valid, AdditiveConfig(), 0, worker(rank, 4), True)
-        assert data.train[data.shard.rows].mean() == pytest.approx(0.75, abs=0.1)
+        assert data.train[data.shard.rows].mean() == pytest.approx(0.75, abs=0.03)
     assert sorted(data.y[data.held]) == sorted(valid.y)
 
 
