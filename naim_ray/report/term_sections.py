@@ -44,7 +44,7 @@ def _others(terms: list[TermRecord], what: str) -> list[Markup]:
     table = page.table(
         ["Term", "Importance"], ([term["name"], f"{term['importance']:.2%}"] for term in terms)
     )
-    summary = f"{len(terms):,} smaller {what}, with {total:.1%} of the variance together, are not drawn"
+    summary = f"Smaller {what} that are not drawn: {len(terms):,}, with {total:.1%} of the variance"
     return [page.searchable(summary, table + page.note("The explorer and plot() draw any term."))] * bool(
         terms
     )

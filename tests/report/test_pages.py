@@ -96,7 +96,7 @@ def test_the_baseline_is_stated_and_is_the_typical_rows_prediction(homes):
 def test_a_report_draws_only_the_most_important_terms_and_lists_the_others(tiny, monkeypatch):
     monkeypatch.setattr(term_sections, "_MOST_EFFECTS", 2)
     shown = load(tiny.plain_model).plot().html()
-    assert shown.count("<svg") == 2 and "1 smaller effects" in shown and "<td>x2</td>" in shown
+    assert shown.count("<svg") == 2 and "effects that are not drawn: 1," in shown and "<td>x2</td>" in shown
 
 
 def test_a_rows_page_shows_its_own_photo_and_nothing_of_any_other_row(squares, opened):
