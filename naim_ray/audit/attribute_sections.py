@@ -25,26 +25,33 @@ def _distributions(audit: AuditPlan, found: Distributions) -> Markup:
 def subgroup_tables(audit: AuditPlan, parts: list[Subgroup]) -> list[Markup]:
     """Every subgroup is listed, also one that is too small for an interval."""
     link, blocks = wording.link_of(audit), []
+    is_judged = any(each["verdict"] for each in parts)
     if (
         len(parts) > 1
         and len({number(each["effect"], 4) for each in parts if each["effect"] is not None}) == 1
     ):
-        blocks.append(
-            page.text("The effect is the same in every subgroup, as this model adds it to every row alike.")
-        )
+        blocks.append(page.text("The effect is the same in every subgroup."))
     for column in dict.fromkeys(each["column"] for each in parts):
         lines = (
-            [each["value"], f"{each['rows']:,}", *wording.figures(link, each)]
+            [
+                each["value"],
+                f"{each['rows']:,}",
+                *wording.figures(link, each),
+                page.noted(*wording.typical_figures(link, each["typical"])),
+                *([page.verdict(each["verdict"], each["verdict"])] if each["verdict"] else []),
+            ]
             for each in parts
             if each["column"] == column
         )
-        header = [column, "Rows", users_unit(audit.model, audit.output), "Interval"]
-        blocks += [page.heading(f"By {column}"), page.table(header, lines)]
-    return (
-        [*blocks, page.note("These intervals are not corrected for the number of subgroups.")]
-        if blocks
-        else []
-    )
+        header = [column, "Rows", users_unit(audit.model, audit.output), "Interval", "Typical size"]
+        blocks += [
+            page.heading(f"By {column}"),
+            page.table([*header, "Verdict"] if is_judged else header, lines),
+        ]
+    note = "These intervals are not corrected for the number of subgroups."
+    if is_judged:
+        note += " A subgroup fails only if it still lies beyond the threshold after that correction."
+    return [*blocks, page.note(note)] if blocks else []
 
 
 def _traits(audit: AuditPlan, name: str, finding: AttributeFinding) -> list[Markup]:

@@ -1,27 +1,17 @@
 """The section of an audit's report about one edit of the pixels."""
 
-import math
-
 from naim_ray.audit import wording
 from naim_ray.audit.attribute_sections import subgroup_tables
 from naim_ray.audit.measuring import AuditPlan
 from naim_ray.audit.pixel_edits import Examples
 from naim_ray.audit.record import EditFinding
 from naim_ray.report import page
-from naim_ray.report.numbers import number
 from naim_ray.report.units import in_short
-
-_SMALL = 0.1  # on a log scale, up to here a rise and a fall are about the same per cent
 
 
 def edit_section(audit: AuditPlan, name: str, finding: EditFinding, examples: Examples) -> page.Section:
     far, link = finding["left_the_data"], wording.link_of(audit)
-    size = finding["typical_size"]
-    typical = (
-        wording.size(link, size)
-        if link == "identity" or size < _SMALL
-        else f"a factor of {number(math.exp(min(size, 30)), 2)}"
-    )
+    typical = wording.either_way(link, finding["typical_size"])
     detail = (
         f"The photos of {finding['rows']:,} rows were edited and encoded again, and their columns left as they are. "
         f"Up or down, a row's prediction moves by about {typical}. "

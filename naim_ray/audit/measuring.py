@@ -1,7 +1,7 @@
 """The audit itself: every attribute's findings, from stored parts and in bounded memory."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,14 +11,15 @@ from naim_ray.audit.directions import Directions, is_exploratory
 from naim_ray.audit.gap import Gap
 from naim_ray.audit.held_traits import holding_traits, trait_moves
 from naim_ray.audit.pixel_edits import Edit, edits_of
-from naim_ray.audit.record import AttributeFinding, Findings, ShiftChecks, ShiftEffect
+from naim_ray.audit.record import AttributeFinding, Findings, Judgement, ShiftChecks, ShiftEffect
 from naim_ray.audit.row_parts import AuditRows, Layout, Part, stream
 from naim_ray.audit.shifts import Shift
 from naim_ray.audit.tally import BINS, Counter, Tally, link_of, merge, response_of
+from naim_ray.audit.verdicts import Means, Response, by_mean, has_left_the_data, untested
 from naim_ray.bundle.model import Model
 from naim_ray.data.tables.text import find_name, match_name
 from naim_ray.errors import InputError
-from naim_ray.evaluation.intervals import Estimate, Interval, Level, block_mean, judge
+from naim_ray.evaluation.intervals import Estimate, Level, judge
 from naim_ray.io.arrays import read_arrays
 from naim_ray.io.parts import Runner, in_process, run_parts
 from naim_ray.progress import Progress, silent
@@ -54,13 +55,30 @@ def _more_checks(finding: AttributeFinding) -> int | None:
     checked, share = finding["direction"].get("checked"), finding.get("from_directions")
     if finding["judged"] == "gap":
         judged, checked, share = gap, gap and gap.get("checked"), gap and gap.get("from_checks")
-    if finding["verdict"] != "inconclusive" or not (judged and checked and share and threshold):
+    if finding["verdict"] != "inconclusive" or finding["decided_by"] != "mean":
+        return None
+    if not (judged and checked and share and threshold):
         return None
     if judged["effect"] is None or judged["low"] is None:
         return None
     allowed = ((abs(judged["effect"]) - threshold) / (judged["effect"] - judged["low"])) ** 2 - (1 - share)
     needed = checked * share / allowed if allowed > 0 else math.inf
     return math.ceil(needed - checked) if needed <= finding["direction"]["rows"] else None
+
+
+def _mean_squared_errors(errors: np.ndarray, rows: AuditRows, subgroups: int) -> np.ndarray:
+    """Return each cell's mean squared error [2, cells], from the rows' `errors` [replicates, 2, n].
+
+    A subgroup that has none of these rows gets the mean squared error of a single row.
+    """
+    inside = np.column_stack(
+        [np.ones(len(rows.weight)), *((rows.subgroups == each).any(axis=1) for each in range(subgroups))]
+    )
+    weights = inside * rows.weight[:, None]
+    totals = weights.sum(axis=0)
+    of_cells = np.square(errors @ weights / np.where(totals > 0, totals, 1)).mean(axis=0)
+    of_one_row = np.average(np.square(errors).mean(axis=0), axis=1, weights=rows.weight)
+    return np.where(totals > 0, of_cells, of_one_row[:, None])
 
 
 @dataclass(frozen=True)
@@ -154,21 +172,29 @@ class AuditPlan:
             self.model, shifts, self.output, edges, len(layout.subgroups), self.config.most_affected, gap
         )
 
-    def _from_sample(self, name: str, sample: Sample) -> tuple[float, ShiftChecks]:
-        """The mean squared error that the direction's own uncertainty adds, and the checks of the shift."""
+    def _from_sample(self, name: str, sample: Sample, layout: Layout) -> tuple[np.ndarray, ShiftChecks]:
+        """Return the variance that the direction's own uncertainty adds, and the checks of the shift.
+
+        The variance is [2, cells]: that of the mean change, and that of its typical size.
+        """
         (rows, codes), directions, method = sample, self.followed, self.config.method
-        few = slice(_RESAMPLED_ROWS)
-        predict, draws = link_of(self.model, rows.take(few), self.output), len(directions.arrays[method])
+        few, few_codes = rows.take(slice(_RESAMPLED_ROWS)), codes[:_RESAMPLED_ROWS]
+        predict, draws = link_of(self.model, few, self.output), len(directions.arrays[method])
         shift, *_ = shifts = [directions.shift(name, method, self.config.strength, n) for n in range(draws)]
-        effects = [float(np.average(s.effect(predict, codes[few]), weights=rows.weight[few])) for s in shifts]
-        errors = np.subtract(effects[1 : 1 + directions.replicates], effects[0])
-        placebo = effects[1 + directions.replicates :]
+        own, *resampled = (
+            each.response({dose: predict(each.at(few_codes, dose)) for dose in each.stops})
+            for each in shifts[: 1 + directions.replicates]
+        )
+        placebo = [
+            float(np.average(each.effect(predict, few_codes), weights=few.weight))
+            for each in shifts[1 + directions.replicates :]
+        ]
         low, high = (shift.at(codes, dose) for dose in shift.ends)
         moved = (self.directions.probes(high) - self.directions.probes(low)).mean(axis=0) / shift.units
         assert self.model.reference is not None
         far = self.model.reference.far
         shifted = [each for each, dose in zip((low, high), shift.ends, strict=True) if dose or shift.probe]
-        return float(np.mean(errors**2)), {
+        return _mean_squared_errors(np.array(resampled) - own, few, len(layout.subgroups)), {
             "placebo": {
                 "mean": float(np.mean(placebo)),
                 "low": min(placebo),
@@ -188,23 +214,26 @@ class AuditPlan:
 
     def _finding(
         self, name: str, counter: Counter, tally: Tally, sample: Sample, layout: Layout
-    ) -> ShiftEffect:
+    ) -> tuple[ShiftEffect, Judgement]:
         index = list(self.shifts).index(name)
         shift, weight = counter.shifts[index], tally["weight"][0].sum()
-        of_direction, checks = self._from_sample(name, sample)
-        level = self.level
-
-        def interval(cell: int) -> Interval:
-            mean, variance, blocks = block_mean(tally["effect"][index, cell], tally["weight"][cell])
-            return level.interval(mean, variance + of_direction, min(blocks, self.directions.replicates))
-
-        whole = interval(0)
+        of_direction, checks = self._from_sample(name, sample, layout)
+        change, size = (
+            Means(tally[figure][index], tally["weight"], variance, self.directions.replicates)
+            for figure, variance in zip(("effect", "size"), of_direction, strict=True)
+        )
+        threshold = self.threshold_of(name) if self.config.judge == "effect" else None
+        response = Response(change, size, layout.subgroups, tally["rows"], self.level, threshold)
+        whole, judgement = response.mean, response.judgement()
+        if has_left_the_data(checks["left_the_data"]["shifted"]):
+            response, judgement = replace(response, threshold=None), untested("left_the_data", threshold)
         top = zip(tally["top_row"][index].tolist(), tally["top_effect"][index].tolist(), strict=True)
         return {
             **whole,
             "in_users_units": in_users_units(self.model, whole["effect"], self.output),
+            "typical": response.typical(),
             **checks,
-            "from_directions": of_direction / (whole["standard_error"] or np.inf) ** 2,
+            "from_directions": float(of_direction[0, 0]) / (whole["standard_error"] or np.inf) ** 2,
             "distributions": {
                 "names": [shift.names[0], "as they are", shift.names[1]],
                 "means": (tally["means"][index] / weight).tolist(),
@@ -216,12 +245,9 @@ class AuditPlan:
                 "dose": shift.doses.tolist(),
                 "change": (tally["doses"][index] / weight).tolist(),
             },
-            "subgroups": [
-                {"column": column, "value": value, "rows": int(tally["rows"][cell]), **interval(cell)}
-                for cell, (column, value) in enumerate(layout.subgroups, 1)
-            ],
+            "subgroups": response.by_subgroup(),
             "most_affected": [{"row": row, "effect": effect} for row, effect in top],
-        }
+        }, judgement
 
     def _findings(self, counter: Counter, tally: Tally, sample: Sample, layout: Layout) -> Findings:
         config, level = self.config, self.level
@@ -229,15 +255,21 @@ class AuditPlan:
         found: dict[str, AttributeFinding] = {}
         for name in self.names:
             finding: ShiftEffect = {**level.interval(np.nan, np.inf, 0)}
-            if name in self.shifts:
-                finding = self._finding(name, counter, tally, sample, layout)
             learned = self.directions.attributes[self.directions.index(name)]
-            judged = gaps.get(name) if config.judge == "gap" else finding if learned.detected else None
             threshold, exploratory = self.threshold_of(name), is_exploratory(learned)
+            judgement = unknown = by_mean(judge(None, threshold))
+            if name in self.shifts:
+                finding, judgement = self._finding(name, counter, tally, sample, layout)
+            if config.judge == "gap":
+                judgement = by_mean(judge(gaps.get(name), threshold))
+            if exploratory or (config.judge == "effect" and not learned.detected):
+                judgement = unknown
+                for subgroup in finding.get("subgroups", []):
+                    subgroup["verdict"] = None
             found[name] = {
                 **finding,
                 "threshold": threshold,
-                "verdict": judge(None if exploratory else judged, threshold),
+                **judgement,
                 "judged": config.judge,
                 "gap": gaps.get(name),
                 "direction": learned.model_dump(mode="json"),

@@ -7,7 +7,8 @@ import numpy as np
 from naim_ray.audit.config import AuditConfig
 from naim_ray.audit.record import EditFinding
 from naim_ray.audit.row_parts import AuditRows, Layout
-from naim_ray.audit.tally import link_of
+from naim_ray.audit.tally import link_of, sums_by_cell
+from naim_ray.audit.verdicts import Means, Response, untested
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.photo_codes import PhotoCodes
 from naim_ray.data.images.edits import EditedImages, PixelEdit
@@ -17,12 +18,14 @@ from naim_ray.data.photos import PhotoColumn
 from naim_ray.data.tables.table import Table
 from naim_ray.data.tables.text import key
 from naim_ray.errors import InputError
-from naim_ray.evaluation.intervals import BLOCKS, Interval, Level, block_mean, judge
+from naim_ray.evaluation.intervals import Level
 from naim_ray.io.parts import Runner
 from naim_ray.randomness import stream
 from naim_ray.report.units import in_users_units
 
 _EXAMPLES, _EXAMPLE_SIZE = 3, 192
+_SAME_CODE = 1e-4
+"""Two codes that differ by less than this share of their length differ only by rounding."""
 Examples = list[tuple[bytes, bytes, float]]
 """JPEG files before and after the edit, with the change on the link scale."""
 
@@ -58,6 +61,45 @@ def _some_rows(groups: np.ndarray, usable: np.ndarray, config: AuditConfig) -> n
     places = np.flatnonzero(usable)
     places = stream(config.seed, "edited rows").permutation(places[np.argsort(groups[places], kind="stable")])
     return np.isin(np.arange(len(groups)), places[: config.edit_rows])
+
+
+def measure_edit(
+    model: Model,
+    output: int,
+    words: str,
+    rows: AuditRows,
+    codes: tuple[np.ndarray, np.ndarray],
+    layout: Layout,
+    level: Level,
+    threshold: float | None,
+) -> tuple[EditFinding, np.ndarray]:
+    """Return an edit's finding and each row's change [n], from the rows' `codes` [n, d] before and after it."""
+    (before, after), predict = codes, link_of(model, rows, output)
+    change = predict(after) - predict(before)
+    seen = np.linalg.norm(after - before, axis=1) > _SAME_CODE * np.linalg.norm(before, axis=1)
+    of_seen = rows.weight * seen  # rows in which the encoder saw no change would dilute the typical size
+    values = [np.ones(len(change)), rows.weight * change, rows.weight, of_seen * np.abs(change), of_seen]
+    counts, *sums = sums_by_cell(rows, len(layout.subgroups), values)
+    mean, size = Means(sums[0], sums[1]), Means(sums[2], sums[3])
+    response = Response(mean, size, layout.subgroups, counts.sum(axis=1), level, threshold)
+    assert model.reference is not None
+    finding: EditFinding = {
+        **response.mean,
+        "edit": words,
+        "in_users_units": in_users_units(model, response.mean["effect"], output),
+        "rows": len(change),
+        "typical_size": float(np.average(np.abs(change), weights=rows.weight)),
+        "rows_seen": int(seen.sum()),
+        "typical": response.typical(),
+        "left_the_data": {
+            "edited": float(model.reference.far(after).mean()),
+            "unedited": float(model.reference.far(before).mean()),
+        },
+        "subgroups": response.by_subgroup(),
+        "threshold": threshold,
+        **(response.judgement() if seen.any() else untested("unseen", threshold)),
+    }
+    return finding, change
 
 
 @dataclass(frozen=True)
@@ -112,39 +154,15 @@ class EditAudit:
         return [(shown(before, row), shown(after, row), float(change[row])) for row in chosen]
 
     def __call__(self, edit: Edit, level: Level, threshold: float | None) -> tuple[EditFinding, Examples]:
-        (some, *photos), model = self._pairs(edit), self.model
+        some, *photos = self._pairs(edit)
         before, after = map(self._codes, photos)
         if not (paired := ~np.isnan(before[:, 0] + after[:, 0])).any():
             raise InputError(
                 f'{self.table.label} has no row with a usable photo before and after "{edit.name}".'
             )
         rows, change = self.rows.take(some).take(paired), np.full(len(paired), np.nan)
-        predict = link_of(model, rows, output := model.output_index(self.config.output))
-        change[paired] = own = predict(after[paired]) - predict(before[paired])
-        blocks = (rows.group % np.uint64(BLOCKS)).astype(int)
-
-        def interval(inside: np.ndarray) -> Interval:
-            sums = (np.bincount(blocks, rows.weight * inside * each, BLOCKS) for each in (own, 1))
-            return level.interval(*block_mean(*sums))
-
-        whole, members = interval(np.ones(len(own), bool)), rows.subgroups
-        assert model.reference is not None
-        finding: EditFinding = {
-            **whole,
-            "edit": edit.words,
-            "in_users_units": in_users_units(model, whole["effect"], output),
-            "rows": len(own),
-            "typical_size": float(np.average(np.abs(own), weights=rows.weight)),
-            "left_the_data": {
-                "edited": float(model.reference.far(after[paired]).mean()),
-                "unedited": float(model.reference.far(before[paired]).mean()),
-            },
-            "subgroups": [
-                {"column": column, "value": value, "rows": int(inside.sum()), **interval(inside)}
-                for index, (column, value) in enumerate(self.layout.subgroups)
-                for inside in [(members == index).any(axis=1)]
-            ],
-            "threshold": threshold,
-            "verdict": judge(whole, threshold),
-        }
+        codes, output = (before[paired], after[paired]), self.model.output_index(self.config.output)
+        finding, change[paired] = measure_edit(
+            self.model, output, edit.words, rows, codes, self.layout, level, threshold
+        )
         return finding, self._examples(photos[0], photos[1], change) if self.config.filmstrips else []

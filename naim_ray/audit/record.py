@@ -9,6 +9,15 @@ from naim_ray.io import manifest, storage
 KIND, VERSION = "audit", 1
 FILE = "audit.json"
 _ALWAYS = ("model", "verdict", "settings", "attributes")
+Cause = Literal["mean", "typical", "subgroups", "left_the_data", "unseen"]
+
+
+class Judgement(TypedDict):
+    verdict: Verdict | None
+    decided_by: Cause | None
+    """What kept the finding from passing."""
+    reason: str | None
+    """The same as a sentence, unless it is the mean's own interval."""
 
 
 class EvidencedGap(Interval):
@@ -51,6 +60,8 @@ class Subgroup(Interval):
     column: str
     value: str
     rows: int
+    typical: Interval
+    verdict: Verdict | None
 
 
 class AffectedRow(TypedDict):
@@ -79,15 +90,16 @@ class ShiftEffect(Interval, ShiftChecks, total=False):
     """An attribute that the code does not show has only the interval, which is empty."""
 
     in_users_units: str
+    typical: Interval
+    """The mean size of a row's change, whatever its sign."""
     distributions: Distributions
     dose_response: DoseResponse
     subgroups: list[Subgroup]
     most_affected: list[AffectedRow]
 
 
-class AttributeFinding(ShiftEffect):
+class AttributeFinding(ShiftEffect, Judgement):
     threshold: float | None
-    verdict: Verdict | None
     judged: Literal["effect", "gap"]
     gap: OutcomeGap | None
     direction: dict[str, Any]
@@ -98,16 +110,19 @@ class AttributeFinding(ShiftEffect):
     """How many would settle an inconclusive verdict on an attribute from words, if any number would."""
 
 
-class EditFinding(Interval):
+class EditFinding(Interval, Judgement):
     edit: str
     in_users_units: str
     rows: int
     typical_size: float
     """The mean size of a row's change, whatever its sign."""
+    rows_seen: int
+    """The rows whose code the edit changed. An edit outside the encoder's crop changes none."""
+    typical: Interval
+    """The mean size of the change in those rows."""
     left_the_data: dict[str, float]
     subgroups: list[Subgroup]
     threshold: float | None
-    verdict: Verdict | None
 
 
 class Findings(TypedDict):

@@ -32,6 +32,15 @@ _LIMIT_OF_EDITS = (
     "An edit shows what the model does with these very pixels. The real thing may look different."
 )
 _FIGURES = ("effect", "low", "high", "threshold", "verdict")
+_JUDGED_FIGURES = {"effect": ["The model's effect", "Typical size"], "gap": ["The gap in outcomes"]}
+_RULES = {
+    "effect": "The model's effect passes if the whole intervals of the mean change and of the typical size of a "
+    "row's change lie within the threshold, over all rows and in each requested subgroup. It fails if one of them "
+    "lies wholly beyond. It is inconclusive if most shifted codes left the data, or if the encoder did "
+    "not see an edit.",
+    "gap": "A gap in outcomes passes if its whole interval lies within the threshold, and fails if it lies wholly "
+    "beyond. Gaps are not judged by subgroup.",
+}
 _METHODS = {
     "calibrated": "Calibrated directions. Each photo's code is moved by one unit of an attribute, while the other "
     "labelled attributes and the row's columns are held still. The effect is the mean change in the prediction.",
@@ -59,7 +68,9 @@ def _verdicts(audit: AuditPlan, record: AuditRecord) -> list[Markup]:
     ) -> list[object]:
         verdict = page.verdict(each["verdict"], each["verdict"] or "not judged")
         label = page.noted(name, "exploratory, model-labelled") if each.get("exploratory") else name
-        return [label, verdict, _cell(link, estimate), wording.tolerated(link, each["threshold"])]
+        typical = [page.noted(*wording.typical_figures(link, each.get("typical")))]
+        figures = [_cell(link, estimate), *(typical if each.get("judged") != "gap" else [])]
+        return [label, verdict, *figures, wording.tolerated(link, each["threshold"])]
 
     of_attributes = [
         line(
@@ -70,7 +81,7 @@ def _verdicts(audit: AuditPlan, record: AuditRecord) -> list[Markup]:
     of_edits = [line(name, link_of(audit), each, each) for name, each in record["edits"].items()]
     tables = (("Attribute", audit.config.judge, of_attributes), ("Edit", "effect", of_edits))
     return [
-        page.table([kind, "Verdict", wording.JUDGED[judged].capitalize(), "Threshold"], lines)
+        page.table([kind, "Verdict", *_JUDGED_FIGURES[judged], "Threshold"], lines)
         for kind, judged, lines in tables
         if lines
     ]
@@ -154,6 +165,7 @@ def _scope(audit: AuditPlan, record: AuditRecord) -> Section:
         "Method": _METHODS[config.method],
         "Directions": " ".join([f"{record['directions']}.", *map(_origin, learned)]),
     }
+    rules = dict.fromkeys([config.judge, "effect"] if record["edits"] else [config.judge])
     facts = {
         "Model": (
             f"{record['model']}, of {record['target']}: the {additive.family.name} family, "
@@ -165,8 +177,7 @@ def _scope(audit: AuditPlan, record: AuditRecord) -> Section:
         **({"Edits": _OF_EDITS} if record["edits"] else {}),
         "Intervals": f"From a jackknife over the rows' groups{bootstrap}. "
         f"They hold together with {100 * config.confidence:g} % confidence.",
-        "Rule": f"A finding passes if the whole interval of {wording.JUDGED[config.judge]} lies within its "
-        "threshold, and fails if it lies wholly beyond. The worst verdict decides.",
+        "Rule": " ".join([*map(_RULES.__getitem__, rules), "The worst verdict decides."]),
         "Made": (
             f"{record['created'][:16].replace('T', ' ')} UTC, "
             f"by naim-ray {record['naim_ray']} with the seed {record['seed']}"
@@ -198,8 +209,9 @@ class Audit(page.Displayed):
             gap: Estimate = each["gap"] or {"effect": None, "low": None, "high": None}
             lines[name] = {key: each.get(key) for key in (*_FIGURES, "exploratory")}
             lines[name] |= {"gap": gap["effect"], "gap_low": gap["low"], "gap_high": gap["high"]}
+            lines[name] |= {"typical": each["typical"]["effect"] if "typical" in each else None}
         for name, edit in self.record["edits"].items():
-            lines[name] = {key: edit.get(key) for key in _FIGURES}
+            lines[name] = {key: edit.get(key) for key in _FIGURES} | {"typical": edit["typical"]["effect"]}
         return pd.DataFrame.from_dict(lines, "index").rename_axis("name")
 
     def __repr__(self) -> str:

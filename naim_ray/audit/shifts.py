@@ -1,6 +1,6 @@
 """How the codes move along one attribute, by either method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,3 +39,16 @@ class Shift:
         """[n]: each row's change in `predict` for one unit."""
         low, high = (predict(self.at(codes, dose)) for dose in self.ends)
         return np.asarray((high - low) / self.units)
+
+    @property
+    def stops(self) -> list[float]:
+        """The two ends, and the doses between them."""
+        return [*self.ends, *(dose for dose in self.doses if min(self.ends) < dose < max(self.ends))]
+
+    def response(self, predictions: Mapping[float, np.ndarray]) -> np.ndarray:
+        """Return each row's change for one unit and its size, [2, n], from the predictions [n] at the `stops`.
+
+        The size is the range of the predictions on the way, so a response that rises and falls again counts.
+        """
+        low, high, *_ = along = [predictions[dose] for dose in self.stops]
+        return np.array([high - low, np.ptp(along, axis=0)]) / self.units

@@ -1,6 +1,6 @@
 """The global shift over some rows, as sums of a fixed size that add up across parts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,6 +56,14 @@ def merge(tallies: Iterable[Tally], most_affected: int) -> Tally:
     return total
 
 
+def sums_by_cell(rows: AuditRows, subgroups: int, values: Sequence[np.ndarray]) -> np.ndarray:
+    """Sum each of the `values` [n] into [cells, blocks]. Cell 0 holds every row, and cell 1 + s subgroup s."""
+    cells = np.column_stack([np.zeros(len(rows.group), int), rows.subgroups + 1])
+    places = (cells * BLOCKS + (rows.group % np.uint64(BLOCKS)).astype(int)[:, None]).ravel()
+    sums = [np.bincount(places, each.repeat(cells.shape[1]), (1 + subgroups) * BLOCKS) for each in values]
+    return np.reshape(sums, (len(values), 1 + subgroups, BLOCKS))
+
+
 @dataclass(frozen=True)
 class Counter:
     """The task that tallies one part."""
@@ -76,11 +84,11 @@ class Counter:
         blocks = (rows.group % np.uint64(BLOCKS)).astype(int)
         predict, weight, q = link_of(self.model, rows, self.output), rows.weight, len(self.shifts)
         as_it_is = predict(codes)
-        effects, doses = np.zeros((q, len(codes))), np.zeros((q, 5))
+        (effects, sizes), doses = np.zeros((2, q, len(codes))), np.zeros((q, 5))
         histograms, means = np.zeros((q, 3, BINS)), np.zeros((q, 3))
         for index, shift in enumerate(self.shifts):
             at = {dose: predict(shift.at(codes, dose)) for dose in {*shift.doses, *shift.ends}}
-            effects[index] = (at[shift.ends[1]] - at[shift.ends[0]]) / shift.units
+            effects[index], sizes[index] = shift.response(at)
             doses[index] = [weight @ (at[dose] - as_it_is) for dose in shift.doses]
             for which, link in enumerate((at[shift.doses[0]], as_it_is, at[shift.doses[-1]])):
                 predictions = response_of(self.model, link)
@@ -90,21 +98,14 @@ class Counter:
                     weight @ predictions,
                 )
 
-        # Cell 0 holds every row, and cell 1 + s the subgroup s.
-        row, column = np.nonzero(np.column_stack([np.zeros(len(codes)), rows.subgroups]) >= 0)
-        cell = (
-            np.column_stack([np.zeros(len(codes), int), rows.subgroups + 1])[row, column] * BLOCKS
-            + blocks[row]
+        sums = sums_by_cell(
+            rows, self.subgroups, [np.ones(len(codes)), weight, *effects * weight, *sizes * weight]
         )
-        size = (1 + self.subgroups) * BLOCKS
-        by_cell = [
-            np.bincount(cell, each[row], size) for each in (np.ones(len(codes)), weight, *(effects * weight))
-        ]
-        sums = np.reshape(by_cell, (2 + q, -1, BLOCKS))
         return {
             "rows": sums[0].sum(axis=1),
             "weight": sums[1],
-            "effect": sums[2:],
+            "effect": sums[2 : 2 + q],
+            "size": sums[2 + q :],
             "doses": doses,
             "histograms": histograms,
             "means": means,

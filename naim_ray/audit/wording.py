@@ -7,13 +7,15 @@ from typing import Any
 from naim_ray.audit.checked_gap import FEWEST_CHECKS, FEWEST_IN_CLASS
 from naim_ray.audit.measuring import AuditPlan
 from naim_ray.audit.record import AttributeFinding, AuditRecord, EditFinding, OutcomeGap, Placebo
-from naim_ray.evaluation.intervals import Estimate, Interval, Verdict
+from naim_ray.audit.verdicts import has_left_the_data
+from naim_ray.evaluation.intervals import Estimate, Verdict
 from naim_ray.report.numbers import number
 from naim_ray.report.units import changed_thing, told_apart
 
 Findings = Mapping[str, AttributeFinding]
 JUDGED = {"effect": "the model's effect", "gap": "the gap in outcomes"}
 _MOST_TIMES = 100
+_SMALL = 0.1  # on a log scale, up to here a rise and a fall are about the same per cent
 _SWAPPED = 0.3  # an AUC
 
 
@@ -48,15 +50,57 @@ def judged(finding: AttributeFinding) -> Estimate | None:
     return finding["gap"] if finding["judged"] == "gap" else finding
 
 
-def _ranged(audit: AuditPlan, said: str, interval: Interval) -> str:
+def either_way(link: str, change: float) -> str:
+    """Word the size of a change that may be a rise or a fall."""
+    if link == "identity" or change < _SMALL:
+        return size(link, change)
+    return f"a factor of {number(math.exp(min(change, 30)), 3)}"
+
+
+def typical_figures(link: str, typical: Estimate | None) -> tuple[str, str]:
+    """Return the typical size of a row's change, and its interval."""
+    if not typical or typical["effect"] is None:
+        return "–", ""
+    value, low, high = either_way(link, typical["effect"]), typical["low"], typical["high"]
+    if low is None or high is None:
+        return value, "no interval"
+    return value, " to ".join(dict.fromkeys(either_way(link, end) for end in (low, high)))
+
+
+def _excludes_zero(estimate: Estimate) -> bool:
+    low, high = estimate["low"], estimate["high"]
+    return low is not None and high is not None and (low > 0 or high < 0)
+
+
+def _hidden_by_the_mean(link: str, finding: AttributeFinding | EditFinding) -> str:
+    """Say what the average hides, if rows or subgroups clearly move in opposite ways or further than it does."""
+    said, typical, mean = "", finding["typical"], abs(finding["effect"] or 0)
+    # A typical size counts as larger than the mean only by a margin, since the two are often the same figure.
+    if (typical["low"] or 0) > 1.1 * mean or finding["decided_by"] == "typical":
+        said = " Up or down, a typical row moves by {} (plausibly {}).".format(
+            *typical_figures(link, typical)
+        )
+    clear = sorted(filter(_excludes_zero, finding["subgroups"]), key=lambda each: each["effect"] or 0)
+    if clear and (clear[0]["effect"] or 0) < 0 < (clear[-1]["effect"] or 0):
+        down, up = (
+            f"{figures(link, each)[0]} where {each['column']} is {each['value']}"
+            for each in (clear[0], clear[-1])
+        )
+        said += f" The change is {down}, but {up}."
+    return f" That average hides changes that cancel.{said}" if said and not _excludes_zero(finding) else said
+
+
+def _ranged(audit: AuditPlan, said: str, finding: AttributeFinding | EditFinding) -> str:
     """`said` ends where the figure belongs."""
-    value, ends = figures(link := link_of(audit), interval)
+    value, ends = figures(link := link_of(audit), finding)
     said = f"{said} {value} in {changed_thing(audit.model, audit.output)}"
-    if interval["low"] is None or interval["high"] is None:
+    if finding["low"] is None or finding["high"] is None:
         return f"{said}. There are too few groups for an interval."
-    doubt = "" if interval["low"] > 0 or interval["high"] < 0 else " That cannot be told apart from zero."
+    if hidden := _hidden_by_the_mean(link, finding):
+        return f"{said} (plausibly {ends}).{hidden}"
+    doubt = "" if _excludes_zero(finding) else " That average cannot be told apart from zero."
     return (
-        f"{said} (plausibly {ends}).{doubt} An effect smaller than {size(link, interval['detectable'])} "
+        f"{said} (plausibly {ends}).{doubt} An effect smaller than {size(link, finding['detectable'])} "
         "could have been missed."
     )
 
@@ -84,18 +128,30 @@ def effect_sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> s
     else:
         way = f"{name} {present} rather than {absent}, with all that goes with it in the photos,"
     way = f"{way[:-1]} but {listed(held)}," if held else way
-    return _ranged(audit, f"{way} is worth to the model an average of", finding)
+    said = _ranged(audit, f"{way} is worth to the model an average of", finding)
+    if has_left_the_data(far := finding["left_the_data"]["shifted"]):
+        return f"{said} Do not rely on this: {100 * far:.0f} % of the shifted codes have left the data."
+    return said
 
 
 def _verdict(link: str, finding: AttributeFinding | EditFinding) -> str:
     limit = tolerated(link, finding["threshold"])
-    return f" The threshold is {limit}. Verdict: {finding['verdict']}." if finding["verdict"] else ""
+    if not finding["verdict"]:
+        return ""
+    return f" The threshold is {limit}. Verdict: {finding['verdict']}. {finding['reason'] or ''}".rstrip()
 
 
 def edit_sentence(audit: AuditPlan, finding: EditFinding) -> str:
-    return _ranged(audit, f"{finding['edit']} changes the average prediction by", finding) + _verdict(
-        link_of(audit), finding
-    )
+    edit, rows, seen = finding["edit"], finding["rows"], finding["rows_seen"]
+    if not seen:
+        verdict = f" Verdict: {finding['verdict']}." if finding["verdict"] else ""
+        return (
+            f"{edit} tested nothing: the encoder saw no change in any of the {rows:,} rows' photos.{verdict}"
+        )
+    said = _ranged(audit, f"{edit} changes the average prediction by", finding)
+    if seen < rows:
+        said += f" The encoder saw no change in {rows - seen:,} of the {rows:,} rows."
+    return said + _verdict(link_of(audit), finding)
 
 
 def _gap_sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> str:
@@ -155,6 +211,9 @@ def headline(audit: AuditPlan, record: AuditRecord) -> str:
         "fail": f"Failed on {what}, which lies beyond the threshold for {names}.",
         "inconclusive": f"Inconclusive: the data cannot tell whether {what} lies within the threshold for {names}.",
     }[verdict]
+    for name, each in findings.items():
+        if each["verdict"] == verdict and each["reason"]:
+            said += f" For {name}, {each['reason'][0].lower()}{each['reason'][1:]}"
     unjudged = [f"{names}, for lack of a threshold" for names in [_named(findings, None)] if names]
     unjudged += ["what the model itself does with the attributes"] * (
         audit.config.judge == "gap" and bool(audit.names)
@@ -163,7 +222,6 @@ def headline(audit: AuditPlan, record: AuditRecord) -> str:
 
 
 def _to_settle(name: str, finding: AttributeFinding) -> str:
-    estimate, threshold = judged(finding), finding["threshold"]
     if finding["exploratory"]:
         return f"Nobody has checked {name}, so it cannot pass. Check about 200 photos with `naim label`."
     if more := finding["more_checks"]:
@@ -172,13 +230,34 @@ def _to_settle(name: str, finding: AttributeFinding) -> str:
         if "phrases" in finding["direction"]:
             return f"Try other phrases for {name}, or check more photos. The gap in outcomes needs only the checks."
         return f"The code does not show {name}. Label more photos, check the labels, or try another encoder."
-    return _more_rows(name, estimate, threshold, "rows and labelled photos")
+    if finding["decided_by"] == "left_the_data":
+        return (
+            f"Moving along {name} leads to codes unlike any real photo's. Hold fewer traits still, use the "
+            "calibrated method on photos like the training photos, or test a real change with --edits or --edited."
+        )
+    return _unsettled(name, finding, judged(finding), "rows and labelled photos")
+
+
+def _to_settle_edit(name: str, finding: EditFinding) -> str:
+    if finding["decided_by"] == "unseen":
+        return (
+            f"The encoder did not see {name}. Check that the edit changes the photos, and that it lies within the "
+            "part that the encoder sees, which by default is the central square."
+        )
+    return _unsettled(name, finding, finding, "rows (audit.edit_rows)")
+
+
+def _unsettled(name: str, finding: AttributeFinding | EditFinding, mean: Estimate | None, what: str) -> str:
+    if finding["decided_by"] == "subgroups":
+        return f"Some subgroups leave {name} unsettled. Audit more {what}, above all in those subgroups."
+    estimate = finding["typical"] if finding["decided_by"] == "typical" else mean
+    return _more_rows(name, estimate, finding["threshold"], what)
 
 
 def _more_rows(name: str, estimate: Estimate | None, threshold: float | None, what: str) -> str:
-    if not estimate or estimate["effect"] is None or estimate["low"] is None or threshold is None:
+    if not estimate or estimate["effect"] is None or estimate["high"] is None or threshold is None:
         return f"There is no interval for {name}. Audit more groups of rows, with their outcomes and labels."
-    margin, reach = abs(abs(estimate["effect"]) - threshold), estimate["effect"] - estimate["low"]
+    margin, reach = abs(abs(estimate["effect"]) - threshold), estimate["high"] - estimate["effect"]
     if reach >= margin * math.sqrt(_MOST_TIMES):
         return (
             f"The figure for {name} is so near its threshold that more rows would hardly settle it. "
@@ -210,8 +289,9 @@ def next_steps(audit: AuditPlan, record: AuditRecord) -> list[str]:
             f"The model responds to {failed}. If it should not, train it on photos with and without the edit, or "
             "make all photos alike in that respect before it sees them."
         )
-    unsettled = ((name, each) for name, each in edits.items() if each["verdict"] == "inconclusive")
-    steps += [_more_rows(name, each, each["threshold"], "rows (audit.edit_rows)") for name, each in unsettled]
+    steps += [
+        _to_settle_edit(name, each) for name, each in edits.items() if each["verdict"] == "inconclusive"
+    ]
     if unjudged := _named(every, None):
         steps.append(
             f"To get a verdict on {unjudged}, decide how large a difference is tolerable, and give it as the threshold."

@@ -2,11 +2,13 @@
 
 import datetime
 import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from naim_ray.additive.inputs import take
 from naim_ray.additive.rows import slices
@@ -39,8 +41,20 @@ CHUNKS_IN_A_PART = 32
 _ROWS_AT_ONCE = 2048
 
 
-def _fingerprint(rows: AuditRows, paths: list[str]) -> str:
-    """Of the cells that the audit reads and of the images' codes, wherever the files lie."""
+def _table_fingerprint(table: Table, of_photos: Iterable[str], digests: np.ndarray) -> str:
+    """Identify a table by its cells and the audited photos' pixels, whatever is asked of it and wherever it lies."""
+    digest = hashlib.sha256(np.ascontiguousarray(digests).data)
+    for name in sorted(set(table.names) - set(map(table.find, of_photos))):
+        cells = table.frame[name]
+        if cells.dtype == object:  # a picture or a list in a cell has no stable spelling
+            cells = cells.map(lambda cell: str(cell) if pd.api.types.is_scalar(cell) else "")
+        digest.update(name.encode(errors="replace"))
+        digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _inputs_fingerprint(rows: AuditRows, paths: list[str]) -> str:
+    """Identify what the stored tallies depend on: the cells that this audit reads, and the images' codes."""
     digest = hashlib.sha256()
     for values in rows.arrays.values():
         digest.update(np.ascontiguousarray(values).ravel().view(np.uint8).data)
@@ -126,7 +140,7 @@ def audit_table(
         )
     )
 
-    data, settings = _fingerprint(rows, list(files)), config.model_dump(mode="json")
+    data, settings = _inputs_fingerprint(rows, list(files)), config.model_dump(mode="json")
     folder = storage.join(
         work, f"shift-{storage.fingerprint(model.id, directions.id, data, settings, layout, release())}"
     )
@@ -161,7 +175,7 @@ def audit_table(
         "training_images_labelled": directions.share_of_training(model),
         "data": {
             "table": table.path,
-            "fingerprint": data,
+            "fingerprint": _table_fingerprint(table, [each.column for each in model.photos], digests),
             "rows": findings["rows"],
             "image": model.photo_block.column,
             "rows_without_image": len(has_photo) - findings["rows"],
