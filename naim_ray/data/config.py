@@ -24,6 +24,9 @@ class DataConfig(PickledSettings):
     features: tuple[str, ...] | None = Field(None, description="The columns to use. Default: all usable.")
     exclude: tuple[str, ...] = Field((), description="Columns to leave out.")
     categorical: tuple[str, ...] = Field((), description="Columns to read as categories, whatever they hold.")
+    numeric: tuple[str, ...] = Field(
+        (), description="Columns to read as numbers, even if they look like codes."
+    )
     verbatim: tuple[str, ...] = Field(
         (),
         description="Columns of labels in which `Aa` is not `aa`, nor `1.0` `1`: features, target or group.",
@@ -51,6 +54,11 @@ class DataConfig(PickledSettings):
         "fail", description="For a row with no usable image: stop, drop it, or keep it as a missing image."
     )
     max_pixels: int = Field(64_000_000, ge=1, le=170_000_000, description="Larger images are unusable.")
+    background: Literal["auto", "white", "black"] | None = Field(
+        None,
+        description="What transparent pictures are laid over. New fits use `auto`: white, or black for a picture "
+        "that would vanish on white. A stored model keeps its own.",
+    )
     near_duplicates: bool = Field(True, description="Count resized and recompressed copies as one group.")
     align_faces: bool = Field(False, description="Crop each image to its largest face, as FFHQ does.")
     missing_faces: Literal["fail", "drop", "keep"] = Field(

@@ -1,39 +1,29 @@
-"""A text as a sparse vector: TF-IDF of its words, beside TF-IDF of their pieces.
+"""A text as a sparse vector: TF-IDF of its words and phrases, beside TF-IDF of the words' pieces.
 
-The pieces let "bikes", "ebike" and "bike" share an effect. Both halves are sums over the text's words, so a linear
-effect splits exactly into one part for each word.
+The pieces let "bikes", "ebike" and "bike" share an effect, and the phrases let "not clean" differ from "clean".
+Both halves are sums over the text's words and phrases, so a linear effect splits exactly into a part for each.
+A cell of tags is simpler: it has a 1 for each of its tags, and no pieces.
 """
 
-import re
-import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy import sparse
 
-from naim_ray.settings import Settings
+from naim_ray.data.pickled import PickledSettings
+from naim_ray.data.word_breaking import STOP, first_version_words_of, tags_of, words_of
+from naim_ray.data.word_counts import FEWEST_GROUPS, LONGEST_PHRASE, Corpus
 
-MOST_CHARACTERS = 20_000
-"""What lies beyond is not read."""
-_MOST_FEATURES = 30_000  # of each half; the commonest are kept
-_FEWEST_TEXTS = 2
 _PIECE_SIZES = (3, 4)
-_WORD = re.compile(
-    r"[^\W_]+(?:[\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]+[^\W_]*)*"
-)  # \w lacks combining marks
 
 
-def words_of(cell: object) -> list[str]:
-    if pd.api.types.is_scalar(cell) and pd.isna(cell):
+def pieces_of(word: str) -> list[str]:
+    if " " in word:  # a phrase, whose words have brought their pieces already
         return []
-    return _WORD.findall(unicodedata.normalize("NFKC", str(cell)[:MOST_CHARACTERS]).casefold())
-
-
-def _pieces(word: str) -> list[str]:
     padded = f" {word} "
     return [padded[at : at + size] for size in _PIECE_SIZES for at in range(len(padded) - size + 1)]
 
@@ -61,27 +51,52 @@ class _Read(NamedTuple):
     """For each half, the words' features [words, width], and a diagonal scale for each text."""
 
 
-class Vocabulary(Settings):
+class Vocabulary(PickledSettings):
     """Each feature with the number of training texts that hold it. Feature 0 marks a text with no words."""
 
     texts: int
     words: dict[str, int]
+    """Also the phrases, whose words are joined by spaces; or the tags."""
     pieces: dict[str, int]
+    version: Literal[1, 2] = Field(default=1, exclude_if=lambda version: version == 1)
+    """How a text is parted into words. A stored model keeps the way that it was fitted with."""
+    fewest_groups: int = Field(default=0, exclude_if=lambda count: count == 0)
+    """How many groups of rows hold each entry, at least. It is 0 in a stored model that counted only rows."""
+    separator: str | None = Field(default=None, exclude_if=lambda separator: separator is None)
+    """What stands between the tags of a cell, in a column of tags."""
 
     @classmethod
-    def of(cls, cells: Sequence[object]) -> "Vocabulary":
-        words: dict[str, int] = {}
-        pieces: dict[str, int] = {}
-        by_text = _counted(map(words_of, cells), words, grow=True)
-        by_piece = by_text @ _counted(map(_pieces, words), pieces, grow=True)
+    def of(
+        cls, cells: Sequence[object], groups: np.ndarray | None = None, separator: str | None = None
+    ) -> "Vocabulary":
+        """Return the vocabulary of these training texts. Without `groups`, each row is a group of its own."""
+        corpus = Corpus((tags_of(cell, separator) if separator else words_of(cell) for cell in cells), groups)
+        words, pieces = corpus.common(corpus.words, corpus.by_text), {}
+        if not separator:
+            index: dict[str, int] = {}
+            by_piece = corpus.by_text @ _counted(map(pieces_of, corpus.words), index, grow=True)
+            words, pieces = words | corpus.phrases(), corpus.common(list(index), by_piece)
+        return cls(
+            texts=len(cells),
+            words=words,
+            pieces=pieces,
+            version=2,
+            fewest_groups=FEWEST_GROUPS,
+            separator=separator,
+        )
 
-        def common(index: dict[str, int], counts: sparse.csr_array) -> dict[str, int]:
-            held = Counter(dict(sorted(zip(index, np.bincount(counts.indices).tolist(), strict=True))))
-            return {
-                entry: count for entry, count in held.most_common(_MOST_FEATURES) if count >= _FEWEST_TEXTS
-            }
-
-        return cls(texts=len(cells), words=common(words, by_text), pieces=common(pieces, by_piece))
+    def _entries(self, cell: object) -> list[str]:
+        """Return all of a cell's words or tags, and those of its phrases that are in the vocabulary."""
+        if self.separator:
+            return tags_of(cell, self.separator)
+        if self.version == 1:
+            return first_version_words_of(cell)
+        words = words_of(cell)
+        entries = [word for word in words if word != STOP]
+        for length in range(2, LONGEST_PHRASE + 1):
+            runs = zip(*(words[start:] for start in range(length)), strict=False)
+            entries += filter(self.words.__contains__, map(" ".join, runs))
+        return entries
 
     @cached_property
     def _tables(self) -> list[tuple[dict[str, int], sparse.csr_array]]:
@@ -96,17 +111,20 @@ class Vocabulary(Settings):
 
     def _read(self, cells: Sequence[object]) -> _Read:
         words: dict[str, int] = {}
-        frequencies = _counted(map(words_of, cells), words, grow=True)
+        frequencies = _counted(map(self._entries, cells), words, grow=True)
         frequencies.data = 1 + np.log(frequencies.data)
         halves = []
-        for (index, idf), entries in zip(self._tables, (zip(words), map(_pieces, words)), strict=True):
-            features = _counted(entries, index) @ idf
-            squares = (frequencies @ features).power(2).sum(axis=1)
-            halves.append((features, _diagonal(np.where(squares > 0, 2 * squares, np.inf) ** -0.5)))
+        for (index, idf), entries in zip(self._tables, (zip(words), map(pieces_of, words)), strict=True):
+            features, scale = _counted(entries, index), np.ones(len(cells))
+            if not self.separator:  # a tag is worth the same however many others stand beside it
+                features = features @ idf
+                squares = (frequencies @ features).power(2).sum(axis=1)
+                scale = np.where(squares > 0, 2 * squares, np.inf) ** -0.5
+            halves.append((features, _diagonal(scale)))
         return _Read(list(words), frequencies, halves)
 
     def encode(self, cells: Sequence[object]) -> sparse.csr_array:
-        """float32 [texts, 1 + words + pieces]. A row has length 1, unless it has no known word or piece."""
+        """float32 [texts, 1 + words + pieces]. A text has length 1, unless it has no known word or piece."""
         _, frequencies, halves = self._read(cells)
         empty = sparse.csr_array((np.diff(frequencies.indptr) == 0)[:, None].astype(np.float32))
         parts = [scale @ (frequencies @ features) for features, scale in halves]

@@ -73,8 +73,12 @@ class Dataset:
         return rows_of(self.rows.codes[name], column.owners) if column.codes is None else column.codes
 
     def seen_in(self, known: np.ndarray) -> "Dataset":
-        """The same rows, where a category or word that occurs only outside the mask `known` counts as unseen."""
-        schema = self.schema.seen_in(self.table.take(known))
+        """Return the same rows under the schema that the rows in the mask `known` support.
+
+        A category that none of them has counts as unseen, and so does a word that too few of their groups hold.
+        """
+        groups = None if self.rows.group is None else self.rows.group[known]
+        schema = self.schema.seen_in(self.table.take(known), groups)
         if schema == self.schema:
             return self
         codes = {

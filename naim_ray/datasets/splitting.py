@@ -91,10 +91,11 @@ def split_dataset(
     listed = pd.concat(problems, ignore_index=True) if problems else None
     if given:
         is_grouped = scans or keys is not None or dataset.schema.group
-        return SplitDataset(
-            dataset.with_rows(group=groups if is_grouped else None), given.sides[keep], digests, listed
-        )
+        dataset = dataset.with_rows(group=groups if is_grouped else None)
+        if any(block.vocabulary for block in dataset.schema.blocks):  # only now are the groups known
+            dataset = dataset.seen_in(np.ones(len(groups), dtype=bool))
+        return SplitDataset(dataset, given.sides[keep], digests, listed)
     sides, folds = split_rows(dataset.table, groups, shuffle), None
     if dataset.table.config.folds:
         sides, folds = np.where(sides == TEST, TRAIN, sides), fold_rows(dataset.table, groups, sides)
-    return SplitDataset(dataset.seen_in(sides != TEST).with_rows(group=groups), sides, digests, listed, folds)
+    return SplitDataset(dataset.with_rows(group=groups).seen_in(sides != TEST), sides, digests, listed, folds)

@@ -7,10 +7,17 @@ import pandas as pd
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.bundle.about import Counts
+from naim_ray.data.blocks import Block
 from naim_ray.datasets.splitting import SplitDataset
 from naim_ray.evaluation.cautions import before_fitting
 
-_KINDS = {"image": "a photo", "images": "a list of photos", "text": "text", "codes": "a list of numbers"}
+_KINDS = {
+    "image": "a photo",
+    "images": "a list of photos",
+    "text": "text",
+    "tags": "tags",
+    "codes": "a list of numbers",
+}
 
 
 class ColumnFacts(TypedDict):
@@ -31,6 +38,10 @@ class Checkup(Counts):
     images: dict[str, int] | None
     notices: list[str]
     warnings: list[str]
+
+
+def _kind(block: Block) -> str:
+    return "tags" if block.vocabulary and block.vocabulary.separator else block.kind
 
 
 def examine(split_data: SplitDataset, config: AdditiveConfig) -> Checkup:
@@ -58,7 +69,7 @@ def examine(split_data: SplitDataset, config: AdditiveConfig) -> Checkup:
         "family": config.family,
         "classes": schema.classes,
         "columns": columns,
-        "blocks": [{"name": b.name, "column": b.column, "kind": b.kind} for b in schema.blocks],
+        "blocks": [{"name": b.name, "column": b.column, "kind": _kind(b)} for b in schema.blocks],
         "images": images,
         **split_data.counts(),
         "notices": list(split_data.dataset.table.notices),

@@ -10,6 +10,7 @@ from naim_ray.data.blocks import LONE_IMAGE, Block, VectorError, vectors, wrong_
 from naim_ray.data.photos import holds_lists
 from naim_ray.data.streamed import StreamedCodes
 from naim_ray.data.tables.table import Table
+from naim_ray.data.word_counts import FEWEST_GROUPS
 from naim_ray.data.words import Vocabulary
 from naim_ray.errors import InputError
 
@@ -36,11 +37,25 @@ def _cells(table: Table, column: str) -> list[object]:
     return list(table.frame[found])
 
 
-def with_vocabulary(block: Block, table: Table) -> Block:
-    """A text's block with the words of these rows; any other as it is."""
-    if block.kind != "text":
+def text_block(table: Table, column: str, separator: str | None = None) -> Block:
+    """Return the block of a column of texts or, given their `separator`, of tags."""
+    vocabulary = Vocabulary.of(_cells(table, column), separator=separator)
+    return Block(name=column, column=column, kind="text", vocabulary=vocabulary)
+
+
+def with_vocabulary(block: Block, table: Table, groups: np.ndarray | None = None) -> Block:
+    """Return a text's block with the words that enough of these rows' `groups` hold, and any other as it is."""
+    if block.vocabulary is None:
         return block
-    return block.model_copy(update={"vocabulary": Vocabulary.of(_cells(table, block.column))})
+    vocabulary = Vocabulary.of(_cells(table, block.column), groups, block.vocabulary.separator)
+    if not vocabulary.words:
+        table.notices.once(
+            f"no words {block.column}",
+            f'The model holds no word of "{block.column}": a word must occur in {FEWEST_GROUPS} different texts, '
+            f"from {FEWEST_GROUPS} groups of training rows. If the column holds a few labels, use it as an "
+            "ordinary feature, and list it in data.categorical.",
+        )
+    return block.model_copy(update={"vocabulary": vocabulary})
 
 
 def infer_blocks(table: Table) -> tuple[Block, ...]:
@@ -51,7 +66,7 @@ def infer_blocks(table: Table) -> tuple[Block, ...]:
             Block(name=name, column=column, kind="images" if holds_lists(table, column) else "image")
         )
     for column in dict.fromkeys(map(table.find, table.config.text)):
-        blocks.append(with_vocabulary(Block(name=column, column=column, kind="text"), table))
+        blocks.append(text_block(table, column))
     for column in dict.fromkeys(map(table.find, table.config.codes)):
         with _naming_the_row(table, column):
             width = (table.stored_codes.get(column) or vectors(_cells(table, column))).shape[1]

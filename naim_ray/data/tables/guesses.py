@@ -1,8 +1,39 @@
 """Notices of what was guessed in reading a column, where another reading was possible."""
 
+import re
+
+import numpy as np
+import pandas as pd
+
 from naim_ray.data.tables.cells import Cells
 
 _NOTABLE = 0.01
+_POSTAL_NAME = re.compile(
+    r"(^|_)(zip|zcta|fips|plz|cep|postal|postleitzahl|postnummer|postnr|(zip|post|postal|pin)_?(code|cd)s?)_?\d?$"
+)
+_CODE_NAME = re.compile(r"(^|_)(code|cd)$")
+_PADDED = r"0\d{4,9}"
+_MANY_CELLS = 20
+
+
+def _in_snake_case(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).strip("_").lower()
+
+
+def _are_whole(cells: Cells, least: int = 0) -> bool:
+    """Whether the numbers are whole and not negative, and the largest is at least `least`."""
+    values = cells.numbers()
+    values = values[~np.isnan(values)]
+    return bool(len(values) and values.max() >= least and values.min() >= 0 and not (values % 1).any())
+
+
+def holds_postal_codes(cells: Cells) -> bool:
+    """Whether a column of numbers is named as postal codes are, or pads them with zeros, as in 02134."""
+    if _POSTAL_NAME.search(_in_snake_case(cells.name)):
+        return _are_whole(cells, least=100)
+    is_text = pd.api.types.is_string_dtype(cells.series.dtype)
+    is_padded = is_text and cells.series.astype(str).str.fullmatch(_PADDED).mean() > _NOTABLE
+    return bool(is_padded and _are_whole(cells))
 
 
 def label_notices(cells: Cells) -> list[str]:
@@ -44,5 +75,15 @@ def reading_notices(cells: Cells, kind: str, chosen: bool) -> list[str]:
         notices.append(
             f'In "{cells.name}", {pair} are read as one number. If they are codes, list the column in '
             "data.categorical."
+        )
+    elif kind == "numeric" and _CODE_NAME.search(_in_snake_case(cells.name)) and _are_whole(cells, least=2):
+        notices.append(
+            f'"{cells.name}" is read as a number. If it holds codes, list it in data.categorical; '
+            "if not, listing it in data.numeric silences this notice."
+        )
+    elif kind == "categorical" and sum("|" in level for level in cells.levels()) >= _MANY_CELLS:
+        notices.append(
+            f'"{cells.name}" is read as {len(cells.levels()):,} categories, although "|" divides many of them. '
+            "Name it with --text to give each part its own effect."
         )
     return notices

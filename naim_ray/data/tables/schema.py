@@ -10,14 +10,15 @@ from pydantic import model_validator
 
 from naim_ray.data.blocks import LONE_IMAGE, Block
 from naim_ray.data.config import DataConfig
-from naim_ray.data.tables.block_columns import infer_blocks, with_vocabulary
+from naim_ray.data.tables.block_columns import infer_blocks, text_block, with_vocabulary
 from naim_ray.data.tables.cells import Cells, are_long_ids
 from naim_ray.data.tables.columns import UNSEEN, Column
 from naim_ray.data.tables.encoding import encode_cells, encode_column, encode_table
-from naim_ray.data.tables.guesses import label_notices, reading_notices
+from naim_ray.data.tables.guesses import holds_postal_codes, label_notices, reading_notices
 from naim_ray.data.tables.levels import matcher
 from naim_ray.data.tables.nulls import null_conventions
 from naim_ray.data.tables.table import Table
+from naim_ray.data.tables.tags import tag_separator
 from naim_ray.errors import InputError
 from naim_ray.settings import Settings
 
@@ -106,8 +107,8 @@ class Schema(Settings):
             parts.append(np.log(exposure))
         return np.sum(parts, axis=0) if parts else None
 
-    def seen_in(self, table: Table) -> "Schema":
-        """The schema with only those categories and words that occur in `table`."""
+    def seen_in(self, table: Table, groups: np.ndarray | None = None) -> "Schema":
+        """Return the schema with only the categories of `table`, and the words that enough of its `groups` hold."""
 
         def narrowed(column: Column) -> Column:
             if column.kind != "categorical":
@@ -118,7 +119,7 @@ class Schema(Settings):
             mistaken = any(index is not None for index in matcher(kept).find(others))  # 1.10 for 1.1
             return column.replace(levels=kept, verbatim=column.verbatim or mistaken)
 
-        blocks = tuple(with_vocabulary(block, table) for block in self.blocks)
+        blocks = tuple(with_vocabulary(block, table, groups) for block in self.blocks)
         return self.model_copy(update={"columns": tuple(map(narrowed, self.columns)), "blocks": blocks})
 
 
@@ -215,8 +216,15 @@ def infer_schema(
     named = features if features is not None else config.features
     excluded = {table.find(name) for name in config.exclude}
     categorical = {table.find(name) for name in (*config.categorical, *config.verbatim)}
+    numeric = {table.find(name) for name in config.numeric}
     if named is None:
-        names = [name for name in table.names if name not in {*roles.values(), *taken, *table.stored_images}]
+        used = {*roles.values(), *taken}
+        names = [name for name in table.names if name not in used and name not in table.stored_images]
+        table.notices.extend(
+            f'"{name}" is set aside: it holds bytes that are not text. If they are photos, name it with --image.'
+            for name in table.stored_images
+            if name not in used | excluded
+        )
     else:
         names = list(dict.fromkeys(table.find(name) for name in named))
         for name, role in (taken | {roles.get("target", ""): "the target"}).items():
@@ -227,14 +235,28 @@ def infer_schema(
         if named is None and cells.is_nested:
             table.notices.append(f'"{cells.name}" is set aside: it holds lists, records or pictures.')
             continue
-        kind = "categorical" if cells.name in categorical else cells.kind()
-        if named is None and cells.name not in categorical:
+        is_chosen = cells.name in categorical | numeric
+        kind = "categorical" if cells.name in categorical else "numeric" if is_chosen else cells.kind()
+        if kind == "categorical" and not is_chosen and (separator := tag_separator(cells)):
+            blocks += (text_block(table, cells.name, separator),)
+            table.notices.append(
+                f'"{cells.name}" is read as tags that "{separator}" separates, each with an effect of its own. '
+                "To make each whole cell a category, list the column in data.categorical."
+            )
+            continue
+        if kind == "numeric" and not is_chosen and holds_postal_codes(cells):
+            kind = "categorical"
+            table.notices.append(
+                f'"{cells.name}" looks like postal codes or other codes, so it is read as categories. '
+                "If its values are amounts, list it in data.numeric."
+            )
+        if named is None and not is_chosen:
             if reason := _reason_to_set_aside(cells, kind):
                 advice = _advice(cells, reason, any(block.is_photo for block in blocks))
                 table.notices.append(f'"{cells.name}" is set aside: {reason}. {advice}.')
                 continue
             kind = "categorical" if kind == "numeric" and is_id_name(cells.name) else kind
-        table.notices.extend(reading_notices(cells, kind, cells.name in categorical))
+        table.notices.extend(reading_notices(cells, kind, is_chosen))
         columns.append(describe(cells, kind))
         encode_cells(cells, columns[-1])
     if "group" in roles:
