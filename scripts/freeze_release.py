@@ -1,15 +1,15 @@
 """Store what a release writes, and what it predicts, for the tests that hold later releases to it.
 
-    PYTHONPATH=RELEASE python scripts/freeze_release.py tests/stored/v1/release.tar.xz
+    PYTHONPATH=RELEASE python scripts/freeze_release.py tests/stored/v2/release.tar.xz
 
-RELEASE is a checkout of the released commit. All data is generated.
+RELEASE is a checkout of the released commit, which is cf6cfae for `v2`. All data is generated. The script as it
+was in that commit made `v1`.
 """
 
 import contextlib
 import json
+import pickle
 import shutil
-import signal
-import subprocess
 import sys
 import tarfile
 import tempfile
@@ -20,25 +20,45 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 import torch
+from transformers import Dinov2Config, Dinov2Model
 
-from benchmarks.service_rig import naim_serve, wait_for
-from naim_ray import NAIMClassifier, NAIMRegressor, storage
-from naim_ray.additive.checkpoints import Checkpoints
-from naim_ray.autoencoder.batches import ImageArray
-from naim_ray.autoencoder.config import Recipe
-from naim_ray.autoencoder.decoding import Decoder
-from naim_ray.autoencoder.networks import build_networks
-from naim_ray.autoencoder.preset_table import PRESETS
-from naim_ray.autoencoder.runtime import OnnxEncoder
-from naim_ray.autoencoder.training import pretrain
+from benchmarks.service_rig import naim_serve
+from naim_ray import NAIMClassifier, NAIMRegressor
+from naim_ray.autoencoder.config import AutoencoderConfig
+from naim_ray.autoencoder.presets import resolve
+from naim_ray.autoencoder.pretraining.batches import ImageArray
+from naim_ray.autoencoder.pretraining.loop import pretrain
+from naim_ray.autoencoder.sampling.decoding import Decoder
+from naim_ray.bundle import store
 from naim_ray.cli import main
 from naim_ray.client import Client
 from naim_ray.data import synth
-from naim_ray.data.images import to_png
-from naim_ray.training.encoders import autoencoder_folder
+from naim_ray.data.images.decoding import to_png
+from naim_ray.encoders.folder import read_info
+from naim_ray.encoders.pretrained import import_pretrained
+from naim_ray.encoders.runtime import OnnxEncoder
+from naim_ray.fitting.checkpoints import Checkpoints
+from naim_ray.io import storage
+from tests.support.reader import phrase_reader
 
 ROWS = 300
 FEATURES = ["x1", "x2", "ward", "month", "day", "lift", "fee"]
+WORDS = [
+    "house",
+    "flat",
+    "near",
+    "park",
+    "Quiet",
+    "street",
+    "o'clock",
+    "well-kept",
+    "café",
+    "東京の家",
+    "3.5m",
+    "बड़ा",
+]
+PHONE = "5550142857"
+"""Only two rows' titles hold it."""
 FAMILIES = {
     "gaussian": ("y", {}),
     "log-median": ("price", {"log_target": True}),
@@ -57,7 +77,7 @@ def naim(command: str) -> None:
 
 
 def write_tables() -> pd.DataFrame:
-    """Every kind of column, with gaps; and new rows, in each file format, with unseen values and no photo."""
+    """Every kind of column, with gaps; and new rows, with unseen values and no photo."""
     rng, drawn = np.random.default_rng(11), synth.sample("squares", "sine", ROWS, 7)
     ward, days = rng.integers(0, 4, ROWS), rng.integers(0, 700, ROWS)
     dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
@@ -65,6 +85,13 @@ def write_tables() -> pd.DataFrame:
     x1, x2 = drawn.table["x1"], drawn.table["x2"]
     y = x1 + 4 * (x1 - 0.5) * (x2 - 0.5) + ward / 3 + days / 700 + lift / 2 + fee / 3000
     y += drawn.truth["effect:image"] + drawn.truth["noise"] - 2
+    word, sound = rng.choice(["renovated", "damp", "plain"], ROWS), rng.normal(size=(ROWS, 3)).round(4)
+    y += 0.5 * (word == "renovated") - 0.5 * (word == "damp") + 0.2 * sound[:, 0]
+    titles = [" ".join([each, *rng.choice(WORDS, 3)]) for each in word]
+    titles[5:7] = [f"{title}, call {PHONE}" for title in titles[5:7]]
+    photos = [f"photos/{row}.png" for row in range(ROWS)]
+    for name, picture in zip(photos, synth.draw("squares", drawn.factors, 16), strict=True):
+        storage.write_bytes(name, to_png(picture))
     years = rng.uniform(0.5, 2, ROWS)
     frame = pd.DataFrame(
         {
@@ -83,80 +110,92 @@ def write_tables() -> pd.DataFrame:
             "sold": np.where(y + rng.logistic(0, 0.3, ROWS) > 0, "yes", "no"),
             "band": np.array(["low", "mid", "top"])[np.digitize(y + rng.normal(0, 0.3, ROWS), [-0.4, 0.6])],
             "right": drawn.factors[:, 0] > 0.5,
-            "photo": [to_png(each) for each in synth.draw("squares", drawn.factors, 16)],
+            "photo": photos,
+            "album": [photos[row - row % 2 : row + 1] for row in range(ROWS)],
+            "title": titles,
+            "sound": sound.tolist(),
         }
     )
     frame.to_parquet("table.parquet")
-    new = frame.head(12).assign(photo=[f"photos/{row}.png" for row in range(12)])
-    for name, content in zip(new["photo"], frame["photo"], strict=False):
-        storage.write_bytes(name, content)
+    new = frame.head(12).copy()
     new.loc[1, "photo"], new.loc[2, "ward"], new.loc[3, "month"], new.loc[4, "x1"] = "", "Sea", "2026-05", 9
     new.to_csv("new.csv", index=False)
-    new.to_excel("new.xlsx", index=False)
     new.to_parquet("new.parquet")
     return frame
 
 
 def write_autoencoders() -> None:
-    """One small example of each design, with what it computes; and the weights' shapes of every preset."""
-    pictures = synth.draw("squares", np.random.default_rng(3).random((64, 2)), 16)
-    designs = {
-        "attention": {"attention": (2,)},
-        "original": {"original": True, "patch": 2, "straightening": 0},
-    }
-    naim("pretrain --images photos --preset tiny --out autoencoders/tiny")
-    for name, changes in designs.items():
-        pretrain(ImageArray(pictures), Recipe.parse(PRESETS["tiny"] | changes), f"autoencoders/{name}")
-    arrays = {"pictures": pictures[:4]}
-    for name in ("tiny", *designs):
-        arrays[f"{name}.codes"] = codes = OnnxEncoder(f"autoencoders/{name}").encode(pictures[:4])
-        decoder = Decoder(f"autoencoders/{name}", device="cpu")
-        arrays[f"{name}.frames"] = decoder.decode(codes, decoder.invert(pictures[:4], codes, 10), 10)
-    dinov2 = OnnxEncoder(autoencoder_folder("dinov2-small"))
-    arrays["dinov2-small.codes"] = dinov2.encode(synth.draw("squares", np.eye(2), dinov2.info.size))
-    safetensors.numpy.save_file(arrays, "golden/autoencoders.safetensors", {"dinov2": dinov2.info.encoder_id})
-    presets = {}
-    for name, values in PRESETS.items():
-        with torch.device("meta"):
-            networks = build_networks(recipe := Recipe.parse(values))
-        shapes = [{key: list(value.shape) for key, value in each.state_dict().items()} for each in networks]
-        presets[name] = {"recipe": recipe.model_dump(mode="json"), "shapes": shapes}
-    storage.write_json("golden/presets.json", presets)
+    """One small autoencoder of each format version, with the codes and frames that it computes."""
+    factors = np.random.default_rng(3).random((64, 2))
+    tiny = resolve(AutoencoderConfig(preset="tiny"), gpus=0)
+    pretrain(ImageArray(synth.draw("squares", factors, 16)), tiny, "autoencoders/tiny")
+    pretrain(ImageArray(synth.draw("squares", factors, 16)), tiny.replace(crop="whole"), "autoencoders/whole")
+    torch.manual_seed(0)
+    shape = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 4}
+    with tempfile.TemporaryDirectory() as source:
+        Dinov2Model(Dinov2Config(**shape, image_size=64, initializer_range=0.2)).save_pretrained(source)
+        import_pretrained(source, imported := "autoencoders/imported")
+    lean = resolve(AutoencoderConfig(), gpus=0, start_from=read_info(imported))
+    lean = lean.replace(frame_size=16, widths=(16, 16), embed_width=32, batch=8, steps=8)
+    pictures = ImageArray(synth.draw("squares", factors, lean.size))
+    pretrain(pictures, lean, "autoencoders/lean", start_from=imported)
+    arrays = {}
+    for name in ("tiny", "whole", "lean"):
+        encoder, decoder = OnnxEncoder(f"autoencoders/{name}"), Decoder(f"autoencoders/{name}", device="cpu")
+        arrays[f"{name}.pictures"] = shown = synth.draw("squares", factors[:4], encoder.info.size)
+        arrays[f"{name}.codes"] = codes = encoder.encode(shown)
+        arrays[f"{name}.frames"] = decoder.decode(codes, decoder.invert(shown, codes, 10), 10)
+    safetensors.numpy.save_file(arrays, "golden/autoencoders.safetensors")
 
 
 def write_models(frame: pd.DataFrame) -> None:
-    for family, (target, options) in FAMILIES.items():
-        kind = NAIMClassifier if family in ("binary", "multiclass") else NAIMRegressor
-        for preset in ("default", "paper"):
-            small = {"paper": {"width": 8, "image_width": 8, "epochs": 3}} if preset == "paper" else {}
-            settings = options | {
-                "force": [*FEATURES, *(["x1 & x2", "image & lift"] if preset == "default" else [])],
-                "additive": options.get("additive", {}) | small,
-                "data": options.get("data", {}) | {"missing_images": "keep", "features": FEATURES},
-            }
-            estimator = kind("photo", autoencoder="autoencoders/tiny", preset=preset, **settings)
-            estimator.fit(frame, frame[target]).save(f"models/{family}-{preset}")
+    """A model of every family, one of the paper's preset, and two pickled estimators."""
+    paper = {"preset": "paper", "additive": {"paper": {"width": 8, "image_width": 8, "epochs": 3}}}
+    for name, (target, options) in (FAMILIES | {"paper": ("y", paper)}).items():
+        kind = NAIMClassifier if name in ("binary", "multiclass") else NAIMRegressor
+        settings = options | {
+            "force": [*FEATURES, *([] if name == "paper" else ["x1 & x2", "image & lift"])],
+            "data": options.get("data", {}) | {"missing_images": "keep", "features": FEATURES},
+            "traits": name == "multiclass",
+        }
+        estimator = kind("photo", autoencoder="autoencoders/tiny", **settings).fit(frame, frame[target])
+        estimator.save(f"models/{name}")
+        if name == "multiclass":
+            Path("classifier.pickle").write_bytes(pickle.dumps(estimator))
+    blocks = NAIMRegressor(
+        ["photo", "album"],
+        text="title",
+        codes="sound",
+        autoencoder="autoencoders/imported",
+        data={"missing_images": "keep", "features": ["x1", "ward"]},
+    )
+    paired = 2.0 * (frame["title"].str.contains("damp") & (frame["ward"] == "Hill"))
+    blocks.fit(frame, (frame["y"] + paired).rename("y"), groups=frame["owner"]).save("models/blocks")
+    assert blocks.model_.additive.text_pairs and blocks.model_.traits
+    Path("regressor.pickle").write_bytes(pickle.dumps(blocks))
 
 
 def write_outputs() -> None:
-    """A folder from every command, and three runs that were interrupted."""
+    """The folders that the commands write, and a run that was interrupted."""
     tabular = "--table table.parquet --target y --features x1,x2,ward --group owner"
-    photos = f"{tabular} --image photo --autoencoder autoencoders/tiny --set data.missing_images=keep"
+    photos = "--image photo --text title --autoencoder autoencoders/tiny --set data.missing_images=keep"
     rows = "out/train --table table.parquet"
-    for command in (
-        "synth squares --rows 6 --size 8 --out out/synth",
-        "demo --rows 200 --set autoencoder.preset=tiny --out out/demo",
-        f"train {photos} --out out/train",
-        f"tune {tabular} --trials 2 --out out/tune",
-        "check --table new.csv --target y --image photo --set data.missing_images=drop --out out/check",
-        f"evaluate {rows} --out out/evaluate",
-        f"explain {rows} --out out/explain",
-        f"directions {rows} --attributes right --out out/directions.json",
-        f"audit {rows} --directions out/directions.json --threshold 0.1 --out out/audit",
-        f"remedy {rows} --attributes right --out out/remedy",
-        "interpolate out/train photos/0.png photos/2.png --steps 5 --out out/interpolate",
-    ):
-        naim(command)
+    Path("words.yaml").write_text("on the right: [on the right, on the left]\n")
+    with mock.patch("naim_ray.workflows.described_photos.phrase_reader", phrase_reader):
+        for command in (
+            f"train {tabular} {photos} --set data.test_share=0.3 --out out/train",
+            f"train {tabular} --out out/table",
+            f"tune {tabular} --trials 2 --out out/tune",
+            f"evaluate {rows} --out out/evaluate",
+            f"explain {rows} --out out/explain",
+            "explain out/train --photo photos/0.png --out out/photo",
+            f"directions {rows} --attributes right --out out/directions.json",
+            f"directions {rows} --words words.yaml --out out/words.json",
+            f"audit {rows} --directions out/directions.json --edits mirror --threshold 0.1 --out out/audit",
+            f"remedy {rows} --attributes right --out out/remedy",
+            f"edit {rows} --flatten x1 --from 0.8 --reason Capped --out out/edit",
+        ):
+            naim(command)
     save = Checkpoints.save
 
     def interrupt(*given: object) -> None:
@@ -165,30 +204,15 @@ def write_outputs() -> None:
 
     with mock.patch.object(Checkpoints, "save", interrupt):
         assert main(f"train {tabular} --out unfinished/train".split()) == 130
-    naim(f"train {tabular} --out out/table")
-    schedule = "--preset tiny --set autoencoder.steps=200 --set autoencoder.checkpoint_every=50"
-    running = subprocess.Popen(
-        [
-            sys.executable,
-            "-m",
-            "naim_ray.cli",
-            *f"pretrain --images photos {schedule}".split(),
-            "--out=unfinished/ae",
-        ],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    wait_for(Path("unfinished/ae/history.json").exists, every=0.01)
-    running.send_signal(signal.SIGINT)
-    assert running.wait() == 130
 
 
 def write_service_state() -> None:
     Path("service").mkdir()
     settings = {"directions": "out/directions.json", "roots": [Path.cwd()]}
     with naim_serve("out/train", Path("service").resolve(), settings) as server, Client(server.url) as client:
-        client.wait(client.submit("predict", "new.csv")["id"])
+        client.wait(client.submit("predict", "new.parquet")["id"])
         client.wait(client.submit("audit", "table.parquet", audit={"filmstrips": False})["id"])
-        client.roll("models/gaussian-default")
+        client.roll("models/gaussian")
     shutil.move("service/state", "state")
     shutil.rmtree("service")
 
@@ -200,10 +224,25 @@ def freeze(archive: Path) -> None:
     write_models(frame)
     write_outputs()
     write_service_state()
-    models = [*sorted(Path("models").iterdir()), Path("out/train"), Path("out/tune"), Path("out/remedy")]
-    for model in models:
-        naim(f"predict {model} --table new.csv --out golden/{model.name}.parquet")
-    Path("golden/models.json").write_text(json.dumps([str(model) for model in models]))
+    write_predictions()
+    pack(archive)
+
+
+def write_predictions() -> None:
+    """Each model's predictions, with its traits and its intervals if it has them, and the flags for those."""
+    flags = {}
+    runs = [Path("out", run) for run in ("train", "tune", "remedy", "edit")]
+    for folder in (*sorted(Path("models").iterdir()), *runs):
+        model = store.load(folder)
+        flags[str(folder)] = ["--traits"] if model.traits else []
+        if not model.schema.classes:
+            flags[str(folder)] += ["--interval", "0.8"]
+        given = " ".join(flags[str(folder)])
+        naim(f"predict {folder} --table new.parquet {given} --out golden/{folder.name}.parquet")
+    Path("golden/models.json").write_text(json.dumps(flags))
+
+
+def pack(archive: Path) -> None:
     for log in Path().rglob("ray.log"):  # the other lines name this machine's folders
         log.write_text(log.read_text().partition("\n")[0] + "\n")
 

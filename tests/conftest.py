@@ -61,13 +61,23 @@ def listings(tiny, tmp_path_factory):
     return make_listings(tiny, tmp_path_factory.mktemp("listings"))
 
 
-@pytest.fixture
-def released(tmp_path, monkeypatch):
-    """The working folder, holding all that the first release stored (scripts/freeze_release.py)."""
-    with tarfile.open(Path(__file__).parent / "stored" / "v1" / "release.tar.xz") as archive:
+def _enter_release(name, tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parent / "stored" / name / "release.tar.xz") as archive:
         archive.extractall(folder := tmp_path / "released", filter="data")
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """The working folder, holding all that the first release stored (scripts/freeze_release.py)."""
+    return _enter_release("v1", tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def second_release(tmp_path, monkeypatch):
+    """The same for the second release, whose models hold their examples themselves."""
+    return _enter_release("v2", tmp_path, monkeypatch)
 
 
 @pytest.fixture
