@@ -16,6 +16,7 @@ applications:
     args:
       model: s3://my-bucket/runs/listings/model
       directions: s3://my-bucket/runs/listings/directions.json
+      # examples: true # shows the training photos in runs/listings/examples to every caller
       state: s3://my-bucket/service
       roots: [s3://my-bucket/data, s3://my-bucket/runs]
       predictor: {min_replicas: 2, max_replicas: 8, cpus: 2, gpus: 0}

@@ -85,6 +85,7 @@ class ServedModel(TypedDict):
     directions: str | None
     directions_note: str | None
     traits: list[str]
+    trait_slopes: dict[str, list[float]]
     effects: Effects
     effect_units: list[str]
     scale: dict[str, Any]
@@ -284,10 +285,16 @@ class Client:
     def schedules(self) -> list[ScheduleStatus]:
         return self._send("GET", "/v1/schedules").json()["schedules"]
 
-    def roll(self, model: str | os.PathLike[str], directions: str | None = None) -> Rolled:
-        return self._send(
-            "PUT", "/v1/model", json={"model": os.fspath(model), "directions": directions}
-        ).json()
+    def roll(
+        self,
+        model: str | os.PathLike[str],
+        directions: str | None = None,
+        examples: str | os.PathLike[str] | None = None,
+    ) -> Rolled:
+        """`examples` names the folder of the model's examples, where it does not lie beside the model."""
+        body = {"model": os.fspath(model), "directions": directions}
+        body |= {"examples": os.fspath(examples)} if examples else {}
+        return self._send("PUT", "/v1/model", json=body).json()
 
     def rollback(self) -> Rolled:
         return self._send("POST", "/v1/model/rollback", repeatable=False).json()

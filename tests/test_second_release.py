@@ -105,7 +105,7 @@ def test_an_unfinished_run_goes_on_from_its_checkpoint(naim, monkeypatch):
     found, read = [], Checkpoints.load
     monkeypatch.setattr(Checkpoints, "load", lambda self: found.append(read(self)) or found[-1])
     status, printed = naim(*f"train {TABULAR} --out unfinished/train".split())
-    assert status == 0 and found[0] is not None, printed
+    assert status == 0 and any(found), printed
     resumed, unbroken = (
         store.load(run).about["metrics"]["test"] for run in ("unfinished/train", "out/table")
     )

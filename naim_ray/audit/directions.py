@@ -15,6 +15,7 @@ from naim_ray.audit.labels import Attribute
 from naim_ray.audit.phrases import Described
 from naim_ray.audit.shifts import Shift
 from naim_ray.audit.sketches import exact_hashes, is_among
+from naim_ray.bundle.code_summary import CodeSummary
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.reference import Reference
 from naim_ray.data.tables.text import find_name
@@ -28,6 +29,11 @@ KIND, VERSION = "directions", 2
 
 
 _LOW_AND_HIGH = (0.02, 0.98)
+_UNCORRECTED = (
+    "It could not be checked whether the model was trained on the labelled photos, because it is without its "
+    "examples. If it was, the effects are not corrected for that and may be overstated. Audit it beside its "
+    "examples, or learn the directions from other photos."
+)
 
 
 class AttributeProbe(Attribute):
@@ -85,7 +91,7 @@ class Directions:
     probe [1 + replicates, d, q], probe_intercept [1 + replicates, q]: the calibrated probes; constant
         for an undetected attribute.
     recalibrations [replicates, q, q]: what each resample would do to coefficients on the probes.
-    sketches [m, 8], images [m]: two ways to know the labelled images' codes. The first release wrote no sketches.
+    sketches [m, 8]: to recognise the labelled images' codes. The first release wrote hashes, images [m], instead.
     For the attribute at index i, if words describe it: phrases.i [d + 1], and digests.i, labels.i and
         weights.i [c], which are its `Described`.
     """
@@ -130,14 +136,19 @@ class Directions:
                 f"({model.image_info.encoder_id}). Learn them again with `naim directions` and this model."
             )
 
-    def share_of_training(self, model: Model) -> float:
-        """The share of the model's training images that are among the labelled ones."""
-        assert model.reference is not None
+    def share_of_training(self, model: Model) -> float | None:
+        """The share of the model's training images that are among the labelled ones. None without its examples."""
         if not self.attributes:
             return 0.0
+        if (sample := model.samples.get(str(model.photo))) is None:
+            return None
         if "sketches" in self.arrays:
-            return float(is_among(model.reference.codes, self.arrays["sketches"]).mean())
-        return float(np.isin(exact_hashes(model.reference.codes), self.arrays["images"]).mean())
+            return float(is_among(sample.codes, self.arrays["sketches"]).mean())
+        return float(np.isin(exact_hashes(sample.codes), self.arrays["images"]).mean())
+
+    def warnings(self, model: Model) -> list[str]:
+        """What an audit of this model must say about these directions."""
+        return [_UNCORRECTED] if self.share_of_training(model) is None else []
 
     def fitted_to(self, model: Model) -> "Directions":
         """The directions, corrected for the labelled images that the model was trained on.
@@ -146,12 +157,12 @@ class Directions:
         to that noise. The probes were fitted to all of them: their response, which would be the identity
         on other images, shows how much.
         """
-        if not self.attributes:
+        if not (share := self.share_of_training(model)):
             return self
         seen = np.array([attribute.detected for attribute in self.attributes])
         vectors, identity = self.arrays["calibrated"].copy(), np.eye(seen.sum())
         excess = vectors[0, seen] @ self.arrays["probe"][0][:, seen] - identity
-        vectors[:, seen] = np.linalg.inv(identity + self.share_of_training(model) * excess) @ vectors[:, seen]
+        vectors[:, seen] = np.linalg.inv(identity + share * excess) @ vectors[:, seen]
         return replace(self, arrays=self.arrays | {"calibrated": vectors})
 
     def probes(self, codes: np.ndarray) -> np.ndarray:
@@ -224,7 +235,7 @@ class Directions:
         picture: np.ndarray,
         code: np.ndarray,
         steps: int,
-        reference: Reference,
+        reference: Reference | CodeSummary,
         method: Method,
         strength: float | None,
     ) -> Route:

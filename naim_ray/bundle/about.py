@@ -81,11 +81,30 @@ class EstimatorInputs(TypedDict):
     names: list[str] | None
 
 
+class Digests(TypedDict):
+    """Each is one short checksum of many rows together, so it tells nothing of any one of them."""
+
+    fitted: str
+    table: str
+    """Of the fitted rows and the test rows."""
+
+
+class TextShares(TypedDict):
+    """Shares of the training rows."""
+
+    empty: float
+    unknown: float
+    """Their text has words, but none that is in the vocabulary."""
+
+
 class About(TypedDict, total=False):
     data: TrainingData
     metrics: Metrics
+    digests: Digests
     notices: list[str]
+    """They may quote cells and file names, so they are stored with the examples."""
     warnings: list[str]
+    texts: dict[str, TextShares]
     words: dict[str, list[list[WordEffect]]]
     """By text and output."""
     inputs: EstimatorInputs

@@ -80,5 +80,5 @@ def predict_table(
             yield pd.concat([kept, breakdown], axis=1)[wanted[rows]]
 
     write_table(out_file, batches())
-    table.notices.extend(table_warnings(model.familiar, table, x, map(codes, parts) if stored else ()))
+    table.notices.extend(table_warnings(model.familiar, table, x, map(codes, parts)))
     return int(wanted.sum())

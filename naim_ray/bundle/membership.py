@@ -1,5 +1,7 @@
 """Whether some rows are those that a model was trained on."""
 
+import hashlib
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,10 @@ from naim_ray.data.tables.table import Table
 _SURE = 4.0
 """Standard errors above the matches that new rows would have by chance."""
 _LEAST_SHARE = 0.01
+_UNCHECKED = (
+    "It could not be checked whether some of these rows were used in training, because the model is without its "
+    "examples, which hold the training rows' hashes."
+)
 
 
 def row_hashes(rows: Rows) -> np.ndarray:
@@ -20,14 +26,34 @@ def row_hashes(rows: Rows) -> np.ndarray:
     )
 
 
+def digest(rows: Rows) -> str:
+    """One short checksum of all the rows, in any order."""
+    return hashlib.sha256(np.sort(row_hashes(rows)).tobytes()).hexdigest()[:8]
+
+
+def are_training_rows(model: Model, rows: Rows) -> bool | None:
+    """Whether these are exactly the rows that the model was fitted to. None if it cannot tell."""
+    if model.training_rows is not None:
+        return np.array_equal(row_hashes(rows), model.training_rows)
+    return digest(rows) == model.about["digests"]["fitted"] if "digests" in model.about else None
+
+
 def same_training_rows(model: Model, refit: Model) -> bool:
-    if model.training_rows is None or refit.training_rows is None:
-        return bool(model.about.get("data", {}).get("fingerprint") == refit.about["data"]["fingerprint"])
-    return np.array_equal(model.training_rows, refit.training_rows)
+    if model.training_rows is not None and refit.training_rows is not None:
+        return np.array_equal(model.training_rows, refit.training_rows)
+    if "digests" in model.about:
+        return model.about["digests"]["fitted"] == refit.about["digests"]["fitted"]
+    return bool(model.about.get("data", {}).get("fingerprint") == refit.about["data"]["fingerprint"])
+
+
+def _the_training_table(model: Model, rows: Rows) -> str | None:
+    if digest(rows) not in model.about.get("digests", {}).values():
+        return None
+    return f"These {len(rows):,} rows are the table that the model was trained on"
 
 
 def _like_the_training_table(model: Model, table: Table) -> str | None:
-    """All that can be said for a model which keeps no hashes."""
+    """A weaker sign, for a model that lacks the hashes of its rows."""
     counts = model.about.get("metrics", {}).get("rows", {})
     if model.about.get("data", {}).get("table") != table.label or sum(counts.values()) != len(table):
         return None
@@ -48,7 +74,7 @@ def _equal_rows(training_rows: np.ndarray, rows: Rows) -> str | None:
 
 
 def _equal_photos(model: Model, rows: Rows) -> str | None:
-    known = (each.count_among(rows.codes[n]) for n, each in model.references.items() if n in rows.codes)
+    known = (each.count_among(rows.codes[n]) for n, each in model.samples.items() if n in rows.codes)
     found = max(known, default=0)
     if found <= _LEAST_SHARE * len(rows):
         return None
@@ -58,7 +84,15 @@ def _equal_photos(model: Model, rows: Rows) -> str | None:
 def trained_on(model: Model, table: Table, rows: Rows) -> str | None:
     """A warning if more of the rows were in training than chance explains."""
     known = model.training_rows
-    sign = _like_the_training_table(model, table) if known is None else _equal_rows(known, rows)
+    if known is None:
+        sign = _the_training_table(model, rows) or _like_the_training_table(model, table)
+    else:
+        sign = _equal_rows(known, rows)
     if sign := sign or _equal_photos(model, rows):
         return f"{sign}, so these figures flatter it. Evaluate on new rows, or read the training report."
     return None
+
+
+def unchecked(model: Model) -> list[str]:
+    """The notice to give where `trained_on` finds nothing, but had no hashes to look in."""
+    return [_UNCHECKED] if model.training_rows is None else []

@@ -1,7 +1,7 @@
 """A fitted model with all that it needs to read new rows: schema, settings, encoder and additive terms."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from naim_ray.additive.inputs import Codes, named
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.bundle.about import About
+from naim_ray.bundle.code_summary import CodeSummary
 from naim_ray.bundle.eraser import Eraser, erased
 from naim_ray.bundle.novelty import Familiar
 from naim_ray.bundle.pinning import PinnedAutoencoder
@@ -25,7 +26,14 @@ from naim_ray.encoders.folder import AutoencoderInfo
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
 
-_CARRIED_OVER = ("align_faces", "missing_faces", "missing_images", "max_pixels", "missing_values")
+_CARRIED_OVER = (
+    "align_faces",
+    "missing_faces",
+    "missing_images",
+    "max_pixels",
+    "missing_values",
+    "background",
+)
 
 Given = Codes | np.ndarray | None
 """Codes by block. A bare array is that of the photo column in focus."""
@@ -33,32 +41,82 @@ Given = Codes | np.ndarray | None
 
 @dataclass
 class Model:
+    """Its examples are its `samples`, its `training_rows`, its notices, and its traits' pictures and file names.
+
+    They are training data. A copy keeps them, but neither a pickle nor the model's folder holds them.
+    """
+
     schema: Schema
     additive: AdditiveModel
     data: DataConfig
     """The settings that its training table was read with."""
     autoencoder: str | None = None
     """Where its autoencoder was found, if it has an image term. Read it from `autoencoder_folder`."""
-    references: dict[str, Reference] = field(default_factory=dict)
+    samples: dict[str, Reference] = field(default_factory=dict)
     """By photo column's term."""
     eraser: Eraser | None = None
     about: About = field(default_factory=lambda: About())
     id: str = "unsaved"
     folder: str | None = None
     training_rows: np.ndarray | None = None
-    """uint64: a hash of each row that it was fitted to. Models of the first release have none."""
+    """uint64: a hash of each row that it was fitted to. None without the examples."""
     traits: Traits | None = None
     """None if they were not looked for."""
+    summaries: dict[str, CodeSummary] = field(default_factory=dict)
+    """By the term of a column of photos or codes. `without_examples` adds those that `samples` stand in for."""
     _focus: str | None = None
 
     def __post_init__(self) -> None:
         if self.autoencoder:
             _ = self.image_info  # pins the autoencoder as it is now
 
+    def __copy__(self) -> "Model":
+        other = object.__new__(Model)
+        vars(other).update(vars(self))
+        vars(other).pop("familiar", None)
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
+        other = object.__new__(Model)
+        vars(other).update(copy.deepcopy(vars(self), memo))
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.without_examples())
+
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        if reference := fields.pop("reference", None):  # in the first release's pickles
-            fields["references"] = {LONE_IMAGE: reference}
-        vars(self).update({"references": {}} | fields)
+        # Pickles of earlier releases hold the samples under these names.
+        samples, lone = fields.pop("references", {}), fields.pop("reference", None)
+        fields.pop("familiar", None)
+        vars(self).update({"samples": {LONE_IMAGE: lone} if lone else samples, "summaries": {}} | fields)
+
+    @property
+    def has_examples(self) -> bool:
+        has_file_names = self.traits is not None and any(names for names, _ in self.traits.file_names)
+        return bool(self.samples) or self.training_rows is not None or has_file_names
+
+    def without_examples(self) -> "Model":
+        """A copy that predicts the same, and holds summaries in place of all training data."""
+        self.summaries = self.summaries | {
+            term: CodeSummary.of(sample.codes).with_effects(
+                self.additive.block_effect(self.seen({term: sample.codes}))
+            )
+            for term, sample in self.samples.items()
+            if term not in self.summaries
+        }
+        other = self.without_photos()
+        other.samples, other.training_rows = {}, None
+        return other
+
+    def without_photos(self) -> "Model":
+        """A copy that has no training photo, file name or cell to show. Its checks still use any codes and hashes."""
+        other = copy.copy(self)
+        other.samples = {term: replace(sample, photos=[]) for term, sample in self.samples.items()}
+        other.traits = self.traits and self.traits.without_examples()
+        # A notice of leakage holds only counts, and whoever reads the test figures needs it.
+        notices = [each for each in self.about.get("notices", []) if each.startswith("Leakage:")]
+        other.about = self.about | {"notices": notices}
+        return other
 
     @property
     def photos(self) -> list[Block]:
@@ -75,8 +133,20 @@ class Model:
         return self.schema.block(str(self.photo))
 
     @property
-    def reference(self) -> Reference | None:
+    def references(self) -> dict[str, Reference | CodeSummary]:
+        """What is known of each photo column's training codes, by its term: a sample, or else their summary."""
+        known: dict[str, Reference | CodeSummary] = {**self.summaries, **self.samples}
+        return {block.name: known[block.name] for block in self.photos if block.name in known}
+
+    @property
+    def reference(self) -> Reference | CodeSummary | None:
         return self.references.get(str(self.photo))
+
+    def rank(self, effect: float, output: int) -> float:
+        """The share of the training photos, in the column in focus, that have a lower effect."""
+        if sample := self.samples.get(str(self.photo)):
+            return float(np.mean(self.image_effect(sample.codes)[:, output] < effect))
+        return self.summaries[str(self.photo)].rank(effect, output)
 
     def focus(self, column: str | tuple[str, ...] | None) -> "Model":
         """The same model, about this one of several photo columns."""
@@ -91,7 +161,8 @@ class Model:
 
     @cached_property
     def familiar(self) -> Familiar:
-        return Familiar(self.schema, self.additive, self.references)
+        known = {**self.summaries, **self.references}
+        return Familiar(self.schema, self.additive, known, self.about.get("texts", {}))
 
     @cached_property
     def _autoencoder(self) -> PinnedAutoencoder:

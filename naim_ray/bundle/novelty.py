@@ -4,20 +4,28 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import bdtrc
 
-from naim_ray.additive.inputs import Codes
+from naim_ray.additive.inputs import Codes, present
 from naim_ray.additive.model import AdditiveModel
+from naim_ray.bundle.about import TextShares
+from naim_ray.bundle.code_summary import CodeSummary
 from naim_ray.bundle.reference import COVERED, Reference
+from naim_ray.data.blocks import Block
 from naim_ray.data.tables.columns import UNSEEN, Column
 from naim_ray.data.tables.schema import Schema
 from naim_ray.data.tables.table import Table
 from naim_ray.data.tables.text import tidy
+from naim_ray.data.words import Vocabulary
 
 _BY_CHANCE = 1e-4
 """A count that sound rows would reach more often than this draws no warning."""
 _FAR_BEYOND = 1.08
 """In radii of the training codes: far enough to tell of one photo alone. Wide codes' distances vary little."""
+_SELDOM = 0.05
+"""The share of empty or unknown texts that is assumed for a model which did not record its own."""
+_KNOWN_WORD, _KNOWN_PIECE, _NOTHING_KNOWN = 0.0, 1.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -52,12 +60,53 @@ def _shown(value: float, column: Column) -> str:
     return str(np.datetime64(round(value), "D")) if column.kind == "date" else f"{value:,.6g}"
 
 
-class Familiar:
-    """What a model's training rows were like, in the columns that it uses."""
+def _text_distances(vocabulary: Vocabulary, features: sparse.csr_array) -> np.ndarray:
+    """[n]: whether each text has a known word, only known pieces, or neither. It is NaN for an empty text."""
+    found, entries = np.full(features.shape[0], _NOTHING_KNOWN), features.tocoo()
+    found[entries.row] = _KNOWN_PIECE
+    found[entries.row[entries.col <= len(vocabulary.words)]] = _KNOWN_WORD
+    found[entries.row[entries.col == 0]] = np.nan
+    return found
 
-    def __init__(self, schema: Schema, additive: AdditiveModel, references: Mapping[str, Reference]) -> None:
-        self._schema, self._references = schema, references
+
+def text_shares(vocabulary: Vocabulary, features: sparse.csr_array) -> TextShares:
+    distances = _text_distances(vocabulary, features)
+    return {"empty": float(np.isnan(distances).mean()), "unknown": float(np.mean(distances > _KNOWN_WORD))}
+
+
+def _too_many(count: np.ndarray, rows: int, share: np.ndarray | float) -> np.ndarray:
+    """Whether most of the rows are of a kind that only this small `share` of the training rows was."""
+    return np.asarray((count > 0.5 * rows) & (bdtrc(count - 1, rows, share) < _BY_CHANCE) & (share < 0.25))
+
+
+def _empty_cells(column: str, rows: np.ndarray, share: float) -> Novelty:
+    advice = 'Fill it in, and check that no word such as "None" was read as missing.'
+    if not share:
+        return Novelty(
+            column, rows, "is empty, as it never was in training", "It counts as an average value.", advice
+        )
+    problem = f"is empty, as it was in only {share:.2%} of training rows"
+    return Novelty(column, rows, problem, "It counts as those did.", advice)
+
+
+class Familiar:
+    """What a model's training rows were like, in the columns and blocks that it uses."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        additive: AdditiveModel,
+        references: Mapping[str, Reference | CodeSummary],
+        texts: Mapping[str, TextShares],
+    ) -> None:
+        self._schema, self._references, self._texts = schema, references, texts
         columns, densities = schema.columns, additive.summary.get("density", {})
+        self._blocks = [block for block in schema.blocks if block.name in additive.blocks]
+        self._empty_blocks = {name: shares["empty"] for name, shares in texts.items()}
+        for block in self._blocks:
+            # A single photo that is missing gets a notice of its own when the photos are read.
+            if block.kind in ("codes", "images") and (own := densities.get(block.name)):
+                self._empty_blocks[block.name] = own["missing"] / (own["missing"] + sum(own["counts"]))
         used = {table.axes[0].source: densities[table.name] for table in additive.column_tables}
         self._discrete = np.array([column.is_discrete for column in columns], dtype=bool)
         self._low, self._high = np.full(len(columns), -np.inf), np.full(len(columns), np.inf)
@@ -80,17 +129,10 @@ class Familiar:
                 )
             )
         counts = empty.sum(axis=0)
-        unusual = (counts > 0.5 * len(x)) & (bdtrc(counts - 1, len(x), self._empty) < _BY_CHANCE)
-        for index in np.flatnonzero((counts > 0) & (self._empty == 0) | unusual & (self._empty < 0.25)):
-            share = self._empty[index]
-            problem = (
-                f"is empty, as it was in only {share:.2%} of training rows"
-                if share
-                else "is empty, as it never was in training"
-            )
-            advice = 'Fill it in, and check that no word such as "None" was read as missing.'
-            consequence = "It counts as those did." if share else "It counts as an average value."
-            found.append(Novelty(columns[index].name, empty[:, index], problem, consequence, advice))
+        for index in np.flatnonzero(
+            (counts > 0) & (self._empty == 0) | _too_many(counts, len(x), self._empty)
+        ):
+            found.append(_empty_cells(columns[index].name, empty[:, index], self._empty[index]))
         for index in np.flatnonzero(outside.any(axis=0)):
             column, edges = columns[index], self._densities[int(index)]["edges"]
             problem = f"is far outside its training range, {_shown(edges[0], column)} to {_shown(edges[-1], column)}"
@@ -99,32 +141,70 @@ class Familiar:
         return found
 
     def distances(self, codes: Codes) -> dict[str, np.ndarray]:
-        """[n] for each photo column, in radii of its training codes; NaN without a photo."""
-        return {
-            name: reference.distances(codes[name])
-            for name, reference in self._references.items()
-            if reference.radius and name in codes
-        }
+        """[n] for each block: how far its rows lie from the training rows, or NaN where they are empty."""
+        found = {}
+        for block in (block for block in self._blocks if block.name in codes):
+            if block.vocabulary:
+                found[block.name] = _text_distances(block.vocabulary, codes[block.name])
+            elif (reference := self._references.get(block.name)) and reference.radius:
+                found[block.name] = reference.distances(codes[block.name])
+            else:
+                found[block.name] = np.where(present(codes[block.name]), 0, np.nan)
+        return found
 
-    def in_photos(self, distances: Mapping[str, np.ndarray]) -> list[Novelty]:
-        return [found for name, each in distances.items() for found in self._in_photos(name, each)]
+    def in_blocks(self, distances: Mapping[str, np.ndarray]) -> list[Novelty]:
+        found = []
+        for name, own in distances.items():
+            block = self._schema.block(name)
+            found += self._empty_block(block, np.isnan(own))
+            found += self._unknown_words(block, own) if block.vocabulary else self._far_codes(block, own)
+        return [each for each in found if each.rows.any()]
 
-    def _in_photos(self, name: str, distances: np.ndarray) -> list[Novelty]:
-        """Some real photos lie beyond the radius by its definition, so those count only if there are too many."""
-        # The radius was read from a quarter as many photos as were kept, so a small reference is less sure.
-        usual = 2 * (1 - COVERED) + 12 / len(self._references[name].codes)
+    in_photos = in_blocks
+
+    def _empty_block(self, block: Block, empty: np.ndarray) -> list[Novelty]:
+        share = self._empty_blocks.get(block.name)
+        if share is not None and (share == 0 or _too_many(empty.sum(), len(empty), share)):
+            return [_empty_cells(block.column, empty, share)]
+        if share is None and block.vocabulary and _too_many(empty.sum(), len(empty), _SELDOM):
+            advice = "Fill it in, unless it was as often empty in training."
+            return [Novelty(block.column, empty, "is empty", "It counts as a text with no words.", advice)]
+        return []
+
+    def _unknown_words(self, block: Block, distances: np.ndarray) -> list[Novelty]:
+        """A text with known pieces, such as a new plural, counts only if there are too many."""
+        share = self._texts[block.name]["unknown"] if block.name in self._texts else _SELDOM
+        unknown = distances > _KNOWN_WORD
+        # New texts have more unknown words than those that the vocabulary was made from.
+        usual = min(2 * share + 3 / block.vocabulary.texts, 1) if block.vocabulary else 1
+        if bdtrc(unknown.sum() - 1, len(unknown), usual) >= _BY_CHANCE:
+            unknown = (distances == _NOTHING_KNOWN) & (share == 0)
+        problem, advice = (
+            "has no word that the model knows",
+            "Check its language and encoding, or train again.",
+        )
+        return [Novelty(block.column, unknown, problem, "Its effect is a guess.", advice)]
+
+    def _far_codes(self, block: Block, distances: np.ndarray) -> list[Novelty]:
+        """Some real codes lie beyond the radius by its definition, so those count only if there are too many."""
+        if block.name not in self._references:
+            return []
+        # The radius was read from a quarter as many codes as were kept, so a small reference is less sure.
+        usual = 2 * (1 - COVERED) + 12 / self._references[block.name].count
         beyond = distances > 1
         many = bdtrc(beyond.sum() - 1, np.count_nonzero(~np.isnan(distances)), min(usual, 1)) < _BY_CHANCE
         far = distances > _FAR_BEYOND + usual
         # In a large table a few lie that far out by chance too.
         rows = beyond if many else far if far.mean() > usual else np.zeros_like(far)
-        advice = "Look at those photos, or train with more like them."
-        problem, consequence = "is an unfamiliar photo, unlike those in training", "Its effect is a guess."
-        return (
-            [Novelty(self._schema.block(name).column, rows, problem, consequence, advice)]
-            if rows.any()
-            else []
-        )
+        if block.is_photo:
+            problem = "is an unfamiliar photo, unlike those in training"
+            advice = "Look at those photos, or train with more like them."
+        else:
+            problem = "is an unfamiliar code, unlike those in training"
+            advice = (
+                "Check that the codes come from the same encoder, and are scaled as they were in training."
+            )
+        return [Novelty(block.column, rows, problem, "Its effect is a guess.", advice)]
 
 
 def table_warnings(familiar: Familiar, table: Table, x: np.ndarray, codes: Iterable[Codes]) -> list[str]:
@@ -132,10 +212,11 @@ def table_warnings(familiar: Familiar, table: Table, x: np.ndarray, codes: Itera
     warnings = []
     parts = list(map(familiar.distances, codes))
     distances = {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
-    for found in (*familiar.in_columns(x), *familiar.in_photos(distances)):
+    for found in (*familiar.in_columns(x), *familiar.in_blocks(distances)):
         first = int(np.argmax(found.rows))
         cell = table.frame[table.find(found.column)].iloc[first]
-        has_text = found.column not in table.stored_images and isinstance(cell, str | float | int | np.number)
+        is_on_disk = found.column in table.stored_images or found.column in table.stored_codes
+        has_text = not is_on_disk and isinstance(cell, str | float | int | np.number)
         shown = f' ("{tidy(cell)[:40]}")' if has_text and tidy(cell) not in ("", "nan") else ""
         warnings.append(
             f"In {found.rows.sum():,} of {len(x):,} rows, such as row {table.frame.index[first]}{shown}, "

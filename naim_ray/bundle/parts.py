@@ -43,8 +43,12 @@ def with_base(parts: pd.DataFrame, effects: np.ndarray) -> pd.DataFrame:
 
 
 def leading_words(model: Model, name: str, cells: Sequence[object], output: int) -> list[WordEffect]:
-    """Of the words in several rows, those that raise a text's effect most and those that lower it most."""
-    return _leading(word_parts(model, name, cells[:: 1 + len(cells) // _MOST_ROWS], output))
+    """Of the vocabulary's words, those that raise a text's effect most and those that lower it most."""
+    vocabulary = model.schema.block(name).vocabulary
+    assert vocabulary is not None
+    parts = word_parts(model, name, cells[:: 1 + len(cells) // _MOST_ROWS], output)
+    # A word outside the vocabulary has an effect through its pieces, but may be one person's name or number.
+    return _leading(parts[parts["part"].isin(vocabulary.words)])
 
 
 def leading_words_by_level(
@@ -57,6 +61,7 @@ def leading_words_by_level(
     for level in pd.Series(values[values >= 0]).astype(int).value_counts().index[:_MOST_LEVELS]:
         own = [cells[row] for row in np.flatnonzero(values == level)[:_MOST_ROWS]]
         found = vocabulary.word_parts(own, pair.of_level(level, width)[:, output])
+        found = found[found["word"].isin(vocabulary.words)]
         parts.append(found.assign(part=[f"{word}, in {levels[level]}" for word in found["word"]]))
     return _leading(pd.concat(parts))
 

@@ -1,4 +1,4 @@
-"""A sample of the training codes: it tells when a code has left the data, and which photos are nearest."""
+"""A sample of the training codes and photos. It belongs to a model's examples, and is never stored in the model."""
 
 import io
 from collections.abc import Callable
@@ -23,6 +23,12 @@ _BLOCK = 2048
 _ONE_IN = 20  # of the photos is a candidate for a match
 _SAME_PHOTO = 1e-3
 """In radii. Two machines' codes of one photo lie far nearer than this, and two photos' codes farther."""
+
+
+def one_for_each_group(codes: Dense, groups: np.ndarray, seed: int) -> np.ndarray:
+    """Return one row that has a code from each group, in random order."""
+    usable = stream(seed, "reference").permutation(np.flatnonzero(present(codes)))
+    return np.asarray(usable[np.sort(np.unique(groups[usable], return_index=True)[1])])
 
 
 class _Neighbours:
@@ -53,12 +59,15 @@ class Reference:
     @staticmethod
     def choose(codes: Dense, groups: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
         """The rows to keep, at most one for each group, and their radius."""
-        usable = stream(seed, "reference").permutation(np.flatnonzero(present(codes)))
-        rows = usable[np.sort(np.unique(groups[usable], return_index=True)[1])]
+        rows = one_for_each_group(codes, groups, seed)
         kept = min(MOST_CODES, max(1, len(rows) * 4 // 5))
         others = rows[kept : kept + MOST_CODES]
         distances = _Neighbours(codes[rows[:kept]])(codes[others]) if len(others) else [0.0]
         return rows[:kept], float(np.quantile(distances, COVERED))
+
+    @property
+    def count(self) -> int:
+        return len(self.codes)
 
     @cached_property
     def _nearest(self) -> _Neighbours:

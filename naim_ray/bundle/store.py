@@ -1,4 +1,4 @@
-"""The model's folder: a manifest, safetensors weights and the autoencoder. It holds no pickle."""
+"""The model's folder: a manifest, safetensors weights and the autoencoder. It holds no pickle and no training data."""
 
 import tempfile
 from dataclasses import asdict
@@ -7,9 +7,10 @@ from importlib.metadata import version
 import numpy as np
 
 from naim_ray.additive.model import AdditiveModel
+from naim_ray.bundle import examples as private
+from naim_ray.bundle.code_summary import CodeSummary
 from naim_ray.bundle.eraser import Eraser
 from naim_ray.bundle.model import Model
-from naim_ray.bundle.reference import Reference
 from naim_ray.bundle.traits import Traits
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.schema import Schema
@@ -19,52 +20,55 @@ from naim_ray.io.arrays import read_arrays, write_arrays
 from naim_ray.io.ownership.destination import WHOLE_FOLDER, Destination, replace_sealed, standing_for
 from naim_ray.io.ownership.ledger import LEDGER
 
-KIND, VERSION = "model", 2
+KIND, VERSION = "model", 3
+"""Up to version 2, the folder held the examples too, and no summaries."""
 _TRAITS = "traits.json"
 
 
-def check_destination(folder: storage.PathLike) -> None:
-    """A model may replace a model, and nothing else."""
+def _check_destination(folder: storage.PathLike, kind: str, newest: int, what: str) -> None:
     try:
         Destination(storage.real(folder), [WHOLE_FOLDER]).check()
         sealed = manifest.is_sealed(folder)
     except InputError as error:
-        raise InputError(f"{folder} holds something other than a model. {error}") from None
+        raise InputError(f"{folder} holds something other than {what}. {error}") from None
     if sealed:
-        manifest.read_manifest(folder, KIND, VERSION, verify=False)
+        manifest.read_manifest(folder, kind, newest, verify=False)
     elif storage.children(folder) and not storage.exists(storage.join(folder, LEDGER)):
-        raise InputError(f"{folder} holds something other than a model. Choose a new or empty folder.")
+        raise InputError(f"{folder} holds something other than {what}. Choose a new or empty folder.")
 
 
-def _reference_files(schema: Schema) -> dict[str, str]:
-    photos = (block.name for block in schema.blocks if block.is_photo)
-    return {name: f"reference-{index}" if index else "reference" for index, name in enumerate(photos)}
+def check_destination(folder: storage.PathLike) -> None:
+    """A model may replace a model, and nothing else."""
+    _check_destination(folder, KIND, VERSION, "a model")
+
+
+def check_examples_destination(folder: storage.PathLike) -> None:
+    _check_destination(folder, private.KIND, private.VERSION, "a model's examples")
 
 
 def write(model: Model, folder: str) -> None:
-    """Write the model into a new folder, and give it its id."""
-    state, arrays = model.additive.to_state()
+    """Write the model without its examples into a new folder, and give it its id."""
+    public = model.without_examples()
+    state, arrays = public.additive.to_state()
     write_arrays(storage.join(folder, "additive.safetensors"), arrays)
-    for name, file in _reference_files(model.schema).items():
-        if name in model.references:
-            write_arrays(storage.join(folder, f"{file}.safetensors"), model.references[name].to_arrays())
-    if model.eraser:
-        write_arrays(storage.join(folder, "eraser.safetensors"), asdict(model.eraser))
-    if model.training_rows is not None:
-        write_arrays(storage.join(folder, "rows.safetensors"), {"hashes": model.training_rows})
-    if model.traits:
-        storage.write_json(storage.join(folder, _TRAITS), model.traits.findings)
-        write_arrays(storage.join(folder, "traits.safetensors"), model.traits.to_arrays())
-    if model.autoencoder:
-        manifest.copy_sealed(model.autoencoder_folder(), storage.join(folder, "autoencoder"))
+    for index, block in enumerate(public.schema.blocks):
+        if summary := public.summaries.get(block.name):
+            write_arrays(storage.join(folder, f"summary-{index}.safetensors"), summary.to_arrays())
+    if public.eraser:
+        write_arrays(storage.join(folder, "eraser.safetensors"), asdict(public.eraser))
+    if public.traits:
+        storage.write_json(storage.join(folder, _TRAITS), public.traits.findings)
+        write_arrays(storage.join(folder, "traits.safetensors"), public.traits.to_arrays())
+    if public.autoencoder:
+        manifest.copy_sealed(public.autoencoder_folder(), storage.join(folder, "autoencoder"))
     content = {
-        "schema": model.schema.model_dump(mode="json"),
-        "data": model.data.model_dump(mode="json", exclude_defaults=True),
+        "schema": public.schema.model_dump(mode="json"),
+        "data": public.data.model_dump(mode="json", exclude_defaults=True),
         "additive": state,
     }
     weights = {name: storage.checksum(storage.join(folder, name)) for name in storage.list_files(folder)}
     model.id = storage.fingerprint(content, weights)[:12]
-    stamp = {"id": model.id, "naim_ray": version("naim-ray"), "about": model.about}
+    stamp = {"id": model.id, "naim_ray": version("naim-ray"), "about": public.about}
     manifest.seal(folder, KIND, VERSION, stamp | content)
 
 
@@ -76,13 +80,29 @@ def id_of(model: Model) -> str:
     return model.id
 
 
-def save(model: Model, folder: storage.PathLike) -> None:
-    """Write the model beside its place first, so that a failure leaves the former model whole."""
+def save(model: Model, folder: storage.PathLike, examples: storage.PathLike | bool = False) -> None:
+    """Write the model beside its place first, so that a failure leaves the former model whole.
+
+    Its examples are written only if `examples` is true, which puts them beside the model, or names their folder.
+    """
     check_destination(folder)
-    target = storage.real(folder)
-    with storage.scratch(storage.parent(target)) as scratch:
-        write(model, staged := storage.join(scratch, "model"))
-        replace_sealed(staged, target)
+    places = [(write, storage.real(folder))]
+    if examples:
+        if not model.has_examples:
+            raise InputError(
+                "This model has no examples to save. Load it with its examples, or fit it again."
+            )
+        place = storage.real(private.beside(storage.absolute(folder)) if examples is True else examples)
+        if storage.is_inside(place, places[0][1]) or storage.is_inside(places[0][1], place):
+            raise InputError(
+                "The examples need a folder apart from the model's, so that it can be handed on."
+            )
+        check_examples_destination(place)
+        places.append((private.write, place))
+    for write_to, target in places:
+        with storage.scratch(storage.parent(target)) as scratch:
+            write_to(model, staged := storage.join(scratch, "staged"))
+            replace_sealed(staged, target)
     model.folder = storage.absolute(folder)
 
 
@@ -92,8 +112,11 @@ def find(folder: storage.PathLike) -> str:
     return next(filter(manifest.is_sealed, map(standing_for, (own, storage.join(own, "model")))), own)
 
 
-def load(folder: storage.PathLike) -> Model:
-    """Open a model. A damaged, half-written or newer one is refused, naming the file."""
+def load(folder: storage.PathLike, examples: storage.PathLike | bool = True) -> Model:
+    """Open a model. A damaged, half-written or newer one is refused, naming the file.
+
+    `examples` names the folder of its examples. By default they are read if they lie beside the model.
+    """
     found = find(folder)
     record = manifest.read_manifest(found, KIND, VERSION)
 
@@ -109,18 +132,24 @@ def load(folder: storage.PathLike) -> Model:
     if not whole:
         raise InputError(f"The model in {folder} is damaged: {manifest.MANIFEST} was changed after saving.")
     schema, eraser = Schema.parse(record["schema"]), part("eraser")
-    stored = {name: part(file) for name, file in _reference_files(schema).items()}
+    summaries = {block.name: part(f"summary-{index}") for index, block in enumerate(schema.blocks)}
     findings = storage.read_json(storage.join(found, _TRAITS)) if _TRAITS in record["checksums"] else None
-    return Model(
+    model = Model(
         schema=schema,
         additive=AdditiveModel.from_state(record["additive"], part("additive") or {}),
         data=DataConfig.parse(record["data"]),
         autoencoder=storage.join(found, "autoencoder") if schema.image else None,
-        references={name: Reference.from_arrays(arrays) for name, arrays in stored.items() if arrays},
+        summaries={name: CodeSummary.from_arrays(arrays) for name, arrays in summaries.items() if arrays},
         eraser=Eraser(**eraser) if eraser else None,
-        training_rows=(part("rows") or {}).get("hashes"),
         traits=findings and Traits.from_arrays(findings, part("traits") or {}),
         about=record.get("about", {}),
         id=record["id"],
         folder=found,
     )
+    if record["format_version"] < 3:
+        private.read_samples(model, found, record["checksums"])
+    if examples is True:
+        private.read_if_beside(model)
+    elif examples:
+        private.read(model, storage.absolute(examples))
+    return model if examples else model.without_examples()

@@ -1,5 +1,6 @@
 """A model's traits: a few scores of each photo's code, among which its effect is split."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NotRequired, TypedDict
@@ -124,6 +125,23 @@ class Traits:
     def names(self, term: str) -> list[str]:
         return [record["name"] for record in self.findings["traits"] if record["term"] == term]
 
+    def without_examples(self) -> "Traits":
+        """The traits without their example photos and those photos' file names."""
+        return self.with_examples([([], [])] * len(self.findings["traits"]), [])
+
+    @property
+    def file_names(self) -> list[tuple[list[str], list[str]]]:
+        """For each record, the names of its examples and of its counter-examples."""
+        return [(record["examples"], record["counter_examples"]) for record in self.findings["traits"]]
+
+    def with_examples(
+        self, file_names: Sequence[tuple[list[str], list[str]]], pictures: list[TraitPictures]
+    ) -> "Traits":
+        records = [record.copy() for record in self.findings["traits"]]
+        for record, names in zip(records, file_names, strict=True):
+            record["examples"], record["counter_examples"] = names
+        return replace(self, findings=self.findings | {"traits": records}, pictures=pictures)
+
     def renamed(self, names: Mapping[str, str]) -> "Traits":
         """A name that several photo columns share is replaced in all, unless it is given as `column:name`."""
         records = [record.copy() for record in self.findings["traits"]]
@@ -139,14 +157,12 @@ class Traits:
         return replace(self, findings=self.findings | {"traits": records})
 
     def to_arrays(self) -> dict[str, np.ndarray]:
+        """All but the pictures, which are stored with the model's examples."""
         arrays: dict[str, np.ndarray] = {}
         for index, term in enumerate(_terms_of(self.findings)):
             own = self.terms[term]
             parts = {**vars(own.readout), "means": own.means, "slopes": own.slopes}
             arrays |= {f"{index}.{name}": np.ascontiguousarray(values) for name, values in parts.items()}
-        for index, each in enumerate(self.pictures):
-            for kind in ("present", "absent", "rising"):
-                arrays[f"{kind}.{index}"], arrays[f"{kind}.{index}.ends"] = pack_files(each[kind])
         return arrays
 
     @classmethod
@@ -155,17 +171,28 @@ class Traits:
             readout = Readout(arrays[f"{at}.weights"], arrays[f"{at}.two_valued"])
             return TermTraits(readout, arrays[f"{at}.means"], arrays[f"{at}.slopes"])
 
-        def files(name: str) -> list[bytes]:
-            return unpack_files(arrays[name], arrays[f"{name}.ends"])
+        terms = {name: term(at) for at, name in enumerate(_terms_of(findings))}
+        return cls(findings, terms, unpack_pictures(arrays))  # a model of format 2 holds the pictures too
 
-        pictures = [
-            TraitPictures(
-                present=files(f"present.{at}"), absent=files(f"absent.{at}"), rising=files(f"rising.{at}")
-            )
-            for at in range(len(findings["traits"]))
-            if f"present.{at}" in arrays
-        ]
-        return cls(findings, {name: term(at) for at, name in enumerate(_terms_of(findings))}, pictures)
+
+def pack_pictures(pictures: Sequence[TraitPictures]) -> dict[str, np.ndarray]:
+    arrays = {}
+    for index, each in enumerate(pictures):
+        for kind in ("present", "absent", "rising"):
+            arrays[f"{kind}.{index}"], arrays[f"{kind}.{index}.ends"] = pack_files(each[kind])
+    return arrays
+
+
+def unpack_pictures(arrays: Mapping[str, np.ndarray]) -> list[TraitPictures]:
+    def files(name: str) -> list[bytes]:
+        return unpack_files(arrays[name], arrays[f"{name}.ends"])
+
+    return [
+        TraitPictures(
+            present=files(f"present.{at}"), absent=files(f"absent.{at}"), rising=files(f"rising.{at}")
+        )
+        for at in itertools.takewhile(lambda at: f"present.{at}" in arrays, itertools.count())
+    ]
 
 
 def _terms_of(findings: TraitFindings) -> list[str]:

@@ -15,7 +15,7 @@ from naim_ray.cli.outputs import (
     results,
     run_folder,
 )
-from naim_ray.cli.train import write_records
+from naim_ray.cli.publishing import publish_model
 from naim_ray.config import Config
 from naim_ray.distributed.executor import RayExecutor
 from naim_ray.export.files import FILES, names_a_file, write_export
@@ -36,11 +36,10 @@ def edit(args: Namespace, config: Config) -> None:
     refuse_own_folder(model, config)
     out = model_results(args, config, [REPORT, *[TRAITS] * bool(model.traits)])
     dataset = with_outcomes(model, table_of(config, model.reading(config.data))) if config.run.table else None
-    with run_folder(config, out) as cluster, out.staged() as staged:
+    with run_folder(config, out) as cluster:
         model = edit_model(model, change, args.reason, dataset, RayExecutor(cluster))
-        store.write(model, storage.join(staged, MODEL))
-        write_records(staged, model)
-        write_report(storage.join(staged, REPORT), model, config.report)
+        with publish_model(out, model).staged() as staged:
+            write_report(storage.join(staged, REPORT), model, config.report)
     print(f"{edit_summary(model)}\nModel: {out.path(MODEL)}\nReport: {out.path(REPORT)}")
 
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from naim_ray.audit.directions import Directions
 from naim_ray.bundle import store
-from naim_ray.bundle.membership import trained_on
+from naim_ray.bundle.membership import trained_on, unchecked
 from naim_ray.bundle.model import Model
 from naim_ray.cli.inputs import table_of
 from naim_ray.cli.outputs import METRICS, REPORT, refuse_own_folder, results, run_folder
@@ -87,6 +87,9 @@ def _compared(
     if seen := trained_on(other, dataset.table, rows):
         found.metrics["warnings"].append(warning := f"Model {other.id}: {seen}")
         say(warning)
+    for note in () if seen else unchecked(other):
+        found.metrics["notes"].append(f"Model {other.id}: {note}")
+        say(found.metrics["notes"][-1])
     response = other.additive.response(other.link(rows.x, rows.codes, rows.offset))
     return comparing.compare(found, f"model {other.id}", response, other)
 

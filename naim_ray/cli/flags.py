@@ -252,6 +252,11 @@ def _changing_commands(add: Add) -> None:
     export = _model(add("export", "edit:export", "Write the whole model as ONNX, and its terms as a table."))
     _out(export, "a folder for both, or one .onnx, .csv or .parquet file", "DIR_OR_FILE")
 
+    share = _model(add("share", "share:share", "Write a model and a report that hold no training data."))
+    _table(share, "for an older model with text: its training table, in which to count each word's groups")
+    _setting(share, "--group", "data.group", "COL", "that table's column of groups (default: the model's)")
+    _out(share)
+
 
 def _method_flags(parser: Parser) -> None:
     _setting(parser, "--method", "audit.method", "NAME", "calibrated (default) or paper")

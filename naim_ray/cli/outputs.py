@@ -15,7 +15,7 @@ from naim_ray.io.lease import BusyError, exclusive
 from naim_ray.io.ownership.destination import Destination, check_place
 from naim_ray.io.ownership.stages import RAY, WORK, remove_stages, stages
 
-REPORT, METRICS, MODEL, LOG = "report.html", "metrics.json", "model", "ray.log"
+REPORT, METRICS, MODEL, EXAMPLES, LOG = "report.html", "metrics.json", "model", "examples", "ray.log"
 TRIALS, UNUSABLE, ROWS, TRAITS = "trials.csv", "unusable_images.csv", "rows.parquet", "traits.json"
 _WHILE_RUNNING = (".lock", LOG, f"{WORK}/{RAY}/")
 _ABOUT_A_MODEL = (METRICS, ROWS, TRAITS, TRIALS, UNUSABLE, "remedy.json", "recovery.json")
@@ -92,9 +92,10 @@ def results(
 def model_results(args: Namespace, config: Config, writes: Sequence[str]) -> Destination:
     """The folder for a model and these files. What was written about an earlier model goes."""
     out = results(args, config, writes, _ABOUT_A_MODEL, "training run")
-    if storage.is_link(out.path(MODEL)):
-        raise InputError(f"{out.path(MODEL)} is a link, which naim-ray did not make. Choose another folder.")
+    for folder in filter(storage.is_link, map(out.path, (MODEL, EXAMPLES))):
+        raise InputError(f"{folder} is a link, which naim-ray did not make. Choose another folder.")
     store.check_destination(out.path(MODEL))
+    store.check_examples_destination(out.path(EXAMPLES))
     return out
 
 

@@ -23,8 +23,8 @@ def serve(args: Namespace, config: Config) -> None:
 
 
 def roll(args: Namespace, config: Config) -> None:
-    directions = args.directions and storage.absolute(args.directions)
-    _switch(args, config, lambda client: client.roll(storage.absolute(args.model), directions))
+    directions, examples = (path and storage.absolute(path) for path in (args.directions, args.examples))
+    _switch(args, config, lambda client: client.roll(storage.absolute(args.model), directions, examples))
 
 
 def rollback(args: Namespace, config: Config) -> None:

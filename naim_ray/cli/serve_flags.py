@@ -13,6 +13,11 @@ def add_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
             "FILE",
             "attribute directions, for manipulation and audits (default: the run folder's)",
         ),
+        (
+            "examples",
+            "DIR",
+            "show these training photos to every caller (default: the run's, on loopback only)",
+        ),
         ("port", "P", "default: 8000"),
         ("host", "ADDRESS", "default: 127.0.0.1; any other needs a token in NAIM_TOKEN"),
         ("state", "DIR", "where models, jobs and audits are kept (default: runs/service-<port>)"),
@@ -26,6 +31,7 @@ def add_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     roll.add_argument(
         "--directions", metavar="FILE", help="default: the run folder's, else those served, if they fit"
     )
+    roll.add_argument("--examples", metavar="DIR", help="default: the run's, if the service shows examples")
     rollback = add("rollback", "serve:rollback", "Have a running service go back to its previous model.")
     for command in (roll, rollback):
         command.add_argument("--url", help="the service (default: http://127.0.0.1:8000, or serve.port)")

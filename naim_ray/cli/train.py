@@ -8,15 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from naim_ray.bundle import store
-from naim_ray.bundle.model import Model
 from naim_ray.cli.inputs import table_of, tell
 from naim_ray.cli.outputs import (
-    METRICS,
     MODEL,
     REPORT,
     ROWS,
-    TRAITS,
     TRIALS,
     UNUSABLE,
     check_run_folder,
@@ -24,6 +20,7 @@ from naim_ray.cli.outputs import (
     run_folder,
     training_results,
 )
+from naim_ray.cli.publishing import publish_model
 from naim_ray.config import Config
 from naim_ray.data.tables.table import Table
 from naim_ray.data.tables.text import find_name
@@ -35,13 +32,12 @@ from naim_ray.distributed.executor import RayExecutor
 from naim_ray.distributed.resuming import record_shuffle, shuffle_for
 from naim_ray.errors import InputError
 from naim_ray.evaluation import checkup
-from naim_ray.evaluation.scoring import write_metrics
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import Destination
 from naim_ray.io.ownership.stages import WORK
 from naim_ray.progress import Meter
 from naim_ray.report import model_sections, trait_words
-from naim_ray.report.model_report import write_report, write_traits
+from naim_ray.report.model_report import write_report
 from naim_ray.report.page import Section
 from naim_ray.workflows.tested import held_out_rows
 from naim_ray.workflows.train import Plan, Trained
@@ -53,7 +49,7 @@ def plan_of(config: Config, table: Table, search: bool = False) -> Plan:
     dataset, additive = prepare(table, config.additive)
     if config.report.rows:
         raise InputError(
-            "Setting report.rows is for `naim explain --table`; a training report shows test rows."
+            "Setting report.rows is for `naim explain --table`. A training report shows no single rows."
         )
     if config.report.output and additive.family == "multiclass":
         find_name(config.report.output, dataset.schema.classes, "The target", "class")
@@ -80,26 +76,22 @@ def run_plan(out: Destination, plan: Plan, cluster: Cluster) -> Trained:
 
 @contextlib.contextmanager
 def published(out: Destination, trained: Trained, cluster: Cluster, table: Table) -> Iterator[str]:
-    """The folder for a model's other results. All replace the old ones as the block ends."""
+    """Publish the model and its records. Yield the folder for its report, which is published as the block ends."""
     assert trained.held_out is not None
-    with out.staged() as staged:
-        store.write(trained.model, storage.join(staged, MODEL))
-        by_row = trained.held_out.by_row(trained.model, trained.split_data, table.frame.index)
-        write_table(storage.join(staged, ROWS), [by_row])
-        yield staged
+    tables = {
+        ROWS: trained.held_out.by_row(trained.model, trained.split_data, table.frame.index),
+        TRIALS: trained.trials,
+        UNUSABLE: trained.split_data.unusable_images,
+    }
+    rest = publish_model(out, trained.model, tables)
     record_shuffle(cluster.work)
     print(model_sections.training_summary(trained.model))
     if trained.model.traits:
         print(trait_words.summary(trained.model, trained.model.traits.findings))
-    print(f"Model: {out.path(MODEL)}\nReport: {out.path(REPORT)}")
-
-
-def write_records(folder: str, model: Model) -> None:
-    if metrics := model.about.get("metrics"):
-        warnings = model.about.get("warnings", [])
-        write_metrics(storage.join(folder, METRICS), model, {**metrics, "warnings": warnings})
-    if model.traits:
-        write_traits(storage.join(folder, TRAITS), model)
+    print(f"Model: {out.path(MODEL)}", flush=True)
+    with rest.staged() as staged:
+        yield staged
+    print(f"Report: {out.path(REPORT)}")
 
 
 def write_results(
@@ -112,12 +104,8 @@ def write_results(
 ) -> None:
     model, shown = trained.model, held_out_rows(trained, config.report.output)
     late = list(late)
-    for name, frame in ((TRIALS, trained.trials), (UNUSABLE, trained.split_data.unusable_images)):
-        if frame is not None:
-            write_table(storage.join(folder, name), [frame])
     if trained.trials is not None:
         late.append(model_sections.tuning(trained.trials, list(config.tune.space)))
-    write_records(folder, model)
     write_report(
         storage.join(folder, REPORT),
         model,

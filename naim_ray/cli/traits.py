@@ -7,7 +7,8 @@ from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.cli.inputs import same_fit, table_of
 from naim_ray.cli.outputs import METRICS, MODEL, REPORT, TRAITS, model_results, refuse_own_folder, run_folder
-from naim_ray.cli.train import plan_of, write_records
+from naim_ray.cli.publishing import publish_model
+from naim_ray.cli.train import plan_of
 from naim_ray.config import Config
 from naim_ray.distributed.executor import RayExecutor
 from naim_ray.errors import InputError
@@ -43,10 +44,9 @@ def traits(args: Namespace, config: Config) -> None:
             raise InputError("The settings traits.alone and traits.enabled are for `naim train`.")
         refit = same_fit(model, config)
         plan = replace(plan_of(refit, table_of(refit)), shuffle=shuffle_of(model))
-    with run_folder(config, out) as cluster, out.staged() as staged:
+    with run_folder(config, out) as cluster:
         model = add_traits(model, plan, RayExecutor(cluster)) if plan else model
-        store.write(model, storage.join(staged, MODEL))
-        write_records(staged, model)
-        write_report(storage.join(staged, REPORT), model, config.report)
+        with publish_model(out, model).staged() as staged:
+            write_report(storage.join(staged, REPORT), model, config.report)
     print(trait_words.summary(model, model.known_traits().findings))
     print(f"Model: {out.path(MODEL)}\nReport: {out.path(REPORT)}")

@@ -1,4 +1,8 @@
-"""The search on Ray Tune: its random search over the space, ASHA to stop trials that trail, and its restore."""
+"""The search on Ray Tune: its random search over the space, and ASHA to stop trials that trail.
+
+Tune's own state is pickled, and whoever can write to the work folder could make a restore run their code. So that state
+is never read. Every start is a new search with the same seed, in which a finished trial replays its stored losses.
+"""
 
 import contextlib
 import io
@@ -14,7 +18,7 @@ from naim_ray.distributed.tracking import Loss
 from naim_ray.distributed.trials import METRIC, Trials, trial
 from naim_ray.fitting.stored import Fit
 from naim_ray.io import manifest, storage
-from naim_ray.progress import Meter, say
+from naim_ray.progress import Meter
 from naim_ray.release import release
 from naim_ray.workflows.config import Range, TuneConfig
 from naim_ray.workflows.search import first_point, is_by_index
@@ -22,7 +26,7 @@ from naim_ray.workflows.search import first_point, is_by_index
 _KIND, _VERSION = "search", 1
 _MOST_STAGES = 2**20
 _WATCHERS: ContextVar[tuple[Meter, Cluster, int]] = ContextVar("who hears of the trials")
-"""Tune stores its callbacks and restores those, so they can hold nothing of this process."""
+"""Tune pickles its callbacks, so they can hold nothing of this process."""
 
 
 def _number(tunes_trial: Any) -> int:
@@ -40,7 +44,7 @@ def _space(trials: Trials) -> dict[str, Any]:
     return {name: domain(name, axis) for name, axis in trials.config.space.items()}
 
 
-def _new_tuner(trainable: Any, trials: Trials, state: str) -> Any:
+def _tuner(trials: Trials, state: str) -> Any:
     from ray import tune
     from ray.tune.schedulers import ASHAScheduler
     from ray.tune.search import BasicVariantGenerator
@@ -59,7 +63,7 @@ def _new_tuner(trainable: Any, trials: Trials, state: str) -> Any:
     grace = max(1, trials.fit.config.paper.epochs // 5) if trials.fit.config.preset == "paper" else 1
     halving = ASHAScheduler(max_t=_MOST_STAGES, grace_period=grace, reduction_factor=2)
     return tune.Tuner(
-        trainable,
+        tune.with_parameters(trial, trials=trials),
         param_space=_space(trials),
         tune_config=tune.TuneConfig(
             metric=METRIC,
@@ -86,22 +90,6 @@ def _hear(tunes_trials: list[Any], *losses: Loss) -> None:
     meter(sum(each.status == "TERMINATED" for each in tunes_trials), total, "")
 
 
-def _tuner(trials: Trials, state: str) -> Any:
-    """The one whose `state` is stored, or else a new one."""
-    from ray import tune
-
-    trainable, (system, inner) = tune.with_parameters(trial, trials=trials), storage.resolve(state)
-    if tune.Tuner.can_restore(inner, system):
-        try:
-            return tune.Tuner.restore(inner, trainable, resume_errored=True, storage_filesystem=system)
-        except Exception as error:  # a kill or a full disk can cut any of its files short
-            say(
-                f"Ray Tune cannot restore its state ({error!r}). The search goes on from its finished trials."
-            )
-    storage.remove(state)
-    return _new_tuner(trainable, trials, state)
-
-
 def _run(trials: Trials, state: str, cluster: Cluster) -> list[dict[str, Any]]:
     """Each trial's point, and its losses."""
     cluster.connect()
@@ -109,6 +97,7 @@ def _run(trials: Trials, state: str, cluster: Cluster) -> list[dict[str, Any]]:
     meter(0, total, "")
     # Tune's own retries pass over a trial whose worker dies while it is being handed that trial.
     for retries in range(cluster.config.max_failures, -1, -1):
+        storage.remove(state)
         with contextlib.redirect_stdout(io.StringIO()):  # Tune prints its errors even when told to be quiet
             results = _tuner(trials, state).fit()
         for error in results.errors:

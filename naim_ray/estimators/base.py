@@ -260,14 +260,19 @@ class Base(BaseEstimator):
         inputs = self._inputs(X, offset)
         return self.model_.additive.response(self.model_.link(*inputs))
 
-    def save(self, folder: storage.PathLike) -> None:
-        """Write a model folder, which `load` and every `naim` command can read."""
+    def save(self, folder: storage.PathLike, *, examples: storage.PathLike | bool = False) -> None:
+        """Write a model folder, which `load` and every `naim` command can read. It holds no training data.
+
+        `examples=True` also writes the training photos, codes and hashes that explanations and checks use. They go
+        beside the model, to `FOLDER-examples`, or to `examples` if the folder is named `model`. A path names
+        another place for them.
+        """
         check_is_fitted(self)
         self.model_.about["inputs"] = {
             "count": self.n_features_in_,
             "names": self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None,
         }
-        store.save(self.model_, folder)
+        store.save(self.model_, folder, examples)
 
 
 def _group_keys(groups: Any) -> np.ndarray:

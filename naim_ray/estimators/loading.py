@@ -12,9 +12,15 @@ from naim_ray.estimators.regressor import NAIMRegressor
 from naim_ray.io import storage
 
 
-def load(folder: storage.PathLike) -> NAIMRegressor | NAIMClassifier:
-    """The fitted estimator of a model folder, from `save` or from `naim train`."""
-    model = store.load(folder)
+def load(
+    folder: storage.PathLike, *, examples: storage.PathLike | bool = True
+) -> NAIMRegressor | NAIMClassifier:
+    """The fitted estimator of a model folder, from `save` or from `naim train`.
+
+    It has the model's examples if they lie beside the model. `examples` names another folder for them, and
+    `examples=False` leaves them out.
+    """
+    model = store.load(folder, examples)
     model.detach()
     schema, settings = model.schema, model.additive.config.model_dump()
     kind = NAIMClassifier if schema.classes else NAIMRegressor
@@ -22,7 +28,9 @@ def load(folder: storage.PathLike) -> NAIMRegressor | NAIMClassifier:
         del settings["quantile"]
     own = {name: settings.pop(name) for name in kind._get_param_names() if name in settings}
     roles = model.reading().model_dump(mode="json")
-    own |= {name: roles[name] or None for name in ("text", "codes")}
+    # A refit finds a column of tags by itself, and would read it as words if it were named as a text.
+    texts = [block.column for block in schema.blocks if block.vocabulary and not block.vocabulary.separator]
+    own |= {"text": texts or None, "codes": roles["codes"] or None}
     estimator = kind(roles["image"], random_state=settings.pop("seed"), additive=settings, **own)
     estimator.set_params(
         autoencoder=model.autoencoder or estimator.autoencoder, data=SavedSettings.of(model.data) or None

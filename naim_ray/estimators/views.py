@@ -54,7 +54,10 @@ class Views(Effects):
     def report(
         self, path: storage.PathLike | None = None, X: Any = None, *, output: Any = None, photos: bool = True
     ) -> "Page":
-        """The model's whole report, written to `path` if there is one. With `X` it shows some of those rows too."""
+        """The model's whole report, written to `path` if there is one. With `X` it shows some of those rows too.
+
+        It shows the model's example photos, unless `photos` is false.
+        """
         from naim_ray.workflows.explain import explain, sample_of
 
         model, config = self._model, ReportConfig(photos=photos, output=self._output(output))

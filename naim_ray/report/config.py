@@ -6,8 +6,12 @@ from naim_ray.settings import Settings
 
 
 class ReportConfig(Settings):
-    photos: bool = Field(True, description="Show real and decoded images. Turn off for privacy.")
+    photos: bool = Field(
+        True,
+        description="Show real and decoded images. Without them, training keeps no photo in `examples` either.",
+    )
     rows: tuple[int, ...] = Field(
-        (), description="The rows to break down. Default: a low, a middle, a high one."
+        (),
+        description="The rows to break down. Default: a low, a middle and a high one, but none of training.",
     )
     output: str | None = Field(None, description="The class that single curves show, for a multiclass model.")

@@ -13,12 +13,16 @@ from naim_ray.report import block_sections, model_sections, row_sections, trait_
 from naim_ray.report.config import ReportConfig
 from naim_ray.report.error_figures import error_figures
 from naim_ray.report.one_row import single_rows
-from naim_ray.report.page import Page, Section, warnings_section
+from naim_ray.report.page import Page, Section, text, warnings_section
 from naim_ray.report.quality_sections import diagnostics, subgroup_sections
 from naim_ray.report.row_sections import ReportRows
 from naim_ray.report.term_sections import term_sections
 
 _KIND, _VERSION = "effects", 1
+_SHOWS_PHOTOS = (
+    "This report shows example photos from your data, so treat it as you treat that data. To hand on a model and "
+    "a report that hold none, run `naim share`."
+)
 
 
 def write_effects(path: str, model: Model) -> None:
@@ -38,6 +42,7 @@ def model_page(
     shown: ReportRows | None = None,
     *,
     are_test_rows: bool = False,
+    show_rows: bool = False,
     early: Sequence[Section] = (),
     late: Sequence[Section] = (),
     truth: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
@@ -45,6 +50,7 @@ def model_page(
 ) -> Page:
     """`early` sections follow the headline; `late` ones come before the notes on the data.
 
+    Only with `show_rows` does it print the values and texts of single rows.
     `warnings` are about the rows that are shown, and stand at the top with those of the training.
     """
     effects, metrics = model.additive.describe(), model.about.get("metrics")
@@ -61,14 +67,26 @@ def model_page(
             sections.append(row_sections.image_effects(focused))
     only = model.output_index(config.output) if config.output else None
     sections += [*block_sections.words(model, only), *term_sections(model, effects, only, truth)]
-    if shown:
+    if shown and show_rows:
         sections.append(single_rows(shown, config.rows, only, config.photos))
         sections += block_sections.parts(shown, config.rows, config.photos)
     if metrics and (quality := metrics.get("quality")):
         errors = error_figures(shown) if shown and are_test_rows else []
         sections += [diagnostics(model, quality, errors), *subgroup_sections(model, quality)]
     sections += [*late, model_sections.data_notes(model)]
-    return Page(f"What drives {model.target}", f"Neural Additive Image Model {model.id}", sections)
+    has_photos = any("<img" in block for section in sections for block in section.blocks)
+    notice = _SHOWS_PHOTOS if has_photos else ""
+    return Page(f"What drives {model.target}", f"Neural Additive Image Model {model.id}", sections, notice)
+
+
+def write_placeholder(path: str, model: Model) -> None:
+    """A page without charts, which stands in for the report until that is drawn."""
+    words = (
+        "The model is saved, but its report has not been drawn. If the command has ended, run it again, or draw a "
+        "report into another folder with `naim explain`."
+    )
+    sections = [Section("No report yet", [text(words)])]
+    Page(f"What drives {model.target}", f"Neural Additive Image Model {model.id}", sections).save(path)
 
 
 def write_report(

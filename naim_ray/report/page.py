@@ -154,6 +154,8 @@ class Page:
     title: str
     subtitle: str
     sections: Sequence[Section]
+    notice: str = ""
+    """It stands above all sections."""
 
     def html(self) -> str:
         script = Markup(_TEMPLATES.get_template("report.js").render())

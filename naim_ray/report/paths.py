@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict
 
 import numpy as np
 
+from naim_ray.bundle.code_summary import CodeSummary
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.reference import Reference
 from naim_ray.data.images.decoding import resize
@@ -73,7 +74,7 @@ def within_data(
     ends: np.ndarray,
     own: float,
     steps: int,
-    reference: Reference,
+    reference: Reference | CodeSummary,
 ) -> np.ndarray:
     """[steps]: positions between the `ends`, one of them a photo's `own`, as far as the codes stay among real ones.
 
@@ -180,7 +181,7 @@ def trace(
     """The effect along a route. Without decoded `frames`, the model's nearest real `photos` stand in."""
     assert model.reference is not None
     kind: Literal["decoded", "nearest real photos", "none"] = "none" if frames is None else "decoded"
-    if frames is None and photos and model.reference.photos:
+    if frames is None and photos and isinstance(model.reference, Reference) and model.reference.photos:
         frames, kind = _real_frames(model.reference, route), "nearest real photos"
     again = shown = None
     if frames is not None:

@@ -1,7 +1,7 @@
 """Settings for the service."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
@@ -69,7 +69,7 @@ class DecoderConfig(Scaling):
 class Limits(Settings):
     body_bytes: int = Field(32_000_000, ge=1000, description="The largest request body.")
     rows: int = Field(256, ge=1, description="The most rows in one request.")
-    pixels: int = Field(50_000_000, ge=1, description="The largest image, unless the model's limit is lower.")
+    pixels: int = Field(64_000_000, ge=1, description="The largest image, unless the model's limit is lower.")
     steps: int = Field(32, ge=2, le=200, description="The most positions along one path.")
     queued_rows: int = Field(512, ge=1, description="Rows that one gateway holds before it refuses more.")
     queued_bytes: int = Field(256_000_000, ge=1000, description="Request bodies that one gateway holds.")
@@ -124,6 +124,12 @@ class ServeConfig(Settings):
     directions: str | None = Field(
         None, description="Attribute directions, for manipulation and audits. Default: the run folder's."
     )
+    examples: bool | str | None = Field(
+        None,
+        union_mode="left_to_right",
+        description="Show the model's training photos and their names to every caller: `true` for the examples "
+        "beside the model, or their folder. Default: only under `naim serve` on loopback.",
+    )
     host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs a token.")
     port: int = Field(8000, ge=1, le=65535, description="The port to listen on.")
     state: str | None = Field(
@@ -136,7 +142,7 @@ class ServeConfig(Settings):
     limits: Limits = Field(Limits(), description="What is refused.")
     report_photos: bool = Field(
         True,
-        description="Show training photos, and images in audits' reports. `report.photos=false` turns this off too.",
+        description="With `false`, or `report.photos=false`, show neither examples nor images in audits' reports.",
     )
     jobs_at_once: int = Field(
         2, ge=1, le=64, description="Jobs that run side by side, beside one scheduled audit."
@@ -146,6 +152,16 @@ class ServeConfig(Settings):
     )
     audit_retention_days: float | None = Field(None, gt=0, description="The same for the audit history.")
     schedules: tuple[Schedule, ...] = Field((), description="Audits that run on a schedule.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _asking_for_photos_asks_for_examples(cls, given: Any) -> Any:
+        is_asked = isinstance(given, dict) and given.get("report_photos") in (True, "true")
+        return {"examples": True} | given if is_asked else given
+
+    @property
+    def shows_examples(self) -> bool:
+        return bool(self.examples) and self.report_photos
 
     @model_validator(mode="after")
     def _distinct_schedules(self) -> Self:

@@ -46,6 +46,8 @@ def _listen(config: ServeConfig) -> socket.socket:
 
 def run_service(config: ServeConfig, ray_config: RayConfig) -> None:
     config = with_full_paths(config)
+    if config.examples is None:  # only the owner's own machine can reach loopback
+        config = config.replace(examples=is_loopback(config.host))
     log = Destination(str(config.state), ["ray.log"])
     log.check()
     with _listen(config) as listener:

@@ -104,6 +104,11 @@ class RollRequest(Settings):
     directions: Location | None = Field(
         None, description="Default: those in its run folder, else those served, if they fit the model."
     )
+    examples: Location | None = Field(
+        None,
+        description="The model's examples, for its checks. They are shown only if `serve.examples` allows it. "
+        "Default: with that setting, those beside the model.",
+    )
 
 
 class Rolled(BaseModel):
@@ -137,6 +142,9 @@ class ModelAnswer(BaseModel):
     directions: DirectionsName
     directions_note: DirectionsNote
     traits: list[str] = Field(description="The keys of a prediction's `traits`; none if it holds no traits.")
+    trait_slopes: dict[str, list[float]] = Field(
+        description="For each trait and output, how its part of the effect grows with its score."
+    )
     effects: dict[str, Any] = Field(description="Every term's table, band, data density and importance.")
     effect_units: list[str] = Field(description="What an effect measures, in words, for each output.")
     scale: dict[str, Any] = Field(

@@ -5,6 +5,7 @@ a replica that starts later nor take away the way back.
 
 releases.json        the releases, oldest first, of which the last is served; their notes, copies and rollouts
 models/<id>/         a model
+models/<id>-examples its examples, if the service was given them
 directions/<hash>    its attribute directions
 """
 
@@ -15,9 +16,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from naim_ray.audit.config import AuditConfig
+from naim_ray.bundle import examples as private
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.edits import PixelEdit
+from naim_ray.data.images.locate import is_within
 from naim_ray.data.tables.text import find_name
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 KIND, VERSION = "releases", 1
 KEPT = 5
 _ROLLOUTS_KEPT = 100
+_EXAMPLES = f"-{private.KIND}"
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,9 @@ def _places(releases: list[Release]) -> set[str]:
 
 
 class Releases:
-    def __init__(self, state: str) -> None:
-        self.state = state
+    def __init__(self, state: str, shows_examples: bool = False) -> None:
+        """Unless it `shows_examples`, its models have no training photo or file name that a route could send."""
+        self.state, self._shows_examples = state, shows_examples
         self._record = storage.join(state, "releases.json")
 
     def _stored(self) -> dict[str, Any]:
@@ -127,12 +132,15 @@ class Releases:
         schedules: tuple[Schedule, ...] = (),
         served: Release | None = None,
         roots: tuple[str, ...] | None = None,
+        examples: str | bool = False,
     ) -> Release:
         """Check a model, its directions and the schedules, and copy them in. Nothing that is served changes.
 
         Without `directions`, those in its run folder (if under `roots`) or those `served` are taken if they fit.
+        `examples` is the folder of the model's examples, or true for any that lie beside it (and under `roots`).
         """
-        model, name, note = store.load(folder), None, None
+        model, name, note = store.load(folder, examples=False), None, None
+        source = _examples_folder(model, examples, roots)
 
         def check(file: str) -> None:
             found = _read_directions(file)
@@ -153,7 +161,8 @@ class Releases:
         if directions:
             name = storage.checksum(directions)[:16] + posixpath.splitext(directions)[1]
         release, copy = Release(model.id, name, note), self.model_folder(model.id)
-        if new := {each for each in _places([release]) if not storage.exists(storage.join(self.state, each))}:
+        places = _places([release]) | ({f"models/{model.id}{_EXAMPLES}"} if source else set())
+        if new := {each for each in places if not storage.exists(storage.join(self.state, each))}:
             self._write(self.history(), self._copies() | new)
         # Both are named after their content, so whatever stands under those names is the same, or damaged.
         if directions and name:
@@ -162,6 +171,8 @@ class Releases:
             store.load(copy)
         except InputError:
             manifest.copy_sealed(str(model.folder), copy)
+        if source:
+            manifest.copy_sealed(source, copy + _EXAMPLES)
         return release
 
     def check_audit(self, release: Release, audit: AuditConfig) -> None:
@@ -177,7 +188,8 @@ class Releases:
     def unused(self, in_use: list[Release]) -> set[str]:
         """The service's own copies that neither the history, the latest rollout nor `in_use` names."""
         awaited = set(self._stored().get("awaited", ()))
-        return self._copies() - _places([*self.history(), *in_use]) - awaited
+        needed = _places([*self.history(), *in_use]) | awaited
+        return {each for each in self._copies() if each.removesuffix(_EXAMPLES) not in needed}
 
     def remove_unused(self, in_use: list[Release], inputs: list[str]) -> None:
         """Hold `lock` for this. A copy that has become one of the `inputs` is the user's from then on."""
@@ -204,7 +216,9 @@ class Releases:
         return storage.join(self.state, "directions", name)
 
     def model(self, release: Release) -> Model:
-        return _read_model(self.model_folder(release.model))
+        """A model that is rolled again may have been given its examples since it was last read."""
+        folder = self.model_folder(release.model)
+        return _read_model(folder, self._shows_examples, manifest.is_sealed(folder + _EXAMPLES))
 
     def directions(self, release: Release) -> "Directions":
         if release.directions is None:
@@ -214,6 +228,19 @@ class Releases:
     def note(self, release: Release) -> str | None:
         """A release that was stored without a note still says how to get directions."""
         return release.note or (None if release.directions else why_none(self.model(release)))
+
+
+def _examples_folder(model: Model, examples: str | bool, roots: tuple[str, ...] | None) -> str | None:
+    """The folder to copy the model's examples from. Damaged ones, and another model's, are refused."""
+    if examples is True:
+        usual = private.beside(str(model.folder))
+        files = [usual, *(storage.join(usual, name) for name in private.files(model))]
+        is_allowed = roots is None or all(is_within(each, roots) for each in files)
+        examples = (is_allowed and private.found_beside(model)) or False
+    if not examples:
+        return None
+    private.read(model, str(examples))
+    return str(examples)
 
 
 def _needs_directions(audit: AuditConfig) -> bool:
@@ -234,5 +261,11 @@ def _read_directions(path: str) -> "Directions":
     return Directions.load(path)
 
 
-_read_model = functools.lru_cache(maxsize=3)(store.load)
+@functools.lru_cache(maxsize=3)
+def _read_model(folder: str, shows_examples: bool, has_examples: bool) -> Model:
+    """`has_examples` is only a part of the cache's key."""
+    model = store.load(folder)
+    return model if shows_examples else model.without_photos()
+
+
 _stored_directions = functools.lru_cache(maxsize=3)(_read_directions)

@@ -29,6 +29,7 @@ def with_full_paths(config: ServeConfig) -> ServeConfig:
     return config.replace(
         model=storage.absolute(config.model),
         directions=config.directions and storage.absolute(config.directions),
+        examples=storage.absolute(config.examples) if isinstance(config.examples, str) else config.examples,
         state=storage.absolute(config.state or f"runs/service-{config.port}"),
         roots=roots,
         schedules=schedules,
@@ -42,7 +43,8 @@ def _installing(config: ServeConfig) -> Iterator[tuple[Releases, Release]]:
     Destination(releases.state, ["locks/releases/.lock", "locks/runner/.lock"]).check()
     releases.history()  # someone else's releases.json is refused before anything is written
     with exclusive(releases.lock):
-        yield releases, releases.install(str(config.model), config.directions, config.schedules)
+        given = str(config.model), config.directions, config.schedules
+        yield releases, releases.install(*given, examples=config.examples or False)
 
 
 def install(config: ServeConfig) -> Release:

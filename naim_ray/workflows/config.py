@@ -17,7 +17,7 @@ class RunConfig(Settings):
         1000,
         ge=0,
         le=2000,
-        description="Small training photos that a model keeps to show. With 0, its traits keep none either.",
+        description="Small training photos to keep in the model's examples. With 0, its traits keep none either.",
     )
 
 

@@ -12,7 +12,7 @@ from naim_ray.additive.edits import Edit, changed_terms, edited
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle import store
 from naim_ray.bundle.about import EditRecord
-from naim_ray.bundle.membership import row_hashes, trained_on
+from naim_ray.bundle.membership import are_training_rows, row_hashes, trained_on, unchecked
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import Traits
 from naim_ray.data.splits.assignment import TEST, split_rows
@@ -50,8 +50,8 @@ def _test_rows(model: Model, dataset: Dataset) -> np.ndarray | None:
         test = split_rows(table, np.asarray(rows.group), shuffle_of(model)) == TEST
     except InputError:  # the training table could be split
         return None
-    if model.training_rows is not None:
-        return test if np.array_equal(row_hashes(rows.take(~test)), model.training_rows) else None
+    if (is_same := are_training_rows(model, rows.take(~test))) is not None:
+        return test if is_same else None
     # The first release kept no hashes, and its fingerprint holds the last digit of every photo's code.
     is_same = rows_fingerprint(rows) == data["fingerprint"] or _gives_its_test_score(model, rows.take(test))
     return test if is_same else None
@@ -61,6 +61,7 @@ def _new_groups(model: Model, dataset: Dataset) -> np.ndarray:
     """A mask of the rows that had no part in the fit, nor had any other of their group."""
     rows, groups = dataset.rows, np.asarray(dataset.rows.group)
     if not (seen := trained_on(model, dataset.table, rows)):
+        dataset.table.notices.extend(unchecked(model))
         return np.ones(len(rows), bool)
     known = np.isin(row_hashes(rows), [] if model.training_rows is None else model.training_rows)
     new = ~np.isin(groups, groups[known])
@@ -83,7 +84,7 @@ def _held_out(model: Model, dataset: Dataset, executor: Executor) -> tuple[Rows,
         dataset.table.notices.append(
             f"The loss is measured on the {new.sum():,} rows of {dataset.table.label} that had no part in the fit."
         )
-        executor.tell(dataset.table.notices)
+    executor.tell(dataset.table.notices)
     return dataset.rows.take(new), hashes
 
 
@@ -99,12 +100,15 @@ def _without_term(traits: Traits, term: str) -> Traits:
 def _child(model: Model, edit: Edit) -> Model:
     """The edited model, without those of its parent's findings that no longer hold."""
     child = copy.copy(model)  # which keeps its autoencoder, whose folder may be gone
-    vars(child).pop("familiar", None)
     child.additive = edited(model.additive, edit, model.schema.classes)
     child.about, child.id, child.folder = copy.deepcopy(model.about), Model.id, None
     child.about.pop("metrics", None)
     for term in () if edit.action == "shift" else changed_terms(model.additive, edit):
         child.about.get("words", {}).pop(term, None)
+        if summary := child.summaries.get(term):  # the term is now 0 everywhere
+            child.summaries = child.summaries | {
+                term: summary.with_effects(np.zeros((1, child.additive.outputs)))
+            }
         if child.traits and term in (block.name for block in model.photos):
             child.traits = _without_term(child.traits, term)
     return child

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.bundle.about import FitFacts, Scores
-from naim_ray.bundle.membership import trained_on
+from naim_ray.bundle.membership import trained_on, unchecked
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.scan import Scan, scan
 from naim_ray.data.splits.groups import group_rows
@@ -35,6 +35,8 @@ class EvaluationMetrics(FitFacts):
     test: Scores
     quality: Quality
     warnings: list[str]
+    notes: list[str]
+    """The checks that could not be made."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +47,7 @@ class Evaluation(page.Displayed):
     dataset: Dataset
     metrics: EvaluationMetrics
     report: ReportConfig
+    has_training_rows: bool = False
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -62,12 +65,13 @@ class Evaluation(page.Displayed):
         shown = ReportRows(model, self.dataset, output := model.output_index(config.output))
         sections = [
             *page.warnings_section(self.metrics["warnings"]),
-            page.Section(first.title, [*first.blocks, page.note(_CAUTION)]),
+            page.Section(first.title, [*first.blocks, *map(page.note, [_CAUTION, *self.metrics["notes"]])]),
             *more,
             diagnostics(model, quality, error_figures(shown)),
             *subgroup_sections(model, quality),
-            single_rows(shown, config.rows, output if config.output else None, config.photos),
         ]
+        if config.rows or not self.has_training_rows:
+            sections.append(single_rows(shown, config.rows, output if config.output else None, config.photos))
         return page.Page(
             f"Predicting {model.target}", f"Model {model.id} · {self.dataset.table.label}", sections
         )
@@ -100,8 +104,9 @@ def evaluate(
     rows, notices = dataset.rows, dataset.table.notices
     if seen := trained_on(model, dataset.table, rows):
         warnings.insert(0, seen)
-        notices.append(seen)
-        executor.tell(notices)
+    notes = [] if seen else unchecked(model)
+    notices.extend([seen] if seen else notes)
+    executor.tell(notices)
     link, parts = model.link(rows.x, rows.codes, rows.offset), subgroups_by_column(dataset.table, config)
     metrics: EvaluationMetrics = {
         **describe_fit(model),
@@ -109,5 +114,6 @@ def evaluate(
         "test": scores(model.additive, rows, link),
         "quality": measure(model.additive, model.schema.classes, rows, link, parts, config.threshold),
         "warnings": warnings,
+        "notes": notes,
     }
-    return Evaluation(model, dataset, metrics, report)
+    return Evaluation(model, dataset, metrics, report, bool(seen))

@@ -11,12 +11,14 @@ from naim_ray.additive.config import AdditiveConfig
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.bundle.about import TrainingData
+from naim_ray.bundle.code_summary import CodeSummary
 from naim_ray.bundle.eraser import Eraser
-from naim_ray.bundle.membership import row_hashes
+from naim_ray.bundle.membership import digest, row_hashes
 from naim_ray.bundle.model import Model
+from naim_ray.bundle.novelty import text_shares
 from naim_ray.bundle.parts import leading_words, leading_words_by_level
 from naim_ray.bundle.photo_codes import PhotoCodes
-from naim_ray.bundle.reference import build_reference
+from naim_ray.bundle.reference import MOST_CODES, build_reference, one_for_each_group
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.photos import all_photos
 from naim_ray.data.splits.assignment import SHUFFLE, TEST
@@ -98,15 +100,26 @@ def _autoencoder(plan: Plan, split: SplitDataset, executor: Executor) -> str:
     return executor.pretrain(images, np.concatenate(digests), plan.autoencoder, plan.encoder)
 
 
-def _remember_rows(model: Model, known: Dataset, plan: Plan) -> None:
-    """Give the model what it must know of its training rows."""
-    model.training_rows = row_hashes(known.rows)
+def _remember_rows(model: Model, dataset: Dataset, fitted: np.ndarray, plan: Plan) -> None:
+    """Give the model its examples and its summaries of the `fitted` rows, which is a mask."""
+    known = dataset.take(fitted)
+    rows, seed = known.rows, known.table.config.seed
+    groups = np.arange(len(rows)) if rows.group is None else np.asarray(rows.group)
+    model.training_rows = row_hashes(rows)
+    model.about["digests"] = {"fitted": digest(rows), "table": digest(dataset.rows)}
     for name, column in known.photos.items():
-        codes = known.photo_codes(name)
-        is_shown = not model.image_info.has_decoder or (plan.traits.enabled and plan.show_photos)
-        photos = is_shown * plan.run.gallery // len(known.photos)
-        groups = np.asarray(known.rows.group)[column.owners]
-        model.references[name] = build_reference(column.images, codes, groups, photos, model.image_info.crop)
+        is_shown = plan.show_photos and (plan.traits.enabled or not model.image_info.has_decoder)
+        photos = plan.run.gallery // len(known.photos) if is_shown else 0
+        model.samples[name] = build_reference(
+            column.images, known.photo_codes(name), groups[column.owners], photos, model.image_info.crop
+        )
+    for block in model.schema.blocks:
+        codes = rows.codes[block.name]
+        if block.vocabulary:
+            model.about.setdefault("texts", {})[block.name] = text_shares(block.vocabulary, codes)
+        elif not block.is_photo:
+            chosen = np.sort(one_for_each_group(codes, groups, seed)[:MOST_CODES])
+            model.summaries[block.name] = CodeSummary.of(np.asarray(codes[chosen]))
 
 
 def _remember_words(model: Model, dataset: Dataset, known: np.ndarray) -> None:
@@ -194,7 +207,7 @@ def train(plan: Plan, executor: Executor) -> Trained:
     additive, tests = fit_and_test(fit, split, eraser, ablations(dataset.schema.blocks), executor)
     model = Model(dataset.schema, additive, dataset.table.config, autoencoder, eraser=eraser)
     held_out = HeldOut.of(model, tests) if tests else None
-    _remember_rows(model, dataset.take(split.sides != TEST), plan)
+    _remember_rows(model, dataset, split.sides != TEST, plan)
     if dataset.photos and plan.traits.enabled:
         held_out = _with_traits(plan, fit, split, model, held_out, executor)
     _remember_words(model, dataset, split.sides != TEST)

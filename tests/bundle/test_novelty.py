@@ -33,7 +33,7 @@ def houses(seed, rows=1000):
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     frame, folder = houses(0), tmp_path_factory.mktemp("houses") / "model"
-    NAIMRegressor().fit(frame.drop(columns="y"), frame["y"]).save(folder)
+    NAIMRegressor().fit(frame.drop(columns="y"), frame["y"]).save(folder, examples=True)
     return folder
 
 
@@ -110,7 +110,7 @@ def test_evaluate_tells_of_training_rows_and_not_of_chance_twins(naim, model, tm
     old, new = (
         houses(seed).assign(age=lambda f: f["age"].round(), y=lambda f: f["y"].round(1)) for seed in (2, 3)
     )
-    NAIMRegressor().fit(old[["ward", "age"]], old["y"]).save(tmp_path / "coarse")
+    NAIMRegressor().fit(old[["ward", "age"]], old["y"]).save(tmp_path / "coarse", examples=True)
     assert "was trained on" in printed(tmp_path / "coarse", old)
     assert "was trained on" not in printed(tmp_path / "coarse", new)
 
@@ -131,3 +131,47 @@ def test_a_model_keeps_its_own_encoder_when_its_folder_is_saved_over_or_gone(rel
             shutil.rmtree(folder)
     for each in (loaded, load("copy"), pickle.loads(pickled)):
         np.testing.assert_allclose(each.predict(rows), expected, atol=1e-5)
+
+
+def adverts(seed, rows=300):
+    rng = np.random.default_rng(seed)
+    word, sound = rng.choice(["renovated", "damp"], rows), rng.normal(size=(rows, 12))
+    titles = [" ".join([each, *rng.choice(["flat", "house", "garden", "street"], 3)]) for each in word]
+    y = (word == "damp") + sound[:, 0] + rng.normal(0, 0.1, rows)
+    return pd.DataFrame({"title": titles, "sound": sound.tolist(), "y": y})
+
+
+@pytest.fixture(scope="module")
+def block_model(tmp_path_factory):
+    frame, folder = adverts(0), tmp_path_factory.mktemp("adverts") / "model"
+    NAIMRegressor(text="title", codes="sound").fit(frame.drop(columns="y"), frame["y"]).save(folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "warning"),
+    [
+        ("sound", lambda code: [20 * each for each in code], "is an unfamiliar code"),
+        ("sound", lambda code: [each / 20 for each in code], "is an unfamiliar code"),
+        ("sound", lambda code: [each + 3 for each in code], "is an unfamiliar code"),
+        ("sound", lambda code: None, "is empty, as it never was"),
+        ("title", lambda title: "", "is empty, as it never was"),
+        ("title", lambda title: "новый дом", "has no word that the model knows"),
+        ("title", lambda title: "renovierte Gartenwohnung", "has no word that the model knows"),
+    ],
+)
+def test_changed_codes_and_texts_are_told_in_a_table_and_over_http(block_model, column, change, warning):
+    frame = adverts(1, 50).drop(columns="y")
+    frame[column] = list(map(change, frame[column]))
+    with pytest.warns(UserWarning, match=f'In 50 of 50 rows.*"{column}" {warning}'):
+        load(block_model).predict(frame)
+    [answer] = RowReader(store.load(block_model), None, 10**6).answer([Query(frame.to_dict("records"))])
+    assert all(warning in row["warnings"][0] for row in json.loads(answer.body)["predictions"])
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_sound_codes_and_texts_draw_no_warning(block_model):
+    for seed in range(1, 6):
+        frame = adverts(seed)
+        frame.loc[0, "title"] = "gardens"
+        assert len(load(block_model).predict(frame)) == 300

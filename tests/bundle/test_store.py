@@ -75,6 +75,6 @@ def test_a_model_replaces_only_a_model_and_may_be_saved_over_itself(tmp_path):
     model = store.load(shutil.copytree(STORED / "model", tmp_path / "model"))
     with pytest.raises(InputError, match="something other than a model"):
         store.save(model, tmp_path)
-    store.save(model, tmp_path / "model")
-    assert storage.children(tmp_path) == ["model", "notes.txt"]
+    store.save(model, tmp_path / "model", examples=True)
+    assert storage.children(tmp_path) == ["examples", "model", "notes.txt"]
     np.testing.assert_array_equal(store.load(tmp_path / "model").reference.codes, model.reference.codes)

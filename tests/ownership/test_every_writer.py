@@ -27,6 +27,7 @@ TRAINING = [
     "metrics.json",
     "report.html",
     "rows.parquet",
+    "examples/notes.txt",
     "model/notes.txt",
     "model/autoencoder/notes.txt",
 ]
@@ -77,6 +78,7 @@ FOLDERS = {
         [*(set(TRAINING) - {"metrics.json", "rows.parquet"})],
     ),
     "export": ("out/train --out", ["model.onnx", "terms.csv"]),
+    "share": ("out/train --out", ["share.json", "report.html", "model/notes.txt"]),
     "interpolate": ("out/train photos/0.png photos/2.png --steps 3 --out", PATH),
     "manipulate": (f"out/train photos/0.png {DIRECTIONS} --attribute right --steps 3 --out", PATH),
     "audit": (
@@ -185,7 +187,7 @@ def works_beside_the_users_files(run, folder, name):
         assert status == 0 and untouched(planted), printed
 
 
-@pytest.mark.parametrize("name", [name for name in FOLDERS if name not in (*ON_RAY, "serve")])
+@pytest.mark.parametrize("name", [name for name in FOLDERS if name not in (*ON_RAY, "serve", "share")])
 def test_a_command_works_twice_beside_a_users_other_files(run, tmp_path, name):
     works_beside_the_users_files(run, tmp_path / "folder", name)
 

@@ -39,7 +39,7 @@ def make_listings(tiny, folder):
     )
     y = pd.Series(sum(truth.values()) + rng.normal(0, 0.1, ROWS), name="y")
     estimator = NAIMRegressor(**BLOCKS, autoencoder=str(tiny.autoencoder), pairs=0).fit(frame, y)
-    estimator.save(model := folder / "model")
+    estimator.save(model := folder / "model", examples=True)
     album_right = [len(each) > 0 and worth[each].mean() > 0 for each in albums]
     labelled = frame.assign(y=y, right=worth[:ROWS] > 0, album_right=album_right)
     labelled.to_csv(table := folder / "listings.csv", index=False)

@@ -63,7 +63,7 @@ def make_marked(folder):
     save_encoder(encoder := str(folder / "patches.onnx"), rng)
     frame.assign(y=y).to_csv(table := folder / "table.csv", index=False)
     estimator = NAIMRegressor("photo", autoencoder=encoder).fit(frame, y)
-    estimator.save(model := folder / "model")
+    estimator.save(model := folder / "model", examples=True)
     return SimpleNamespace(
         frame=frame,
         y=y,

@@ -30,7 +30,7 @@ def make_tiny(folder):
     columns = frame[["image", "x1", "x2", "x3"]]
     with contextlib.chdir(folder):
         for out, y in ((tiny.model, frame["y"]), (tiny.other_model, frame["y"] * 2 + 1)):
-            NAIMRegressor("image", autoencoder=str(tiny.autoencoder)).fit(columns, y).save(out)
+            NAIMRegressor("image", autoencoder=str(tiny.autoencoder)).fit(columns, y).save(out, examples=True)
     NAIMRegressor().fit(columns.drop(columns="image"), frame["y"]).save(tiny.plain_model)
     learn = [
         "directions",

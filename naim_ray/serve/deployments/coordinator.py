@@ -47,7 +47,7 @@ class Coordinator:
             return asyncio.run_coroutine_threadsafe(within(config.limits.path_seconds, call), loop)
 
         replicas = Replicas(predictor, decoder, asyncio.Semaphore(config.decoder.rows_at_once))
-        self._releases = Releases(state)
+        self._releases = Releases(state, config.shows_examples)
         self._executor = JobExecutor(
             config, self._releases, self._audits, replicas, start, self._run_parts, self._encode_parts
         )

@@ -23,6 +23,14 @@ def _ranges(model: Model) -> dict[str, list[float] | list[str]]:
     return ranges
 
 
+def _trait_slopes(model: Model) -> dict[str, list[float]]:
+    return {
+        label: slopes
+        for term, own in (model.traits.terms if model.traits else {}).items()
+        for label, slopes in zip(model.trait_labels(term)[:-1], own.slopes.tolist(), strict=True)
+    }
+
+
 def describe(reader: RowReader) -> dict[str, Any]:
     model, calibration, image = reader.model, reader.model.additive.calibration, None
     if reader.encoder:
@@ -41,6 +49,7 @@ def describe(reader: RowReader) -> dict[str, Any]:
         "image": image,
         "blocks": [block.model_dump(include={"name", "column", "kind"}) for block in model.schema.blocks],
         "traits": reader.trait_labels,
+        "trait_slopes": _trait_slopes(model),
         "effects": model.additive.describe(),
         "effect_units": effect_units(model),
         "scale": {name: value for name, value in asdict(Scale.of(model)).items() if name not in _OF_A_VIEW},

@@ -248,7 +248,7 @@ class RowReader:
                 predictions[row]["warnings"] = list(notes)
             for found in (
                 *familiar.in_columns(x[rows]),
-                *familiar.in_photos({name: each[rows] for name, each in distances.items()}),
+                *familiar.in_blocks({name: each[rows] for name, each in distances.items()}),
             ):
                 for row in np.flatnonzero(found.rows).tolist():
                     predictions[row].setdefault("warnings", []).append(found.sentence)

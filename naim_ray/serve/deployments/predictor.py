@@ -46,7 +46,7 @@ def _rows_in(batches: list[RequestBatch]) -> int:
 
 class Predictor:
     def __init__(self, config: ServeConfig, rollout: Rollout | None = None) -> None:
-        self._config, self._releases = config, Releases(str(config.state))
+        self._config, self._releases = config, Releases(str(config.state), config.shows_examples)
         cores = config.predictor.cpus or 1
         self._spread = ThreadPoolExecutor(cores).map if cores > 1 else map
         # Paths and a new model's loading have threads of their own, so that predictions wait for neither.
@@ -90,9 +90,16 @@ class Predictor:
             raise HttpError(503, str(error)) from None
         return reader.answer(requests)
 
+    def _current_reader(self, release: Release) -> RowReader:
+        """A roll may bring the examples of a model that is loaded already."""
+        if self._releases.model(release).has_examples and not self._reader(release.model).model.has_examples:
+            self._reader.cache_clear()
+            self._explainer.cache_clear()
+        return self._reader(release.model)
+
     async def provider(self, release: Release) -> str | HttpError | None:
         """Load a release if need be, and say where its encoder runs."""
-        reader = await off_loop(None, self._reader, release.model)
+        reader = await off_loop(None, self._current_reader, release)
         if isinstance(reader, HttpError):
             return reader
         return reader.encoder.provider if reader.encoder else None
@@ -110,8 +117,7 @@ class Predictor:
         }
 
     async def traits(self, release: Release, pictures: bool) -> dict[str, Any] | HttpError:
-        photos = pictures and self._config.report_photos
-        return await off_loop(None, lambda: trait_list(self._reader(release.model).model, photos))
+        return await off_loop(None, lambda: trait_list(self._reader(release.model).model, pictures))
 
     async def explain(self, release: Release, request: ExplainRequest) -> dict[str, Any] | HttpError:
         return await off_loop(self._paths, self._explain, release, request)
@@ -127,7 +133,7 @@ class Predictor:
             found = explainer(file_of(request.image), reader.reading, output)
         except ImageError as error:
             raise type(error)(f'"image" {error}.') from None
-        return explanation(model, found, request.pictures, request.pictures and self._config.report_photos)
+        return explanation(model, found, request.pictures)
 
     async def route(
         self, release: Release, images: dict[str, str | bytes], options: PathOptions
@@ -171,7 +177,6 @@ class Predictor:
     def _trace(self, release: Release, route: Route, frames: np.ndarray | None, options: PathOptions) -> dict:
         reader = self._reader(release.model)
         model = reader.model.focus(options.column)
-        photos = options.frames and self._config.report_photos
-        path = trace(model, route, frames, model.output_index(options.output), reader.encoder, photos)
+        path = trace(model, route, frames, model.output_index(options.output), reader.encoder, options.frames)
         shown = None if path.frames is None else [base64.b64encode(to_png(x)).decode() for x in path.frames]
         return {"model": model.id, "axis": path.axis, **path.to_json(), "frames": shown}

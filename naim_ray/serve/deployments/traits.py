@@ -50,13 +50,13 @@ def trait_list(model: Model, photos: bool) -> dict[str, Any]:
     }
 
 
-def explanation(model: Model, found: PhotoExplanation, overlay: bool, similar: bool) -> dict[str, Any]:
+def explanation(model: Model, found: PhotoExplanation, pictures: bool) -> dict[str, Any]:
     record = found.record
 
     def listed(photos: list[tuple[bytes, float]]) -> list[dict[str, Any]]:
         return [
             {"image": _base64(file), "effect": effect, "worth": in_short(model, effect)}
-            for file, effect in (photos if similar else ())
+            for file, effect in (photos if pictures else ())
         ]
 
     return {
@@ -65,7 +65,7 @@ def explanation(model: Model, found: PhotoExplanation, overlay: bool, similar: b
         "sentence": words.photo_sentence(model, record),
         "notes": [*[UNFAMILIAR] * record["unfamiliar"], MAP_GUIDE, *words.cautions(model)],
         "worth": {label: in_short(model, part) for label, part in words.parts(found).items()},
-        "overlay": _base64(to_jpeg(found.overlay())) if overlay else None,
+        "overlay": _base64(to_jpeg(found.overlay())) if pictures else None,
         "higher": listed(found.higher),
         "lower": listed(found.lower),
     }

@@ -13,6 +13,8 @@ from typing import Any
 
 from ray.serve.handle import DeploymentHandle
 
+from naim_ray.bundle import store
+from naim_ray.bundle.examples import beside
 from naim_ray.errors import InputError
 from naim_ray.io.lease import exclusive
 from naim_ray.serve.config import TOKEN_VARIABLE, ServeConfig
@@ -126,15 +128,19 @@ class Gateway:
         asked = call(getattr(self._coordinator, method), *arguments, repeatable=repeatable)
         return await within(self.config.limits.predict_seconds, asked)
 
-    async def roll(self, model: str, directions: str | None) -> Rolled:
+    async def roll(self, model: str, directions: str | None, examples: str | None = None) -> Rolled:
         config, releases = self.config, self._releases
 
         def install() -> Release:
             # Training again in the same run folder is the commonest way to a new version.
             own = filter(None, [config.model, config.directions, in_run_folder(str(config.model))])
-            roots = (*config.roots, *own)
+            own_examples = (
+                config.examples if isinstance(config.examples, str) else beside(store.find(str(config.model)))
+            )
+            roots = (*config.roots, *own, own_examples)
             folder, given = confined(model, roots), directions and confined(directions, roots)
-            return releases.install(folder, given, config.schedules, self.release, roots)
+            source = confined(examples, roots) if examples else bool(config.examples)
+            return releases.install(folder, given, config.schedules, self.release, roots, source)
 
         return await self._switch(install, releases.activate)
 

@@ -151,7 +151,7 @@ def _model_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.put("/v1/model")
     async def roll(request: m.RollRequest) -> m.Rolled:
         """Check a new model, load it on every predictor, then switch to it. A refusal changes nothing."""
-        return await gateway.roll(request.model, request.directions)
+        return await gateway.roll(request.model, request.directions, request.examples)
 
     @app.post("/v1/model/rollback")
     async def rollback() -> m.Rolled:
