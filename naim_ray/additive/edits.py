@@ -6,6 +6,7 @@ import datetime
 import math
 import re
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -97,7 +98,8 @@ def _position(text: str, column: Column) -> float:
     if column.is_discrete:
         return column.levels.index(find_name(text, column.levels, f'The column "{column.name}"', "level"))
     if column.kind != "date":
-        return _number(text, "range's end")[0]
+        number, is_per_cent = _number(text, "range's end")
+        return float(Decimal(str(number)) / 100) if is_per_cent else number  # rounded as the cell 7% is
     with contextlib.suppress(ValueError):
         if _DATE.fullmatch(text):
             return float((np.datetime64(text) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
@@ -106,8 +108,26 @@ def _position(text: str, column: Column) -> float:
     )
 
 
+def _check_per_cent(text: str, column: Column, known: np.ndarray) -> None:
+    """Refuse a range's end that may be meant on another scale than the column's, by a factor of 100."""
+    number, is_per_cent = _number(text, "range's end")
+    largest = np.abs(known).max()
+    if is_per_cent and not column.per_cent and largest > 1:
+        raise InputError(
+            f'"{column.name}" holds numbers up to {largest:g}, so "{text}" could mean {number:g} or '
+            f"{number / 100:g}. Write that number, without the per cent sign."
+        )
+    if column.per_cent and not is_per_cent and abs(number) > max(largest, 1):
+        raise InputError(
+            f'"{column.name}" holds per cents, where {text} means {100 * number:g}%. Write {text}%.'
+        )
+
+
 def _range(edit: Edit, column: Column, known: np.ndarray) -> tuple[float, float]:
     """Its ends, which must hold something between the first and the last of the `known` values."""
+    for end in (edit.low, edit.high):
+        if end is not None and column.kind == "numeric":
+            _check_per_cent(end, column, known)
     low = -np.inf if edit.low is None else _position(edit.low, column)
     high = np.inf if edit.high is None else _position(edit.high, column)
     if column.kind == "date" and edit.high and ":" not in edit.high:

@@ -1,6 +1,5 @@
 """The columns that reach a model as vectors: photos, texts, and codes that the user already has."""
 
-import json
 from collections.abc import Sequence
 from typing import Literal
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from naim_ray.data.code_cells import numbers_of
 from naim_ray.data.words import Vocabulary
 from naim_ray.errors import InputError
 from naim_ray.settings import Settings
@@ -18,6 +18,7 @@ LONE_IMAGE = "image"
 """The name of a model's only photo column's term."""
 
 NO_VECTOR = "is no list of finite numbers, such as [0.1, 0.2]"
+_SHORTENED = 'lacks the numbers that NumPy prints as "...". Save the table as Parquet, or its arrays as lists'
 
 
 def wrong_width(found: int, expected: int) -> str:
@@ -33,16 +34,18 @@ class VectorError(InputError):
 
 
 def _vector(position: int, cell: object) -> np.ndarray:
-    """Empty for an empty cell."""
-    if pd.api.types.is_scalar(cell) and (pd.isna(cell) or not str(cell).strip()):
+    """Return the cell's code, which has no numbers if the cell is empty or holds nothing but NaN."""
+    if pd.api.types.is_scalar(cell) and pd.isna(cell):
         return np.zeros(0, np.float32)
     try:
         with np.errstate(over="ignore"):
-            vector = np.asarray(json.loads(cell) if isinstance(cell, str) else cell, dtype=np.float32)
+            vector = np.asarray(numbers_of(cell), dtype=np.float32)
     except (ValueError, TypeError, OverflowError, RecursionError):
         vector = np.zeros((), np.float32)
+    if vector.ndim == 1 and np.isnan(vector).all():
+        return vector[:0]
     if vector.ndim != 1 or not np.isfinite(vector).all():
-        raise VectorError(position, NO_VECTOR)
+        raise VectorError(position, _SHORTENED if isinstance(cell, str) and "..." in cell else NO_VECTOR)
     return vector
 
 

@@ -1,11 +1,13 @@
 """A photo column of a table, where a row may have one photo, none or several."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from pydantic_core import from_json
 
 from naim_ray.data.blocks import Block
 from naim_ray.data.images import unusable
@@ -13,10 +15,16 @@ from naim_ray.data.images.decoding import SUFFIXES, NoImageError
 from naim_ray.data.images.sources import ImageColumn, Problems
 from naim_ray.data.streamed import StreamedCodes, rows_of
 from naim_ray.data.tables.table import Table
+from naim_ray.errors import InputError
 
 _SUFFIX = "|".join(map(re.escape, SUFFIXES))
 _BETWEEN_NAMES = re.compile(rf"({_SUFFIX})\s*[,;|\n]\s*", re.IGNORECASE)
 _QUOTED = re.compile(r"""(["'])(.*?)\1""")
+_NULLS = ("", "null", "none", "nan", "na")
+_ENCLOSED = re.compile(
+    rf"""\[(.*)\]|c?\((["'].*["'],?)\)|\{{((?:.*(?:{_SUFFIX})["']?)?)\}}""", re.IGNORECASE | re.DOTALL
+)
+"""A list as JSON, Python, Spark, R or Postgres prints it."""
 
 
 def _is_pixels(cell: object) -> bool:
@@ -28,17 +36,34 @@ def _is_pixels(cell: object) -> bool:
     return isinstance(cell, int | float | np.number | np.bool_)
 
 
+def _names_within(inside: str) -> list[object]:
+    """Return the names that stand between a list's brackets."""
+    with contextlib.suppress(ValueError):
+        names = [name for name in from_json(f"[{inside}]") if name is not None]
+        if all(isinstance(name, str) and name.isprintable() for name in names):  # photos\new.jpg is no JSON
+            return [name for name in names if name.strip()]
+    parts = [part for part in inside.split(",") if part.strip().lower() not in _NULLS]
+    if parts and parts[0].lstrip().startswith(("'", '"', "np.str_(")):
+        return [name.replace("\\\\", "\\").replace("\\/", "/") for _, name in _QUOTED.findall(inside)]
+    return _parted(",".join(parts).strip()) or [part.strip() for part in parts]
+
+
+def _parted(text: str) -> list[object] | None:
+    """Return the file names in a text, if it is several with separators between them."""
+    names = _BETWEEN_NAMES.sub("\\1\0", text).split("\0")
+    is_list = len(names) > 1 and all(name.lower().endswith(SUFFIXES) for name in names if name)
+    return [name for name in names if name] if is_list else None
+
+
 def listed(cell: object) -> list[object] | None:
     """The photos of a list, also one that a CSV file spells as JSON or with separators. None for any other cell."""
     if isinstance(cell, list | tuple | np.ndarray):
         return None if _is_pixels(cell) else [each for each in cell if not _is_blank(each)]
     if not isinstance(cell, str) or (text := cell.strip()).startswith("data:"):
         return None
-    if text[:1] + text[-1:] == "[]":
-        return [name.replace("\\\\", "\\").replace("\\/", "/") for _, name in _QUOTED.findall(text)]
-    names = _BETWEEN_NAMES.sub("\\1\0", text).split("\0")
-    is_list = len(names) > 1 and all(name.lower().endswith(SUFFIXES) for name in names if name)
-    return [name for name in names if name] if is_list else None
+    if enclosed := _ENCLOSED.fullmatch(text):
+        return _names_within("".join(filter(None, enclosed.groups())))
+    return _parted(text)
 
 
 def _is_blank(cell: object) -> bool:
@@ -56,6 +81,18 @@ def holds_lists(table: Table, column: str) -> bool:
 
 def _one_to_a_row(table: Table, column: str, cells: Iterable[object], numbers: pd.Index) -> Table:
     return replace(table, frame=pd.Series(list(cells), numbers, object).to_frame(column), stored_images={})
+
+
+def _without_lists(table: Table, column: str) -> Table:
+    """For a model of one photo a row: return the table with each list of at most one photo unpacked."""
+    found = [photos_in(cell) for cell in table.frame[column]]
+    if (position := next((at for at, photos in enumerate(found) if len(photos) > 1), None)) is not None:
+        raise InputError(
+            f'{table.where(position)}: "{column}" is a list of {len(found[position])} photos, but the model was '
+            "fitted to one photo a row. Give one, or fit a model to lists."
+        )
+    cells = pd.Series([next(iter(photos), None) for photos in found], table.frame.index, object)
+    return replace(table, frame=table.frame.assign(**{column: cells}))
 
 
 def first_photos(table: Table, name: str, roots: tuple[str, ...] | None = None) -> ImageColumn:
@@ -83,6 +120,8 @@ class PhotoColumn:
         cls, table: Table, block: Block, alone: bool, roots: tuple[str, ...] | None = None
     ) -> "PhotoColumn":
         column, may_be_empty = table.find(block.column), not alone or block.kind == "images"
+        if block.kind == "image" and holds_lists(table, column):
+            table = _without_lists(table, column)
         if not may_be_empty or column in table.stored_images:
             return cls(ImageColumn(table, column, roots), np.arange(len(table)), len(table), may_be_empty)
         cells = table.frame[column]

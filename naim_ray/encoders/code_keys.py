@@ -29,7 +29,9 @@ def _preprocessing(align_faces: bool) -> str:
 def key_prefix(info: AutoencoderInfo, config: DataConfig) -> bytes:
     """The part of a key that all photos share."""
     encoder = info.encoder_id, info.size, info.crop, info.code_size
-    return storage.fingerprint(encoder, config.max_pixels, _preprocessing(config.align_faces)).encode()
+    return storage.fingerprint(
+        encoder, config.max_pixels, config.background, _preprocessing(config.align_faces)
+    ).encode()
 
 
 def key_of(prefix: bytes, content: bytes) -> bytes:

@@ -54,6 +54,8 @@ def _parts(model: Model) -> Iterator[tuple[dict[str, Any], np.ndarray, np.ndarra
     """Each part's labels, its effects [lines, k], and any margins."""
     additive = model.additive
     yield {"term": "(intercept)"}, additive.intercept[None], None
+    if additive.mean_factor != 1:  # what turns the median of a log target into its mean
+        yield {"term": "(mean correction)"}, np.log([[additive.mean_factor]]), None
     yield from (_of_table(model, table) for table in additive.tables)
     for name, block in additive.blocks.items():
         labels = [*_features(model, name), "(constant)"]

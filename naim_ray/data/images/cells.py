@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from naim_ray.data.images.decoding import ImageError, NoImageError, as_seen
+from naim_ray.data.images.decoding import ImageError, NoImageError, as_seen, refuse_long_side, upright
 from naim_ray.data.images.depth import to_8_bits
 from naim_ray.data.tables.text import tidy
 
@@ -72,9 +72,15 @@ def read_cell(cell: object) -> str | bytes | Pixels:
 
 def as_file(pixels: Pixels) -> bytes:
     """A lossless file of a picture in memory, so that it takes the same road as any other."""
+    refuse_long_side(pixels.shape if isinstance(pixels, np.ndarray) else pixels.size)
     try:
         if isinstance(pixels, np.ndarray):
             pixels = Image.fromarray(pixels if pixels.dtype == np.uint8 else to_8_bits(pixels)[0])
+        if pixels.has_transparency_data and not pixels.mode.startswith(("I", "F")):
+            # The background is the model's to choose.
+            clear, profile = upright(pixels).convert("RGBA"), pixels.info.get("icc_profile")
+            clear.save(file := io.BytesIO(), "PNG", compress_level=1, icc_profile=profile, exif=b"")
+            return file.getvalue()
         shown = as_seen(pixels)[0]
     except (OSError, ValueError):  # a PIL image reads its file only now
         raise ImageError("is truncated, or its file was closed before it was loaded") from None

@@ -20,6 +20,9 @@ register_heif_opener()
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".gif", ".bmp", ".tif", ".tiff")
 MOST = 0.5
+LONGEST_SIDE = 100_000
+"""Pillow works row by row, so a picture of 1 × 60,000,000 would take minutes and gigabytes."""
+_NEARLY_WHITE = 235
 _DEFAULTS = DataConfig()
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -53,7 +56,7 @@ class Handling(NamedTuple):
     range_guessed: bool = False
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def upright(image: Image.Image) -> Image.Image:
     """`ImageOps.exif_transpose` also writes the EXIF block back, which fails on any odd field."""
     image.load()
     with contextlib.suppress(Exception):  # no orientation, or none that can be read
@@ -61,9 +64,26 @@ def _upright(image: Image.Image) -> Image.Image:
     return image
 
 
-def as_seen(image: Image.Image) -> tuple[Image.Image, bool]:
-    """Upright sRGB as a viewer shows it, with transparency over white; and whether its range was guessed."""
-    image = _upright(image)
+def refuse_long_side(size: tuple[int, ...]) -> None:
+    if max(size) > LONGEST_SIDE:
+        raise ImageError(
+            f"has a side of {max(size):,} pixels, and no side may have more than {LONGEST_SIDE:,}"
+        )
+
+
+def _opaque(image: Image.Image, background: str | None) -> Image.Image:
+    def over(colour: str) -> Image.Image:
+        return Image.alpha_composite(Image.new("RGBA", image.size, colour), image).convert("RGB")
+
+    shown = over("black" if background == "black" else "white")
+    if background == "auto" and np.min(shown.getextrema()) >= _NEARLY_WHITE and image.getbbox():
+        return over("black")
+    return shown
+
+
+def as_seen(image: Image.Image, background: str | None = None) -> tuple[Image.Image, bool]:
+    """Return upright sRGB as a viewer shows it, over `data.background`, and whether its range was guessed."""
+    image = upright(image)
     if image.mode.startswith(("I", "F")):
         grey = np.asarray(image)
         clear = grey == image.info.get("transparency")
@@ -71,8 +91,7 @@ def as_seen(image: Image.Image) -> tuple[Image.Image, bool]:
         return Image.fromarray(np.where(clear, np.uint8(255), shown)).convert("RGB"), guessed
     profile = image.info.get("icc_profile")
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+        image = _opaque(image.convert("RGBA"), background)
     if profile and image.mode in ("RGB", "CMYK"):
         with contextlib.suppress(ImageCms.PyCMSError, TypeError):  # viewers ignore a broken profile too
             srgb = ImageCms.createProfile("sRGB")
@@ -92,7 +111,7 @@ def _deep_colour(image: Image.Image, content: bytes) -> np.ndarray | None:
     modes = {raw_mode(tile.args) for tile in getattr(image, "tile", ())}
     if len(modes) != 1 or not (mode := modes.pop()).startswith("RGB") or mode[-4:] not in _OTHER_BYTE:
         return None
-    high = np.asarray(_upright(image))[..., :3]
+    high = np.asarray(upright(image))[..., :3]
     if high.max() >= 16:
         return None
     other, again = mode[:-4] + _OTHER_BYTE[mode[-4:]], Image.open(io.BytesIO(content), formats=FORMATS)
@@ -100,27 +119,32 @@ def _deep_colour(image: Image.Image, content: bytes) -> np.ndarray | None:
         tile._replace(args=(other, *tile.args[1:]) if isinstance(tile.args, tuple) else other)
         for tile in again.tile
     ]
-    return np.asarray(high.astype(np.uint16) << 8 | np.asarray(_upright(again))[..., :3])
+    return np.asarray(high.astype(np.uint16) << 8 | np.asarray(upright(again))[..., :3])
 
 
-def _open(content: bytes, max_pixels: int, at_least: int | None) -> tuple[Image.Image, bool]:
+def _open(
+    content: bytes, max_pixels: int, at_least: int | None, background: str | None
+) -> tuple[Image.Image, bool]:
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(content), formats=FORMATS)
             if image.width * image.height > max_pixels:
                 raise Image.DecompressionBombError
+            refuse_long_side(image.size)
             if at_least:
                 image.draft(None, (at_least, at_least))
             if (deep := _deep_colour(image, content)) is None:
-                return as_seen(image)
+                return as_seen(image, background)
             shown, guessed = to_8_bits(deep)
             return Image.fromarray(shown), guessed
+    except ImageError:
+        raise
     except Image.DecompressionBombError:
         raise ImageError(f"has more than {max_pixels:,} pixels (data.max_pixels)") from None
     except Exception as error:  # Pillow's decoders raise many kinds of error on damaged bytes
         if len(bare := without_metadata(content)) < len(content):
             with contextlib.suppress(ImageError):
-                return _open(bare, max_pixels, at_least)
+                return _open(bare, max_pixels, at_least, background)
         if isinstance(error, Image.UnidentifiedImageError) and content.startswith((b"II*", b"MM\0*")):
             raise ImageError(
                 "is a damaged TIFF, or one of doubles or of float colours: save it with 8 or 16 bits"
@@ -130,9 +154,11 @@ def _open(content: bytes, max_pixels: int, at_least: int | None) -> tuple[Image.
         raise ImageError("is truncated or damaged") from None
 
 
-def open_image(content: bytes, max_pixels: int, at_least: int | None = None) -> Image.Image:
+def open_image(
+    content: bytes, max_pixels: int, at_least: int | None = None, background: str | None = None
+) -> Image.Image:
     """The upright RGB picture. With `at_least`, a large JPEG is decoded at a fraction of its size."""
-    return _open(content, max_pixels, at_least)[0]
+    return _open(content, max_pixels, at_least, background)[0]
 
 
 def _outside_square(image: Image.Image) -> float:
@@ -146,12 +172,12 @@ def preprocess(
     if config.align_faces:
         from naim_ray.data.images.faces import align_face
 
-        image, guessed = _open(content, config.max_pixels, None)
+        image, guessed = _open(content, config.max_pixels, None, config.background)
         face = align_face(image, size)
         if face is None:
             raise NoFaceError("shows no face")
         return np.asarray(face), Handling(0, guessed)
-    image, guessed = _open(content, config.max_pixels, 2 * size)
+    image, guessed = _open(content, config.max_pixels, 2 * size, config.background)
     if crop == "whole":
         return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC)), Handling(0, guessed)
     square = ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)

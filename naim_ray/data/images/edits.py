@@ -139,7 +139,10 @@ class _EditedChunk:
         """Opened as `preprocess` opens it, and stored without loss, so that the edit is the only difference."""
         try:
             image = open_image(
-                content, self.config.max_pixels, None if self.config.align_faces else 2 * self.size
+                content,
+                self.config.max_pixels,
+                None if self.config.align_faces else 2 * self.size,
+                self.config.background,
             )
         except ImageError as error:
             return error

@@ -5,7 +5,6 @@ import itertools
 import os
 import posixpath
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from urllib.parse import unquote
 from pyarrow import fs
 
 from naim_ray.data.images.decoding import SUFFIXES, ImageError
+from naim_ray.data.paths import Respeller, fold
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 
@@ -29,10 +29,6 @@ class ImageFile:
     modified: int
 
 
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def _as_path(cell: str) -> str:
     return cell.strip().strip('"').replace("\\", "/").removeprefix("file://")
 
@@ -44,11 +40,11 @@ def is_within(path: str, roots: tuple[str, ...]) -> bool:
 
 def _namesakes(cell: str, by_name: dict[str, list[str]]) -> list[str]:
     """The files whose path ends as the cell does, or is how the cell ends."""
-    wanted = _fold(posixpath.normpath(_as_path(cell))).split("/")[::-1]
+    wanted = fold(posixpath.normpath(_as_path(cell))).split("/")[::-1]
     return [
         path
         for path in by_name.get(wanted[0], ())
-        if all(a == b for a, b in zip(wanted[1:], _fold(path).split("/")[-2::-1], strict=False))
+        if all(a == b for a, b in zip(wanted[1:], fold(path).split("/")[-2::-1], strict=False))
     ]
 
 
@@ -60,7 +56,8 @@ class Locator:
 
     def __init__(self, folder: str, roots: tuple[str, ...] | None = None) -> None:
         self._folder, self._roots = folder, roots
-        self._listings: dict[str, dict[str, str]] = {}
+        self._respell = Respeller()
+        self._has_folder = storage.is_remote(folder) or storage.is_folder(folder)
         self._remote_files: dict[str, dict[str, fs.FileInfo]] = {}
         self.found_in: list[str] = []
         """The folders in which `find_all` found files that were not where their cells said."""
@@ -107,8 +104,8 @@ class Locator:
                 if not info.is_file and path.count("/") < _DEEPEST:
                     folders.append(path)
                 elif info.is_file and name.lower().endswith(SUFFIXES):
-                    by_name[_fold(name)].append(path)
-                    by_name[_fold(posixpath.splitext(name)[0])].append(path)
+                    by_name[fold(name)].append(path)
+                    by_name[fold(posixpath.splitext(name)[0])].append(path)
         return by_name
 
     def find(self, cell: str) -> ImageFile:
@@ -137,8 +134,8 @@ class Locator:
         scheme, mark, inner = self._folder.rpartition("://")
         return scheme + mark + posixpath.normpath(os.path.join(inner, relative))
 
-    def _file(self, path: str | None) -> ImageFile | None:
-        if path is None or (self._roots is not None and not is_within(path, self._roots)):
+    def _file(self, path: str) -> ImageFile | None:
+        if self._roots is not None and not is_within(path, self._roots):
             return None
         if storage.is_remote(path):  # one listing answers for a thousand files
             folder, name = posixpath.split(path)
@@ -152,16 +149,7 @@ class Locator:
                 return None
         return ImageFile(path, info.size, info.mtime_ns or 0) if info is not None and info.is_file else None
 
-    def _respelled(self, path: str) -> str | None:
-        """The path below the table's folder that differs only in letter case or in how accents are stored."""
-        if not path.startswith(f"{self._folder}/"):
-            return None
-        found = self._folder
-        for part in path[len(self._folder) + 1 :].split("/"):
-            if found not in self._listings:
-                names = storage.children(found) if storage.is_folder(found) else []
-                self._listings[found] = {_fold(name): name for name in names}
-            if _fold(part) not in self._listings[found]:
-                return None
-            found = storage.join(found, self._listings[found][_fold(part)])
-        return found
+    def _respelled(self, path: str) -> str:
+        """Return the stored path that differs only in letter case or in how accents are encoded."""
+        is_below = path.startswith(f"{self._folder}/") and self._has_folder
+        return self._respell(path, self._folder if is_below else "")

@@ -18,6 +18,7 @@ from naim_ray.data.images.cells import Pixels, as_file, read_cell
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.decoding import SUFFIXES, Handling, ImageError, NoImageError, decode, preprocess
 from naim_ray.data.images.locate import ImageFile, Locator
+from naim_ray.data.paths import as_stored
 from naim_ray.data.tables.table import Table
 from naim_ray.errors import InputError
 from naim_ray.io import storage
@@ -274,7 +275,9 @@ class ImageColumn:
             for found in threads.map(lambda share: {file: _checksum(file) for file in share}, shares):
                 self._checksums.update(found)
         chunks = [chunk.stamp(self._checksums) for chunk in self.chunks]
-        return storage.fingerprint(chunks, config.align_faces, config.max_pixels, release())
+        return storage.fingerprint(
+            chunks, config.align_faces, config.max_pixels, config.background, release()
+        )
 
 
 def folder_table(folder: storage.PathLike, config: DataConfig) -> Table | None:
@@ -310,10 +313,10 @@ def image_column_name(table: Table) -> str:
 @contextlib.contextmanager
 def opened_picture(path: storage.PathLike) -> Iterator[bytes]:
     """The bytes of a file that the user named. An `ImageError` in the block is told as that file's."""
-    if not storage.info(path).is_file:
+    if not storage.info(stored := as_stored(path)).is_file:
         raise InputError(f"There is no image at {path}.")
     try:
-        yield storage.read_bytes(path)
+        yield storage.read_bytes(stored)
     except ImageError as error:
         raise InputError(f"{path} {error}.") from None
 

@@ -38,7 +38,9 @@ class WholePhoto:
     @classmethod
     def of(cls, content: bytes, config: DataConfig, crop: Crop, side: int) -> "WholePhoto":
         """Scaled so that its longer side is `side`."""
-        image = open_image(content, config.max_pixels, _DECODED_SIDE if config.align_faces else side)
+        image = open_image(
+            content, config.max_pixels, _DECODED_SIDE if config.align_faces else side, config.background
+        )
         scaled = image.resize(_size(image, side), Image.Resampling.BICUBIC, reducing_gap=2)
         return cls(scaled, _corners(image, config, crop))
 

@@ -211,6 +211,10 @@ class Cells:
         return self.labels.number_codes if texts is not None and may_be_codes(texts) else ([], False)
 
     @property
+    def holds_per_cents(self) -> bool:
+        return self.series.dtype.kind != "m" and self._plain_numbers is None and "%" in self._amounts.units
+
+    @property
     def is_all_numbers(self) -> bool:
         return bool(self._amounts.readable[self._present].all())
 

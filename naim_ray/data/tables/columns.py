@@ -27,6 +27,8 @@ class Column(PickledSettings):
     # Stored fits are named after a column's dump, so the fields below are in it only where they are set.
     unit: str | None = Field(default=None, exclude_if=_is_unset)
     """What a numeric column of durations, or of times since midnight, is counted in."""
+    per_cent: bool = Field(default=False, exclude_if=_is_unset)
+    """Whether training wrote the numbers as per cents, so that 12.5% is encoded as 0.125."""
     ordered: bool = Field(default=False, exclude_if=_is_unset)
     """Whether the levels rise, as those of an ordered categorical do."""
     verbatim: bool = Field(default=False, exclude_if=_is_unset)

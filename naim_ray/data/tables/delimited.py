@@ -1,9 +1,6 @@
 """CSV as a grid of text cells. pyarrow parses it; this module finds the separator and numbers the rows."""
 
 import contextlib
-import csv
-import io
-import itertools
 import re
 from collections import Counter
 
@@ -13,15 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from naim_ray.data.tables.quoting import with_standard_quotes
 from naim_ray.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 130_000, 200
+_FIRST_LINES = re.compile(r"(?:.*\n){0,20}")
+_ONE_BYTE = "\x1f"
+"""Stands in for a separator beyond ASCII, since pyarrow splits at one byte."""
 _FEW_ODD_ROWS = 100
 _BLOCK_BYTES, _LARGEST_BLOCK = 2**20, 2**31 - 2
 
 
-def read_grid(text: str, label: str, separator: str | None) -> tuple[pd.DataFrame, str]:
+def read_grid(text: str, label: str, separator: str | None, notices: list[str]) -> tuple[pd.DataFrame, str]:
     """The cells, "" where empty, and the separator. The lines of `text` end in "\\n".
 
     A quoted cell may hold line breaks, so the grid's rows are a spreadsheet's and not the file's lines.
@@ -30,23 +31,16 @@ def read_grid(text: str, label: str, separator: str | None) -> tuple[pd.DataFram
         raise InputError(f"{label} holds JSON. Its name must end in .jsonl or .json.")
     if stated := re.match(r'"?sep=(.)"?(?=\n)', text):
         text = text[stated.end() :]
-    widths = {each: _widths(text, each) for each in separator or (stated[1] if stated else _SEPARATORS)}
-    separator = max(widths, key=lambda each: _regularity(widths[each]))
-    usual = Counter(widths[separator]).most_common(1)[0][0]
-    # The empty row at the end is swallowed by a quote that was never closed, which pyarrow would accept.
-    text += "\n\n"
-    delimiter = separator
-    if not separator.isascii():  # pyarrow splits at one byte
-        delimiter = "\x1f"
-        text = text.replace(separator, delimiter)
+    separator = separator or (stated[1] if stated else _likeliest_separator(text, label))
+    delimiter = separator if separator.isascii() else _ONE_BYTE
+    text = with_standard_quotes(text.replace(separator, delimiter) + "\n\n", delimiter, label, notices)
+    widths = _widths(text, delimiter, label)
+    usual = Counter(widths).most_common(1)[0][0]
     content = text.encode(errors="replace")
     del text  # each copy is as large as the file
     body, odd = _parse(_without_padding(content, delimiter), delimiter, usual, label)
     del content
-    last = body.num_rows + len(odd)
-    if (odd and odd[-1].number == last) or body[-1][-1].as_py():
-        raise InputError(f"{label} is not valid CSV: a quote in row {last} is never closed.")
-    if long := [row.number for row in odd if row.actual_columns > max(widths[separator]) + 1]:
+    if long := [row.number for row in odd if row.actual_columns > max(widths) + 1]:
         raise _too_many_fields(label, long[0], usual, separator)
     grid = (_with_odd_rows(body, odd, delimiter, label) if odd else body).to_pandas()
     if delimiter != separator:
@@ -55,10 +49,20 @@ def read_grid(text: str, label: str, separator: str | None) -> tuple[pd.DataFram
     return grid, separator
 
 
-def _widths(text: str, separator: str) -> list[int]:
-    """The number of fields in each of the first rows."""
-    rows = csv.reader(io.StringIO(text[:_SAMPLE_CHARACTERS]), delimiter=separator, skipinitialspace=True)
-    return [len(row) for row in itertools.islice(rows, _SAMPLE_ROWS) if row] or [1]
+def _widths(text: str, delimiter: str, label: str) -> list[int]:
+    """Return the number of fields in each of the first rows that are not empty, however long they are."""
+    lines = _FIRST_LINES.match(text)
+    end = text.find("\n", max(_SAMPLE_CHARACTERS, lines.end() if lines else 0))
+    sample = f"{text[:end] if end > 0 else text}\n".encode(errors="replace")
+    narrow, wider = _parse(_without_padding(sample, delimiter), delimiter, 1, label)
+    widths = [1 if cell else 0 for cell in narrow[0][:_SAMPLE_ROWS].to_pylist()]
+    for row in wider[:_SAMPLE_ROWS]:
+        widths.insert(row.number - 1, row.actual_columns)
+    return [width for width in widths[:_SAMPLE_ROWS] if width] or [1]
+
+
+def _likeliest_separator(text: str, label: str) -> str:
+    return max(_SEPARATORS, key=lambda each: _regularity(_widths(text, each, label)))
 
 
 def _regularity(widths: list[int]) -> tuple[int, int]:

@@ -1,38 +1,45 @@
 """A table from JSON Lines, or from a JSON array of records."""
 
 import contextlib
-import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
+from pydantic_core import from_json
 
+from naim_ray.data.code_cells import is_spark_vector
 from naim_ray.data.tables.text import key, tidy
 from naim_ray.errors import InputError
 
 _DTYPES = {"integer": "Int64", "floating": "Float64", "mixed-integer-float": "Float64", "string": "string"}
+_SURROGATES = re.compile(r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)")
+"""Its group is half of an emoji, which is left where JavaScript or Java cuts a text short."""
+_PLACE = re.compile(r" at line (\d+) column \d+$")
 
 
 def _records(text: str, label: str) -> Iterator[tuple[int, Any]]:
     """Each record with its line, or with its place in the array."""
-    line = 0
+    line, text = 0, _SURROGATES.sub(lambda found: "\ufffd" if found[1] else found[0], text)
     try:
         if text.lstrip().startswith("["):
-            yield from enumerate(json.loads(text), 1)
+            yield from enumerate(from_json(text), 1)
             return
         for line, content in enumerate(text.split("\n")):
             if content.strip():
-                yield line + 1, json.loads(content)
-    except json.JSONDecodeError as error:
+                yield line + 1, from_json(content)
+    except ValueError as error:
+        problem, within, *_ = *_PLACE.split(str(error)), "1"
+        problem = problem.replace("recursion limit exceeded", "it is nested too deeply")
         raise InputError(
-            f"{label}, line {line + error.lineno}, is not valid JSON: {error.msg}. "
+            f"{label}, line {line + int(within)}, is not valid JSON: {problem}. "
             "A table has one object on each line, or is one array of objects."
         ) from None
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in record.items():
-        if isinstance(value, dict) and not {"bytes", "path"} <= value.keys():
+        if isinstance(value, dict) and not {"bytes", "path"} <= value.keys() and not is_spark_vector(value):
             yield from _flat(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value

@@ -10,10 +10,12 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from naim_ray.data.config import DataConfig
+from naim_ray.data.paths import as_stored
 from naim_ray.data.tables.delimited import read_grid
 from naim_ray.data.tables.grid import find_table
 from naim_ray.data.tables.json_lines import read_json_table
-from naim_ray.data.tables.parquet import PARQUET, read_parquet
+from naim_ray.data.tables.parquet import read_parquet
+from naim_ray.data.tables.parquet_parts import PARQUET
 from naim_ray.data.tables.table import Notices, Table
 from naim_ray.data.tables.text import find_name, match_name, to_text
 from naim_ray.errors import InputError
@@ -26,31 +28,36 @@ _JSON = (".jsonl", ".ndjson", ".json")
 def read_table(path: storage.PathLike, config: DataConfig | None = None) -> Table:
     """Read CSV, TSV or JSON Lines (gzipped or not), a workbook, a Parquet file or a folder of Parquet parts."""
     config = config or DataConfig()
-    full, label = storage.absolute(path), storage.name(path)
+    full, label, notices = as_stored(path), storage.name(path), Notices()
     if not storage.exists(full):
         raise InputError(f"There is no table at {path}.")
     if storage.is_folder(full) or label.lower().endswith(PARQUET):
         table = read_parquet(full, label, config)
     elif label.lower().removesuffix(".gz").endswith(_JSON):
-        table = Table(read_json_table(_text(full, label, config), label), config, full, label)
+        frame = read_json_table(_text(full, label, config, notices), label)
+        table = Table(frame, config, full, label, notices=notices)
     else:
         if label.lower().endswith(_WORKBOOKS):
             grid, separator = _workbook_grid(storage.read_bytes(full), label, config), None
         else:
-            grid, separator = read_grid(_text(full, label, config), label, config.separator)
-        frame, notices = find_table(grid.set_axis(grid.index + 1), label, config.header_row)
-        table = Table(frame, config, full, label, separator=separator, notices=Notices(notices))
+            grid, separator = read_grid(_text(full, label, config, notices), label, config.separator, notices)
+        frame, left_out = find_table(grid.set_axis(grid.index + 1), label, config.header_row)
+        notices.extend(left_out)
+        table = Table(frame, config, full, label, separator=separator, notices=notices)
     if not len(table):
         raise InputError(f"{label} has column names but no rows.")
     return table
 
 
-def _text(path: str, label: str, config: DataConfig) -> str:
+def _text(path: str, label: str, config: DataConfig, notices: Notices) -> str:
     content = storage.read_bytes(path)
     try:
         codecs.lookup(config.encoding or "utf-8")
         text = to_text(
-            gzip.decompress(content) if label.lower().endswith(".gz") else content, config.encoding
+            gzip.decompress(content) if label.lower().endswith(".gz") else content,
+            config.encoding,
+            label,
+            notices,
         )
     except LookupError:
         raise InputError(f'Setting data.encoding: "{config.encoding}" is no known encoding.') from None

@@ -140,7 +140,7 @@ def describe(cells: Cells, kind: str | None = None) -> Column:
     elif kind == "boolean":
         details = {"levels": BOOLEAN_LEVELS}
     elif kind == "numeric":
-        details = {"unit": cells.time_unit()}
+        details = {"unit": cells.time_unit(), "per_cent": cells.holds_per_cents}
     return Column.parse({"name": cells.name, "kind": kind, **details})
 
 
@@ -210,6 +210,10 @@ def infer_schema(
     config = table.config
     roles = {role: table.find(name) for role in _ROLES if (name := getattr(config, role))}
     blocks = infer_blocks(table)
+    if config.background is None and any(block.is_photo for block in blocks):
+        table.config = config.replace(
+            background="auto"
+        )  # stored with the model, which None would leave on white
     taken = {block.column: "the image" if block.is_photo else f"named as {block.kind}" for block in blocks}
     if roles.get("target") in taken:
         raise InputError(f'"{roles["target"]}" is the target, so the model cannot read it too.')

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from bs4 import UnicodeDammit
+from bs4.dammit import EncodingDetector
 
 from naim_ray.errors import InputError, nearest
 
@@ -13,12 +14,33 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _INVISIBLE = dict.fromkeys(map(ord, "\x00\ufeff\u200b"))
 
 
-def to_text(content: bytes, encoding: str | None = None) -> str:
-    if not content:
-        return ""
-    definite = [encoding] if encoding else []
-    read = UnicodeDammit(content, known_definite_encodings=definite, user_encodings=["utf-8", "windows-1252"])
-    return read.unicode_markup or ""
+def to_text(
+    content: bytes, encoding: str | None = None, label: str = "The file", notices: list[str] | None = None
+) -> str:
+    """Decode a file by `encoding`, by its byte-order mark, as UTF-8, or else as Windows-1252.
+
+    A file that is only partly in its encoding is read with a notice, or refused if there are no `notices`.
+    """
+    bare, marked = EncodingDetector.strip_byte_order_mark(content)
+    content, stated = (bare, marked) if marked else (content, encoding)
+    try:
+        return content.decode(stated or "utf-8")
+    except UnicodeDecodeError as error:
+        line = 1 + content[: error.start].decode(stated or "utf-8", "replace").count("\n")
+        fault = f"{label}, line {line}: the byte 0x{content[error.start]:02X} is not {(stated or 'utf-8').upper()}"
+    text = content.decode(stated or "utf-8", "replace")
+    damaged = text.count("\ufffd")
+    sound = len(text) - len(text.encode("ascii", "ignore")) - damaged
+    if stated or sound >= damaged:
+        outcome = f"Such bytes ({damaged:,} in all) are read as \ufffd"
+    else:
+        text = UnicodeDammit(content, user_encodings=["windows-1252"]).unicode_markup or ""
+        outcome = f"The file is read as Windows-1252, although {sound:,} of its characters are valid UTF-8"
+    if stated or sound:
+        if notices is None:
+            raise InputError(f"{fault}. Save the file as UTF-8.")
+        notices.append(f"{fault}. {outcome}. Correct the file, or name its encoding with data.encoding.")
+    return text
 
 
 def _spaced(value: object) -> str:
