@@ -22,10 +22,14 @@ def in_python(notice: str) -> str:
     return notice
 
 
-def raise_warnings(notices: Notices) -> None:
-    """Raise the unread notices, at the line that called into this package."""
+def warn(notice: str) -> None:
+    """Raise a notice as a warning, at the line that called into this package."""
     depth, frame = 1, currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("naim_ray."):
         depth, frame = depth + 1, frame.f_back
+    warnings.warn(in_python(notice), stacklevel=depth)
+
+
+def raise_warnings(notices: Notices) -> None:
     for notice in notices.unread():
-        warnings.warn(in_python(notice), stacklevel=depth)
+        warn(notice)

@@ -2,19 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from naim_ray.additive.edits import Edit
 from naim_ray.audit.config import AuditConfig
+from naim_ray.data.tables.frame_settings import keep_split_of_training
 from naim_ray.estimators.base import Base, Names, in_process, listed
+from naim_ray.estimators.row_order import warn_of_other_order
 from naim_ray.io import storage
 from naim_ray.traits.config import TraitsConfig
 
+if TYPE_CHECKING:
+    from naim_ray.workflows.train import Plan
+
 
 class Changes(Base):
+    def _plan(self, X: Any, y: Any, groups: Any) -> "Plan":
+        """Return the plan of new fits to these rows, which holds out rows as training did."""
+        warn_of_other_order(X, y=y, groups=groups)
+        keep_split_of_training(table := self._table(X, y, groups), self.model_.data)
+        return self._refit(self._labelled(table))
+
     def edit(
         self,
         term: str,
@@ -42,6 +53,7 @@ class Changes(Base):
 
         given = {"low": low, "high": high, "levels": levels, "amount": amount, "output": self._output(output)}
         change = Edit.parse({"term": term, "action": action, **given})
+        warn_of_other_order(X, y=y, groups=groups, sample_weight=sample_weight, offset=offset)
         dataset = None if X is None else self._labelled(self._table(X, y, groups), sample_weight, offset)
         with in_process() as executor:
             return self._with_model(edit_model(self.model_, change, reason, dataset, executor))
@@ -78,7 +90,7 @@ class Changes(Base):
         from naim_ray.workflows.train import train
 
         check_remediable(self._model)
-        plan = self._refit(self._labelled(self._table(X, y, groups)))
+        plan = self._plan(X, y, groups)
         config = AuditConfig.parse(
             {"attributes": listed(attributes), "output": self._output(output), "erasure": erasure}
         )
@@ -98,9 +110,7 @@ class Changes(Base):
         from naim_ray.workflows.train import add_traits
 
         _ = self._model.image_info  # refuses a model that has no photos
-        plan = replace(
-            self._refit(self._labelled(self._table(X, y, groups))), traits=TraitsConfig.parse(settings)
-        )
+        plan = replace(self._plan(X, y, groups), traits=TraitsConfig.parse(settings))
         plan.check()
         with in_process() as executor:
             return self._with_model(add_traits(self.model_, plan, executor))

@@ -9,10 +9,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from naim_ray.data.tables.columns import Column
 from naim_ray.data.tables.text import key, spelling, tidy
 from naim_ray.errors import InputError
+from naim_ray.estimators.row_order import warn_of_other_order
+from naim_ray.estimators.search_groups import TakesGroups
 from naim_ray.estimators.shared import NAIM, outcomes
 
 
-class NAIMClassifier(ClassifierMixin, NAIM):
+class NAIMClassifier(ClassifierMixin, TakesGroups, NAIM):
     """A Neural Additive Image Model of two or more classes.
 
     Parameters
@@ -30,6 +32,8 @@ class NAIMClassifier(ClassifierMixin, NAIM):
         """Rows with equal `groups` are not independent. `offset` is added to the log odds."""
         values, name = outcomes(self, y)
         check_classification_targets(values)
+        warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
+        groups = self._groups(groups, values)
         self.classes_, index = np.unique(values, return_inverse=True)
         verbatim = len({key(each) for each in self.classes_}) < len(self.classes_)
         levels = tuple(map(spelling if verbatim else tidy, self.classes_))

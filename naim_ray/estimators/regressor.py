@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from naim_ray.data.config import DataConfig
@@ -12,12 +13,14 @@ from naim_ray.data.tables.columns import Column
 from naim_ray.data.tables.table import Table
 from naim_ray.errors import InputError
 from naim_ray.estimators.base import ENCODER, Base, Names
+from naim_ray.estimators.row_order import warn_of_other_order
+from naim_ray.estimators.search_groups import TakesGroups
 from naim_ray.estimators.shared import NAIM, outcomes
 
 _SPELLING = ("decimal", "date_order", "missing_values")
 
 
-class NAIMRegressor(RegressorMixin, NAIM):
+class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
     """A Neural Additive Image Model of a number.
 
     Parameters
@@ -65,9 +68,18 @@ class NAIMRegressor(RegressorMixin, NAIM):
         super().__init__(**shared)
         self.family, self.log_target, self.quantile = family, log_target, quantile
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        more = self.additive if isinstance(self.additive, dict) else {}
+        has_log_link = more.get("family", self.family) in ("poisson", "gamma", "tweedie")
+        tags.target_tags.positive_only = has_log_link or bool(more.get("log_target", self.log_target))
+        return tags
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
         """Rows with equal `groups` are not independent. `offset` is added on the link scale."""
         values, name = outcomes(self, y)
+        warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
+        groups = self._groups(groups, values)
         if self.family in ("binary", "multiclass"):
             raise InputError(f"The {self.family} family is NAIMClassifier's.")
         # "auto" is gaussian unless a quantile is asked for.
@@ -91,6 +103,7 @@ class NAIMRegressor(RegressorMixin, NAIM):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², with `y` read as `fit` reads it."""
         check_is_fitted(self)
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
         target = self.model_.schema.target
         numbers = self._numbers(outcomes(self, y)[0], target.unit if target else None)[0]
         return float(super().score(X, numbers, sample_weight))

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from naim_ray.data.tables.frame_settings import keep_split_of_training
 from naim_ray.data.tables.table import Table
 from naim_ray.errors import InputError
 from naim_ray.estimators.base import Base, in_process, listed, with_column
+from naim_ray.estimators.row_order import in_order_of, warn_of_other_order
 from naim_ray.evaluation.config import EvaluationConfig
 from naim_ray.report.config import ReportConfig
 from naim_ray.traits.config import TraitsConfig
@@ -20,9 +22,10 @@ if TYPE_CHECKING:
     from naim_ray.workflows.tested import Tested
 
 Cuts = Mapping[str, Sequence[float]] | None
+_FOLDS = 5
 
 
-def _with_subgroups(table: Table, by: Any) -> tuple[Table, tuple[str, ...]]:
+def _with_subgroups(table: Table, X: Any, by: Any) -> tuple[Table, tuple[str, ...]]:
     """`by` names columns, or holds a value for each row."""
     if by is None or isinstance(by, str) or (isinstance(by, list | tuple) and len(by) < len(table)):
         return table, listed(by)
@@ -34,7 +37,7 @@ def _with_subgroups(table: Table, by: Any) -> tuple[Table, tuple[str, ...]]:
     frame, names = table.frame, []
     for name, values in given.items():
         names.append(f"{name} (given)" if table.has(str(name)) else str(name))
-        frame = with_column(frame, names[-1], values)
+        frame = with_column(frame, names[-1], in_order_of(X, values, "by"))
     return replace(table, frame=frame), tuple(names)
 
 
@@ -60,7 +63,8 @@ class Scores(Base):
         """
         from naim_ray.workflows.evaluate import evaluate
 
-        table, names = _with_subgroups(self._table(X, y, groups), by)
+        warn_of_other_order(X, y=y, groups=groups, sample_weight=sample_weight, offset=offset)
+        table, names = _with_subgroups(self._table(X, y, groups), X, by)
         config = EvaluationConfig.parse({"by": names, "cuts": cuts or {}, "threshold": threshold})
         with in_process() as executor:
             dataset = self._labelled(table, sample_weight, offset)
@@ -101,6 +105,7 @@ class Scores(Base):
         if model:
             check_comparable(self._model, model)
         found = self.evaluate(X, y, groups=groups, sample_weight=sample_weight, offset=offset)
+        other = in_order_of(X, other, "other")
         response, count = self._response_of(other, X, offset), len(self._table(X))
         if len(response) != count:
             raise InputError(
@@ -116,7 +121,7 @@ class Scores(Base):
         X: Any,
         y: Any = None,
         *,
-        folds: int | None = 5,
+        folds: int | Literal["auto"] | None = "auto",
         by: Any = None,
         cuts: Cuts = None,
         groups: Any = None,
@@ -125,15 +130,21 @@ class Scores(Base):
     ) -> "Tested":
         """What `naim train` measures, from new fits with this model's settings. The model itself is unchanged.
 
-        That is what each photo and text adds, and the loss beside a constant and gradient boosting. With
-        `folds=None` one test set is held out, which is quicker. The result has `gains`, `scores`, the held-out
-        predictions as `rows`, and `save(path)`.
+        That is what each photo and text adds, and the loss beside a constant and gradient boosting. By default
+        there are five folds. With `folds=None` one test set is held out, which is quicker. That is also the
+        default for a model with a `time` or `split` column, which then chooses the test rows. The result has
+        `gains`, `scores`, the held-out predictions as `rows`, and `save(path)`.
         """
         from naim_ray.workflows.tested import Tested
         from naim_ray.workflows.train import train
 
-        table, names = _with_subgroups(self._table(X, y, groups), by)
-        table.config = table.config.replace(folds=folds)
+        warn_of_other_order(X, y=y, groups=groups, sample_weight=sample_weight, offset=offset)
+        table, names = _with_subgroups(self._table(X, y, groups), X, by)
+        trained = self.model_.data
+        if folds == "auto":
+            is_ordered = (column := trained.time or trained.split) and table.has(column)
+            folds = None if is_ordered else _FOLDS
+        keep_split_of_training(table, trained, folds)
         plan = replace(
             self._refit(self._labelled(table, sample_weight, offset)),
             traits=TraitsConfig(enabled=False),

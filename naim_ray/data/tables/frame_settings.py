@@ -72,6 +72,24 @@ def settings_for(
     return config, notices
 
 
+def keep_split_of_training(table: Table, trained: DataConfig, folds: int | None = None) -> None:
+    """Set the table to hold out rows by the time or split column of the model's training, where it can."""
+    table.config = table.config.replace(folds=folds)
+    if not (column := trained.time or trained.split):
+        return
+    if not table.has(column):
+        obstacle = "X lacks that column"
+    elif folds:
+        obstacle = "folds are always random. Leave out folds to hold out one test set by that column"
+    elif trained.split and TEST not in map(_SPELLINGS.get, table.cells(column).keys()):
+        obstacle = "none of its rows says test"
+    else:
+        kept = {"time", "split", "validation_share", "test_share"}
+        table.config = table.config.replace(**trained.model_dump(include=kept))
+        return
+    table.notices.append(f'Rows are held out at random, and not by "{column}" as in training: {obstacle}.')
+
+
 def sides_of(table: Table) -> np.ndarray:
     """Each row's side, by the `split` or `time` column. With neither, every row trains."""
     config, sides = table.config, np.full(len(table), TRAIN)
