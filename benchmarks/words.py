@@ -129,8 +129,8 @@ def main() -> None:
         EncoderConfig(precision="int8"),
     )
     seen = encoded(files, args.work, "siglip-base", reader)
-    reader_id = read_info(autoencoder_folder("siglip-base", settings=reader)).encoder_id
-    meanings = phrase_codes("siglip-base", reader_id, [phrase for pair in WORDS.values() for phrase in pair])
+    pictures = read_info(autoencoder_folder("siglip-base", settings=reader))
+    meanings = phrase_codes("siglip-base", pictures, [phrase for pair in WORDS.values() for phrase in pair])
     pooled, rng = seen[:, : meanings.shape[1]], np.random.default_rng(args.seed)
     similarity = pooled @ meanings.T / np.linalg.norm(pooled, axis=1, keepdims=True)
     read = rng.permutation(len(files))[: args.read]

@@ -31,7 +31,9 @@ class EncoderConfig(Settings):
     std: tuple[PositiveFloat, ...] | None = Field(
         None, min_length=3, max_length=3, description="What they are then divided by. Default: as `mean`."
     )
-    output: str | None = Field(None, description="The output of your ONNX file to use. Default: the first.")
+    output: str | None = Field(
+        None, description="The output of your ONNX file to use. Default: the first that holds features."
+    )
 
 
 DEFAULTS = EncoderConfig()

@@ -2,6 +2,7 @@
 
 manifest.json   what the folder is, and a checksum of each file below
 encoder.onnx    uint8 pictures in, codes out
+encoder.onnx.data   its weights, if they are too large to lie within it
 encoder/        the same encoder for torch, unless it is a pretrained one
 unet/           the decoder, if there is one
 scheduler/      its noise levels
@@ -28,13 +29,16 @@ from naim_ray.io.storage import PathLike
 KIND = "autoencoder"
 VERSION = 3
 """Version 2 adds the crop, and 3 the lean decoder. A folder is written as the first version that can hold it."""
-ONNX_FILE = "encoder.onnx"
+ONNX_FILE, ONNX_WEIGHTS = "encoder.onnx", "encoder.onnx.data"
 HISTORY, SAMPLES, CHECKPOINTS = "history.json", "samples", "checkpoints"
 
-PRETRAINED = {f"dinov2-{size}": f"facebook/dinov2-{size}" for size in ("small", "base", "large")} | {
-    "siglip-base": "google/siglip-base-patch16-224"
+PRETRAINED = {
+    "dinov2-small": "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "dinov2-base": "facebook/dinov2-base@f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+    "dinov2-large": "facebook/dinov2-large@47b73eefe95e8d44ec3623f8890bd894b6ea2d6c",
+    "siglip-base": "google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
 }
-"""The names that stand for a model on the Hugging Face hub."""
+"""The names that stand for one commit of a model on the Hugging Face hub."""
 HUB = "hf:"
 """Marks any other name on the hub, so that a mistyped folder is never looked for there."""
 _VISION_KEYS = {"image_size", "num_channels", "patch_size", "vision_config"}
@@ -61,6 +65,8 @@ class AutoencoderInfo:
     """A fingerprint of the training run that wrote the folder."""
     crop: Crop = "square"
     precision: Precision = "float32"
+    source: str | None = None
+    """`OWNER/NAME@COMMIT`, for an encoder from the Hugging Face hub."""
 
     @property
     def is_lean(self) -> bool:
@@ -97,7 +103,7 @@ def open_folder(folder: PathLike) -> tuple[str, AutoencoderInfo]:
 
 def destination(out: PathLike, training: bool = False) -> Destination:
     """The places in `out` that an autoencoder takes, and those that `training` it uses on the way."""
-    names = [manifest.MANIFEST, ONNX_FILE, "encoder/", "unet/", "scheduler/"]
+    names = [manifest.MANIFEST, ONNX_FILE, ONNX_WEIGHTS, "encoder/", "unet/", "scheduler/"]
     if training:
         samples = storage.join(out, SAMPLES)
         drawn = storage.children(samples) if storage.is_folder(samples) else []
@@ -130,10 +136,12 @@ def is_pretrained(name_or_folder: PathLike) -> bool:
 
 
 def check_pretrained(name_or_folder: PathLike) -> str:
-    """The hub name or local folder to load. Refuses what `import_pretrained` could not load."""
+    """Return the hub name, with any `@REVISION`, or the local folder to load. Refuses what could not be loaded."""
     if (name := os.fspath(name_or_folder)).startswith(HUB):
-        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name.removeprefix(HUB)):
-            raise InputError(f'"{name}" is no name on the Hugging Face hub. Write it as {HUB}OWNER/NAME.')
+        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@\w[\w./-]*)?", name.removeprefix(HUB)):
+            raise InputError(
+                f'"{name}" is no name on the Hugging Face hub. Write it as {HUB}OWNER/NAME, with @REVISION if any.'
+            )
         return name.removeprefix(HUB)
     config = storage.join(name_or_folder, "config.json")
     if not storage.exists(config):
@@ -154,3 +162,10 @@ def check_pretrained(name_or_folder: PathLike) -> str:
     if not any(each.endswith(".safetensors") for each in storage.children(name_or_folder)):
         raise InputError(f"{name_or_folder} has no .safetensors weights, and pickled ones are never loaded.")
     return storage.absolute(name_or_folder)
+
+
+def checkpoint_checksums(source: str) -> list[tuple[str, str]]:
+    """Return the checksums of a Hugging Face folder's settings and weights. A name on the hub has none."""
+    names = storage.children(source) if os.path.isabs(source) else []
+    kept = [name for name in names if name.endswith((".json", ".safetensors"))]
+    return [(name, storage.checksum(storage.join(source, name))) for name in kept]

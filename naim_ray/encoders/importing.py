@@ -18,6 +18,7 @@ def publish_encoder(
     size: int,
     code_size: int,
     network_id: str,
+    source: str | None = None,
 ) -> None:
     """`staged` holds the ONNX file. `network_id` covers all but the crop and the precision."""
     crop, precision = settings.crop or "square", settings.precision or "float32"
@@ -34,5 +35,6 @@ def publish_encoder(
         frozen_encoder=True,
         crop=crop,
         precision=precision,
+        source=source,
     )
     folder.publish(staged, info, out)

@@ -3,11 +3,12 @@
 import hashlib
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from naim_ray.encoders import folder
 from naim_ray.encoders.config import DEFAULTS, IMAGENET_MEAN, IMAGENET_STD, EncoderConfig
@@ -20,6 +21,8 @@ from naim_ray.io.storage import PathLike
 _THEIRS = "given/"
 """Put before each of the file's own names, so that none clashes with ours."""
 _INPUT_TYPES = (TensorProto.UINT8, TensorProto.FLOAT, TensorProto.FLOAT16)
+_FEATURE_TYPES = (*_INPUT_TYPES, TensorProto.INT8, TensorProto.DOUBLE, TensorProto.BFLOAT16)
+_PLAIN_COLOUR, _CLEAR_RATIO = (200, 120, 40), 4
 _ROUNDING = 1e-4
 """A code that moves by more than this share of the largest between two batches depends on its batch."""
 
@@ -55,6 +58,22 @@ def _fits(shape: list[int]) -> bool:
     return shape[0] <= 1 and (shape[1] in (0, 3) or shape[3] == 3)
 
 
+def _default_output(path: PathLike, outputs: Sequence[ValueInfoProto]) -> str:
+    """Return the first output that may be features: neither labels nor, if there is a choice, a single score."""
+    usable = [each for each in outputs if each.type.tensor_type.elem_type in _FEATURE_TYPES]
+    if not usable:
+        found = "; ".join(helper.printable_value_info(each) for each in outputs)
+        raise InputError(
+            f"{path} has no output of features, only: {found or 'none'}. Export the layer before its labels, "
+            "or name an output with encoder.output to use it all the same."
+        )
+
+    def is_a_score(output: ValueInfoProto) -> bool:
+        return all(dim.dim_value == 1 for dim in output.type.tensor_type.shape.dim[1:])
+
+    return str(min(usable, key=is_a_score).name)
+
+
 def read_onnx(path: PathLike, settings: EncoderConfig = DEFAULTS) -> OnnxFile:
     """Refuses a file that takes anything but a batch of square colour pictures."""
     graph = (model := _load(path)).graph
@@ -78,7 +97,7 @@ def read_onnx(path: PathLike, settings: EncoderConfig = DEFAULTS) -> OnnxFile:
     if tensor.elem_type == TensorProto.UINT8 and (settings.mean or settings.std):
         raise InputError(f"{path} takes uint8 pictures as they are. Leave out encoder.mean and encoder.std.")
     outputs = [each.name for each in graph.output]
-    if (output := settings.output or next(iter(outputs), "")) not in outputs:
+    if (output := settings.output or _default_output(path, graph.output)) not in outputs:
         raise InputError(f'{path} has no output "{output}". {nearest(output, outputs)}')
     return OnnxFile(model, inputs[0].name, tensor.elem_type, channels_first, sides.pop(), output)
 
@@ -100,14 +119,17 @@ def _before(given: OnnxFile, settings: EncoderConfig) -> list[NodeProto]:
     return [*nodes, helper.make_node("Transpose", [last], [_THEIRS + given.input], perm=order)]
 
 
-def _after(given: OnnxFile, rank: int) -> list[NodeProto]:
-    """From the file's output to "codes": the mean over its tokens or places, if it has any."""
+def _after(given: OnnxFile, rank: int, axis: int) -> list[NodeProto]:
+    """From the file's output to "codes": the mean over its tokens or places, if it has any.
+
+    The output has `rank` axes, and its features lie along `axis`.
+    """
     cast = helper.make_node(
         "Cast", [_THEIRS + given.output], ["codes" if rank == 2 else "found"], to=TensorProto.FLOAT
     )
     if rank == 2:
         return [cast]
-    order = [0, 2, 1] if rank == 3 else [0, 1, 2, 3] if given.channels_first else [0, 3, 1, 2]
+    order = [0, axis, *(other for other in range(1, rank) if other != axis)]
     return [
         cast,
         helper.make_node("Transpose", ["found"], ["features"], perm=order),
@@ -116,10 +138,12 @@ def _after(given: OnnxFile, rank: int) -> list[NodeProto]:
     ]
 
 
-def _write(given: OnnxFile, settings: EncoderConfig, file: str, rank: int, batch: int | str) -> None:
+def _write(
+    given: OnnxFile, settings: EncoderConfig, file: str, rank: int, axis: int, batch: int | str
+) -> None:
     model = onnx.compose.add_prefix(given.model, _THEIRS, rename_functions=False)
     graph = helper.make_graph(
-        [*_before(given, settings), *model.graph.node, *_after(given, rank)],
+        [*_before(given, settings), *model.graph.node, *_after(given, rank, axis)],
         "encoder",
         [helper.make_tensor_value_info("pictures", TensorProto.UINT8, [batch, given.size, given.size, 3])],
         [helper.make_tensor_value_info("codes", TensorProto.FLOAT, None)],
@@ -144,12 +168,29 @@ def _try(file: str, size: int) -> tuple[np.ndarray, bool]:
     return alone, same_shape and np.abs(together[:1] - alone).max() <= _ROUNDING * np.abs(alone).max()
 
 
+def _feature_axis(file: str, size: int, shape: tuple[int, ...], usual: int) -> int:
+    """Return the axis of the output that holds its features, which is the first after the batch, or the last."""
+    last = len(shape) - 1
+    if last == 1:
+        return 1
+    if last == 3 and (shape[1] == shape[2]) != (shape[2] == shape[3]):  # a square picture has a square map
+        return 3 if shape[1] == shape[2] else 1
+    # A picture of one colour looks alike at every place, so its output varies mostly from feature to feature.
+    plain = np.full((1, size, size, 3), _PLAIN_COLOUR, np.uint8)
+    found = open_session(file, threads=1, quiet=True).run(None, {"pictures": plain})[0]
+    spread = {
+        axis: np.moveaxis(found, axis, 0).reshape(shape[axis], -1).mean(axis=1).var() for axis in (1, last)
+    }
+    other = 1 if usual == last else last
+    return other if spread[other] > _CLEAR_RATIO * spread[usual] else usual
+
+
 def import_onnx(path: PathLike, out: PathLike, settings: EncoderConfig = DEFAULTS) -> None:
     """Write an autoencoder folder that has this encoder and no decoder."""
     folder.check_free(out)
     given = read_onnx(path, settings)
     with tempfile.TemporaryDirectory() as staged:
-        _write(given, settings, file := os.path.join(staged, folder.ONNX_FILE), rank=2, batch="n")
+        _write(given, settings, file := os.path.join(staged, folder.ONNX_FILE), rank=2, axis=1, batch="n")
         try:
             found, takes_batches = _try(file, given.size)
         except Exception as error:  # ONNX Runtime's errors share no type
@@ -159,7 +200,12 @@ def import_onnx(path: PathLike, out: PathLike, settings: EncoderConfig = DEFAULT
                 f'The output "{given.output}" of {path} must be finite numbers shaped [n, d], [n, tokens, d] '
                 f"or as a feature map, but for one picture it is {list(found.shape)}. Set encoder.output."
             )
-        _write(given, settings, file, found.ndim, "n" if takes_batches else 1)
+        usual = 1 if found.ndim == 4 and given.channels_first else found.ndim - 1
+        axis = _feature_axis(file, given.size, found.shape, usual)
+        layout = (
+            [] if axis == usual else [axis]
+        )  # the usual one adds nothing, as in the ids that stored models hold
+        _write(given, settings, file, found.ndim, axis, "n" if takes_batches else 1)
         colours = settings.mean or IMAGENET_MEAN, settings.std or IMAGENET_STD
         publish_encoder(
             staged,
@@ -167,6 +213,6 @@ def import_onnx(path: PathLike, out: PathLike, settings: EncoderConfig = DEFAULT
             settings,
             name=storage.name(path),
             size=given.size,
-            code_size=found.shape[1 if found.ndim == 4 and given.channels_first else -1],
-            network_id=storage.fingerprint(given.checksum(), given.size, given.output, colours),
+            code_size=found.shape[axis],
+            network_id=storage.fingerprint(given.checksum(), given.size, given.output, colours, *layout),
         )

@@ -13,12 +13,9 @@ _FEWEST_A_SIDE = 4
 
 
 class PatchEncoder:
-    def __init__(self, model: bytes, output: str, threads: int | None) -> None:
-        self._session, self._output, self._channels_first = (
-            open_session(model, threads=threads),
-            output,
-            False,
-        )
+    def __init__(self, model: bytes, folder: str, output: str, threads: int | None) -> None:
+        self._session = open_session(model, threads=threads, weights_in=folder)
+        self._output, self._channels_first = output, False
         self.width = 0
         """Of a patch, and so of the end of the code that is their mean."""
 
@@ -30,7 +27,8 @@ class PatchEncoder:
             return None
         import onnx
 
-        model = onnx.load(os.path.join(local, ONNX_FILE))
+        # Weights in a file of their own stay there, since protobuf cannot write a graph of over 2 GB.
+        model = onnx.load(os.path.join(local, ONNX_FILE), load_external_data=False)
         makers = {name: node for node in model.graph.node for name in node.output}
         node = makers.get(model.graph.output[0].name)
         while node is not None and node.op_type in _PASSED_ON:
@@ -40,7 +38,7 @@ class PatchEncoder:
         model.graph.output.append(
             onnx.helper.make_tensor_value_info(node.input[0], onnx.TensorProto.FLOAT, None)
         )
-        encoder = cls(model.SerializeToString(), node.input[0], threads)
+        encoder = cls(model.SerializeToString(), local, node.input[0], threads)
         trial = np.random.default_rng(0).integers(0, 256, (info.size, info.size, 3), np.uint8)
         for encoder._channels_first in (False, True):
             code, tokens = encoder._tokens(trial)

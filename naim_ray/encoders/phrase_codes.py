@@ -7,7 +7,7 @@ import numpy as np
 
 from naim_ray.encoders.code_cache import CodeCache
 from naim_ray.encoders.code_keys import key_of
-from naim_ray.encoders.folder import check_pretrained
+from naim_ray.encoders.folder import AutoencoderInfo, check_pretrained, checkpoint_checksums
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 
@@ -16,36 +16,50 @@ _TOKENS = 64
 _BATCH = 32
 
 
+def _refuse_other_type(name: str, model_type: str) -> None:
+    if model_type != "siglip":
+        raise InputError(
+            f'Setting traits.model: {name} is of the type "{model_type}". Phrases can be read only by a SigLIP '
+            "model with both its halves, for text and for pictures."
+        )
+
+
+def check_phrase_model(name_or_folder: str) -> None:
+    """Refuse what can be told, without a download, to be no SigLIP model."""
+    if os.path.isabs(source := check_pretrained(name_or_folder)):
+        _refuse_other_type(
+            name_or_folder, storage.read_json(storage.join(source, "config.json"))["model_type"]
+        )
+
+
 def _encode(source: str, phrases: Sequence[str]) -> np.ndarray:
     import torch
     import transformers
 
-    from naim_ray.encoders.hugging_face import quiet
+    from naim_ray.encoders.hugging_face import Checkpoint, loading
 
-    try:
-        with quiet():
-            tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-            model = transformers.SiglipTextModel.from_pretrained(
-                source, use_safetensors=True, attn_implementation="sdpa", dtype=torch.float32
-            )
-    except Exception as error:  # the hub's client, safetensors and transformers share no error type
-        raise InputError(
-            f"Cannot load the text half of {source}: {str(error).partition(os.linesep)[0]}"
-        ) from None
+    checkpoint = Checkpoint.of(source)
+    with loading(f"the text half of {checkpoint.name}"):
+        _refuse_other_type(checkpoint.name, checkpoint.config().model_type)
+        model = checkpoint.load(transformers.SiglipTextModel, "sdpa")
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            checkpoint.name, revision=checkpoint.commit, trust_remote_code=False
+        )
     lower = [phrase.lower() for phrase in phrases]
     tokens = tokenizer(lower, padding="max_length", truncation=True, max_length=_TOKENS, return_tensors="pt")
     with torch.inference_mode():
         return torch.cat([model(part).pooler_output for part in tokens["input_ids"].split(_BATCH)]).numpy()
 
 
-def phrase_codes(name_or_folder: str, encoder_id: str, phrases: Sequence[str]) -> np.ndarray:
-    """float32 [phrases, d], of length 1. `encoder_id` is that of the same model's half for pictures."""
-    prefix = storage.fingerprint(encoder_id, "phrases", _TOKENS).encode()
+def phrase_codes(name_or_folder: str, pictures: AutoencoderInfo, phrases: Sequence[str]) -> np.ndarray:
+    """float32 [phrases, d], of length 1. `pictures` is the same model's other half, and fixes the commit."""
+    source = pictures.source or check_pretrained(name_or_folder)
+    prefix = storage.fingerprint("phrases", source, checkpoint_checksums(source), _TOKENS).encode()
     keys = {phrase: key_of(prefix, phrase.encode()) for phrase in phrases}
     with CodeCache() as cache:
         known = {phrase: found for phrase, key in keys.items() if (found := cache.get(key))}
         if new := [phrase for phrase in keys if phrase not in known]:
-            encoded = _encode(check_pretrained(name_or_folder), new)
+            encoded = _encode(source, new)
             known |= {phrase: code.tobytes() for phrase, code in zip(new, encoded, strict=True)}
             cache.put({keys[phrase]: known[phrase] for phrase in new})
     codes = np.stack([np.frombuffer(known[phrase], np.float32) for phrase in phrases])

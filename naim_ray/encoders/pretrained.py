@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from naim_ray.encoders import folder
-from naim_ray.encoders.config import DEFAULTS, IMAGENET_MEAN, IMAGENET_STD, EncoderConfig
+from naim_ray.encoders.config import DEFAULTS, EncoderConfig
 from naim_ray.encoders.export import export_encoder, fingerprint_weights
-from naim_ray.encoders.hugging_face import load_model, preprocessing
+from naim_ray.encoders.hugging_face import Checkpoint, load_vision_model
 from naim_ray.encoders.importing import publish_encoder
+from naim_ray.encoders.preprocessor import RGB, Preprocessing, preprocessing
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.storage import PathLike
@@ -32,21 +33,21 @@ class PretrainedEncoder(nn.Module):
     def __init__(self, name_or_folder: PathLike, settings: EncoderConfig = DEFAULTS) -> None:
         source = folder.check_pretrained(name_or_folder)
         super().__init__()
-        self.model = load_model(source)
+        self.checkpoint = Checkpoint.of(source)
+        self.model = load_vision_model(self.checkpoint)
         config = self.model.config
         self.is_dinov2 = config.model_type == "dinov2"
-        own = {"side": PATCHES * config.patch_size} if self.is_dinov2 else preprocessing(source)
+        has_imagenet_colours = self.is_dinov2 and source in folder.PRETRAINED.values()
+        own = Preprocessing() if has_imagenet_colours else preprocessing(self.checkpoint)
+        own_side = PATCHES * config.patch_size if self.is_dinov2 else own.side
         trained_at = getattr(config, "image_size", None)
-        self.size = settings.resolution or own.get("side") or trained_at or _USUAL_SIDE
+        self.size = settings.resolution or own_side or trained_at or _USUAL_SIDE
         if isinstance(patch := getattr(config, "patch_size", 1), int) and self.size % patch:
             raise InputError(
                 f"Setting encoder.resolution: {name_or_folder} sees patches of {patch} px, so it needs a "
                 f"multiple of {patch}, such as {patch * max(1, round(self.size / patch))}, not {self.size}."
             )
-        mean, std = (
-            settings.mean or own.get("mean", IMAGENET_MEAN),
-            settings.std or own.get("std", IMAGENET_STD),
-        )
+        mean, std, self._order = settings.mean or own.mean, settings.std or own.std, own.order
         self.register_buffer("mean", 2 * torch.tensor(mean).view(3, 1, 1) - 1)
         self.register_buffer("std", 2 * torch.tensor(std).view(3, 1, 1))
         self._has_class_token = any(name.endswith(_CLASS_TOKENS) for name in self.model.state_dict())
@@ -57,6 +58,8 @@ class PretrainedEncoder(nn.Module):
     def network_id(self) -> str:
         """DINOv2 at its default side is known by its weights alone, as stored models know it."""
         weights = fingerprint_weights(self)
+        if self._order != RGB:
+            weights = storage.fingerprint(weights, self._order)
         if self.is_dinov2 and self.size == PATCHES * self.model.config.patch_size:
             return weights
         return storage.fingerprint(weights, self.model.config.model_type, self.size)
@@ -72,7 +75,9 @@ class PretrainedEncoder(nn.Module):
         embeddings.position_embeddings = nn.Parameter(positions)
 
     def forward(self, signal: Tensor) -> Tensor:
-        found = self.model(pixel_values=(signal - self.mean) / self.std, **self._options)
+        pixels = (signal - self.mean) / self.std
+        pixels = pixels if self._order == RGB else pixels[:, list(self._order)]
+        found = self.model(pixel_values=pixels, **self._options)
         tokens, config = found.last_hidden_state, self.model.config
         if tokens.ndim == 4:  # a convolutional network's [n, channels, height, width]
             return tokens.mean(dim=(2, 3))
@@ -103,5 +108,12 @@ def import_pretrained(name_or_folder: PathLike, out: PathLike, settings: Encoder
             ) from error
         name = storage.name(name_or_folder)
         publish_encoder(
-            staged, out, settings, name=name, size=encoder.size, code_size=code_size, network_id=network_id
+            staged,
+            out,
+            settings,
+            name=name,
+            size=encoder.size,
+            code_size=code_size,
+            network_id=network_id,
+            source=str(encoder.checkpoint) if encoder.checkpoint.commit else None,
         )

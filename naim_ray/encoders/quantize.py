@@ -4,12 +4,14 @@ Weights get a scale for each output, and activations one for each token, found a
 own dynamic quantisation has one scale for a whole batch, which makes a code depend on the other pictures.
 """
 
+import os
 from collections.abc import Iterator
 
 import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
+from naim_ray.encoders.folder import ONNX_WEIGHTS
 from naim_ray.errors import InputError
 
 FLOAT_PRODUCTS = 6
@@ -76,4 +78,6 @@ def quantize(file: str) -> None:
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
     if _CONTRIB not in opsets:
         model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
-    onnx.save(model, file)
+    if is_large := os.path.exists(weights_file := os.path.join(os.path.dirname(file), ONNX_WEIGHTS)):
+        os.remove(weights_file)
+    onnx.save(model, file, save_as_external_data=is_large, location=ONNX_WEIGHTS)

@@ -5,10 +5,20 @@ from dataclasses import dataclass
 
 from naim_ray.data.images.crop import Crop
 from naim_ray.encoders.config import DEFAULTS, EncoderConfig
-from naim_ray.encoders.folder import HUB, PRETRAINED, check_pretrained, is_pretrained, read_info
+from naim_ray.encoders.folder import (
+    HUB,
+    PRETRAINED,
+    check_pretrained,
+    checkpoint_checksums,
+    is_pretrained,
+    read_info,
+)
 from naim_ray.errors import InputError, nearest
 from naim_ray.io import manifest, storage
 from naim_ray.progress import say
+
+_IMPORT_VERSION = 2
+"""A part of a cached import's name. Raise it when the same files would now be imported as another encoder."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +41,7 @@ def _check_hugging_face(name: str, settings: EncoderConfig) -> None:
 
 def _identify_hugging_face(name: str, settings: EncoderConfig) -> tuple[object, ...]:
     source = check_pretrained(name)
-    weights = [each for each in storage.children(source) if each.endswith((".json", ".safetensors"))]
-    return source, [(each, storage.checksum(storage.join(source, each))) for each in weights]
+    return source, checkpoint_checksums(source)
 
 
 def _write_hugging_face(name: str, out: str, settings: EncoderConfig) -> None:
@@ -118,7 +127,7 @@ def autoencoder_folder(
         source.write(name_or_folder, out, settings)
 
     changes = sorted(settings.model_dump(exclude_none=True).items())
-    name = f"encoder-{storage.fingerprint(*source.identify(name_or_folder, settings), *changes)}"
+    name = f"encoder-{storage.fingerprint(_IMPORT_VERSION, *source.identify(name_or_folder, settings), *changes)}"
     cached = manifest.cached(name, write)
     if work is None:
         return cached

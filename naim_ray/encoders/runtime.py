@@ -19,9 +19,17 @@ _PIXELS = {"cpu": 1 << 17, "cuda": 1 << 22}
 
 
 def open_session(
-    file: str | bytes, provider: str = "cpu", threads: int | None = None, gpu: int = 0, quiet: bool = False
+    file: str | bytes,
+    provider: str = "cpu",
+    threads: int | None = None,
+    gpu: int = 0,
+    quiet: bool = False,
+    weights_in: str | None = None,
 ) -> Any:
-    """A `quiet` session raises its errors without logging them too."""
+    """A `quiet` session raises its errors without logging them too.
+
+    A graph that is given as bytes finds any file of weights in the folder `weights_in`.
+    """
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
     import onnxruntime
 
@@ -30,6 +38,8 @@ def open_session(
     options.intra_op_num_threads = threads or 0
     # Idle threads that spin would take the cores from image decoding and from other replicas.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if weights_in:
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", weights_in)
     if not _has_vnni():  # the fast kernels for int8 would overflow; the exact ones take 1.7 times as long
         options.add_session_config_entry("session.x64quantprecision", "1")
     providers: list[Any] = ["CPUExecutionProvider"]

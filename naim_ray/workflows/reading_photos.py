@@ -35,7 +35,7 @@ def are_too_small(photos: Mapping[str, DistinctPhotos]) -> bool:
 def phrase_reader(model: str, phrases: Sequence[str], crop: Crop, executor: Executor) -> Similarity:
     """SigLIP sees what the model's encoder sees of a photo. Raises `InputError` if it cannot be loaded."""
     folder = executor.encoder(model, EncoderConfig(crop=crop, precision="int8"))
-    meanings = phrase_codes(model, read_info(folder).encoder_id, phrases)
+    meanings = phrase_codes(model, read_info(folder), phrases)
 
     def similarity(of: DistinctPhotos, places: np.ndarray) -> np.ndarray:
         images, order = of.take(places)

@@ -1,11 +1,21 @@
+import hashlib
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 import transformers as hf
+from huggingface_hub import constants
+from PIL import Image
 
 from naim_ray.encoders.config import EncoderConfig
+from naim_ray.encoders.folder import ONNX_WEIGHTS, AutoencoderInfo
+from naim_ray.encoders.patches import PatchEncoder
+from naim_ray.encoders.phrase_codes import check_phrase_model, phrase_codes
+from naim_ray.encoders.pixels import to_signal
 from naim_ray.encoders.pretrained import PretrainedEncoder
 from naim_ray.encoders.registry import autoencoder_folder, check_autoencoder
 from naim_ray.encoders.runtime import OnnxEncoder
@@ -98,3 +108,108 @@ def test_only_a_marked_name_is_looked_for_on_the_hub():
     for name in ("google/vit-base-patch16-224", "hf:vit", "hf:../vit"):
         with pytest.raises(InputError, match="hf:OWNER/NAME"):
             check_autoencoder(name)
+
+
+def pixels_given_to(encoder, colour):
+    """Return the three channels that the model receives for a picture of one colour."""
+    seen = []
+    encoder.model.register_forward_pre_hook(
+        lambda _, __, given: seen.append(given["pixel_values"]), with_kwargs=True
+    )
+    encoder(to_signal(torch.tensor(np.array(Image.new("RGB", (encoder.size,) * 2, colour)))[None]))
+    return seen[0][0, :, 0, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"image_processor_type": "MobileViTImageProcessor", "crop_size": 16}, [0, 0.2, 1]),
+        ({"do_normalize": False, "do_rescale": False}, [255, 51, 0]),
+        ({"do_normalize": False, "rescale_factor": 1 / 51}, [5, 1, 0]),
+        ({"image_processor_type": "ViTImageProcessor"}, [1, -0.6, -1]),
+        ({"image_processor_type": "Unheard", "image_mean": [0, 0.2, 0], "image_std": 0.5}, [2, 0, 0]),
+    ],
+)
+def test_a_model_gets_the_pixels_that_its_image_processor_would_give_it(tmp_path, settings, expected):
+    saved("vit", tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(settings))
+    assert pixels_given_to(PretrainedEncoder(tmp_path), (255, 51, 0)) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A hub on loopback with two commits of one model. It answers 403 for the files in `failing`."""
+    old, new = "a" * 40, "b" * 40
+    state = SimpleNamespace(old=old, new=new, failing=set())
+    for commit, mean in ((old, 0), (new, 1)):
+        saved("vit", tmp_path / commit)
+        (tmp_path / commit / "preprocessor_config.json").write_text(
+            json.dumps({"image_mean": mean, "image_std": 1})
+        )
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            *_, revision, name = self.path.split("/")
+            file = tmp_path / (commit := new if revision == "main" else revision) / name
+            content = file.read_bytes() if file.is_file() else b""
+            self.send_response(403 if name in state.failing else 200 if content else 404)
+            self.send_header("X-Repo-Commit", commit)
+            self.send_header("ETag", hashlib.sha256(content).hexdigest())
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content if self.command == "GET" else b"")
+
+        do_GET = do_HEAD = answer
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        monkeypatch.setattr(constants, "ENDPOINT", address := f"http://127.0.0.1:{server.server_port}")
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield state
+        server.shutdown()
+
+
+def test_a_model_comes_from_the_named_commit_and_records_the_one_it_got(hub):
+    pinned, newest = PretrainedEncoder(f"hf:some/vit@{hub.old}"), PretrainedEncoder("hf:some/vit")
+    assert [pixels_given_to(each, "white")[0] for each in (pinned, newest)] == pytest.approx([1, 0])
+    assert str(newest.checkpoint) == f"some/vit@{hub.new}"
+
+
+def test_a_fault_of_the_hub_is_not_taken_for_a_model_without_a_preprocessor(hub, tmp_path):
+    hub.failing.add("preprocessor_config.json")
+    with pytest.raises(InputError, match="Cannot load the image processor"):
+        autoencoder_folder("hf:some/vit")
+    hub.failing.clear()
+    assert pixels_given_to(PretrainedEncoder("hf:some/vit"), "white") == pytest.approx([0, 0, 0])
+    (tmp_path / hub.old / "preprocessor_config.json").unlink()
+    red = pixels_given_to(PretrainedEncoder(f"hf:some/vit@{hub.old}"), "white")[0]
+    assert red == pytest.approx((1 - 0.485) / 0.229)
+
+
+def test_phrases_are_never_read_through_random_weights(tmp_path):
+    pictures = AutoencoderInfo(size=16, code_size=64, has_decoder=False, encoder_id="any", description="")
+    saved("clip", clip := tmp_path / "clip")
+    for call in (lambda: check_phrase_model(str(clip)), lambda: phrase_codes(str(clip), pictures, ["a cat"])):
+        with pytest.raises(InputError, match=r'"clip".*SigLIP'):
+            call()
+    saved("siglip", siglip := tmp_path / "siglip")
+    config = json.loads((siglip / "config.json").read_text())
+    config["text_config"]["num_hidden_layers"] += 1
+    (siglip / "config.json").write_text(json.dumps(config))
+    with pytest.raises(InputError, match="lacks"):
+        phrase_codes(str(siglip), pictures, ["a cat"])
+
+
+def test_weights_too_large_for_one_onnx_file_stay_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.onnx._internal.exporter._onnx_program._LARGE_MODEL_THRESHOLD", 0)
+    saved("dinov2", tmp_path)
+    encoder = encoder_of(tmp_path, resolution=32, precision="int8")
+    assert (tmp_path / encoder.folder / ONNX_WEIGHTS).stat().st_size > 10_000
+    picture = np.asarray(Image.fromarray(PICTURES[0]).resize((32, 32)))
+    patches = PatchEncoder.of(encoder.folder)(picture)
+    np.testing.assert_allclose(patches.mean(axis=(0, 1)), encoder.encode(picture[None])[0, 32:], atol=1e-4)

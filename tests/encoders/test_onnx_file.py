@@ -1,7 +1,9 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx import TensorProto, helper
 
 from naim_ray.encoders.config import IMAGENET_MEAN, IMAGENET_STD, EncoderConfig
 from naim_ray.encoders.registry import autoencoder_folder, check_autoencoder
@@ -32,10 +34,13 @@ def test_a_file_gets_pictures_as_it_wants_them(save_onnx, batch):
         (("n", 3, "h", "w"), ("Identity", "x", "y", {}), 4),
         (("n", 8, 8, 3), ("Identity", "x", "y", {}), 4),
         (("n", 8, 8, 3), ("Reshape", "x tokens", "y", {}), 3),
+        (("n", 3, 8, 8), ("Transpose", "x", "y", {"perm": [0, 2, 3, 1]}), 4),
+        (("n", 8, 8, 3), ("Transpose", "x", "y", {"perm": [0, 3, 1, 2]}), 4),
+        (("n", 3, 8, 8), ("Reshape", "x places", "y", {}), 3),
     ],
 )
 def test_maps_and_tokens_are_averaged(save_onnx, shape, node, rank):
-    file = save_onnx([node], shape, weights={"tokens": [-1, 64, 3]}, rank=rank)
+    file = save_onnx([node], shape, weights={"tokens": [-1, 64, 3], "places": [-1, 3, 64]}, rank=rank)
     codes = encoder_of(file, resolution=8).encode(PICTURES)
     np.testing.assert_allclose(codes, PIXELS.mean(axis=(1, 2)), atol=1e-5)
 
@@ -83,3 +88,18 @@ def test_other_bytes_are_refused(flat, content):
     Path(flat).write_bytes(content)
     with pytest.raises(InputError, match="no whole ONNX model"):
         check_autoencoder(flat)
+
+
+def test_a_label_or_a_score_before_the_features_is_passed_over(save_onnx):
+    file = save_onnx(
+        [*FLATTEN, ("ArgMax", "y", "label", {"axis": 1}), ("ReduceMax", "y", "score", {"axes": [1]})]
+    )
+    model = onnx.load(file)
+    for name, kind in (("score", TensorProto.FLOAT), ("label", TensorProto.INT64)):
+        model.graph.output.insert(0, helper.make_tensor_value_info(name, kind, ["n", 1]))
+    onnx.save(model, file)
+    assert encoder_of(file).encode(PICTURES).shape == (5, 192)
+    del model.graph.output[1:]
+    onnx.save(model, file)
+    with pytest.raises(InputError, match="no output of features"):
+        check_autoencoder(file)

@@ -41,7 +41,8 @@ def save_autoencoder(
     with tempfile.TemporaryDirectory() as staged:
         onnx_file = os.path.join(staged, folder.ONNX_FILE)
         if isinstance(encoder, str):
-            storage.copy(storage.join(encoder, folder.ONNX_FILE), onnx_file)
+            for name in {folder.ONNX_FILE, folder.ONNX_WEIGHTS} & set(storage.children(encoder)):
+                storage.copy(storage.join(encoder, name), os.path.join(staged, name))
             frozen = folder.read_info(encoder)
             encoder_id, crop, precision = frozen.encoder_id, frozen.crop, frozen.precision
         else:
