@@ -8,6 +8,7 @@ whole covariance of few codes would not do, because a code lies in its span only
 import warnings
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -90,7 +91,8 @@ class CodeSummary:
         _, singular, axes = np.linalg.svd(points - centres[members], full_matrices=False)
         variances, rank = singular**2 / len(points), min(len(points) // _CODES_PER_AXIS, _MOST_AXES, width)
         variances = np.r_[variances[:rank], variances[rank:].sum() / max(width - rank, 1)].clip(_LEAST_NOISE)
-        summary = cls(*(each.astype(np.float32) for each in (scale, centres, sizes, axes[:rank], variances)))
+        scale, centres, axes = (each.astype(np.float32) for each in (scale, centres, axes[:rank]))
+        summary = cls(scale, centres, sizes, axes, variances)
         radius = np.quantile(summary._mahalanobis(held_out), COVERED)
         shortest = np.quantile(np.linalg.norm(shuffled, axis=1), 1 - COVERED) / 2
         return replace(summary, radius=max(float(radius), 1e-6), shortest=float(shortest))
@@ -112,7 +114,7 @@ class CodeSummary:
 
     def _stretched(self, points: np.ndarray, power: float) -> np.ndarray:
         """Multiply the points [n, d] by the covariance to this power."""
-        factors = self.variances.astype(np.float64) ** power
+        factors = self.variances**power
         along = (points @ self.axes.T) * (factors[:-1] - factors[-1])
         return np.asarray(points * factors[-1] + along @ self.axes)
 
@@ -150,7 +152,7 @@ class CodeSummary:
     def codes(self) -> np.ndarray:
         """float32 [draws, d]: synthetic codes from the mixture, for the regressions behind maps and paths."""
         rng = stream(0, "synthetic codes")
-        members = rng.choice(len(self.sizes), _DRAWS, p=self.sizes.astype(np.float64) / self.count)
+        members = rng.choice(len(self.sizes), _DRAWS, p=self.sizes / self.count)
         noise = self._stretched(rng.normal(size=(_DRAWS, len(self.scale))), 0.5)
         return np.asarray((self.centres[members] + noise) * self.scale, np.float32)
 
@@ -162,4 +164,5 @@ class CodeSummary:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "CodeSummary":
-        return cls(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
+        values: dict[str, Any] = {name: each if each.ndim else each.item() for name, each in arrays.items()}
+        return cls(**values)

@@ -66,9 +66,8 @@ def _records(model: Model) -> list[str]:
     if data := model.about.get("data"):
         found.append(f'The table\'s name, "{data["table"]}", and the settings that it was read with.')
     if metrics := model.about.get("metrics"):
-        columns = list(
-            dict.fromkeys(each["column"] for each in metrics.get("quality", {}).get("subgroups", []))
-        )
+        subgroups = metrics["quality"]["subgroups"] if "quality" in metrics else []
+        columns = list(dict.fromkeys(each["column"] for each in subgroups))
         found.append(
             "The test scores" + (f", also for the subgroups of {_quoted(columns)}." if columns else ".")
         )

@@ -1,11 +1,13 @@
 """The search on Ray Tune: its random search over the space, and ASHA to stop trials that trail.
 
-Tune's own state is pickled, and whoever can write to the work folder could make a restore run their code. So that state
-is never read. Every start is a new search with the same seed, in which a finished trial replays its stored losses.
+Tune pickles its state and its trials' errors, and whoever can write to the work folder could plant code in those. So
+Tune gets a new private folder each time. Every start is a new search with the same seed, in which a finished trial
+replays its losses from the work folder.
 """
 
 import contextlib
 import io
+import tempfile
 from contextvars import ContextVar
 from typing import Any
 
@@ -58,7 +60,7 @@ def _tuner(trials: Trials, state: str) -> Any:
         def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
             _hear(trials)
 
-    config, (system, inner) = trials.config, storage.resolve(storage.parent(state))
+    config = trials.config
     # A network with dropout starts slowly, so the paper preset's first epochs say little.
     grace = max(1, trials.fit.config.paper.epochs // 5) if trials.fit.config.preset == "paper" else 1
     halving = ASHAScheduler(max_t=_MOST_STAGES, grace_period=grace, reduction_factor=2)
@@ -76,8 +78,7 @@ def _tuner(trials: Trials, state: str) -> Any:
         ),
         run_config=tune.RunConfig(
             name=storage.name(state),
-            storage_path=inner,
-            storage_filesystem=system,
+            storage_path=state,
             callbacks=[Watcher()],
             verbose=0,
         ),
@@ -90,15 +91,15 @@ def _hear(tunes_trials: list[Any], *losses: Loss) -> None:
     meter(sum(each.status == "TERMINATED" for each in tunes_trials), total, "")
 
 
-def _run(trials: Trials, state: str, cluster: Cluster) -> list[dict[str, Any]]:
+def _run(trials: Trials, cluster: Cluster) -> list[dict[str, Any]]:
     """Each trial's point, and its losses."""
     cluster.connect()
     _WATCHERS.set((meter := Meter("Tuning, trials"), cluster, total := trials.config.trials))
     meter(0, total, "")
     # Tune's own retries pass over a trial whose worker dies while it is being handed that trial.
     for retries in range(cluster.config.max_failures, -1, -1):
-        storage.remove(state)
-        with contextlib.redirect_stdout(io.StringIO()):  # Tune prints its errors even when told to be quiet
+        # Tune prints its errors even when told to be quiet.
+        with tempfile.TemporaryDirectory() as state, contextlib.redirect_stdout(io.StringIO()):
             results = _tuner(trials, state).fit()
         for error in results.errors:
             if is_final(error) or not retries:
@@ -118,10 +119,8 @@ def search(task: Fit, config: TuneConfig, cluster: Cluster) -> tuple[AdditiveCon
     folder = storage.join(cluster.work, f"tune-{storage.fingerprint(task.fingerprint(), release())}")
     trials, name = Trials(task, config, folder), storage.fingerprint(config.model_dump(mode="json"))
     if not storage.exists(path := storage.join(folder, f"search-{name}.json")):
-        state = storage.join(folder, f"tuner-{name}")
-        manifest.write_record(path, _KIND, _VERSION, {"trials": _run(trials, state, cluster)})
-        for each in (state, trials.checkpoints):
-            storage.remove(each)
+        manifest.write_record(path, _KIND, _VERSION, {"trials": _run(trials, cluster)})
+        storage.remove(trials.checkpoints)
     records = manifest.read_record(path, _KIND, _VERSION)["trials"]
     settings = [trials.settings(record["point"]) for record in records]
     table = pd.DataFrame(

@@ -13,14 +13,27 @@ from naim_ray.additive.text_pairs import TextPair
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.data.tables.columns import UNSEEN, Column
-from naim_ray.encoders.folder import ONNX_FILE, open_folder
+from naim_ray.encoders.folder import ONNX_FILE, ONNX_WEIGHTS, open_folder
 from naim_ray.errors import InputError
 from naim_ray.export.feeds import MISSING_LEVEL, OFFSET, OUTPUTS, ROW_COUNT, features_of, rows_of
 from naim_ray.export.graph import Graph
 
 _NO_LEVEL = -2
+_MOST_BYTES = 2_000_000_000  # that protobuf can serialise
 Place = tuple[str, str | None]
 """As `lookup.Place`: each row's cell [n], and on a numeric axis how far it lies towards the next [n, 1]."""
+
+
+def _encoder_graph(folder: str) -> onnx.ModelProto:
+    if (
+        os.path.exists(weights := os.path.join(folder, ONNX_WEIGHTS))
+        and os.path.getsize(weights) > _MOST_BYTES
+    ):
+        raise InputError(
+            "The encoder's weights are over 2 GB, which one ONNX file cannot hold. Export the table of terms, or "
+            "fit with encoder.precision=int8."
+        )
+    return onnx.load(os.path.join(folder, ONNX_FILE))
 
 
 class _Exporter:
@@ -107,7 +120,7 @@ class _Exporter:
     def _photo_codes(self, count: str) -> dict[str, tuple[str, str]]:
         """Each photo column's codes and missing rows. All pictures pass through the encoder together."""
         g, model, size = self.g, self.model, self.model.image_info.size
-        encoder = onnx.load(os.path.join(open_folder(model.autoencoder_folder())[0], ONNX_FILE))
+        encoder = _encoder_graph(open_folder(model.autoencoder_folder())[0])
         columns = [(block, f"{block.column}/count") for block in model.photos]
         pictures = [
             g.input(b.column, np.uint8, [m, size, size, 3], "the usable photos, prepared") for b, m in columns

@@ -11,7 +11,7 @@ from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import Kept, TraitFindings, Traits
 from naim_ray.data.splits.assignment import TEST
 from naim_ray.datasets.splitting import SplitDataset
-from naim_ray.encoders.folder import check_pretrained
+from naim_ray.encoders.phrase_codes import check_phrase_model
 from naim_ray.errors import InputError
 from naim_ray.evaluation.gain import loss_removed
 from naim_ray.evaluation.held_out import NOTHING, HeldOut, photo_terms
@@ -42,7 +42,7 @@ def check_traits(config: TraitsConfig, has_photos: bool) -> None:
         raise InputError(f"{'--phrases' if config.phrases else '--traits-alone'} needs {need}.")
     if config.phrases:
         read_phrases(config.phrases)
-    check_pretrained(config.model)
+    check_phrase_model(config.model)
 
 
 @dataclass

@@ -21,7 +21,7 @@ table, work = sys.argv[1:]
 class KilledOnce(Fit):
     def __call__(self, **options):
         if not self.config.dropout and not (mark := pathlib.Path(work, "killed")).exists():
-            mark.touch()
+            mark.write_text(" ".join(map(str, pathlib.Path(work).rglob("*.pkl"))))
             os.kill(os.getpid(), signal.SIGKILL)
         return super().__call__(**options)
 
@@ -38,5 +38,6 @@ def test_a_trial_whose_worker_is_killed_runs_again_under_its_own_number(head, ti
     command = [sys.executable, "-c", PROGRAM, tiny.table, tmp_path]
     done = subprocess.run(command, env=head.driver_environment, capture_output=True, text=True)
     assert done.returncode == 0 and (tmp_path / "killed").exists(), done.stderr
+    assert not (tmp_path / "killed").read_text(), "Tune's pickles must not lie in the work folder"
     trials = pd.read_csv(tmp_path / "trials.csv")
     assert list(trials["dropout"] > 0) == [False, True] and set(trials["status"]) == {"finished"}

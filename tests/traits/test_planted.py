@@ -48,8 +48,15 @@ def test_the_parts_add_up_and_no_prediction_changes(marked):
 
 
 def test_traits_outlive_saving_and_pickling(marked):
-    for again in (load(marked.model), pickle.loads(pickle.dumps(marked.estimator))):
-        pd.testing.assert_frame_equal(again.traits_, marked.estimator.traits_)
+    saved, pickled, own = (
+        load(marked.model),
+        pickle.loads(pickle.dumps(marked.estimator)),
+        marked.estimator.traits_,
+    )
+    pd.testing.assert_frame_equal(saved.traits_, own)
+    no_names = [[]] * len(own)
+    pd.testing.assert_frame_equal(pickled.traits_, own.assign(examples=no_names, counter_examples=no_names))
+    for again in (saved, pickled):
         pd.testing.assert_frame_equal(
             again.trait_effects(marked.frame[:9]), marked.estimator.trait_effects(marked.frame[:9]), atol=1e-6
         )

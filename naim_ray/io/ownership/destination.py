@@ -161,7 +161,7 @@ def check_place(path: str, inputs: Iterable[str]) -> None:
         kind = manifest.kind_of(storage.join(above, manifest.MANIFEST))
         # An autoencoder may share its folder with other files, so only its own are out of bounds.
         own = (storage.join(above, name) for name in manifest.sealed_files(above))
-        if kind == "model" or any(storage.is_same(path, each) for each in own):
+        if kind in ("model", "examples") or any(storage.is_same(path, each) for each in own):
             raise InputError(
                 f"Cannot write to {path}: it lies in the {kind} at {above}. Choose another place."
             )
