@@ -3,6 +3,9 @@
 A code's novelty is its Mahalanobis distance from the nearest cluster, under one covariance that all clusters share
 (Lee, Lee, Lee and Shin, 2018). That covariance is a few principal axes plus even noise, as in probabilistic PCA. The
 whole covariance of few codes would not do, because a code lies in its span only if it was one of them.
+
+In a wide code, a long move along one leading axis hardly changes that distance. So the plain distance from the same
+cluster counts too, and a code is as novel as the larger of the two says.
 """
 
 import warnings
@@ -69,6 +72,8 @@ class CodeSummary:
     """[r + 1]: along each axis, and last in any other direction."""
     radius: float = 0.0
     """99 % of the real codes from other groups lie within this distance. It is 0 if there were too few to tell."""
+    plain_radius: float = 0.0
+    """The same for the plain distance."""
     shortest: float = 0.0
     """Half the length of nearly the shortest real code. A shrunken code lies near the centres, but is unfamiliar."""
     effect_quantiles: np.ndarray | None = None
@@ -93,9 +98,11 @@ class CodeSummary:
         variances = np.r_[variances[:rank], variances[rank:].sum() / max(width - rank, 1)].clip(_LEAST_NOISE)
         scale, centres, axes = (each.astype(np.float32) for each in (scale, centres, axes[:rank]))
         summary = cls(scale, centres, sizes, axes, variances)
-        radius = np.quantile(summary._mahalanobis(held_out), COVERED)
+        distances = np.maximum(summary._from_clusters(held_out), 1e-6)
+        radii = np.quantile(distances, COVERED, axis=0)
+        radius, plain_radius = (radii * np.quantile((distances / radii).max(axis=1), COVERED)).tolist()
         shortest = np.quantile(np.linalg.norm(shuffled, axis=1), 1 - COVERED) / 2
-        return replace(summary, radius=max(float(radius), 1e-6), shortest=float(shortest))
+        return replace(summary, radius=radius, plain_radius=plain_radius, shortest=float(shortest))
 
     def with_effects(self, effects: np.ndarray) -> "CodeSummary":
         """The summary with the quantiles of these effects [n, outputs]."""
@@ -122,17 +129,20 @@ class CodeSummary:
     def _white_centres(self) -> np.ndarray:
         return self._stretched(self.centres - self.centres[0], -0.5)
 
-    def _mahalanobis(self, codes: np.ndarray) -> np.ndarray:
+    def _from_clusters(self, codes: np.ndarray) -> np.ndarray:
+        """[n, 2]: each code's Mahalanobis distance from the nearest cluster, and its plain distance from that."""
         white, centres = self._stretched(codes / self.scale - self.centres[0], -0.5), self._white_centres
-        return np.asarray(np.linalg.norm(white - centres[_nearest(white, centres)], axis=1))
+        nearest = _nearest(white, centres)
+        offsets = white - centres[nearest], codes - self.centres[nearest] * self.scale
+        return np.linalg.norm(offsets, axis=2).T
 
     def distances(self, codes: Dense) -> np.ndarray:
         """[n]: how far each code lies from the training codes, in radii. It is NaN for a missing code."""
-        found = np.empty(len(codes))
+        found, radii = np.empty(len(codes)), [self.radius or np.inf, self.plain_radius or np.inf]
         for rows in slices(len(codes), _BLOCK):
             own = np.asarray(codes[rows], np.float64)
             too_short = self.shortest / np.maximum(np.linalg.norm(own, axis=1), 1e-30)
-            found[rows] = np.maximum(self._mahalanobis(own) / (self.radius or np.inf), too_short)
+            found[rows] = np.maximum((self._from_clusters(own) / radii).max(axis=1), too_short)
         return found
 
     def far(self, codes: np.ndarray) -> np.ndarray:

@@ -17,16 +17,25 @@ def _quoted(names: Sequence[str]) -> str:
     return ", ".join(f'"{name}"' for name in names[:_LISTED]) + more
 
 
+def rare_categories(model: Model) -> dict[str, list[str]]:
+    """By column, the categories of fewer than five rows. A column that has no effect kept no counts."""
+    densities, found = model.additive.summary.get("density", {}), {}
+    for column in model.schema.columns:
+        if column.kind == "categorical" and column.name in densities:
+            counts = zip(column.levels, densities[column.name]["counts"], strict=False)
+            found[column.name] = [level for level, rows in counts if rows < FEWEST_GROUPS]
+    return found
+
+
 def _categories(model: Model) -> list[str]:
-    densities, found = model.additive.summary.get("density", {}), []
+    by_column, found = rare_categories(model), []
     for column in (column for column in model.schema.columns if column.kind == "categorical"):
         sentence = f'The names of the {len(column.levels):,} categories of "{column.name}"'
-        if column.name not in densities:
+        if column.name not in by_column:
             found.append(f"{sentence}, although the model does not use them: {_quoted(column.levels)}.")
             continue
-        counts = zip(column.levels, densities[column.name]["counts"], strict=False)
         sentence += ", each with its effect and its number of rows."
-        if rare := [level for level, rows in counts if rows < FEWEST_GROUPS]:
+        if rare := by_column[column.name]:
             sentence += (
                 f" These rare ones have fewer than {FEWEST_GROUPS} rows, so their effects hint at those rows' "
                 f"outcomes: {_quoted(rare)}."

@@ -8,7 +8,7 @@ import numpy as np
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle import rare_words
 from naim_ray.bundle.model import Model
-from naim_ray.bundle.remains import remains
+from naim_ray.bundle.remains import rare_categories, remains
 from naim_ray.data.blocks import Block
 from naim_ray.data.tables.block_columns import encode_blocks
 from naim_ray.data.tables.table import Table
@@ -44,7 +44,12 @@ class Shared:
 
     def write_record(self, path: str) -> None:
         content = {"original": self.original, "changes": self.changes, "remains": remains(self.model)}
-        manifest.write_record(path, _KIND, _VERSION, {"model": self.model.id, **content})
+        manifest.write_record(
+            path,
+            _KIND,
+            _VERSION,
+            {"model": self.model.id, **content, "rare_categories": rare_categories(self.model)},
+        )
 
     def page(self, output: str | None = None) -> page.Page:
         blocks = [

@@ -39,3 +39,9 @@ def test_no_code_can_be_read_from_the_summary_of_a_few_even_an_outlier(count):
 def test_equal_codes_are_summarised():
     summary = CodeSummary.of(np.ones((50, 4), np.float32))
     assert summary.far(np.array([[1, 1, 1, 1], [2, 1, 1, 1.0]])).tolist() == [False, True]
+
+
+def test_a_long_move_along_a_leading_axis_is_far():
+    rng, spread = np.random.default_rng(0), np.r_[10, np.ones(399)]
+    summary, new = CodeSummary.of(rng.normal(size=(600, 400)) * spread), rng.normal(size=(200, 400)) * spread
+    assert summary.far(new).mean() < 0.05 and summary.far(new + 60 * np.eye(400)[0]).mean() > 0.95

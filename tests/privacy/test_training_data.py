@@ -150,6 +150,7 @@ def test_sharing_writes_no_training_data_and_lists_what_remains(run, naim, tmp_p
     assert status == 0 and not leaks(content(out), run.model, SECRETS), printed
     record, report = json.loads((out / "share.json").read_text()), (out / "report.html").read_text()
     assert all("Tiny Island" in each for each in (printed, " ".join(record["remains"]), report))
+    assert record["rare_categories"] == {"ward": ["Tiny Island"]}
     assert not record["changes"] and "<img" not in report and "example photos" not in report
     np.testing.assert_array_equal(load(out).predict(run.frame), load(run.folder).predict(run.frame))
     shutil.copytree(run.folder / "examples", out / "examples")
@@ -202,3 +203,36 @@ def test_a_run_without_photos_keeps_none_and_a_failing_renderer_loses_no_fit(
         training(run.table, tiny, tmp_path, "--set", "report.photos=false", "--set", "traits.enabled=false")
     assert "photos" not in leaks(content(tmp_path / "model", tmp_path / "examples"), run.model)
     assert "has not been drawn" in Path(tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "shown"),
+    [
+        ("", True),
+        ("--host 0.0.0.0", False),
+        ("--host 0.0.0.0 --set serve.examples=true", True),
+        ("--set serve.examples=false", False),
+        ("--set report.photos=false", False),
+    ],
+)
+def test_naim_serve_asks_for_examples_by_itself_only_on_loopback(naim, monkeypatch, tmp_path, flags, shown):
+    def stop_before_listening(config):
+        raise InputError(f"shows examples: {config.shows_examples}")
+
+    monkeypatch.setattr("naim_ray.serve.launch._listen", stop_before_listening)
+    assert f"shows examples: {shown}" in naim("serve", "model", "--state", tmp_path, *flags.split())[1]
+
+
+def test_an_audit_without_examples_finds_the_same_and_says_what_it_could_not_check(run, tiny):
+    settings = {"directions": tiny.directions, "threshold": 0.3, "filmstrips": False}
+    exact = load(run.folder).audit(run.frame, **settings)
+    with pytest.warns(
+        UserWarning, match="could not be checked whether the model was trained on the labelled"
+    ):
+        summarised = load(run.alone).audit(run.frame, **settings)
+    for name, own in exact.record["attributes"].items():
+        found = summarised.record["attributes"][name]
+        assert found["verdict"] == own["verdict"] and found["effect"] == pytest.approx(
+            own["effect"], abs=0.05
+        )
+    assert summarised.record["training_images_labelled"] is None

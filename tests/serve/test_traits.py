@@ -1,9 +1,12 @@
 import io
+import json
+import shutil
 
 import pandas as pd
 import pytest
 
 from naim_ray.bundle import store
+from naim_ray.client import ServiceError
 from naim_ray.serve.deployments.predictions import Query, RowReader
 from naim_ray.serve.deployments.traits import trait_list
 
@@ -43,3 +46,26 @@ def test_one_photo_is_explained(client, http, data):
     assert drawn["overlay"] and all(each["effect"] > found["effect"] for each in drawn["higher"])
     refused = http.post("/v1/explain", json={"image": "photos/1.png"})
     assert refused.status_code == 422 and "no URL or path is fetched" in refused.text
+
+
+def test_a_roll_brings_a_models_examples_only_from_under_the_roots(client, http, data, tiny):
+    def shown():
+        return http.get("/v1/traits?pictures=true").json()["traits"][0]
+
+    examples = tiny.folder / "other_model-examples"
+    client.roll(data.root / "other")
+    try:
+        assert not shown()["pictures"] and not shown()["examples"]
+        assert not client.explain(data.photos[0], pictures=True)["higher"]
+        with pytest.raises(ServiceError, match="outside the service's roots"):
+            client.roll(data.root / "other", examples=examples)
+        client.roll(data.root / "other", examples=shutil.copytree(examples, data.root / "vault"))
+        assert shown()["pictures"]["present"] and shown()["examples"]
+    finally:
+        client.rollback()
+
+
+def test_deep_json_and_half_a_surrogate_pair_are_the_callers_fault(http, data):
+    nested = http.post("/v1/predict", content="[" * 100_000, headers={"Content-Type": "application/json"})
+    broken = http.post("/v1/predict", content=json.dumps({"rows": [data.rows[0] | {"x1": "\ud83d"}]}))
+    assert nested.status_code in (400, 422) and broken.status_code in (400, 422)
