@@ -30,7 +30,7 @@ def _dense(size: int, indices: object, values: object) -> np.ndarray:
     if not 0 < size <= _LARGEST_SPARSE or ((places < 0) | (places >= size)).any():
         raise ValueError("The indices of a sparse vector must lie within its size.")
     dense = np.zeros(int(size))
-    dense[places] = values
+    dense[places] = np.asarray(values, dtype=float)
     return dense
 
 

@@ -48,7 +48,8 @@ class Corpus:
     def common(self, entries: Sequence[str], by_text: sparse.csr_array) -> dict[str, int]:
         """Return the entries that enough groups hold, each with its number of texts, the commonest first."""
         texts = np.bincount(by_text.indices, minlength=len(entries)).tolist()
-        shared = sorted((-texts[at], entries[at]) for at in np.flatnonzero(self._are_shared(by_text)))
+        places = np.flatnonzero(self._are_shared(by_text)).tolist()
+        shared = sorted((-texts[at], entries[at]) for at in places)
         return {entry: -count for count, entry in shared[:MOST_ENTRIES]}
 
     def _collocations(self) -> Iterator[tuple[list[str], sparse.csr_array]]:

@@ -38,7 +38,7 @@ def _processor(folder: str, settings: dict[str, Any]) -> Any:
     try:
         return AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
     except (ImportError, ValueError):  # its class needs torchvision, or is the model's own code
-        usual = {"image_mean": IMAGENET_MEAN, "image_std": IMAGENET_STD}
+        usual: dict[str, Any] = {"image_mean": IMAGENET_MEAN, "image_std": IMAGENET_STD}
         stated = {name: settings[name] for name in _PIXEL_SETTINGS if settings.get(name) is not None}
         return transformers.ViTImageProcessor(**usual | stated)
 
