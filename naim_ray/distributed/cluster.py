@@ -121,7 +121,7 @@ class Cluster(contextlib.ExitStack):
         self.connect()
         from naim_ray.distributed.mapping import on_ray_data
 
-        return on_ray_data(task, pending, gpus)
+        return on_ray_data(task, pending, gpus, retries=self.config.max_failures)
 
     def _on_gpus_if_any(self, task: Task, pending: Pending) -> Iterator[None]:
         gpus = self.gpus_for(is_short=len(pending) <= PARTS_A_GPU)

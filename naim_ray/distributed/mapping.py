@@ -8,6 +8,7 @@ import ray
 import ray.data
 
 from naim_ray.cuda import cpu_only
+from naim_ray.distributed.config import RayConfig
 from naim_ray.distributed.failures import is_final
 from naim_ray.io.parts import Pipelined, Task
 
@@ -49,25 +50,37 @@ class _Stages:
 
 
 def on_ray_data(
-    task: Task, pending: list[tuple[Any, str]], gpus: int = 0, share: float = 1.0
+    task: Task,
+    pending: list[tuple[Any, str]],
+    gpus: int = 0,
+    share: float = 1.0,
+    retries: int = RayConfig().max_failures,
 ) -> Iterator[None]:
-    """The `Runner` for a cluster. Ray reruns a lost part.
+    """The `Runner` for a cluster. A part whose worker dies, or that raises an error, is run up to `retries` times more.
 
     With `gpus`, up to as many actors each hold a `share` of one, and CPU tasks read and decode ahead of them.
     """
     arguments = (ray.put(task), [ray.put(each) for each in pending])
     rows = [{"part": i, "read": b"", "failure": b""} for i in range(len(pending))]
     parts: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+    # By default Ray Data retries no exception, retries a crash for ever, and ends a stage after 30 silent minutes.
+    parts.context.retried_map_errors, parts.context.max_map_retries = True, retries
+    parts.context.execution_no_progress_timeout_s = -1
     on_cpu = _Stages(*arguments)
     if gpus:
         if isinstance(task, Pipelined):
-            parts = parts.map(lambda row: on_cpu.read(row), num_cpus=1)
+            parts = parts.map(lambda row: on_cpu.read(row), num_cpus=1, max_retries=retries)
         pool = ray.data.ActorPoolStrategy(min_size=1, max_size=gpus)
         done = parts.map(
-            _Stages, fn_constructor_args=(*arguments, True), compute=pool, num_cpus=0, num_gpus=share
+            _Stages,
+            fn_constructor_args=(*arguments, True),
+            compute=pool,
+            num_cpus=0,
+            num_gpus=share,
+            max_task_retries=retries,
         )
     else:
-        done = parts.map(lambda row: on_cpu(row), num_cpus=1)
+        done = parts.map(lambda row: on_cpu(row), num_cpus=1, max_retries=retries)
     for batch in done.iter_batches(batch_size=None, prefetch_batches=0):
         for failure in batch["failure"]:
             if failure:

@@ -1,10 +1,11 @@
 """Where a command's losses go: to Ray's metrics, and to TensorBoard and MLflow if the settings name them."""
 
 import contextlib
+import math
 import os
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from naim_ray.io import storage
 from naim_ray.progress import OnLosses, say
 
 EXPERIMENT = "naim-ray"
+_UPLOAD_SECONDS = 10
+"""In an object store, each flush uploads the whole event file again."""
 _MLFLOW_DEFAULTS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
 
 
@@ -69,6 +72,50 @@ class _MlflowRun:
             self._send(self._client.set_terminated, "FAILED" if kind else "FINISHED")
 
 
+class _EventFile:
+    """TensorBoard's events, written in this thread.
+
+    tensorboardX's `SummaryWriter` writes in a thread that dies on any error, after which it blocks for good.
+    """
+
+    def __init__(self, folder: str) -> None:
+        from tensorboardX.event_file_writer import EventsWriter, directory_check
+
+        self._folder, self._is_lost, self._flushed = folder, False, -math.inf
+        try:
+            directory_check(storage.absolute(folder))
+            self._writer = EventsWriter(storage.join(storage.absolute(folder), "events"))
+        except OSError as error:
+            raise InputError(f"Setting ray.tensorboard: {folder} cannot be written. {error}") from None
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """A full disk or a lost store must not end the training. Each store raises errors of its own kind."""
+        try:
+            yield
+        except Exception as error:
+            if not self._is_lost:
+                say(f"TensorBoard gets no more losses of this run: {self._folder} cannot be written. {error}")
+            self._is_lost = True
+
+    def log(self, losses: Sequence[Loss]) -> None:
+        from tensorboardX.proto.event_pb2 import Event
+        from tensorboardX.summary import scalar
+
+        if self._is_lost:
+            return
+        with self._writing():
+            for name, step, value in losses:
+                self._writer.write_event(Event(wall_time=time.time(), step=step, summary=scalar(name, value)))
+            if not storage.is_remote(self._folder) or time.monotonic() - self._flushed > _UPLOAD_SECONDS:
+                self._writer.flush()
+                self._flushed = time.monotonic()
+
+    def close(self) -> None:
+        with self._writing():
+            self._writer.close()
+
+
 class Tracker(contextlib.ExitStack):
     """In the driver, so that a run is one run however often its workers start again."""
 
@@ -80,13 +127,8 @@ class Tracker(contextlib.ExitStack):
             self.push(self._mlflow.end)
 
     @cached_property
-    def _events(self) -> Any:
-        from tensorboardX import SummaryWriter
-
-        try:
-            return self.enter_context(SummaryWriter(storage.absolute(str(self._folder)), flush_secs=10))
-        except OSError as error:
-            raise InputError(f"Setting ray.tensorboard: {self._folder} cannot be written. {error}") from None
+    def _events(self) -> _EventFile:
+        return self.enter_context(contextlib.closing(_EventFile(str(self._folder))))
 
     @cached_property
     def _gauge(self) -> Any:
@@ -99,11 +141,10 @@ class Tracker(contextlib.ExitStack):
         self.log([Loss(name, step, value) for name, value in losses.items()])
 
     def log(self, losses: Sequence[Loss]) -> None:
-        is_on_ray = "ray" in sys.modules and sys.modules["ray"].is_initialized()
-        for name, step, value in losses:
-            if is_on_ray:
+        if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+            for name, _, value in losses:
                 self._gauge.set(value, {"run": self._run, "loss": name})
-            if self._folder:
-                self._events.add_scalar(name, value, step)
+        if self._folder and losses:
+            self._events.log(losses)
         if self._mlflow and losses:
             self._mlflow.log(losses)

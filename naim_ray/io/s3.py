@@ -1,4 +1,4 @@
-"""What pyarrow cannot do on S3: conditional writes, and copies above 5 GiB."""
+"""The connection to S3, and what pyarrow cannot do there: conditional writes, and copies above 5 GiB."""
 
 import contextlib
 import functools
@@ -6,24 +6,54 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from pyarrow import fs
+
 ONE_COPY_BYTES = 1 << 30
 """pyarrow moves an object with one CopyObject, which Amazon refuses above 5 GiB."""
 _OUTRUN = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_SILENT_SECONDS = 300
+"""A server sends nothing while it copies a large object. By default pyarrow gives up after 3 seconds."""
+_RETRIES = 9
+"""pyarrow doubles its pause from 25 ms, so these outlast about 13 seconds of errors such as 503 Slow Down."""
+
+
+def _endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL")
+
+
+def _region() -> str:
+    """pyarrow reads only AWS_REGION and boto3 only AWS_DEFAULT_REGION, so both are told the same one."""
+    import boto3
+
+    return os.environ.get("AWS_REGION") or boto3.Session().region_name or "us-east-1"
+
+
+def filesystem(bucket: str) -> fs.S3FileSystem:
+    """Return pyarrow's connection to a bucket. Only Amazon is asked for the bucket's region."""
+    return fs.S3FileSystem(
+        endpoint_override=_endpoint(),
+        region=_region() if _endpoint() else fs.resolve_s3_region(bucket),
+        connect_timeout=10,
+        request_timeout=_SILENT_SECONDS,
+        retry_strategy=fs.AwsDefaultS3RetryStrategy(max_attempts=_RETRIES),
+    )
 
 
 @functools.cache
 def _client_for(endpoint: str | None) -> Any:
     import boto3
+    from botocore.config import Config
     from botocore.handlers import add_expect_header
 
-    client = boto3.Session().client("s3", endpoint_url=endpoint)
+    patience = Config(read_timeout=_SILENT_SECONDS, retries={"mode": "standard", "max_attempts": 5})
+    client = boto3.Session().client("s3", endpoint_url=endpoint, region_name=_region(), config=patience)
     # After an empty body that was announced with "Expect: 100-continue", the connection's next request hangs.
     client.meta.events.unregister("before-call.s3", add_expect_header)
     return client
 
 
 def _client() -> Any:
-    return _client_for(os.environ.get("AWS_ENDPOINT_URL"))
+    return _client_for(_endpoint())
 
 
 def _place(uri: str) -> dict[str, str]:

@@ -88,11 +88,9 @@ def name(path: PathLike) -> str:
 
 @functools.cache
 def _remote_filesystem(root: str, endpoint: str | None) -> fs.FileSystem:
-    if root.startswith("s3://") and endpoint:
-        # `from_uri` would ask Amazon for the bucket's region.
-        return fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION", "us-east-1"))
+    """The `endpoint` only keeps the cached connections to different servers apart."""
     try:
-        return fs.FileSystem.from_uri(root)[0]
+        return s3.filesystem(root.removeprefix("s3://")) if is_s3(root) else fs.FileSystem.from_uri(root)[0]
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"Cannot open {root}: {error}") from None
 
@@ -191,6 +189,8 @@ def read_json(path: PathLike) -> Any:
     while True:
         try:
             return json.loads(content)
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
         except ValueError:
             # S3 is asked for the size and then for the bytes. A rewrite in between cuts the new file short.
             if content == (content := read_bytes(path)):

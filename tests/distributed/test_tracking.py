@@ -16,6 +16,22 @@ def test_a_fit_without_ray_has_its_losses_tracked(naim, tiny, tmp_path):
     assert name.endswith("/validation_loss") and list(losses) == [1, 2, 3]
 
 
+def test_an_event_file_that_cannot_grow_is_given_up_and_the_work_goes_on(tmp_path):
+    program = """
+import resource, sys
+from naim_ray.distributed.tracking import RayConfig, Tracker
+with Tracker(RayConfig(tensorboard=sys.argv[1]), "run") as tracker:
+    tracker(0, {"loss": 1.0}, None)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+    for step in range(1, 2000):
+        tracker(step, {"loss": 1.0}, None)
+"""
+    done = subprocess.run(
+        [sys.executable, "-Bc", program, tmp_path], capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0 and done.stderr.count("TensorBoard gets no more losses") == 1
+
+
 def test_an_mlflow_server_that_does_not_answer_is_refused_before_any_work(naim, tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     data = ("--table", tiny.table, "--target", "y", "--features", "x1", "--out", tmp_path)
