@@ -11,10 +11,10 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from benchmarks import planted
 from naim_ray.audit.config import AuditConfig
+from naim_ray.audit.directions import Directions
 from naim_ray.audit.measuring import AuditPlan
 from naim_ray.audit.pixel_edits import measure_edit
 from naim_ray.bundle.model import Model
@@ -30,13 +30,15 @@ SIZES = {
     "3,000 rows in 1,000 groups": (1000, 3),
 }
 """Groups, and the rows in each. As many photos are labelled as are audited."""
-_MIXING = np.random.default_rng(0).normal(size=(12, 12)) + 3 * np.eye(12)  # that of `planted.simulate`
-_UNIT = 2 * ndtri(0.95)
+_MIXING = np.random.default_rng(0).normal(size=(12, 12)) + 3 * np.eye(12)
+_NOISE = np.linalg.inv(_MIXING)[:, 3:] / 3
+"""Recovers from a code of `planted.simulate` its nine factors that show no attribute."""
 
 Effect = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From the column x [n] and the latent factors [n, 12] to the photo's effect [n].
+"""From the column x [n] and the code's factors [n, 12] to the photo's effect [n].
 
-Factors 0 to 2 show the three attributes, and rise by 1 from absent to present. The others are noise.
+Factors 0 to 2 are the three attributes' ideal probes: each rises by 1 along its own ideal direction.
+The others are noise.
 """
 
 
@@ -45,10 +47,17 @@ def _base() -> Model:
     return planted.fit_model(planted.simulate(np.random.default_rng(0), 2000, 1, [1, 0, 0]))
 
 
+@cache
+def _ideal() -> Directions:
+    return planted.directions_of(planted.simulate(np.random.default_rng(0), 50_000, 1, [0, 0, 0]))
+
+
 def known_model(effect: Effect) -> Model:
     """Return a fitted model whose photo term is replaced by a known function."""
-    model, unmix = copy.copy(_base()), np.linalg.inv(_MIXING) / _UNIT
-    vars(model)["image_part"] = lambda x, codes: effect(x[:, 0], codes @ unmix)[:, None]
+    model, probes = copy.copy(_base()), _ideal().probes
+    vars(model)["image_part"] = lambda x, codes: effect(x[:, 0], np.c_[probes(codes), codes @ _NOISE])[
+        :, None
+    ]
     return model
 
 
@@ -94,13 +103,14 @@ def after_edit(model: Model, rng: np.random.Generator, size: tuple[int, int], se
     """Audit an edit that moves factor 0 by 1 on average, in a share `seen` of the photos."""
     people = _people(rng, size)
     steps = rng.gamma(9, 1 / 9, size[0])[people.groups] * (rng.random(size[0]) < seen)[people.groups]
-    codes = people.codes, people.codes + np.outer(steps * _UNIT, _MIXING[0])
+    codes = people.codes, people.codes + np.outer(steps, _ideal().shift("cause").vector)
     layout, level = planted.layout(0), Level(0.95, 1)
     return measure_edit(model, 0, "The edit", people.audit_rows(), codes, layout, level, THRESHOLD)[0]
 
 
 RESPONSES: dict[str, tuple[Effect, tuple[float, float] | None, float]] = {
-    "ignored": (lambda x, f: f[:, 2] + 3 * f[:, 5] * f[:, 6], (0, 0), 0),
+    "ignored": (lambda x, f: f[:, 2] + f[:, 5] * f[:, 6], (0, 0), 0),
+    "ignored, beside strong other effects": (lambda x, f: 15 * f[:, 5] * f[:, 6], (0, 0), 0),
     "just within": (lambda x, f: WITHIN * f[:, 0] + f[:, 2], (WITHIN, WITHIN), WITHIN),
     "just beyond": (lambda x, f: BEYOND * f[:, 0] + f[:, 2], (BEYOND, BEYOND), BEYOND),
     "one subgroup just beyond": (lambda x, f: BEYOND * (x > 0) * f[:, 0], (0, BEYOND), BEYOND / 2),
@@ -146,7 +156,11 @@ _CASES: dict[str, Callable[[tuple[int, int], int], dict[str, float]]] = {
     **{f"direction, {name}": partial(_known, along_direction, name) for name in RESPONSES},
     "direction, fitted without the attribute": partial(_fitted, 0),
     "direction, fitted to twice the threshold": partial(_fitted, 2 * THRESHOLD),
-    **{f"edit, {name}": partial(_known, after_edit, name) for name in RESPONSES if name != "ignored"},
+    **{
+        f"edit, {name}": partial(_known, after_edit, name)
+        for name in RESPONSES
+        if not name.startswith("ignored")
+    },
     "edit, ignored": lambda size, seed: _of_verdict(
         after_edit(known_model(RESPONSES["ignored"][0]), np.random.default_rng([seed, 1]), size), True
     ),

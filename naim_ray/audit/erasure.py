@@ -51,6 +51,8 @@ def _whitening(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean [d], and the maps to [d, k] and from [k, d] coordinates of unit variance."""
     values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(codes, rowvar=False)))
     kept = values > max(_FLOOR * values[-1], 1e-20)
+    if len(codes) <= codes.shape[1]:  # the whole span of so few codes would tell which photos they are
+        kept[: -max(len(codes) // 4, 1)] = False
     scale = np.sqrt(values[kept])
     return codes.mean(axis=0, dtype=float), vectors[:, kept] / scale, (vectors[:, kept] * scale).T
 

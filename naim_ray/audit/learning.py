@@ -9,7 +9,7 @@ import numpy as np
 from naim_ray.audit.directions import AttributeProbe, Directions
 from naim_ray.audit.labels import Attribute
 from naim_ray.audit.probes import FOLDS, balanced_accuracy, fit_probes, resampled_weights
-from naim_ray.audit.sketches import exact_hashes, sketch
+from naim_ray.audit.sketches import sketch
 from naim_ray.audit.word_rows import WordRows, shown
 from naim_ray.errors import InputError
 from naim_ray.randomness import stream
@@ -177,7 +177,7 @@ def learn_directions(
         "recalibrations": recalibrations,
     }
     arrays = {name: array.astype(np.float32) for name, array in arrays.items()}
-    photos = {"images": np.unique(exact_hashes(codes)), "sketches": np.unique(sketch(codes), axis=0)}
+    photos = {"sketches": np.unique(sketch(codes), axis=0)}
     for index, own in words.items():
         parts = {"phrases": own.described.probe, **vars(own.described.checks)}
         arrays |= {f"{name}.{index}": array for name, array in parts.items()}

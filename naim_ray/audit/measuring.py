@@ -15,7 +15,7 @@ from naim_ray.audit.record import AttributeFinding, Findings, Judgement, ShiftCh
 from naim_ray.audit.row_parts import AuditRows, Layout, Part, stream
 from naim_ray.audit.shifts import Shift
 from naim_ray.audit.tally import BINS, Counter, Tally, link_of, merge, response_of
-from naim_ray.audit.verdicts import Means, Response, by_mean, has_left_the_data, untested
+from naim_ray.audit.verdicts import DirectionNoise, Means, Response, by_mean, has_left_the_data, untested
 from naim_ray.bundle.model import Model
 from naim_ray.data.tables.text import find_name, match_name
 from naim_ray.errors import InputError
@@ -64,21 +64,6 @@ def _more_checks(finding: AttributeFinding) -> int | None:
     allowed = ((abs(judged["effect"]) - threshold) / (judged["effect"] - judged["low"])) ** 2 - (1 - share)
     needed = checked * share / allowed if allowed > 0 else math.inf
     return math.ceil(needed - checked) if needed <= finding["direction"]["rows"] else None
-
-
-def _mean_squared_errors(errors: np.ndarray, rows: AuditRows, subgroups: int) -> np.ndarray:
-    """Return each cell's mean squared error [2, cells], from the rows' `errors` [replicates, 2, n].
-
-    A subgroup that has none of these rows gets the mean squared error of a single row.
-    """
-    inside = np.column_stack(
-        [np.ones(len(rows.weight)), *((rows.subgroups == each).any(axis=1) for each in range(subgroups))]
-    )
-    weights = inside * rows.weight[:, None]
-    totals = weights.sum(axis=0)
-    of_cells = np.square(errors @ weights / np.where(totals > 0, totals, 1)).mean(axis=0)
-    of_one_row = np.average(np.square(errors).mean(axis=0), axis=1, weights=rows.weight)
-    return np.where(totals > 0, of_cells, of_one_row[:, None])
 
 
 @dataclass(frozen=True)
@@ -172,19 +157,22 @@ class AuditPlan:
             self.model, shifts, self.output, edges, len(layout.subgroups), self.config.most_affected, gap
         )
 
-    def _from_sample(self, name: str, sample: Sample, layout: Layout) -> tuple[np.ndarray, ShiftChecks]:
-        """Return the variance that the direction's own uncertainty adds, and the checks of the shift.
-
-        The variance is [2, cells]: that of the mean change, and that of its typical size.
-        """
+    def _from_sample(
+        self, name: str, sample: Sample, layout: Layout
+    ) -> tuple[list[DirectionNoise], ShiftChecks]:
+        """Return what the direction's uncertainty does to the mean change and to its size, and the shift's checks."""
         (rows, codes), directions, method = sample, self.followed, self.config.method
         few, few_codes = rows.take(slice(_RESAMPLED_ROWS)), codes[:_RESAMPLED_ROWS]
         predict, draws = link_of(self.model, few, self.output), len(directions.arrays[method])
         shift, *_ = shifts = [directions.shift(name, method, self.config.strength, n) for n in range(draws)]
-        own, *resampled = (
+        responses = [
             each.response({dose: predict(each.at(few_codes, dose)) for dose in each.stops})
             for each in shifts[: 1 + directions.replicates]
-        )
+        ]
+        inside = [(few.subgroups == each).any(axis=1) for each in range(len(layout.subgroups))]
+        weights = np.column_stack([few.weight, *(few.weight * each for each in inside)])
+        changes, sizes = np.stack(responses, axis=1)
+        noises = [DirectionNoise.of(changes, weights, False), DirectionNoise.of(sizes, weights, True)]
         placebo = [
             float(np.average(each.effect(predict, few_codes), weights=few.weight))
             for each in shifts[1 + directions.replicates :]
@@ -194,7 +182,7 @@ class AuditPlan:
         assert self.model.reference is not None
         far = self.model.reference.far
         shifted = [each for each, dose in zip((low, high), shift.ends, strict=True) if dose or shift.probe]
-        return _mean_squared_errors(np.array(resampled) - own, few, len(layout.subgroups)), {
+        return noises, {
             "placebo": {
                 "mean": float(np.mean(placebo)),
                 "low": min(placebo),
@@ -217,15 +205,15 @@ class AuditPlan:
     ) -> tuple[ShiftEffect, Judgement]:
         index = list(self.shifts).index(name)
         shift, weight = counter.shifts[index], tally["weight"][0].sum()
-        of_direction, checks = self._from_sample(name, sample, layout)
+        noises, checks = self._from_sample(name, sample, layout)
         change, size = (
-            Means(tally[figure][index], tally["weight"], variance, self.directions.replicates)
-            for figure, variance in zip(("effect", "size"), of_direction, strict=True)
+            Means(tally[figure][index], tally["weight"], noise)
+            for figure, noise in zip(("effect", "size"), noises, strict=True)
         )
         threshold = self.threshold_of(name) if self.config.judge == "effect" else None
         response = Response(change, size, layout.subgroups, tally["rows"], self.level, threshold)
         whole, judgement = response.mean, response.judgement()
-        if has_left_the_data(checks["left_the_data"]["shifted"]):
+        if has_left_the_data(checks, self.config.method):
             response, judgement = replace(response, threshold=None), untested("left_the_data", threshold)
         top = zip(tally["top_row"][index].tolist(), tally["top_effect"][index].tolist(), strict=True)
         return {
@@ -233,7 +221,7 @@ class AuditPlan:
             "in_users_units": in_users_units(self.model, whole["effect"], self.output),
             "typical": response.typical(),
             **checks,
-            "from_directions": float(of_direction[0, 0]) / (whole["standard_error"] or np.inf) ** 2,
+            "from_directions": float(noises[0].variance[0]) / (whole["standard_error"] or np.inf) ** 2,
             "distributions": {
                 "names": [shift.names[0], "as they are", shift.names[1]],
                 "means": (tally["means"][index] / weight).tolist(),

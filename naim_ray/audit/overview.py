@@ -12,7 +12,7 @@ from naim_ray.audit.filmstrips import example_filmstrips
 from naim_ray.audit.measuring import AuditPlan
 from naim_ray.audit.row_parts import group_hashes, read_rows
 from naim_ray.data.images.scan import scan
-from naim_ray.report.page import Section
+from naim_ray.report.page import Section, warnings_section
 from naim_ray.report.paths import frame_decoder
 from naim_ray.report.row_sections import ReportRows
 
@@ -38,4 +38,5 @@ def overview_sections(
         if photos and config.filmstrips
         else {}
     )
-    return [attribute_section(audit, name, findings[name], strips.get(name)) for name in audit.shifts]
+    sections = (attribute_section(audit, name, findings[name], strips.get(name)) for name in audit.shifts)
+    return [*warnings_section(directions.warnings(model)), *sections]

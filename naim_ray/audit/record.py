@@ -147,7 +147,8 @@ class AuditRecord(TypedDict):
     target: str
     link: str
     directions: str | None
-    training_images_labelled: float
+    training_images_labelled: float | None
+    """None if the model was without its examples."""
     data: AuditedData
     settings: dict[str, Any]
     seed: int

@@ -31,12 +31,13 @@ _LIMITS = (
 _LIMIT_OF_EDITS = (
     "An edit shows what the model does with these very pixels. The real thing may look different."
 )
+_SHOWS_PHOTOS = "This report shows photos from your data, so treat it as you treat that data."
 _FIGURES = ("effect", "low", "high", "threshold", "verdict")
 _JUDGED_FIGURES = {"effect": ["The model's effect", "Typical size"], "gap": ["The gap in outcomes"]}
 _RULES = {
     "effect": "The model's effect passes if the whole intervals of the mean change and of the typical size of a "
     "row's change lie within the threshold, over all rows and in each requested subgroup. It fails if one of them "
-    "lies wholly beyond. It is inconclusive if most shifted codes left the data, or if the encoder did "
+    "lies wholly beyond. It is inconclusive if the shifted codes left the data, or if the encoder did "
     "not see an edit.",
     "gap": "A gap in outcomes passes if its whole interval lies within the threshold, and fails if it lies wholly "
     "beyond. Gaps are not judged by subgroup.",
@@ -228,6 +229,7 @@ class Audit(page.Displayed):
         limits = [*(_LIMITS if findings else _LIMITS[:1]), *[_LIMIT_OF_EDITS] * bool(record["edits"])]
         sections = [
             Section("Findings", summary),
+            *page.warnings_section(self.notices),
             Section("What to do next", [page.bullets(wording.next_steps(audit, record))]),
             _scope(audit, record),
             *(tables[::-1] if audit.config.judge == "gap" else tables),
@@ -236,7 +238,10 @@ class Audit(page.Displayed):
                 for name in audit.shifts
             ),
             *(edit_section(audit, name, each, self.examples[name]) for name, each in record["edits"].items()),
-            Section("What this audit cannot say", [page.bullets([*limits, *self.notices])]),
+            Section("What this audit cannot say", [page.bullets(limits)]),
         ]
         subtitle = f"Model {record['model']} · {record['data']['rows']:,} rows · {record['created'][:10]}"
-        return page.Page(f"Audit: how images move predictions of {record['target']}", subtitle, sections)
+        notice = _SHOWS_PHOTOS if self.filmstrips or any(self.examples.values()) else ""
+        return page.Page(
+            f"Audit: how images move predictions of {record['target']}", subtitle, sections, notice
+        )

@@ -10,22 +10,54 @@ from typing import Literal
 
 import numpy as np
 
-from naim_ray.audit.record import Cause, Judgement, Subgroup
+from naim_ray.audit.config import Method
+from naim_ray.audit.record import Cause, Judgement, ShiftChecks, Subgroup
 from naim_ray.evaluation.intervals import LEAST_BLOCKS, Interval, Level, Verdict, block_mean, judge, overall
 
-_MOST_FAR = 0.5
-"""The largest share of shifted codes that may lie far from the training codes, for a verdict."""
+_MOST_FAR, _MOST_FAR_IF_LEARNED = 0.5, 0.75
+"""The largest share of shifted codes that may lie far from the training codes, for a verdict.
+
+A calibrated direction as it was learned joins real photos with and without the attribute. Where codes lie on a thin
+curved sheet, that straight step leaves the sheet at one of its two ends and still reads the right effect.
+"""
 _REASONS: dict[tuple[Cause, Verdict], str] = {
     ("typical", "fail"): "The typical size of a row's change lies beyond the threshold.",
     ("typical", "inconclusive"): "The typical size of a row's change may lie beyond the threshold.",
     ("subgroups", "fail"): "The change lies beyond the threshold where {}.",
     ("subgroups", "inconclusive"): "The change may lie beyond the threshold where {}.",
     ("left_the_data", "inconclusive"): (
-        "Most of the shifted codes are unlike any training photo's, so the figures say little about real photos."
+        "The shifted codes are unlike any training photo's, so they say little about real photos."
     ),
     ("unseen", "inconclusive"): "The encoder saw no change in any photo, so the model was not tested.",
 }
 _MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class DirectionNoise:
+    """What the uncertainty of a direction does to a figure, in each cell."""
+
+    variance: np.ndarray
+    """[cells]."""
+    excess: np.ndarray
+    """[cells]: how much too large the figure may be on average."""
+    replicates: int
+
+    @classmethod
+    def of(cls, values: np.ndarray, weights: np.ndarray, is_size: bool) -> "DirectionNoise":
+        """Compare the rows' `values` [1 + replicates, n] along the direction and along its resamples.
+
+        `weights` [n, cells] are 0 outside a cell. A cell that has none of the rows gets the error of a single row.
+
+        Noise in a direction moves rows up and down, which adds to their size: size² ≈ truth² + noise². A resample
+        holds that noise twice, so truth² ≈ 2 · size² − resampled².
+        """
+        totals, errors = weights.sum(axis=0), values[1:] - values[0]
+        shares = np.where(totals > 0, weights / np.where(totals > 0, totals, 1), weights[:, :1] / totals[0])
+        of_cell, of_row = np.square(errors @ shares).mean(axis=0), np.square(errors).mean(axis=0) @ shares
+        own, resampled = values[0] @ shares, np.square(values[1:] @ shares).mean(axis=0)
+        excess = own - np.sqrt(np.clip(2 * own**2 - resampled, 0, own**2)) if is_size else np.zeros_like(own)
+        return cls(np.where(totals > 0, of_cell, of_row), excess, len(errors))
 
 
 @dataclass(frozen=True)
@@ -36,14 +68,13 @@ class Means:
     """[cells, blocks]."""
     weights: np.ndarray
     """[cells, blocks]."""
-    of_direction: np.ndarray | None = None
-    """[cells]: the variance that the uncertainty of a direction adds."""
-    replicates: int | None = None
-    """The number of resampled directions behind that variance."""
+    noise: DirectionNoise | None = None
 
     def _interval(self, cell: int, level: Level, mean: float, variance: float, blocks: int) -> Interval:
-        added = 0 if self.of_direction is None else self.of_direction[cell]
-        return level.interval(mean, variance + added, min(blocks, self.replicates or blocks))
+        if (noise := self.noise) is None:
+            return level.interval(mean, variance, blocks)
+        found = level.interval(mean, variance + noise.variance[cell], min(blocks, noise.replicates))
+        return found if found["low"] is None else found | {"low": found["low"] - float(noise.excess[cell])}
 
     def interval(self, cell: int, level: Level) -> Interval:
         return self._interval(cell, level, *block_mean(self.totals[cell], self.weights[cell]))
@@ -83,8 +114,9 @@ def untested(cause: Literal["left_the_data", "unseen"], threshold: float | None)
     return _judgement(None if threshold is None else "inconclusive", cause)
 
 
-def has_left_the_data(share_far: float) -> bool:
-    return share_far > _MOST_FAR
+def has_left_the_data(checks: ShiftChecks, method: Method) -> bool:
+    is_as_learned = method == "calibrated" and not checks["held_traits"]
+    return checks["left_the_data"]["shifted"] > (_MOST_FAR_IF_LEARNED if is_as_learned else _MOST_FAR)
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,8 @@ def effect_sentence(audit: AuditPlan, name: str, finding: AttributeFinding) -> s
         way = f"{name} {present} rather than {absent}, with all that goes with it in the photos,"
     way = f"{way[:-1]} but {listed(held)}," if held else way
     said = _ranged(audit, f"{way} is worth to the model an average of", finding)
-    if has_left_the_data(far := finding["left_the_data"]["shifted"]):
+    if has_left_the_data(finding, audit.config.method):
+        far = finding["left_the_data"]["shifted"]
         return f"{said} Do not rely on this: {100 * far:.0f} % of the shifted codes have left the data."
     return said
 

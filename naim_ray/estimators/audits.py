@@ -1,5 +1,6 @@
 """What a fitted estimator does with a visual attribute: directions, audits, and paths through image space."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -154,7 +155,9 @@ class Audits(Base):
         named = {"attributes": listed(attributes) or None, "subgroups": listed(subgroups)}
         named |= {
             "edits": listed(edits),
-            "overlays": tuple(map(str, listed(overlays))),
+            "overlays": tuple(
+                map(str, [overlays] if isinstance(overlays, os.PathLike) else listed(overlays))
+            ),
             "edited": listed(edited),
         }
         config = AuditConfig.parse(

@@ -102,6 +102,7 @@ def audit_table(
     filmstrips show the nearest real photos, if the model keeps any.
     """
     audit = AuditPlan(model, directions, config)
+    table.notices.extend(directions.warnings(model))
     photos = photo_columns(table, model.photos, roots)
     column = photos.pop(str(model.photo))
     has_photo = np.isin(np.arange(len(table)), column.owners)

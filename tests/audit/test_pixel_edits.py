@@ -117,3 +117,41 @@ def test_a_direction_carries_the_traits_that_go_with_it_unless_they_are_held_sti
     assert abs(held.findings["effect"]["stripes"]) < 0.12 and "held still" in held.page().html()
     with pytest.raises(InputError, match="nearly the attribute itself"):
         model.audit(rows, attributes="spot", hold_traits=[name])
+
+
+def test_mirroring_that_moves_rows_both_ways_fails_though_the_mean_is_zero(tiny):
+    frame = pd.read_csv(tiny.table)
+    frame["image"] = [str(tiny.folder / name) for name in frame["image"]]
+    found = load(tiny.model).audit(frame, edits="mirror", threshold=0.3, filmstrips=False)
+    edit = found.record["edits"]["mirror"]
+    assert max(-edit["low"], edit["high"]) < 0.3 and (found.verdict, edit["decided_by"]) == (
+        "fail",
+        "typical",
+    )
+    assert "a typical row moves by" in repr(found) and "told apart from zero" not in repr(found)
+
+
+@pytest.mark.parametrize(("side", "ending"), [(40, "png"), (1200, "jpg")])
+def test_an_edit_outside_the_crop_is_reported_as_unseen(marked, tmp_path, side, ending):
+    overlay, frame = Image.new("RGBA", (60, 40)), marked.frame[:24]
+    overlay.paste((255, 255, 255, 255), (0, 0, 4, 40))
+    overlay.save(tmp_path / "margin.png")
+    files = [str(tmp_path / f"{row}.{ending}") for row in frame.index]
+    for photo, file in zip(frame["photo"], files, strict=True):
+        Image.open(photo).resize((side * 3 // 2, side)).save(file)
+    found = marked.estimator.audit(frame.assign(photo=files), overlays=tmp_path / "margin.png", threshold=0.1)
+    assert (found.verdict, found.record["edits"]["margin"]["rows_seen"]) == ("inconclusive", 0)
+    assert "the encoder saw no change" in repr(found) and "central square" in found.page().html()
+
+
+def test_a_tables_fingerprint_follows_its_content_and_not_the_question(marked):
+    frame = marked.frame[:60].assign(spot=marked.truth["spot"][:60], tint=marked.truth["tint"][:60])
+
+    def fingerprint(rows, **asked):
+        return marked.estimator.audit(rows, filmstrips=False, **asked).record["data"]["fingerprint"]
+
+    plain = fingerprint(frame, edits="grey")
+    assert plain == fingerprint(frame, edits="grey", subgroups="tint", outcome="tint")
+    assert plain == fingerprint(frame, attributes="spot")
+    assert plain != fingerprint(frame.assign(tint=~frame["tint"]), edits="grey")
+    assert plain != fingerprint(frame.assign(photo=frame["photo"].to_numpy()[::-1]), edits="grey")
