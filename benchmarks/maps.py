@@ -63,9 +63,11 @@ def main() -> None:
         picture = model.image_info.picture(content, model.reading())[0]
         model.image_effect(model.encoder.encode(picture[None]))
         predicted = time.process_time()
-        grids = [explain(content, model.reading()).cells]
+        cells = explain(content, model.reading()).cells
         seconds += [predicted - started, time.process_time() - predicted]
-        grids.append(occlusion(model, picture))
+        if cells is None:
+            continue
+        grids = [cells, occlusion(model, picture)]
         place = np.array([row.across, row.down]) if is_planted else None
         hits = [
             np.nan if place is None else peaks_on_object(each, place, Image.open(file).size) for each in grids
@@ -74,7 +76,8 @@ def main() -> None:
     header = ["", "Peak on the object", *(f"{n} {how}" for how in ("painted", "inpainted") for n in REMOVED)]
     rows = zip(("Map", "Pixel view"), np.mean(found, axis=0), strict=True)
     print_table(header, ([name, f"{own[0]:.0%}", *(f"{each:.3f}" for each in own[1:])] for name, own in rows))
-    print(f"\nAn explanation takes {seconds[1] / seconds[0]:.1f} times as long as a photo's effect.")
+    print(f"\n{len(found)} of {args.photos} photos have a map.")
+    print(f"An explanation takes {seconds[1] / seconds[0]:.1f} times as long as a photo's effect.")
 
 
 if __name__ == "__main__":

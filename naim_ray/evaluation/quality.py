@@ -14,6 +14,7 @@ from naim_ray.evaluation.subgroups import Subgroups
 
 LEVEL = 0.8
 """Of the prediction intervals whose coverage is measured."""
+_LOG_OF_NONE = -100.0
 _MOST_BINS, _FEWEST_BINS, _ROWS_IN_A_BIN = 10, 2, 40
 
 
@@ -36,7 +37,7 @@ class Performance(TypedDict):
     groups: int
     scores: dict[str, Measured]
     constant: dict[str, float | None]
-    """The scores of the best constant for all the rows, beside any offset."""
+    """The scores of the best constant for these rows, beside any offset."""
     overall: NotRequired[Bin]
     calibration: NotRequired[list[Bin]]
     coverage: NotRequired[Measured]
@@ -62,7 +63,15 @@ class _Measurer:
     model: AdditiveModel
     classes: tuple[str, ...]
     threshold: float
-    constant: np.ndarray
+
+    def _constant(self, rows: Outcomes) -> np.ndarray:
+        """Return the links [n, k] of the best constant for these very rows, beside any offset."""
+        family, y = self.model.family, self.model.family.target(rows.y)
+        with np.errstate(divide="ignore"):
+            link = family.start(y, rows.weight, rows.offset) + rows.offset[:, None]
+        if np.isneginf(link).any():  # a subgroup's counts may all be 0
+            return np.full_like(link, _LOG_OF_NONE)
+        return np.asarray(link + family.shift(y, link, rows.weight))
 
     def _said(self, probability: np.ndarray) -> np.ndarray:
         is_binary = probability.shape[1] == 1
@@ -126,7 +135,7 @@ class _Measurer:
             found["overall"] = self._bin(rows, probability[:, 0], y == 1)
 
     def __call__(self, rows: Outcomes) -> Performance:
-        constant = self._scores(replace(rows, link=self.constant + rows.offset[:, None]))
+        constant = self._scores(replace(rows, link=self._constant(rows)))
         found: Performance = {
             "rows": len(rows),
             "groups": rows.groups,
@@ -172,9 +181,7 @@ def measure(
     every = Outcomes.of(rows, link, _covered(model, rows, link) if intervals else None)
     counted = every.take(used := every.weight > 0)
     family, y = model.family, model.family.target(counted.y)
-    start = family.start(y, counted.weight, counted.offset)
-    constant = start + family.shift(y, start + counted.offset[:, None], counted.weight)
-    measurer = _Measurer(model, classes, threshold, constant)
+    measurer = _Measurer(model, classes, threshold)
     found: Quality = {
         **measurer(counted),
         "subgroups": [

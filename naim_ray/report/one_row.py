@@ -8,13 +8,14 @@ import pandas as pd
 from markupsafe import Markup
 
 from naim_ray.additive.inputs import present
+from naim_ray.bundle.traits import REST
 from naim_ray.data.images.whole import to_jpeg
 from naim_ray.data.tables.text import tidy
 from naim_ray.evaluation.quality import LEVEL
-from naim_ray.report import block_sections, page
+from naim_ray.report import block_sections, page, trait_words
 from naim_ray.report.charts import bars
 from naim_ray.report.marks import Chart, captioned
-from naim_ray.report.numbers import number, per_cent
+from naim_ray.report.numbers import input_values, number, per_cent
 from naim_ray.report.page import Page, Section
 from naim_ray.report.row_sections import ReportRows, row_positions
 from naim_ray.report.scales import Scale
@@ -48,8 +49,14 @@ class OneRow(page.Displayed):
     def steps(self, most: int | None = 10) -> Steps:
         model, row, offset = self.model, self.dataset.rows, None
         columns = {column.name for column in model.schema.columns}
+        absent = {name for name, codes in row.codes.items() if not present(codes)[0]}
         names = [
-            f"{name} = {self._value(name)}" if name in columns else name for name in model.additive.term_names
+            f"{name} = {self._value(name)}"
+            if name in columns
+            else f"{name} = missing"
+            if name in absent
+            else name
+            for name in model.additive.term_names
         ]
         if row.offset is not None:
             sources = [
@@ -60,14 +67,17 @@ class OneRow(page.Displayed):
             offset = ", ".join(sources) or "offset", float(row.offset[0])
         return Steps.of(names, model.effects(row.x, row.codes)[0], self.scale, offset, most)
 
+    def _of_class(self, output: int) -> str:
+        model = self.model
+        probability = per_cent(100 * model.additive.response(self.link)[0, output])
+        return f"{model.target} = {model.outputs[output]}, with a probability of {probability}"
+
     @cached_property
     def prediction(self) -> str:
+        """What the steps lead to. Of several classes, that is the one that they follow."""
         model, scale, response = self.model, self.scale, self.model.additive.response(self.link)[0]
         if model.outputs:
-            return (
-                f"{model.target} = {model.outputs[response.argmax()]}, "
-                f"with a probability of {per_cent(100 * response.max())}"
-            )
+            return self._of_class(scale.output)
         if model.schema.classes:
             return f"{scale.outcome} with a probability of {per_cent(100 * response[0])}"
         return f"{model.target} {scale.level_words(response[0])}"
@@ -95,7 +105,23 @@ class OneRow(page.Displayed):
         )
 
     def _lead(self) -> str:
+        if self.model.outputs and (likeliest := int(self.link[0].argmax())) != self.scale.output:
+            return f"These steps lead to {self.prediction}. The model itself predicts {self._of_class(likeliest)}."
         return f"The model predicts {self.prediction}.{self._range()}"
+
+    def _beyond_the_curves(self) -> list[str]:
+        """Name each of the row's values that lies beyond the end of its curve, and so counts as that end."""
+        notes = []
+        for table in self.model.additive.column_tables:
+            axis, value = table.axes[0], self.dataset.rows.x[0, table.axes[0].source]
+            if not axis.is_discrete and (value < axis.points[0] or value > axis.points[-1]):
+                end = np.clip(value, axis.points[0], axis.points[-1])
+                given, counted = input_values([value, end], self.model.schema.columns[axis.source].kind)
+                if given != counted and not np.isclose(value, end, rtol=1e-6, atol=0):
+                    notes.append(
+                        f'"{table.name}" is {given}, but counts as {counted}: too few training rows lie further out.'
+                    )
+        return notes
 
     def __repr__(self) -> str:
         steps = self.steps()
@@ -134,11 +160,13 @@ class OneRow(page.Displayed):
     def _traits(self) -> list[Section]:
         figures, model = [], self.model
         for block in (block for block in model.photos if model.trait_names(block.name)):
-            parts = model.trait_parts(block.name, np.asarray(self.dataset.rows.codes[block.name]))[0]
-            names, change = (
-                [*model.trait_names(block.name), "all else in the photo"],
-                self.scale.change(parts.T),
-            )
+            own = model.trait_parts(block.name, np.asarray(self.dataset.rows.codes[block.name]))[0]
+            by_name = dict(zip([*model.trait_names(block.name), REST], own, strict=True))
+            if not (
+                parts := trait_words.labelled_parts(by_name, trait_words.trait_slopes(model, block.name))
+            ):
+                continue  # the row has no photo in this column
+            names, change = list(parts), self.scale.change(np.transpose(list(parts.values())))
             chart = bars(
                 names, change, self.scale.views()[-1].title, notes=list(map(self.scale.change_words, change))
             )
@@ -168,11 +196,12 @@ class OneRow(page.Displayed):
 
     def page(self) -> Page:
         model, row, familiar = self.model, self.dataset.rows, self.model.familiar
-        novelties = [*familiar.in_columns(row.x), *familiar.in_photos(familiar.distances(row.codes))]
+        novelties = [*familiar.in_columns(row.x), *familiar.in_blocks(familiar.distances(row.codes))]
         start = f"The chart starts from a typical row, whose every input has its average effect: {self._typical()}."
         main = [
             page.lead(self._lead()),
             page.text(start),
+            *map(page.text, self._beyond_the_curves()),
             page.grid(self.figures()),
         ]
         sections = [
@@ -186,7 +215,7 @@ class OneRow(page.Displayed):
             Section("Every step", [self._table(), page.note(_NO_CAUSE)]),
         ]
         return Page(
-            f"{self.label}: what makes its {model.target}",
+            f"{self.label}: what makes its {self.scale.outcome if model.outputs else model.target}",
             f"Neural Additive Image Model {model.id}",
             sections,
         )

@@ -8,7 +8,7 @@ from naim_ray.report import trait_words as words
 from naim_ray.report.charts import bars
 from naim_ray.report.page import Section
 from naim_ray.report.units import effect_unit, in_short
-from naim_ray.traits.one_photo import MAP_GUIDE, UNFAMILIAR, PhotoExplanation
+from naim_ray.traits.one_photo import UNFAMILIAR, PhotoExplanation
 
 _KIND, _VERSION = "photo", 1
 
@@ -33,11 +33,10 @@ def _parts(model: Model, found: PhotoExplanation, output: int) -> list[Section]:
 
 def write_photo_page(path: str, model: Model, name: str, found: PhotoExplanation, photos: bool) -> None:
     record, output = found.record, model.output_index(found.record["output"])
-    shown = [to_jpeg(found.photo.image)] * photos + [to_jpeg(found.overlay(photos))]
-    effect = [
-        page.lead(words.photo_sentence(model, record)),
-        page.gallery(shown, MAP_GUIDE),
-    ]
+    shown = [to_jpeg(found.photo.image)] if photos else []
+    if found.cells is not None:
+        shown.append(to_jpeg(found.overlay(photos)))
+    effect = [page.lead(words.photo_sentence(model, record)), page.gallery(shown, found.map_guide)]
     similar = [
         page.gallery([file for file, _ in own], title, [in_short(model, each) for _, each in own])
         for title, own in (("These score higher.", found.higher), ("These score lower.", found.lower))

@@ -232,7 +232,8 @@ def subgroup_sections(model: Model, quality: Quality) -> list[Section]:
             )
             folded = [page.folded("Each subgroup's confusion matrix", Markup("").join(matrices))]
         caution = page.note(
-            "The intervals are not corrected for the number of subgroups. A small one says little."
+            "Each subgroup's constant is the best one for its own rows. The intervals are not corrected for the "
+            "number of subgroups, and a small subgroup says little."
         )
         sections.append(
             Section(f"By {column}", [*blocks, *_subgroup_tables(model, column, parts), *folded, caution])

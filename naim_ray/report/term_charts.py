@@ -10,6 +10,7 @@ import numpy as np
 from naim_ray.additive.records import TermRecord
 from naim_ray.report import charts, marks
 from naim_ray.report.heat_maps import heat_map
+from naim_ray.report.level_pairs import pair_ranges, pairs_with
 from naim_ray.report.marks import BLUE, GREY, ORANGE, PALETTE, Chart, ChartAxis
 from naim_ray.report.numbers import bulk, input_values, number, span
 from naim_ray.report.scales import Scale
@@ -17,6 +18,7 @@ from naim_ray.report.scales import Scale
 Curve = tuple[np.ndarray, np.ndarray]
 MOST_LEVELS = 20
 _FEW_KNOTS, _READOUTS = 12, 32
+_WIDE_GAP = 0.2  # of the drawn stretch
 _SOURCES = {"image": "image's", "text": "text's", "codes": "codes'", "text_pair": "pair's"}
 
 
@@ -62,6 +64,32 @@ def _density(term: TermRecord, start: float, stop: float) -> Curve:
     return marks.steps(shown, heights / max(heights.max(), 1e-9))
 
 
+def _range_notes(term: TermRecord, start: float, stop: float) -> list[str]:
+    """Say how the drawn stretch from `start` to `stop` differs from the data, and where no rows shape the curve."""
+    knots, edges, counts = term["x"], np.array(term["density"]["edges"]), np.array(term["density"]["counts"])
+    if len(knots) < 2:
+        return []
+    least, first, last, most = input_values([edges[0], knots[0], knots[-1], edges[-1]], term["kind"])
+    slack, notes = 1e-6 * np.abs(edges).max(), []  # knots may be stored with fewer digits
+    if start > edges[0] + slack or stop < edges[-1] - slack:
+        notes.append(f"A thin tail is cut off: the training values run from {least} to {most}.")
+    if knots[0] > edges[0] + slack:
+        notes.append(
+            f"Too few rows lie below {first} to shape the curve, so any lower value counts as {first}."
+        )
+    if knots[-1] < edges[-1] - slack:
+        notes.append(
+            f"Too few rows lie above {last} to shape the curve, so any higher value counts as {last}."
+        )
+    filled = np.flatnonzero(counts)
+    after, before = edges[filled[:-1] + 1].clip(start, stop), edges[filled[1:]].clip(start, stop)
+    if len(knots) > _FEW_KNOTS and len(after) and (before - after).max() > _WIDE_GAP * (stop - start):
+        widest = np.argmax(before - after)
+        gap = input_values([after[widest], before[widest]], term["kind"])
+        notes.append("No training row lies between {} and {}, so the curve there is a guess.".format(*gap))
+    return notes
+
+
 def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> TermChart:
     knots, scale, is_alone = np.array(term["x"]), scales[0], len(scales) == 1
     start, stop = bulk(term)
@@ -93,16 +121,9 @@ def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> Te
     ]
     borders = np.r_[start, (x[read][1:] + x[read][:-1]) / 2, stop] * unit
     layers.append(marks.readouts(borders[:-1], floor, borders[1:], top, texts))
-    notes = []
-    if start > knots[0] or stop < knots[-1]:
-        notes.append(
-            "A thin tail is cut off: the values run from {} to {}.".format(
-                *input_values(knots[[0, -1]], term["kind"])
-            )
-        )
     across = ChartAxis(term["name"], (start * unit, stop * unit), dates=term["kind"] == "date")
     chart = marks.plot(layers, across, ChartAxis(_title(scales), (floor, top), least=bottom))
-    return TermChart(chart, " ".join(notes + _missing(term, scales)))
+    return TermChart(chart, " ".join(_range_notes(term, start, stop) + _missing(term, scales)))
 
 
 @dataclass(frozen=True)
@@ -112,14 +133,17 @@ class Levels:
     names: list[str]
     counts: np.ndarray
     cells: list[np.ndarray]
+    term: str
 
     @classmethod
     def of(cls, term: TermRecord) -> "Levels":
         if not (missing := term["missing"]):
-            return cls(term["x"], np.array(term["counts"]), _cells(term))
+            return cls(term["x"], np.array(term["counts"]), _cells(term), term["name"])
         own = [missing[key] for key in ("effect", "low", "high")]
         cells = [np.c_[part, level] for part, level in zip(_cells(term), own, strict=False)]
-        return cls([*term["x"], "(missing)"], np.array([*term["counts"], missing["count"]]), cells)
+        return cls(
+            [*term["x"], "(missing)"], np.array([*term["counts"], missing["count"]]), cells, term["name"]
+        )
 
     def falling(self, scale: Scale) -> np.ndarray:
         return np.argsort(-scale(self.cells[0]), kind="stable")
@@ -130,8 +154,10 @@ class Levels:
             for at in order
         ]
 
-    def table(self, scales: Sequence[Scale]) -> tuple[list[str], list[list[str]]]:
-        """The header, and a row for every level."""
+    def table(
+        self, scales: Sequence[Scale], terms: Sequence[TermRecord] = ()
+    ) -> tuple[list[str], list[list[str]]]:
+        """Return the header and a row for every level, with a column for each of its pairs among the `terms`."""
         scale, (effect, *ends) = scales[0], self.cells
         if len(scales) > 1:
             header = [each.classes[each.output] for each in scales]
@@ -143,6 +169,11 @@ class Levels:
             header, columns = [scale.title], [list(map(scale.words, scale(effect)))]
             header += ["95 % interval"] * bool(ends)
             columns += [[f"{a} to {b}" for a, b in zip(low, high, strict=True)]] * bool(ends)
+        for pair in pairs_with(self.term, terms):
+            for each in scales:
+                of_class = f", for {each.classes[each.output]}" if len(scales) > 1 else ""
+                header.append(f"With the pair {pair['name']}{of_class}")
+                columns.append(pair_ranges(self.term, self.names, effect, pair, each))
         order = self.falling(scale) if len(scales) == 1 else np.argsort(-self.counts, kind="stable")
         rows = [
             [self.names[at], f"{rank:,}", *(each[at] for each in columns), f"{self.counts[at]:,.0f}"]
@@ -193,9 +224,16 @@ def shown_classes(term: TermRecord, scale: Scale) -> list[Scale]:
 
 
 def term_chart(
-    term: TermRecord, scale: Scale, every_class: bool = False, truth: Curve | None = None
+    term: TermRecord,
+    scale: Scale,
+    every_class: bool = False,
+    truth: Curve | None = None,
+    terms: Sequence[TermRecord] = (),
 ) -> TermChart:
-    """`truth` is a known curve (x, effect) to draw beside a numeric column's."""
+    """`truth` is a known curve (x, effect) to draw beside a numeric column's.
+
+    The caption names any pair among the model's `terms` that changes this column's effect.
+    """
     scales = shown_classes(term, scale) if every_class else [scale]
     if term["kind"] in _SOURCES:
         return _spread(term, scales[0])
@@ -206,4 +244,7 @@ def term_chart(
     else:
         found = _curve(term, scales, truth)
     some = f" The {len(scales)} classes that it moves most, of {number(scale.outputs)}."
-    return found._replace(caption=(found.caption + some * (1 < len(scales) < scale.outputs)).strip())
+    caption = found.caption + some if 1 < len(scales) < scale.outputs else found.caption
+    if pairs := [each["name"] for each in pairs_with(term["name"], terms)]:
+        caption += f" This effect is an average, which pairs change from row to row: see {'; '.join(pairs)}."
+    return found._replace(caption=caption.strip())

@@ -1,12 +1,13 @@
 """The sections of a report that draw the terms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup
 
 from naim_ray.additive.records import Effects, TermRecord
 from naim_ray.bundle.model import Model
 from naim_ray.report import page
+from naim_ray.report.level_pairs import GUIDE, pairs_with
 from naim_ray.report.page import Section
 from naim_ray.report.scales import Scale
 from naim_ray.report.term_charts import MOST_LEVELS, Curve, Levels, shown_classes, term_chart
@@ -20,23 +21,32 @@ _PAIRS_GUIDE = (
 )
 
 
-def term_figure(term: TermRecord, scale: Scale, every_class: bool, truth: Curve | None = None) -> Markup:
+def term_figure(
+    term: TermRecord,
+    scale: Scale,
+    every_class: bool,
+    truth: Curve | None = None,
+    terms: Sequence[TermRecord] = (),
+) -> Markup:
     title, figures = f"{term['name']} · {term['importance']:.1%}", []
     for view in scale.views():
         chart, caption = term_chart(
-            term, view, every_class, None if view.link != "identity" and not view.on_link else truth
+            term, view, every_class, None if view.link != "identity" and not view.on_link else truth, terms
         )
         figures.append(page.figure(chart, title, caption))
     return page.switched(figures)
 
 
-def _all_levels(term: TermRecord, scale: Scale, every_class: bool) -> Markup:
+def _all_levels(term: TermRecord, scale: Scale, every_class: bool, terms: Sequence[TermRecord]) -> Markup:
     levels = Levels.of(term)
     tables = (
-        page.table(*levels.table(shown_classes(term, view) if every_class else [view]))
+        page.table(*levels.table(shown_classes(term, view) if every_class else [view], terms))
         for view in scale.views()
     )
-    return page.searchable(f"All {len(levels.names):,} levels of {term['name']}", page.switched(tables))
+    guide = page.note(GUIDE) if pairs_with(term["name"], terms) else Markup()
+    return page.searchable(
+        f"All {len(levels.names):,} levels of {term['name']}", guide + page.switched(tables)
+    )
 
 
 def _others(terms: list[TermRecord], what: str) -> list[Markup]:
@@ -70,11 +80,13 @@ def term_sections(
     blocks = [
         page.switched(page.text(view.baseline) for view in scale.views()),
         page.text(guide),
-        page.grid(term_figure(term, scale, every_class, (truth or {}).get(term["name"])) for term in drawn),
+        page.grid(
+            term_figure(term, scale, every_class, (truth or {}).get(term["name"]), pairs) for term in drawn
+        ),
         *(
-            _all_levels(t, scale, every_class)
+            _all_levels(t, scale, every_class, pairs)
             for t in mains
-            if t["kind"] == "categorical" and len(t["x"]) >= MOST_LEVELS
+            if t["kind"] == "categorical" and (len(t["x"]) >= MOST_LEVELS or pairs_with(t["name"], pairs))
         ),
         *_others(mains[len(drawn) :], "effects"),
     ]

@@ -1,7 +1,12 @@
 """Traits, and one photo's effect, as sentences. This imports no chart library, so predictors may use it."""
 
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
 from naim_ray.bundle.model import Model
-from naim_ray.bundle.traits import TraitFindings, TraitRecord
+from naim_ray.bundle.traits import REST, TraitFindings, TraitRecord
 from naim_ray.report.numbers import number
 from naim_ray.report.units import higher_or_lower, metric_name
 from naim_ray.traits.one_photo import PhotoExplanation, PhotoRecord
@@ -116,7 +121,37 @@ def photo_sentence(model: Model, record: PhotoRecord) -> str:
     )
 
 
+def part_label(name: str, part: ArrayLike, slopes: ArrayLike | None) -> str:
+    """Name a trait's `part` [outputs] of a photo's effect, or without `slopes` [outputs] the rest of that effect.
+
+    A bare name would read as if the photo showed the trait. A part is the trait's slope times how much more of it
+    the photo shows than the average one, so their signs tell which it is.
+    """
+    if slopes is None:
+        return f"all else in the {name.removesuffix(REST).removesuffix(':') or 'photo'}"
+    return f"{'more' if np.vdot(part, slopes) > 0 else 'less'} of: {name}"
+
+
+def labelled_parts(parts: Mapping[str, np.ndarray], slopes: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
+    """Label a prediction's `traits` [outputs], which are in order, each photo column ending in its rest.
+
+    A column without a photo, whose traits all have a part of 0, is left out.
+    """
+    labelled, has_photo = {}, False
+    for name, part in parts.items():
+        is_trait = name in slopes
+        if part.any() if is_trait else has_photo:
+            labelled[part_label(name, part, slopes.get(name))] = part
+        has_photo = is_trait and (has_photo or bool(part.any()))
+    return labelled
+
+
+def trait_slopes(model: Model, term: str) -> dict[str, np.ndarray]:
+    names = model.trait_names(term)
+    return dict(zip(names, model.known_traits().terms[term].slopes, strict=True)) if names else {}
+
+
 def parts(found: PhotoExplanation) -> dict[str, float]:
-    """A bare name would read as if the photo showed the trait."""
-    labels = {name: f"{'more' if more else 'less'} of: {name}" for name, more in found.shows_more.items()}
-    return {labels.get(name, "all else in the photo"): part for name, part in found.record["traits"].items()}
+    return {
+        part_label(name, part, found.slopes.get(name)): part for name, part in found.record["traits"].items()
+    }

@@ -20,6 +20,10 @@ _SIMILAR = 4
 _CLEARLY_APART = 0.5
 """In standard deviations of the effect."""
 MAP_GUIDE = "Red parts raise the effect, and blue parts lower it. The model does not see what is faded."
+NO_MAP = (
+    "There is no map for this photo: most of its effect cannot be traced to any part of it. The effect may come "
+    "from the photo as a whole, or from something that it lacks."
+)
 UNFAMILIAR = "This photo is unlike the training photos, so its effect is a guess."
 
 
@@ -34,7 +38,7 @@ class PhotoRecord(TypedDict):
     traits: dict[str, float]
     """With the rest, they add up to the effect."""
     map: list[list[float]]
-    """Rows of cells over the whole photo. They add up to about the effect."""
+    """Rows of cells over the whole photo. They add up to the effect. Empty if the effect cannot be located."""
     unfamiliar: bool
 
 
@@ -42,16 +46,35 @@ class PhotoRecord(TypedDict):
 class PhotoExplanation:
     record: PhotoRecord
     photo: WholePhoto
-    cells: np.ndarray
-    """The map over the encoder's square."""
+    cells: np.ndarray | None
+    """The map over the encoder's square, if there is one."""
     higher: list[tuple[bytes, float]]
     """Similar training photos, as JPEG files, with their effects."""
     lower: list[tuple[bytes, float]]
-    shows_more: dict[str, bool]
-    """By trait: than the average training photo."""
+    slopes: dict[str, float]
+    """By trait: how its part of the effect grows with its score."""
+
+    @property
+    def map_guide(self) -> str:
+        return NO_MAP if self.cells is None else MAP_GUIDE
 
     def overlay(self, show_photo: bool = True) -> Image.Image:
-        return with_heat(self.photo, self.cells, show_photo)
+        return with_heat(self.photo, np.zeros((1, 1)) if self.cells is None else self.cells, show_photo)
+
+
+def _adding_up(
+    photo: WholePhoto, cells: np.ndarray, effect: float
+) -> tuple[np.ndarray | None, list[list[float]]]:
+    """Return the map over the encoder's square and over the whole photo, where its cells add up to the effect.
+
+    What the located parts leave of the effect belongs to no place, so it is spread evenly. If it outweighs them,
+    there is no map.
+    """
+    laid = photo.lay(cells, MAP_SIDE).astype(float)
+    seen = laid[np.isfinite(laid)]
+    if not len(seen) or abs(rest := effect - seen.mean()) > np.abs(seen).mean():
+        return None, []
+    return cells + rest, (np.nan_to_num(laid + rest) / len(seen)).tolist()
 
 
 class PhotoExplainer:
@@ -82,24 +105,18 @@ class PhotoExplainer:
             float(model.image_effect(code)[0, output]),
             model.trait_parts(term, code)[0, :, output],
         )
-        photo, cells = WholePhoto.of(content, config, model.image_info.crop, SIDE), self._map(output)(picture)
-        laid = photo.lay(cells, MAP_SIDE)
+        photo = WholePhoto.of(content, config, model.image_info.crop, SIDE)
+        cells, laid = _adding_up(photo, self._map(output)(picture), effect)
         record: PhotoRecord = {
             "column": model.photo_block.column,
             "output": model.outputs[output] if model.outputs else None,
             "effect": effect,
-            "rank": float(np.mean(self._effects[:, output] < effect)),
+            "rank": model.rank(effect, output),
             "traits": dict(zip([*model.trait_names(term), REST], parts.tolist(), strict=True)),
-            "map": (np.nan_to_num(laid) / max(1, np.isfinite(laid).sum())).tolist(),
+            "map": laid,
             "unfamiliar": bool(self._reference.far(code)[0]),
         }
         higher, lower = (self._similar(code, effect, output, sign) for sign in (1, -1))
-        return PhotoExplanation(record, photo, cells, higher, lower, self._shows_more(code))
-
-    def _shows_more(self, code: np.ndarray) -> dict[str, bool]:
-        term = str(self.model.photo)
-        if not (names := self.model.trait_names(term)):
-            return {}
-        own = self.model.known_traits().terms[term]
-        above = own.readout(np.asarray(self.model.seen(code)[term]))[0] > own.means
-        return dict(zip(names, above.tolist(), strict=True))
+        names = model.trait_names(term)
+        slopes = model.known_traits().terms[term].slopes[:, output].tolist() if names else []
+        return PhotoExplanation(record, photo, cells, higher, lower, dict(zip(names, slopes, strict=True)))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from naim_ray.errors import nearest
-from naim_ray.report import audit_charts, rendering
+from naim_ray.report import audit_charts, level_pairs, rendering, trait_words
 from naim_ray.report.filmstrip import path_curve
 from naim_ray.report.numbers import number
 from naim_ray.report.paths import Path
@@ -49,9 +49,11 @@ def _term(request: TermRequest, model: Described) -> ChartAnswer:
         raise HttpError(404, f"The model has no such term. {nearest(request.name, terms)}")
     term, scale, tables = terms[request.name], _scale(request, model), []
     every_class = scale.outputs > 1 and request.output is None
-    chart, caption = term_chart(term, scale, every_class)
+    chart, caption = term_chart(term, scale, every_class, terms=(every := list(terms.values())))
     if term["kind"] == "categorical":
-        header, rows = Levels.of(term).table(shown_classes(term, scale) if every_class else [scale])
+        header, rows = Levels.of(term).table(shown_classes(term, scale) if every_class else [scale], every)
+        if level_pairs.pairs_with(term["name"], every):
+            caption += f" {level_pairs.GUIDE}"
         tables.append(ChartTable(title=f"All {len(rows):,} levels", header=header, rows=rows))
     return ChartAnswer(spec=rendering.spec(chart), caption=caption, baseline=scale.baseline, tables=tables)
 
@@ -81,9 +83,10 @@ def _waterfall(request: WaterfallRequest, model: Described) -> ChartAnswer:
     typical, *totals = map(scale.level_words, every.levels(scale))
     rows = list(map(list, zip(every.names, every.sizes(scale), totals, strict=True)))
     tables = [ChartTable(title="Every step", header=["Input", "Its step", "So far"], rows=rows)]
-    if request.traits:
-        changes = scale.change(_by_output("traits", request.traits, model["classes"]).T)
-        rows = [[name, scale.change_words(each)] for name, each in zip(request.traits, changes, strict=True)]
+    by_trait = dict(zip(request.traits, _by_output("traits", request.traits, model["classes"]), strict=True))
+    if parts := trait_words.labelled_parts(by_trait, model["trait_slopes"]):
+        changes = scale.change(np.transpose(list(parts.values())))
+        rows = [[name, scale.change_words(each)] for name, each in zip(parts, changes, strict=True)]
         tables.append(
             ChartTable(title="The photo, trait by trait", header=["Trait", scale.change_title], rows=rows)
         )
@@ -111,16 +114,21 @@ def _path(request: PathRequest, model: Described) -> ChartAnswer:
     path = Path(
         np.array(request.t), effect, np.array(request.far_from_training), None, "none", again, request.axis
     )
-    rows = [[number(t), scale.words(each)] for t, each in zip(request.t, effect, strict=True)]
+    columns = {"Position": map(number, request.t), scale.title: map(scale.words, effect)}
+    if again is not None:
+        columns["The picture's own"] = map(scale.words, again)
+    rows = list(map(list, zip(*columns.values(), strict=True)))
     return ChartAnswer(
         spec=rendering.spec(path_curve(path, scale.title)),
         baseline=scale.baseline,
-        tables=[ChartTable(title="Every position", header=["Position", scale.title], rows=rows)],
+        tables=[ChartTable(title="Every position", header=list(columns), rows=rows)],
     )
 
 
 def _trend(request: TrendRequest) -> ChartAnswer:
-    findings = [each.model_dump() for each in request.findings]
+    findings = [
+        each.model_dump() for each in sorted(request.findings, key=lambda each: each.finished.timestamp())
+    ]
     chart = audit_charts.trend(request.name, findings, request.judged, request.link, request.changed)
     return ChartAnswer(spec=rendering.spec(chart))
 

@@ -1,0 +1,57 @@
+"""What a pair makes of a category's levels. A level's own effect is an average, which a pair can even reverse."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from naim_ray.additive.records import AxisRecord, TermRecord
+from naim_ray.report.numbers import bulk, input_values
+from naim_ray.report.scales import Scale
+
+GUIDE = (
+    "A level's own effect is an average over the other inputs. Each pair's column gives the lowest and the highest "
+    "effect of the level and that pair together. A combination that no training row has is a guess."
+)
+
+
+def pairs_with(column: str, terms: Sequence[TermRecord]) -> list[TermRecord]:
+    """Return the pairs among `terms` that hold the column, the most important first."""
+    pairs = (term for term in terms if any(axis["name"] == column for axis in term.get("axes", ())))
+    return sorted(pairs, key=lambda term: -term["importance"])
+
+
+def _places(axis: AxisRecord) -> tuple[np.ndarray, list[str]]:
+    """Return the cells of an axis that are not in a thin tail, and their labels."""
+    if axis["kind"] == "categorical":
+        return np.arange(len(axis["x"])), axis["x"]
+    knots, (start, stop) = np.array(axis["x"]), bulk(axis)
+    cells = np.flatnonzero((start <= knots) & (knots <= stop))
+    cells = cells if len(cells) else np.arange(len(knots))
+    return cells, input_values(knots[cells], axis["kind"])
+
+
+def pair_ranges(
+    column: str, levels: Sequence[str], effect: np.ndarray, pair: TermRecord, scale: Scale
+) -> list[str]:
+    """Word each level's range of effects with the pair added to its own `effect` [outputs, levels]."""
+    (own, other), values = pair["axes"], np.array(pair["effect"])
+    if own["name"] != column:
+        own, other, values = other, own, values.swapaxes(1, 2)
+    cells, labels = _places(other)
+    partner = other["name"]
+    if pair["kind"] == "image_pair":
+        partner = f"the score of {partner}"
+    by_level = dict(zip(own["x"], values.swapaxes(0, 1), strict=True))
+    by_level.setdefault("(missing)", np.array(own.get("missing") or np.zeros_like(values[:, 0])))
+    ranges = []
+    for level, alone in zip(levels, effect.T, strict=True):
+        # The levels that are too rare for a cell of their own share the pair's last one.
+        together = scale(alone[:, None] + by_level.get(level, values[:, -1])[:, cells])
+        low, high = (int(at) for at in (together.argmin(), together.argmax()))
+        least, most = scale.words(together[low]), scale.words(together[high])
+        ranges.append(
+            least
+            if least == most
+            else f"{least} where {partner} is {labels[low]}, to {most} where it is {labels[high]}"
+        )
+    return ranges
