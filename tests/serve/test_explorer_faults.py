@@ -14,12 +14,14 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from benchmarks.service_rig import wait_for
 from naim_ray.audit.record import read_audit, write_audit
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.store import JobStore
 from naim_ray.serve.releases import Releases
 from tests.serve.explorer import open_view
 from tests.serve.run_folders import run_folder
+from tests.support.browser import QUIET
 
 STORED = Path(__file__).parent / "stored"
 LISTED = {"next": None, "unreadable": []}
@@ -27,6 +29,11 @@ MARKS = """(svg, selector) => [...svg.querySelectorAll(selector)].map((mark) => 
     const { x, y, width, height } = mark.getBoundingClientRect();
     return { x: x + width / 2, y: y + height / 2, height, shape: mark.getAttribute("d") };
 }).sort((a, b) => a.x - b.x)"""
+WATCH_TEXT = """() => {
+    const { prototype } = CanvasRenderingContext2D, { fillText } = prototype;
+    window.written = [];
+    prototype.fillText = function (text, ...rest) { written.push(text); fillText.call(this, text, ...rest); };
+}"""
 
 
 @pytest.fixture
@@ -324,3 +331,68 @@ def test_the_other_views_fit_a_phone_too(page, client, data):
             view.get_by_role("button", name=button, exact=True).click()
         expect(view.locator(drawn).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, name
+
+
+def test_a_job_with_warnings_shows_them(page, client, data):
+    data.frame.head(5).assign(x1=99).to_csv(data.root / "far.csv", index=False)
+    job = client.wait(client.submit("predict", "far.csv")["id"], 300)
+    open_view(page, "Jobs")
+    row = page.get_by_role("row").filter(has=page.locator(f"[data-key='{job['id']}']"))
+    expect(row).to_contain_text(re.compile("done, with . warning.*far outside its training range"))
+
+
+def test_a_trend_ends_on_the_audit_that_finished_last(page, tmp_path):
+    same = {"effect": 0.2, "low": 0.18, "high": 0.22, "threshold": 0.3}
+    why = "The change lies beyond the threshold where shop is east."
+    listed = history(tmp_path, [same | {"verdict": "fail", "reason": why}, same | {"verdict": "pass"}])
+    listed["audits"][1] |= {"finished": "2099-01-01T00:00:00Z", "notices": ["A column is empty."]}
+    page.route("**/v1/audits?*", lambda route: route.fulfill(json=listed))
+    open_view(page, "Audits")
+    expect(page.locator(".trends svg path[aria-label]").last).to_have_attribute(
+        "aria-label", re.compile("^2099.*fail$")
+    )
+    expect(page.locator(".history tbody tr").first).to_contain_text(
+        re.compile(f"2099.*{why}.*column is empty")
+    )
+
+
+def test_a_saved_strip_of_real_photos_gives_each_its_own_effect(page, data):
+    one_photo = {"frames": [data.rows[0]["image"]] * 3, "reencoded_effect": [0.25] * 3, "shown": 0}
+    path = {
+        "model": "m",
+        "axis": "t",
+        "t": [0, 0.5, 1],
+        "effect": [-1, 0, 1],
+        "far_from_training": [False] * 3,
+    }
+    path |= one_photo | {"frame_kind": "nearest real photos"}
+    page.route("**/v1/interpolate", lambda route: route.fulfill(json=path))
+    open_view(page, "Image paths")
+    for label in ("From:", "To: a second"):
+        page.get_by_label(label).set_input_files(data.photos[0])
+    page.get_by_role("button", name="Draw").click()
+    expect(page.locator("output")).to_contain_text("is −1. That of the picture shown is +0.25.")
+    page.evaluate(WATCH_TEXT)
+    with page.expect_download():
+        page.get_by_role("button", name="Save as PNG").click()
+    assert page.evaluate("written")[-7:-1] == ["at 0", "+0.25", "at 0.5", "+0.25", "at 1", "+0.25"]
+
+
+@pytest.mark.parametrize("kept", ["answers", "the whole page"])
+def test_back_after_signing_out_shows_nothing(browser, service, kept):
+    """Going back, a browser reuses stored answers without asking, or restores the page as it was left."""
+    ignored = ["--disable-back-forward-cache"] if kept == "the whole page" else []
+    own = browser.browser_type.launch(
+        executable_path=shutil.which("chromium"), args=QUIET.split(), ignore_default_args=ignored
+    )
+    with own:
+        page = own.new_page()
+        page.goto(f"{service.url}/#predict")
+        sign_in(page, service.token)
+        expect(page.get_by_label("x1")).to_be_visible()
+        page.goto(f"{service.url}/?again")
+        page.get_by_role("button", name="Sign out").click()
+        page.evaluate("history.back()")
+        wait_for(lambda: page.wait_for_timeout(100) or page.url.endswith("#predict"))
+        wait_for(lambda: page.evaluate("document.getElementById('login')?.hidden === false"), 20)
+        assert page.evaluate("document.querySelector('main').innerHTML") == ""

@@ -4,10 +4,13 @@ import { authorization, token } from "./token.js";
 /** Tells the page of what concerns every view: `unreachable` and `unauthorized`. */
 export const trouble = new EventTarget();
 
-/** `seconds` limits the wait, since a service that hangs never refuses. */
+/** `seconds` limits the wait, since a service that hangs never refuses.
+ *
+ * No answer is cached: after Back, a browser would show it again without asking for the token.
+ */
 export async function api(path, method = "GET", body = undefined, seconds = undefined) {
   const sent = token(), signal = seconds && AbortSignal.timeout(1000 * seconds);
-  const response = await fetch(path, { method, headers: authorization(), body: body && JSON.stringify(body), signal }).catch(() => {
+  const response = await fetch(path, { method, headers: authorization(), body: body && JSON.stringify(body), signal, cache: "no-store" }).catch(() => {
     trouble.dispatchEvent(new Event("unreachable"));
     throw new Error("The service does not answer.");
   });

@@ -3,7 +3,7 @@ import { chart } from "./charts.js";
 import { el, moment, note, number, signed, table } from "./dom.js";
 import { listing } from "./listing.js";
 import { schedules } from "./schedules.js";
-import { noDirections, relative, verdict } from "./verdicts.js";
+import { noDirections, relative, verdict, warnings } from "./verdicts.js";
 
 /** An audit's attributes and edits, each with the figure that its verdict is about, and that figure's scale. */
 function findings({ attributes, edits = {}, scale, finished }) {
@@ -14,13 +14,13 @@ function findings({ attributes, edits = {}, scale, finished }) {
     const kind = Object.hasOwn(edits, attribute) ? " (edit)" : isGap ? " (gap in outcomes)" : scale?.method === "paper" ? " (the paper's step)" : "";
     const remark = kind + (each.exploratory ? " (exploratory, model-labelled)" : "");
     return {
-      name: attribute + remark, judged: each.judged, unit, measures: column ?? [scale?.link, scale?.target, scale?.output],
+      name: attribute + remark, judged: each.judged, reason: each.reason, unit, measures: column ?? [scale?.link, scale?.target, scale?.output],
       point: { finished, effect, low, high, threshold: each.threshold, verdict: each.verdict },
     };
   });
 }
 
-function worded({ name, judged, unit, point: { effect, low, high, threshold, verdict: own } }) {
+function worded({ name, judged, reason, unit, point: { effect, low, high, threshold, verdict: own } }) {
   const figure = (write, of) => `${write(effect)}${of}${low === null ? "" : ` (${write(low)} to ${write(high)})`}`;
   const of = unit.changed && ` in ${unit.changed}`, isPlain = unit.link === "identity";
   const absent = judged === "gap" ? "not measured" : "not detected";
@@ -28,6 +28,7 @@ function worded({ name, judged, unit, point: { effect, low, high, threshold, ver
   return el("div", { class: "judged" },
     el("strong", {}, name), ": ", effect === null ? absent : figure(signed, isPlain ? of : ""),
     threshold && [`; threshold ±${number(threshold)}: `, verdict(own)],
+    reason && el("div", {}, reason),
     inUnits && el("div", { class: "note" }, inUnits.filter(Boolean).join("; ")));
 }
 
@@ -43,13 +44,16 @@ function trends(entries) {
   return el("div", { class: "trends" }, [...series.values()].map((request) => el("div", {}, el("h3", {}, request.name), chart(request).node)));
 }
 
+/** The service lists audits in the order of their submission. */
+const lastFinishedFirst = (listed) => listed.toSorted((a, b) => Date.parse(b.finished) - Date.parse(a.finished));
+
 export function audits(model) {
-  const history = listing("audits", (entries) => [
-    note("Each audit's judged figure with its interval, in a grey box that spans its own threshold. It passes if the interval lies inside the box, and fails if it lies wholly outside."),
-    trends(entries),
-    table(["Finished", "Schedule", "Model", "Verdict", "Findings", ""], entries.map((audit) => [
+  const history = listing("audits", (listed) => [
+    note("Each audit's judged figure with its interval, in a grey box that spans its own threshold. A pass needs the interval to lie inside the box, and one that lies wholly outside fails. Where something else decided, such as a subgroup, the table says so."),
+    trends(lastFinishedFirst(listed)),
+    table(["Finished", "Schedule", "Model", "Verdict", "Findings", ""], lastFinishedFirst(listed).map((audit) => [
       moment(audit.finished), audit.schedule ?? "on demand", audit.model, verdict(audit.verdict),
-      el("div", {}, findings(audit).map(worded)), link(`v1/audits/${audit.id}/report`, "report.html"),
+      el("div", {}, findings(audit).map(worded), warnings(audit.notices)), link(`v1/audits/${audit.id}/report`, "report.html"),
     ]), { class: "records history" }),
   ]);
   return el("div", {}, noDirections(model), el("h2", {}, "Schedules"), schedules(), el("h2", {}, "History"), history.node);

@@ -27,6 +27,6 @@ export function effects(model) {
     shown.replaceChildren(chart(request, ({ tables }) => [guide(term, model, everyClass), tables.map((each) => valueTable(each))]).node);
   }
   show();
-  const pruned = model.effects.pruned.length > 0 && note(`No effect of their own: ${model.effects.pruned.join(", ")}.`);
+  const pruned = model.effects.pruned.length > 0 && note(`Left out, for too little evidence of an effect of their own: ${model.effects.pruned.join(", ")}.`);
   return el("div", { class: "split" }, el("div", {}, el("h2", {}, "Terms, by share of variance"), list.node, pruned), detail);
 }

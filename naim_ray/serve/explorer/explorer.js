@@ -12,7 +12,7 @@ import { watch } from "./watch.js";
 const VIEWS = { effects, traits, photo: onePhoto, predict, paths, jobs, audits };
 const main = document.querySelector("main");
 const [about, login, refused, signOut, problem, news] = ["about", "login", "refused", "sign-out", "problem", "news"].map((id) => document.getElementById(id));
-let model = null, locked = false, following = false;
+let model = null, shownFor = null, locked = false, following = false;
 
 const isShown = (served) => model?.model === served.model && model.directions === served.directions;
 
@@ -37,7 +37,7 @@ function announce(before) {
 async function load() {
   const sent = token(), served = await api("v1/model", "GET", undefined, 60), before = model;
   if (sent !== token() || isShown(served)) return;
-  model = served;
+  [model, shownFor] = [served, sent];
   login.hidden = true;
   login.reset();
   signOut.hidden = !token();
@@ -53,7 +53,7 @@ async function load() {
 function lock(why) {
   dropToken();
   [model, locked] = [null, true];
-  for (const node of [main, about, problem, news]) node.replaceChildren();
+  for (const node of [main, about, problem, news, document.getElementById("readout")]) node.replaceChildren();
   [login.hidden, signOut.hidden, refused.textContent] = [false, true, why];
   login.elements.token.ariaInvalid = Boolean(why);
   login.elements.token.focus();
@@ -87,6 +87,12 @@ login.addEventListener("submit", (event) => {
 });
 signOut.addEventListener("click", () => lock(""));
 addEventListener("hashchange", show);
+// Back can bring up a page as it was left, though its user has since signed out in a later one.
+addEventListener("pageshow", () => {
+  if (!model || shownFor === token()) return;
+  if (token()) location.reload();
+  else lock("");
+});
 signOut.hidden = !token();
 attempt(load);
 watch(follow);

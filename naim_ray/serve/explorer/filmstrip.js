@@ -12,7 +12,7 @@ async function curve(request) {
   return { top: await view.toCanvas(SCALE).finally(() => view.finalize()), words: tables[0].rows };
 }
 
-/** `request` is that of the path's chart, and `sources` are its frames. */
+/** `request` is that of the path's chart, and `sources` are its frames. Each is captioned with its own effect, the table's last column. */
 export async function saveFilmstrip(request, sources, caption, name) {
   const frames = sources.map((src) => el("img", { src }));
   const [{ top, words }] = await Promise.all([curve(request), ...frames.map((frame) => frame.decode())]);
@@ -30,7 +30,7 @@ export async function saveFilmstrip(request, sources, caption, name) {
     const x = left + (at % columns) * (side + GAP), y = below + Math.floor(at / columns) * rowHeight;
     pen.drawImage(frame, x, y, side, side);
     pen.fillText(`at ${words[at][0]}`, x + side / 2, y + side + LINE, side);
-    pen.fillText(words[at][1], x + side / 2, y + side + 2 * LINE, side);
+    pen.fillText(words[at].at(-1), x + side / 2, y + side + 2 * LINE, side);
   });
   pen.fillText(caption, width / 2, height - MARGIN, width - 2 * MARGIN);
   const href = URL.createObjectURL(await new Promise((resolve) => canvas.toBlob(resolve)));

@@ -2,7 +2,7 @@ import { api, link } from "./api.js";
 import { attempt, el, field, form, moment, note, reveal, select, table } from "./dom.js";
 import { listing } from "./listing.js";
 import { numberField } from "./numbers.js";
-import { noDirections, outcome, relative } from "./verdicts.js";
+import { noDirections, outcome, relative, warnings } from "./verdicts.js";
 
 const EDITS = ["mirror", "blur", "brightness", "grey", "compression", "crop"];
 
@@ -14,7 +14,8 @@ function jobRow(job, refresh) {
   const progress = !job.finished && total > 0 && [el("progress", { value: done, max: total, "aria-label": "Progress" }), ` ${done} of ${total} ${stage}`];
   return [
     moment(job.created), job.kind + (job.schedule ? ` (${job.schedule})` : ""), job.request.table.split("/").slice(-2).join("/"),
-    outcome(job.state, job.kind === "audit", job.result?.verdict), el("div", {}, progress, job.error, files),
+    outcome(job.state, job.kind === "audit", job.result?.verdict, job.result?.notices),
+    el("div", {}, progress, job.error, files, warnings(job.result?.notices)),
     el("button", { onclick: job.finished ? remove : cancel, "data-key": job.id }, job.finished ? "Delete" : "Cancel"),
   ];
 }

@@ -33,14 +33,15 @@ function viewer(model, path, output) {
     const drawn = await asked.drawn;
     if (!drawn || asked !== curve) return;
     const [{ header, rows }] = drawn.tables;
-    reading.textContent = slider.ariaValueText = `At ${rows[at][0]}, the ${header[1].replace("% ", "")} is ${rows[at][1]}${far}.`;
+    const own = sources.length && rows[at][2] ? ` That of the picture shown is ${rows[at][2]}.` : "";
+    reading.textContent = slider.ariaValueText = `At ${rows[at][0]}, the ${header[1].replace("% ", "")} is ${rows[at][1]}${far}.${own}`;
     await drawn.view.signal("chosen", at).runAsync();
   }
   draw();
   const kind = path.frame_kind === "decoded" ? "The pictures are generated." : "This model has no decoder, so the pictures are yours and matched training photos.";
   const shows = path.shown === null ? "" : `They show ${Math.round(100 * Math.max(path.shown, 0))} % of the move. `;
   const remark = sources.length > 0 && note(`${kind} ${shows}The dashed line is their own effect, encoded again: where it leaves the curve, they do not show what moves it.`);
-  const caption = `Model ${path.model}.${sources.length ? ` Under each frame, its position and effect. ${kind}` : ""}`;
+  const caption = `Model ${path.model}.${sources.length ? ` Under each frame, its position and its own effect. ${kind}` : ""}`;
   const save = el("button", { onclick: () => attempt(() => saveFilmstrip(request(), sources, caption, "filmstrip.png")) }, "Save as PNG");
   // A path follows one class, and a probability would need all of them.
   const switchable = !model.classes.length && scale.node;

@@ -3,6 +3,7 @@ import { chart, valueTable } from "./charts.js";
 import { scaleChoice } from "./choices.js";
 import { el, note, number, perCent, preview, question, shares } from "./dom.js";
 import { rowFields } from "./row.js";
+import { warnings } from "./verdicts.js";
 
 const LEVEL = 0.8, MOST_PHOTOS = 6, LONGEST_LABEL = 200;
 
@@ -25,7 +26,7 @@ function photos(fields, row) {
 }
 
 function explained(model, fields, row, answer) {
-  const { effects, offset, traits, probabilities, warnings = [] } = answer;
+  const { effects, offset, traits, probabilities } = answer;
   const label = (cell) => String(cell ?? "missing").slice(0, LONGEST_LABEL);
   const values = Object.fromEntries(model.columns.map(({ name }) => [name, label(row[name])]));
   const steps = el("div"), below = el("div"), scale = scaleChoice(model, draw);
@@ -39,7 +40,7 @@ function explained(model, fields, row, answer) {
   draw();
   return [
     headline(model, answer),
-    warnings.length > 0 && el("ul", { class: "warnings" }, warnings.map((text) => el("li", {}, text))),
+    warnings(answer.warnings),
     classes && [note(`Each ${model.target}'s probability. Choose one to follow it in the chart.`), classes.node],
     scale.node, el("div", { class: "beside" }, steps, photos(fields, row)), below,
     note("The steps describe this model's prediction. They do not say what would happen if an input were changed."),

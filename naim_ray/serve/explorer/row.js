@@ -8,19 +8,40 @@ function isUnused({ effects }, name) {
   return effects.pruned.includes(name) && !effects.terms.some((term) => term.kind === "text_pair" || term.axes?.some((axis) => axis.name === name));
 }
 
+/** The value that the model counts in place of one beyond the end of the column's curve, or else null. */
+function countedAs({ effects }, name, value) {
+  const knots = effects.terms.find((term) => term.name === name)?.x;
+  if (!knots || value === null) return null;
+  const counted = Math.min(Math.max(value, knots[0]), knots.at(-1));
+  return plain(counted) === plain(value) ? null : counted;
+}
+
+const DAY_MS = 86_400_000;
+
 function columnField(model, { name, kind, levels, unit }) {
   const range = Object.hasOwn(model.ranges, name) && model.ranges[name];
   const span = range && `${range.map((end) => (kind === "date" ? end : plain(end))).join(" to ")}${unit ? ` ${unit}` : ""}`;
   const isExposure = name === model.scale.exposure;
-  const hint = span ? `Training range: ${span}` : isExposure ? "The exposure, which multiplies the prediction" : isUnused(model, name) ? "Has no effect" : "";
+  const hint = span ? `Training range: ${span}` : isExposure ? "The exposure, which multiplies the prediction" : isUnused(model, name) ? "Not used: the data gave too little evidence of an effect" : "";
   if (kind === "numeric") {
     const isOutside = (value) => range && value !== null && (value < Number(plain(range[0])) || value > Number(plain(range[1])));
-    const help = (value) => (isOutside(value) ? el("span", { class: "inconclusive" }, `Outside the training range: ${span}`) : hint);
+    function help(value) {
+      const counted = countedAs(model, name, value), instead = counted === null ? "" : ` It counts as ${plain(counted)}.`;
+      if (isOutside(value)) return el("span", { class: "inconclusive" }, `Outside the training range: ${span}.${instead}`);
+      return instead ? el("span", { class: "inconclusive" }, `Too few training rows lie this far out.${instead}`) : hint;
+    }
     const { node, value } = numberField(name, isExposure ? { value: 1, required: true } : { placeholder: MISSING }, {}, help);
     return { column: name, node, read: value };
   }
   const control = kind === "date" ? el("input", { type: "date" }) : select([["", MISSING], ...levels]);
-  return { column: name, node: hinted(name, control, hint), read: () => control.value || null };
+  const node = hinted(name, control, hint);
+  function check() {
+    const counted = countedAs(model, name, control.value ? control.valueAsNumber / DAY_MS : null);
+    const day = counted === null ? control.value : new Date(counted * DAY_MS).toISOString().slice(0, 10);
+    node.lastChild.replaceChildren(day === control.value ? hint : el("span", { class: "inconclusive" }, `${hint}. Too few rows lie this far out, so it counts as ${day}.`));
+  }
+  if (kind === "date") control.addEventListener("input", check);
+  return { column: name, node, read: () => control.value || null };
 }
 
 function blockField({ column, kind }) {

@@ -1,14 +1,14 @@
 import { el, moment, note, table } from "./dom.js";
 import { live } from "./listing.js";
-import { outcome } from "./verdicts.js";
+import { outcome, warnings } from "./verdicts.js";
 
 const GRACE_MS = 60_000; // for a browser's clock that runs ahead
 
 function lastRun(run) {
   if (!run) return "none yet";
   const when = run.finished ? moment(run.finished) : `due ${moment(run.due)}`;
-  const state = run.state === "failed" ? el("span", { class: "failed" }, "failed to run") : outcome(run.state, true, run.verdict);
-  return [el("div", {}, state, `, ${when}`), run.error && el("div", {}, run.error)];
+  const state = run.state === "failed" ? el("span", { class: "failed" }, "failed to run") : outcome(run.state, true, run.verdict, run.notices);
+  return [el("div", {}, state, `, ${when}`), run.error && el("div", {}, run.error), warnings(run.notices)];
 }
 
 const row = ({ name, cron, timezone, table: path, next_due, late, last_run, error }) => [

@@ -32,7 +32,7 @@ function explained(found) {
   const parts = Object.entries(found.worth);
   return el("div", {},
     el("p", { class: "finding" }, found.sentence),
-    el("div", { class: "map" }, jpeg(found.overlay, "The photo, with a map of where its effect comes from")),
+    el("div", { class: "map" }, jpeg(found.overlay, found.map.length ? "The photo, with a map of where its effect comes from" : "The photo")),
     parts.length > 1 && table(["Trait", "Its part"], parts, { class: "values" }),
     found.notes.map((text) => note(text)),
     similar("Similar photos that score higher", found.higher),

@@ -7,8 +7,13 @@ export const verdict = (name) =>
   el("span", { class: `verdict ${name ?? ""}` }, name && el("span", { "aria-hidden": "true" }, `${SHAPES[name]} `), name ?? "no policy");
 
 /** An audit that ran to its end may still have failed its policy, so its verdict takes the colour. */
-export const outcome = (state, isAudit, name) =>
-  (state === "done" && isAudit ? el("span", {}, "done, verdict: ", verdict(name)) : el("span", { class: state }, state));
+export function outcome(state, isAudit, name, notices = []) {
+  const done = notices.length ? el("span", { class: "inconclusive" }, `done, with ${notices.length} ${notices.length > 1 ? "warnings" : "warning"}`) : "done";
+  if (state === "done" && isAudit) return el("span", {}, done, ", verdict: ", verdict(name));
+  return state === "done" && notices.length ? done : el("span", { class: state }, state);
+}
+
+export const warnings = (texts = []) => texts.length > 0 && el("ul", { class: "warnings" }, texts.map((text) => el("li", {}, text)));
 
 /** A change on a log or logit scale, such as "+3.1 %" or "× 21". */
 export function relative(change) {

@@ -1,7 +1,7 @@
 """The audit history: sealed folders with audit.json and report.html, and a summary in each manifest."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -55,12 +55,14 @@ class AuditStore(RecordStore[AuditSummary]):
             summary.scale = _scale(record)
         return summary
 
-    def add(self, job: Job, out: str, record: Mapping[str, Any]) -> None:
+    def add(self, job: Job, out: str, record: Mapping[str, Any], notices: Sequence[str] = ()) -> None:
         """An audit takes its job's id, so a job that is run again cannot add a second one."""
         if self.has(job.id):
             return
         facts = {"id": job.id, "schedule": job.schedule, "table": job.request["table"], "finished": now()}
-        summary = AuditSummary.model_validate({**record, **facts, "scale": _scale(record)})
+        summary = AuditSummary.model_validate(
+            {**record, **facts, "scale": _scale(record), "notices": notices}
+        )
         for file in ("audit.json", REPORT):
             storage.copy(storage.join(out, file), self.folder(job.id, file))
         manifest.seal(self.folder(job.id), KIND, VERSION, summary.model_dump(mode="json"))
@@ -76,5 +78,6 @@ class AuditStore(RecordStore[AuditSummary]):
             raise HttpError(409, str(error)) from None
 
     def newest(self) -> dict[str, AuditSummary]:
-        """The last audit of each schedule."""
-        return {audit.schedule: audit for audit in reversed(self.all()) if audit.schedule}
+        """Return the audit of each schedule that finished last."""
+        by_finish = sorted(self.all(), key=lambda audit: (audit.finished, audit.id))
+        return {audit.schedule: audit for audit in by_finish if audit.schedule}

@@ -156,7 +156,7 @@ class JobExecutor:
             progress=progress,
         )
         if request.kind == "audit":
-            self.audits.add(job, out, record)
+            self.audits.add(job, out, record, table.notices)
         findings = {
             kind: {name: Finding.model_validate(each).model_dump() for name, each in found.items()}
             for kind, found in (("attributes", record["attributes"]), ("edits", record["edits"]))

@@ -104,6 +104,9 @@ class Finding(Estimate):
     gap: Gap | None = Field(None, description="The gap in outcomes, beside the model's effect.")
     judged: Literal["effect", "gap"] = Field("effect", description="Which of the two the verdict is about.")
     verdict: Verdict | None = None
+    reason: str | None = Field(
+        None, description="Why it did not pass, where its own interval does not show that."
+    )
     threshold: float | None = None
     exploratory: bool = Field(
         False, description="From phrases that nobody checked: model-labelled, and never a pass."
@@ -130,6 +133,7 @@ class AuditSummary(BaseModel):
     attributes: dict[str, Finding]
     edits: dict[str, Finding] = Field({}, description="Of the photos' own pixels.")
     scale: Scale | None = None
+    notices: list[str] = Field([], description="Its job's warnings.")
 
 
 class Audit(AuditSummary):
@@ -155,6 +159,7 @@ class ScheduledRun(BaseModel):
     state: State | Literal["deleted"]
     finished: datetime | None = None
     verdict: Verdict | None = None
+    notices: list[str] = Field([], description="Its job's warnings.")
     error: str | None = None
 
 

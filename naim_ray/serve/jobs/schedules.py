@@ -111,13 +111,24 @@ class Scheduler:
         """An audit is kept longer than its job."""
         if self._jobs.has(name):
             job = self._jobs.get(name)
-            verdict = (job.result or {}).get("verdict")
+            result = job.result or {}
             return ScheduledRun(
-                id=name, due=due, state=job.state, finished=job.finished, verdict=verdict, error=job.error
+                id=name,
+                due=due,
+                state=job.state,
+                finished=job.finished,
+                verdict=result.get("verdict"),
+                notices=result.get("notices", []),
+                error=job.error,
             )
         if audits.has(name):
             audit = audits.get(name)
             return ScheduledRun(
-                id=name, due=due, state="done", finished=audit.finished, verdict=audit.verdict
+                id=name,
+                due=due,
+                state="done",
+                finished=audit.finished,
+                verdict=audit.verdict,
+                notices=audit.notices,
             )
         return ScheduledRun(id=name, due=due, state="deleted")
