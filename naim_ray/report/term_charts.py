@@ -69,15 +69,16 @@ def _range_notes(term: TermRecord, start: float, stop: float) -> list[str]:
     knots, edges, counts = term["x"], np.array(term["density"]["edges"]), np.array(term["density"]["counts"])
     if len(knots) < 2:
         return []
-    least, first, last, most = input_values([edges[0], knots[0], knots[-1], edges[-1]], term["kind"])
+    lowest, highest = min(edges[0], knots[0]), max(edges[-1], knots[-1])
+    least, first, last, most = input_values([lowest, knots[0], knots[-1], highest], term["kind"])
     slack, notes = 1e-6 * np.abs(edges).max(), []  # knots may be stored with fewer digits
-    if start > edges[0] + slack or stop < edges[-1] - slack:
+    if start > lowest + slack or stop < highest - slack:
         notes.append(f"A thin tail is cut off: the training values run from {least} to {most}.")
-    if knots[0] > edges[0] + slack:
+    if knots[0] > lowest + slack:
         notes.append(
             f"Too few rows lie below {first} to shape the curve, so any lower value counts as {first}."
         )
-    if knots[-1] < edges[-1] - slack:
+    if knots[-1] < highest - slack:
         notes.append(
             f"Too few rows lie above {last} to shape the curve, so any higher value counts as {last}."
         )

@@ -111,7 +111,7 @@ def test_every_page_says_less_of_a_trait_that_the_photo_lacks(marked):
             each[0] for each in json.loads(charts.answer(request, described))["tables"][1]["rows"]
         ]
         assert label in estimator.explain(marked.frame.loc[row]).page().html()
-        assert label in estimator.explain_photo(marked.frame["photo"][row]).page().html()
+        assert label in trait_words.parts(estimator.explain_photo(marked.frame["photo"][row]))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -1,6 +1,7 @@
 import { chart, valueTable } from "./charts.js";
 import { outputChoice, scaleChoice } from "./choices.js";
-import { bringIntoView, el, note, shares } from "./dom.js";
+import { bringIntoView, el, note, number, shares } from "./dom.js";
+import { relative } from "./verdicts.js";
 
 function guide(term, model, everyClass) {
   if (term.kind === "image") return note("To see what moves it, open ", el("a", { href: "#traits" }, "Traits"), " or draw an ", el("a", { href: "#paths" }, "image path"), ".");
@@ -12,6 +13,13 @@ function guide(term, model, everyClass) {
   const bands = term.low && (everyClass ? "Choose one class for its 95 % interval. " : `The ${term.density ? "band" : "black line"} is a 95 % interval. `);
   const density = term.x && term.density && "The grey bars show where the training rows lie. ";
   return note(bands, density, pointing, term.x && model.effects.no_bands && ` ${model.effects.no_bands}`);
+}
+
+function leftOut({ effects: { pruned, missable = {} }, link }) {
+  const size = (value) => (link === "identity" ? number(Number(value.toPrecision(2))) : relative(value).replace("+", ""));
+  const names = pruned.map((name) => (Object.hasOwn(missable, name) ? `${name} (${size(missable[name])})` : name));
+  const sizes = Object.keys(missable).length > 0 && " In brackets is the size of an effect that could have been missed.";
+  return note(`Left out, with too little evidence of an effect of their own: ${names.join(", ")}.`, sizes);
 }
 
 export function effects(model) {
@@ -27,6 +35,6 @@ export function effects(model) {
     shown.replaceChildren(chart(request, ({ tables }) => [guide(term, model, everyClass), tables.map((each) => valueTable(each))]).node);
   }
   show();
-  const pruned = model.effects.pruned.length > 0 && note(`Left out, for too little evidence of an effect of their own: ${model.effects.pruned.join(", ")}.`);
+  const pruned = model.effects.pruned.length > 0 && leftOut(model);
   return el("div", { class: "split" }, el("div", {}, el("h2", {}, "Terms, by share of variance"), list.node, pruned), detail);
 }
