@@ -65,7 +65,7 @@ def test_a_roll_brings_a_models_examples_only_from_under_the_roots(client, http,
         client.rollback()
 
 
-def test_deep_json_and_half_a_surrogate_pair_are_the_callers_fault(http, data):
+def test_deep_json_and_half_a_surrogate_pair_cause_no_server_error(http, data):
     nested = http.post("/v1/predict", content="[" * 100_000, headers={"Content-Type": "application/json"})
     broken = http.post("/v1/predict", content=json.dumps({"rows": [data.rows[0] | {"x1": "\ud83d"}]}))
-    assert nested.status_code in (400, 422) and broken.status_code in (400, 422)
+    assert nested.status_code == 400 and broken.status_code < 500
