@@ -11,6 +11,7 @@ from naim_ray.randomness import stream
 
 FEWEST_GROUPS = 5
 """An entry that fewer groups of rows hold, such as one host's phone number, stays out of the model."""
+_COPIES_A_WITNESS = 20
 LONGEST_PHRASE = 3
 MOST_ENTRIES = 30_000
 """Of words, of pieces and of phrases, each. The commonest are kept."""
@@ -23,6 +24,19 @@ def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> 
     return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
 
 
+def _witnesses(texts: list[bytes], groups: np.ndarray) -> np.ndarray:
+    """Return the rows whose texts count towards their groups' words.
+
+    Of the copies of a text, one is drawn at random. A stock text, which very many groups hold, gets one more
+    for every `_COPIES_A_WITNESS` groups, but never so many that it could bring a word in by itself.
+    """
+    rows = pd.DataFrame({"text": pd.factorize(np.array(texts, dtype=object))[0], "group": groups})
+    rows = rows.iloc[stream(0, "words").permutation(len(rows))].drop_duplicates()
+    copies = rows.groupby("text")["group"]
+    allowed = np.minimum(1 + copies.transform("size") // _COPIES_A_WITNESS, FEWEST_GROUPS - 1)
+    return np.asarray(rows.index[copies.cumcount() < allowed])
+
+
 class Corpus:
     """The training texts as one run of word numbers, in which 0 is `STOP` and ends every text."""
 
@@ -32,11 +46,9 @@ class Corpus:
         self.words = list(index)
         self._run = np.concatenate([np.zeros(0, np.int32), *runs])
         self._rows = np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs])
-        # Copies of a text are one witness, so only one of them, drawn at random, speaks for its group.
-        copies = pd.Series([run[run > 0].tobytes() for run in runs], dtype=object)
-        witnesses = copies.iloc[stream(0, "words").permutation(len(runs))].drop_duplicates().index.to_numpy()
-        owners = witnesses if groups is None else pd.factorize(groups)[0][witnesses]
-        self._by_group = incidence(owners, witnesses, (len(runs), len(runs)))
+        owners = np.arange(len(runs)) if groups is None else pd.factorize(groups)[0]
+        witnesses = _witnesses([run[run > 0].tobytes() for run in runs], owners)
+        self._by_group = incidence(owners[witnesses], witnesses, (len(runs), len(runs)))
         is_word = self._run > 0
         self.by_text = incidence(self._rows[is_word], self._run[is_word], (len(runs), len(index)))
         """[texts, words]: how often each text holds each word."""

@@ -88,6 +88,12 @@ def test_a_word_needs_five_groups_and_five_different_texts(groups, copied, is_he
     assert found == [is_held] * 3
 
 
+def test_stock_texts_of_many_groups_bring_in_the_words_that_they_share():
+    texts = ["red bike", "red car", "blue bike", "blue car", "ring zyxq"]
+    assert set(Vocabulary.of(texts * 100).words) == {"red", "blue", "bike", "car"}
+    assert not Vocabulary.of(texts * 10).words
+
+
 @pytest.fixture
 def sellers():
     """Three sellers of ten adverts each sign with one phone number and one address."""

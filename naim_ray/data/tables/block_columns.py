@@ -14,6 +14,8 @@ from naim_ray.data.word_counts import FEWEST_GROUPS
 from naim_ray.data.words import Vocabulary
 from naim_ray.errors import InputError
 
+_FEW_TEXTS = 10
+
 
 def image_columns(table: Table) -> list[str]:
     """Those that `data.image` names. Commas part the names, unless they belong to a column's own."""
@@ -47,13 +49,16 @@ def with_vocabulary(block: Block, table: Table, groups: np.ndarray | None = None
     """Return a text's block with the words that enough of these rows' `groups` hold, and any other as it is."""
     if block.vocabulary is None:
         return block
-    vocabulary = Vocabulary.of(_cells(table, block.column), groups, block.vocabulary.separator)
-    if not vocabulary.words:
+    cells = _cells(table, block.column)
+    vocabulary = Vocabulary.of(cells, groups, block.vocabulary.separator)
+    different = len(set(map(str, cells)))
+    if not vocabulary.words or different < _FEW_TEXTS:
+        held = "may lack some words" if vocabulary.words else "holds no word"
         table.notices.once(
-            f"no words {block.column}",
-            f'The model holds no word of "{block.column}": a word must occur in {FEWEST_GROUPS} different texts, '
-            f"from {FEWEST_GROUPS} groups of training rows. If the column holds a few labels, use it as an "
-            "ordinary feature, and list it in data.categorical.",
+            f"few words {block.column}",
+            f'The model {held} of "{block.column}", which has {different:,} different texts. For privacy, a word '
+            f"is kept only if {FEWEST_GROUPS} groups of training rows hold it, and not in copies of one text. "
+            "If the column holds a few labels, use it as an ordinary feature, and list it in data.categorical.",
         )
     return block.model_copy(update={"vocabulary": vocabulary})
 
