@@ -69,7 +69,7 @@ def _range_notes(term: TermRecord, start: float, stop: float) -> list[str]:
     knots, edges, counts = term["x"], np.array(term["density"]["edges"]), np.array(term["density"]["counts"])
     if len(knots) < 2:
         return []
-    lowest, highest = min(edges[0], knots[0]), max(edges[-1], knots[-1])
+    lowest, highest = edges[[0, -1]]
     least, first, last, most = input_values([lowest, knots[0], knots[-1], highest], term["kind"])
     slack, notes = 1e-6 * np.abs(edges).max(), []  # knots may be stored with fewer digits
     if start > lowest + slack or stop < highest - slack:
@@ -82,6 +82,8 @@ def _range_notes(term: TermRecord, start: float, stop: float) -> list[str]:
         notes.append(
             f"Too few rows lie above {last} to shape the curve, so any higher value counts as {last}."
         )
+    if knots[0] < lowest - slack or knots[-1] > highest + slack:  # as an edit can make it
+        notes.append(f"The whole curve runs from {first} to {last}, which is beyond the training values.")
     filled = np.flatnonzero(counts)
     after, before = edges[filled[:-1] + 1].clip(start, stop), edges[filled[1:]].clip(start, stop)
     if len(knots) > _FEW_KNOTS and len(after) and (before - after).max() > _WIDE_GAP * (stop - start):

@@ -133,3 +133,13 @@ def test_a_path_is_worded_in_per_cent_unless_the_link_scale_is_asked_for(prices)
     for on_link, words in ((False, "+49.2 %"), (True, "+0.4")):
         answer = json.loads(charts.answer(PathRequest(**path, on_link=on_link), described))
         assert answer["tables"][0]["rows"][1] == ["1", words]
+
+
+def test_a_value_beyond_the_curve_but_within_the_training_range_says_what_it_counts_as(page, client):
+    frame = FRAME.assign(size=[5, *FRAME["size"][1:]])
+    show_model(page, client, NAIMRegressor(pairs=0).fit(frame, SCORE.rename("score")).model_)
+    size = open_view(page, "Predict").get_by_label("size")
+    size.fill("4")
+    expect(size).to_have_accessible_description(re.compile(r"Too few training rows.*It counts as 0\.99"))
+    size.fill("0.5")
+    expect(size).to_have_accessible_description(re.compile("^Training range: .* to 5$"))
