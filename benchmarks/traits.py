@@ -91,7 +91,7 @@ def real(args: argparse.Namespace) -> Iterator[list]:
     ]
     for name in args.sets:
         model = trained(*prepared(args.data, name), args).model
-        store.save(model, args.work / name / "model")
+        store.save(model, args.work / name / "model", examples=True)
         write_report(str(args.work / name / "report.html"), model, ReportConfig())
         records, kept = model.traits.findings["traits"], model.traits.findings["kept"] or {}
         sure = [each for each in records if each["confirmed"]]
@@ -140,7 +140,7 @@ def planted(args: argparse.Namespace) -> Iterator[list]:
     yield ["Planted", "Its trait", "r", "Next trait's r", "Planted effect", "Found", "Confirmed"]
     frame = planted_photos.plant(list(map(Path, houses(args.data)["image"])), args.work / "planted")
     base = trained(*of_frame(frame[["image", "x", "y"]]), args)
-    store.save(base.model, args.work / "planted-model")
+    store.save(base.model, args.work / "planted-model", examples=True)
     frame.to_csv(args.work / "planted.csv", index=False)
     model: Model = base.model
     truth, records = frame[list(planted_photos.EFFECTS)], model.traits.findings["traits"]

@@ -112,6 +112,7 @@ class Familiar:
         self._low, self._high = np.full(len(columns), -np.inf), np.full(len(columns), np.inf)
         self._empty = np.ones(len(columns))  # the share of empty cells; 1 where they make no difference
         self._densities = used
+        self._axes = {table.axes[0].source: table.axes[0] for table in additive.column_tables}
         for index, density in used.items():
             self._empty[index] = density["missing"] / (density["missing"] + sum(density["counts"]))
             if "edges" in density:
@@ -136,7 +137,9 @@ class Familiar:
         for index in np.flatnonzero(outside.any(axis=0)):
             column, edges = columns[index], self._densities[int(index)]["edges"]
             problem = f"is far outside its training range, {_shown(edges[0], column)} to {_shown(edges[-1], column)}"
-            consequence, advice = "It counts as the nearest end.", "Check its unit, or train again."
+            first, last = (_shown(point, column) for point in self._axes[int(index)].points[[0, -1]])
+            consequence = f"Any value below {first} or above {last} counts as that end."
+            advice = "Check its unit, or train again."
             found.append(Novelty(column.name, outside[:, index], problem, consequence, advice))
         return found
 
@@ -159,8 +162,6 @@ class Familiar:
             found += self._empty_block(block, np.isnan(own))
             found += self._unknown_words(block, own) if block.vocabulary else self._far_codes(block, own)
         return [each for each in found if each.rows.any()]
-
-    in_photos = in_blocks
 
     def _empty_block(self, block: Block, empty: np.ndarray) -> list[Novelty]:
         share = self._empty_blocks.get(block.name)

@@ -28,9 +28,12 @@ def _write(model: Model, route: paths.Route, args: Namespace, config: Config) ->
     paint = paths.frame_decoder(model, args.noise, args.seed) if photos else None
     path = paths.trace(model, route, paint(route) if paint else None, output, photos=photos)
     if photos and not paint:
-        say(
-            f"This model has no decoder. Frames: {path.frame_kind}. `naim pretrain --autoencoder` trains one."
+        frames = (
+            "and no example photos lie beside it, so there are no frames"
+            if path.frames is None
+            else "so the frames are its nearest real photos"
         )
+        say(f"This model has no decoder, {frames}. `naim pretrain --autoencoder` trains a decoder.")
     if paint and path.shown is not None:
         say(f"Encoded again, the decoded frames show {100 * path.shown:.0f} % of the move.")
     if path.far.any():

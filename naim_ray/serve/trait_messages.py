@@ -30,7 +30,10 @@ class Explanation(BaseModel):
     effect: float = Field(description="On the link scale.")
     rank: float = Field(description="The share of the training photos that have a lower effect.")
     traits: dict[str, float] = Field(description="With `rest`, they add up to the effect.")
-    map: list[list[float]] = Field(description="Rows of cells over the whole photo; 0 where it is not seen.")
+    map: list[list[float]] = Field(
+        description="Rows of cells over the whole photo, which add up to the effect; 0 where it is not seen. "
+        "Empty if the effect cannot be located."
+    )
     unfamiliar: bool = Field(description="Whether it is unlike the training photos.")
     sentence: str
     notes: list[str]

@@ -176,7 +176,7 @@ def test_a_model_with_no_decoder_shows_the_nearest_real_photos(naim, tiny, tmp_p
         model = NAIMRegressor("image", autoencoder=str(tmp_path / "encoder")).fit(
             frame[["image"]], frame["y"]
         )
-    model.save(tmp_path / "model")
+    model.save(tmp_path / "model", examples=True)
     ends = tiny.images / "000000.png", tiny.images / "000001.png"
     assert naim("interpolate", tmp_path / "model", *ends, "--steps", 3, "--out", tmp_path / "path")[0] == 0
     assert json.loads((tmp_path / "path/path.json").read_text())["frame_kind"] == "nearest real photos"

@@ -8,7 +8,7 @@ from naim_ray.data.images.whole import to_jpeg
 from naim_ray.errors import InputError
 from naim_ray.report import trait_words as words
 from naim_ray.report.units import in_short
-from naim_ray.traits.one_photo import MAP_GUIDE, UNFAMILIAR, PhotoExplanation
+from naim_ray.traits.one_photo import UNFAMILIAR, PhotoExplanation
 
 
 def _base64(file: bytes) -> str:
@@ -63,7 +63,7 @@ def explanation(model: Model, found: PhotoExplanation, pictures: bool) -> dict[s
         "model": model.id,
         **record,
         "sentence": words.photo_sentence(model, record),
-        "notes": [*[UNFAMILIAR] * record["unfamiliar"], MAP_GUIDE, *words.cautions(model)],
+        "notes": [*[UNFAMILIAR] * record["unfamiliar"], found.map_guide, *words.cautions(model)],
         "worth": {label: in_short(model, part) for label, part in words.parts(found).items()},
         "overlay": _base64(to_jpeg(found.overlay())) if pictures else None,
         "higher": listed(found.higher),
