@@ -86,8 +86,14 @@ def _of_intervals(
 
 
 def _people(rng: np.random.Generator, size: tuple[int, int], effect: float = 0) -> planted.People:
-    """The attribute "cause" has the `effect` on the outcome, and "other" an effect of 1."""
-    return planted.simulate(rng, *size, [effect, 0, 1])
+    """The attribute "cause" has the `effect` on the outcome, and "other" an effect of 1.
+
+    Rows are drawn again until every attribute has five on each side, since fewer are refused as labels.
+    """
+    while True:
+        people = planted.simulate(rng, *size, [effect, 0, 1])
+        if min(*people.labels.sum(axis=0), *(1 - people.labels).sum(axis=0)) >= 5:
+            return people
 
 
 def along_direction(model: Model, rng: np.random.Generator, size: tuple[int, int], **settings: Any) -> Any:
