@@ -236,3 +236,12 @@ def test_an_audit_without_examples_finds_the_same_and_says_what_it_could_not_che
             own["effect"], abs=0.05
         )
     assert summarised.record["training_images_labelled"] is None
+
+
+def test_a_report_on_the_training_table_prints_only_the_rows_that_are_named(run, naim, tmp_path):
+    for name, flags in {"unasked": [], "asked": ["--rows", 30]}.items():
+        status, printed = naim("explain", run.folder, "--table", run.table, *flags, "--out", tmp_path / name)
+        assert status == 0 and (SENTENCE.encode() in content(tmp_path / name / "report.html")) == bool(
+            flags
+        ), printed
+    assert "Single rows" not in load(run.folder).evaluate(run.frame).page().html()
