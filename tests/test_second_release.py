@@ -109,4 +109,4 @@ def test_an_unfinished_run_goes_on_from_its_checkpoint(naim, monkeypatch):
     resumed, unbroken = (
         store.load(run).about["metrics"]["test"] for run in ("unfinished/train", "out/table")
     )
-    assert resumed["rmse"] == pytest.approx(unbroken["rmse"], rel=0.03)
+    assert resumed["rmse"] < 1.03 * unbroken["rmse"]

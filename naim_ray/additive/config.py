@@ -43,8 +43,9 @@ class AdditiveConfig(Settings):
     feature_dropout: float | None = Field(default=None, ge=0, lt=1)
     pairs: int = Field(default=48, ge=0)
     """The most pairs that screening may add, image × column terms among them."""
-    heredity: bool = True
-    """Screen only the pairs of which a member has a main effect."""
+    heredity: bool | Literal["auto"] = "auto"
+    """With `true`, only pairs of which a member has a main effect are screened. With `auto` the others are too,
+    but need more evidence, and with `false` all pairs are treated alike."""
     clarity: float = Field(default=0.1, ge=0)
     prune: bool = True
     force: tuple[str, ...] = ()

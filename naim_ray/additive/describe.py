@@ -100,6 +100,7 @@ def describe(
     return {
         "intercept": intercept.tolist(),
         "pruned": summary["pruned"],
+        "missable": summary.get("missable", {}),
         "overlap": summary["overlap"],
         "no_bands": summary.get("no_bands"),
         "terms": described,

@@ -68,6 +68,13 @@ def present(matrix: Matrix) -> np.ndarray:
     return np.ones(matrix.shape[0], bool) if sparse.issparse(matrix) else ~np.isnan(matrix[:, 0])
 
 
+def blank(matrix: Matrix) -> np.ndarray:
+    """[n]: the rows that lack this block, or have no known word. A text's first feature marks an empty text."""
+    if isinstance(matrix, Dense):
+        return ~present(matrix)
+    return np.asarray(np.diff(matrix[:, 1:].indptr) == 0)
+
+
 def buffers(matrix: Matrix) -> list[np.ndarray]:
     """The arrays that hold it or stand for it, for hashing."""
     if isinstance(matrix, StreamedCodes):

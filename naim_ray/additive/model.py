@@ -164,8 +164,13 @@ class AdditiveModel:
         """[n, k] on the target's scale; probabilities for the binary and multiclass families."""
         return self.family.response(link) * self.mean_factor
 
-    def interval(self, x: np.ndarray, link: np.ndarray, level: float) -> np.ndarray:
-        """[n, 2] on the target's scale: it holds the outcome of this share of new groups' rows."""
+    def interval(
+        self, x: np.ndarray, link: np.ndarray, level: float, codes: Codes | np.ndarray | None = None
+    ) -> np.ndarray:
+        """[n, 2] on the target's scale: it holds the outcome of this share of new groups' rows.
+
+        With the `codes`, it is wider where a row lacks a photo or a text that the training rows had.
+        """
         if self.family.is_classifier:
             raise InputError(
                 "A classifier has no prediction intervals. Its probabilities say how sure it is."
@@ -175,7 +180,7 @@ class AdditiveModel:
                 "This model has no prediction intervals: it had too few rows to hold any out, was edited without "
                 "held-out rows, or is from an older release. Train it again, on 100 rows or more."
             )
-        return self.calibration.interval(self.family, x, link, level)
+        return self.calibration.interval(self.family, x, link, level, self._named(codes))
 
     def loss(self, y: np.ndarray, link: np.ndarray) -> np.ndarray:
         """[n]: squared error, deviance, log loss or pinball loss; on the log scale for a log target."""

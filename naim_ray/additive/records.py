@@ -50,6 +50,8 @@ class TermRecord(TypedDict, total=False):
 class Effects(TypedDict):
     intercept: list[float]
     pruned: list[str]
+    missable: dict[str, float]
+    """By pruned column: the standard deviation, on the link scale, of an effect that could have been missed."""
     overlap: dict[str, float]
     no_bands: str | None
     terms: list[TermRecord]

@@ -19,6 +19,10 @@ class Rows:
     """[n], on the link scale."""
     group: np.ndarray | None = None
     """[n] integers. Rows of one group are not independent."""
+    control: np.ndarray | None = None
+    """[n]: a part of `offset` that a fit takes as given, and that its predictions will lack."""
+    time: np.ndarray | None = None
+    """[n], where the rows are split by time. It need not be a column."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "codes", named(self.codes))
@@ -27,7 +31,8 @@ class Rows:
         return len(self.y)
 
     def take(self, index: np.ndarray | slice) -> "Rows":
-        optional = (None if part is None else part[index] for part in (self.weight, self.offset, self.group))
+        parts = (self.weight, self.offset, self.group, self.control, self.time)
+        optional = (None if part is None else part[index] for part in parts)
         return Rows(self.x[index], self.y[index], take(self.codes, index), *optional)
 
     def outcomes(self) -> "Rows":

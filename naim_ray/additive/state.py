@@ -1,6 +1,6 @@
 """A fitted model as JSON and named arrays, in each version of that format."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,13 @@ import numpy as np
 from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.config import IMAGE, AdditiveConfig
 from naim_ray.additive.conformal import Calibration
+from naim_ray.additive.drift import Drift
 from naim_ray.additive.lookup import Axis, LookupTable
 from naim_ray.additive.text_pairs import TextPair
 from naim_ray.data.tables.columns import Column
 from naim_ray.errors import InputError
 
-VERSION = 2
+VERSION = 3
 Arrays = dict[str, np.ndarray]
 
 
@@ -38,6 +39,16 @@ def _part(record: dict[str, Any], arrays: Arrays, prefix: str) -> dict[str, Any]
     return record | {name.removeprefix(f"{prefix}."): arrays[name] for name in own}
 
 
+def _write_calibration(calibration: Calibration, arrays: Arrays, prefix: str) -> dict[str, Any]:
+    record = _write_part(calibration, arrays, prefix)
+    for name in ("noise", "doubt"):
+        tables = enumerate(getattr(calibration, name))
+        record[name] = [_write_table(table, arrays, f"{name}.{i}") for i, table in tables]
+    record["drift"] = asdict(calibration.drift) if calibration.drift else None
+    record["quiet"] = _write_calibration(calibration.quiet, arrays, "quiet") if calibration.quiet else None
+    return record
+
+
 def write(fields: dict[str, Any]) -> tuple[dict[str, Any], Arrays]:
     """From the fields of an `AdditiveModel`."""
     arrays = {"intercept": fields["intercept"]}
@@ -57,8 +68,7 @@ def write(fields: dict[str, Any]) -> tuple[dict[str, Any], Arrays]:
         "summary": fields["summary"],
     }
     if calibration := fields.get("calibration"):
-        noise = [_write_table(table, arrays, f"noise.{i}") for i, table in enumerate(calibration.noise)]
-        state["calibration"] = _write_part(calibration, arrays, "calibration") | {"noise": noise}
+        state["calibration"] = _write_calibration(calibration, arrays, "calibration")
     return state, {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
@@ -71,6 +81,16 @@ def _table(record: dict[str, Any], arrays: Arrays, prefix: str) -> LookupTable:
         arrays[f"{prefix}.values"],
         arrays.get(f"{prefix}.margin"),
     )
+
+
+def _calibration(record: dict[str, Any], arrays: Arrays, prefix: str) -> Calibration:
+    """Version 2 has no `doubt`, `drift` or `quiet`."""
+    fields = _part(record, arrays, prefix)
+    for name in ("noise", "doubt"):
+        fields[name] = [_table(table, arrays, f"{name}.{i}") for i, table in enumerate(record.get(name, ()))]
+    fields["drift"] = Drift(**record["drift"]) if record.get("drift") else None
+    fields["quiet"] = _calibration(record["quiet"], arrays, "quiet") if record.get("quiet") else None
+    return Calibration(**fields)
 
 
 def _block(arrays: Arrays, prefix: str, layers: int) -> BlockTerm:
@@ -112,6 +132,5 @@ def read(state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     }
     pairs = (_part(each, arrays, f"text_pair.{i}") for i, each in enumerate(state.get("text_pairs", ())))
     if record := state.get("calibration"):
-        noise = [_table(table, arrays, f"noise.{i}") for i, table in enumerate(record["noise"])]
-        fields["calibration"] = Calibration(**_part(record | {"noise": noise}, arrays, "calibration"))
+        fields["calibration"] = _calibration(record, arrays, "calibration")
     return fields | {"blocks": blocks, "text_pairs": tuple(TextPair(**each) for each in pairs)}

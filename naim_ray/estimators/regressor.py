@@ -118,5 +118,5 @@ class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
         The interval is conformal, and wider where the noise is.
         """
         x, codes, offset = self._inputs(X, offset)
-        ends = self.model_.additive.interval(x, self.model_.link(x, codes, offset), level)
+        ends = self.model_.additive.interval(x, self.model_.link(x, codes, offset), level, codes)
         return pd.DataFrame(ends, X.index if isinstance(X, pd.DataFrame) else None, ["low", "high"])

@@ -13,6 +13,8 @@ from naim_ray.fitting.baseline import AgainstConstant, against_constant
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam import bands
 from naim_ray.fitting.gam.code_networks import with_linear_part
+from naim_ray.fitting.gam.cross_fit import Unseen
+from naim_ray.fitting.gam.significance import missable_sizes
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import Main, Pair, Spec
@@ -36,8 +38,13 @@ class Parts:
     text_pairs: tuple[TextPair, ...] = ()
     statistics: dict[str, dict[str, float]] = field(default_factory=dict)
     """By term: its effective degrees of freedom, and twice its log Bayes factor."""
+    missable: dict[str, float] = field(default_factory=dict)
+    """By pruned column: the standard deviation of an effect that could have been missed."""
     held_link: np.ndarray | None = None
     """That of the validation rows, from before the last fit saw them."""
+    unseen: Unseen | None = None
+    doubt: list[LookupTable] = field(default_factory=list)
+    """These two are what prediction intervals need."""
     converged: bool = True
 
 
@@ -105,7 +112,7 @@ def parts_of(state: FitState) -> Parts:
     data, increasing = state.data, monotone_sources(state.data)
     margins = bands.margins(state) if data.config.bands and not bands.why_none(data) else {}
     margins = {source: margin * state.optimism for source, margin in margins.items()}
-    parts, statistics = _read(state), _statistics(state)
+    parts, statistics, missable = _read(state), _statistics(state), missable_sizes(state)
     if increasing:
         constrain(parts.mains, parts.pairs, state.grids, increasing)
         state.remove([term for term in state.terms if increasing.keys() & set(term.spec.sources)])
@@ -121,7 +128,7 @@ def parts_of(state: FitState) -> Parts:
         solve(state, data.final, 4, steps=20)
         free = _read(state)
         parts = Parts(state.grids, state.intercept, parts.mains | free.mains, parts.pairs | free.pairs)
-    parts.margins, parts.statistics = margins, statistics
+    parts.margins, parts.statistics, parts.missable = margins, statistics, missable
     parts.text_pairs = tuple(_text_pair(state, t) for t in state.terms if isinstance(t, WordsByLevel))
     parts.blocks = {name: _block_term(state, name) for name in data.blocks}
     return parts
@@ -167,6 +174,7 @@ def assemble(data: FitData, parts: Parts) -> AdditiveModel:
         model.mean_factor = float(np.average(np.exp(residual), weights=data.final))
     model.summary = summarise(model, data) | {
         "statistics": parts.statistics,
+        "missable": parts.missable,
         "converged": parts.converged,
         "no_bands": bands.why_none(data),
         "validation": _validation(data, parts.held_link),

@@ -22,8 +22,14 @@ def unusual_blocks(blocks: Sequence[Input]) -> list[dict[str, Any]]:
     return [asdict(block) for block in blocks if block != Input(IMAGE, "image")]
 
 
+def as_named(config: AdditiveConfig) -> AdditiveConfig:
+    """The settings, for a fingerprint. Two values of heredity swap, since released checkpoints name its default so."""
+    names = {"auto": True, True: "auto", False: False}
+    return config.replace(heredity=names[config.heredity])
+
+
 def _fingerprint(data: FitData, config: AdditiveConfig) -> str:
-    settings = [each.model_dump() for each in (config, *data.columns)]
+    settings = [each.model_dump() for each in (as_named(config), *data.columns)]
     settings += unusual_blocks(list(data.blocks.values()))
     return storage.fingerprint(data.version, data.digest, settings, data.family.outputs)
 

@@ -8,6 +8,9 @@ import numpy as np
 from naim_ray.fitting.row_store import RowStore, row_store
 from naim_ray.fitting.shard import Index, Shard
 
+_ROUNDING = 1e-6  # of single precision
+_MOST_DOUBLINGS = 4  # by which an entry's spread may differ from the typical one's, and be in the same units
+
 
 def _moments(
     codes: Callable[[Index], np.ndarray], share: np.ndarray, shard: Shard
@@ -33,6 +36,19 @@ def _moments(
     return mean, shard.sum(covariance) * unit
 
 
+def _units(codes: Callable[[Index], np.ndarray], share: np.ndarray, shard: Shard) -> np.ndarray:
+    """Return a power of two for each entry, which brings its standard deviation near the others' if it is far off."""
+    mean = shard.sum(
+        sum((share[b] @ codes(b) for b in shard.blocks), np.zeros(codes(np.zeros(0, int)).shape[1]))
+    )
+    deviation = np.sqrt(shard.sum(sum((share[b] @ (codes(b) - mean) ** 2 for b in shard.blocks), 0 * mean)))
+    if not (varies := deviation > _ROUNDING * np.abs(mean)).any():
+        return np.ones(len(mean))
+    powers = np.log2(np.where(varies, deviation, np.median(deviation[varies])))
+    apart = np.rint(powers - np.median(powers))
+    return np.asarray(2.0 ** np.where(np.abs(apart) > _MOST_DOUBLINGS, apart, 0))
+
+
 @dataclass(frozen=True)
 class Components:
     """The codes' principal components, each scaled to variance 1."""
@@ -50,18 +66,26 @@ class Components:
 
     @classmethod
     def of(
-        cls, codes: Callable[[Index], np.ndarray], present: np.ndarray, weight: np.ndarray, shard: Shard
+        cls,
+        codes: Callable[[Index], np.ndarray],
+        present: np.ndarray,
+        weight: np.ndarray,
+        shard: Shard,
+        mixed_units: bool = False,
     ) -> "Components":
-        """`codes` reads some of the shard's rows."""
+        """`codes` reads some of the shard's rows. A user's own code may have entries in `mixed_units`."""
 
         def filled(rows: Index) -> np.ndarray:
             return codes(rows) if present[rows].all() else np.where(present[rows, None], codes(rows), 0)
 
-        mean, covariance = _moments(filled, weight * present / (weight @ present), shard)
+        share = weight * present / (weight @ present)
+        units = _units(filled, share, shard) if mixed_units else np.ones(1, np.float32)
+        mean, covariance = _moments(lambda rows: filled(rows) / units, share, shard)
         variance, vectors = (part[..., ::-1] for part in np.linalg.eigh(covariance))
         real = variance > max(1e-9 * variance[0], 1e-12 * float(np.square(mean).sum()))  # float32 rounding
         spread = np.sqrt(variance[real]) if real.any() else np.ones(1)
         whiten = vectors[:, real] / spread if real.any() else np.zeros((len(variance), 1))
+        mean, whiten = mean * units, whiten / units[:, None]
         values = row_store(shard.rows, len(spread))
         for block in shard.blocks:
             values[block] = (filled(block) - mean) @ whiten * present[block, None]

@@ -18,9 +18,11 @@ from naim_ray.fitting.checks import check
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.code_networks import add_networks, retrain_networks
 from naim_ray.fitting.gam.code_scores import add_scores
+from naim_ray.fitting.gam.cross_fit import Unseen, cross_fit, doubt_tables
 from naim_ray.fitting.gam.pair_networks import add_pair_networks
 from naim_ray.fitting.gam.pruning import prune
 from naim_ray.fitting.gam.screening import add_faint_pairs, add_pairs, faint_variance
+from naim_ray.fitting.gam.significance import CLEAR
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair, Spec
@@ -42,10 +44,40 @@ def _childless_columns(state: FitState) -> list[BasisTerm]:
     return [term for term in state.terms if isinstance(term, Main) and term.grid.source in columns]
 
 
+def _add_columns(state: FitState) -> None:
+    for source in state.data.usable:
+        if not state.find(source):
+            state.add(Spec((source,)))
+
+
 def _main_effects(state: FitState) -> FitState:
+    _add_columns(state)
+    solve(state, state.data.train, 10)
+    prune(state, _childless_columns(state))
+    solve(state, state.data.train, 3)
+    return state
+
+
+def _choose_pairs(state: FitState, blocks: Sequence[str] = ()) -> float:
+    """Screen and prune the pairs, and return the prior variance of those that are too weak to stand alone."""
     data = state.data
-    for source in data.usable:
-        state.add(Spec((source,)))
+    add_pairs(state, blocks)
+    faint = faint_variance(state)
+    prune(state, _pair_terms(state), vouched=faint > 0)
+    if _pair_terms(state):
+        # With the pairs' share of the noise gone, a pruned column may now be seen.
+        _add_columns(state)
+        solve(state, data.train, 4)
+        prune(state, _pair_terms(state), vouched=faint > 0)
+        prune(state, _childless_columns(state), vouched=faint > 0)
+    solve(state, data.train, 2)
+    return faint
+
+
+def _add_blocks(state: FitState) -> FitState:
+    data = state.data
+    if any(term.spec.blocks for term in state.terms):  # a released checkpoint holds them from its first stage
+        return state
     for block in data.blocks:
         state.add(Spec((), blocks=(block,)))
         if data.is_sometimes_missing(block):
@@ -55,25 +87,31 @@ def _main_effects(state: FitState) -> FitState:
     solve(state, data.train, 10)
     for block in data.flexible:
         state = add_scores(state, block)
-    prune(state, _childless_columns(state))
-    solve(state, data.train, 3)
     return state
 
 
+def _blocks_matter(state: FitState) -> bool:
+    of_blocks = (t for t in state.terms if t.spec.blocks or (isinstance(t, Main) and t.grid.block))
+    return sum(term.evidence for term in of_blocks) > CLEAR
+
+
 def _pairs(state: FitState) -> FitState:
-    data = state.data
-    add_pairs(state)
-    faint = faint_variance(state)
-    prune(state, _pair_terms(state), vouched=faint > 0)
-    if _pair_terms(state):
-        # With the pairs' share of the noise gone, a pruned column may now be seen.
-        for source in data.usable:
-            if not state.find(source):
-                state.add(Spec((source,)))
-        solve(state, data.train, 4)
-        prune(state, _pair_terms(state), vouched=faint > 0)
-        prune(state, _childless_columns(state), vouched=faint > 0)
-    solve(state, data.train, 2)
+    """The columns' terms are chosen before the blocks join them.
+
+    Otherwise a photo that mimics a pair would hide it, and one that adds nothing would still change the choice.
+    """
+    data, faint = state.data, _choose_pairs(state)
+    if data.blocks:
+        state = _add_blocks(state)
+        if _blocks_matter(state):
+            _add_columns(state)
+            solve(state, data.train, 4)
+            prune(state, _childless_columns(state))
+            solve(state, data.train, 3)
+            faint = _choose_pairs(state, data.flexible)
+        else:
+            add_pairs(state, data.flexible, of_columns=False)
+            solve(state, data.train, 2)
     return add_text_pairs(add_faint_pairs(state, faint) if faint else state)
 
 
@@ -93,7 +131,31 @@ def stage_names(config: AdditiveConfig) -> list[str]:
     return list(_STAGES)
 
 
-def _in_stages(data: FitData, checkpoints: str | None, report: Callable[[int, float], None]) -> Parts:
+def _solve_on_all_rows(state: FitState) -> bool:
+    data = state.data
+    # The noise of few groups and the priors settle slowly together, and so does a prior that only recent rows ask for.
+    rounds = 12 if data.has_few_groups or data.time_sources else 4
+    return solve(state, data.final, rounds, steps=10, clarity=data.config.clarity, is_last=True)
+
+
+def _last_fit(state: FitState, intervals: bool) -> Parts:
+    data, before = state.data, state.copy()
+    held_link = state.link()[data.held]
+    retrain_networks(state)
+    converged, unseen, doubt = _solve_on_all_rows(state), None, []
+    if intervals:
+        if before.networks:  # the new ones have seen the validation rows
+            _solve_on_all_rows(before)
+        unseen, doubt = (
+            cross_fit(before if before.networks else state, held_link),
+            doubt_tables(state, data.final),
+        )
+    return replace(parts_of(state), held_link=held_link, converged=converged, unseen=unseen, doubt=doubt)
+
+
+def _in_stages(
+    data: FitData, checkpoints: str | None, report: Callable[[int, float], None], intervals: bool
+) -> Parts:
     # The stages before the last have no network, so a search's trials that differ in their dropouts share them.
     own, shared = (
         Checkpoints(checkpoints, data),
@@ -116,12 +178,7 @@ def _in_stages(data: FitData, checkpoints: str | None, report: Callable[[int, fl
                 record, arrays = state.to_state()
                 (own if stage is _joint else shared).save({**record, "losses": losses}, arrays)
             report(number, losses[number])
-        held_link = state.link()[data.held]
-        retrain_networks(state)
-        # The noise of few groups and the priors settle slowly together.
-        rounds = 12 if data.has_few_groups else 4
-        converged = solve(state, data.final, rounds, steps=10, clarity=data.config.clarity, is_last=True)
-        return replace(parts_of(state), held_link=held_link, converged=converged)
+        return _last_fit(state, intervals)
 
 
 def fit(
@@ -153,6 +210,7 @@ def fit(
     if valid is not None:
         check(columns, data.rows, config, classes=classes, blocks=blocks)
     names = stage_names(config)
+    intervals = intervals and refit and bool(len(data.held)) and not data.family.is_classifier
 
     def report(done: int, loss: float) -> None:
         progress(done + 1, len(names) + 1, f"{names[done]}, validation loss {loss:.4g}")
@@ -165,15 +223,15 @@ def fit(
 
         parts = paper.train(data, Checkpoints(checkpoints, data), report)
     else:
-        parts = _in_stages(data, checkpoints, report)
+        parts = _in_stages(data, checkpoints, report, intervals)
     model = assemble(data, parts)
-    if (
-        intervals
-        and refit
-        and parts.held_link is not None
-        and len(data.held)
-        and not model.family.is_classifier
-    ):
-        model.calibration = calibrate(model, data, parts.held_link)
+    shift = np.zeros(1)
+    if data.control.any():  # the intercept takes over what the control did on average
+        shift = data.family.shift(data.y, data.link_of(model) - data.control, data.final)
+        model.intercept = model.intercept + shift
+    if intervals and parts.held_link is not None:
+        unseen = parts.unseen or Unseen(data.held, parts.held_link, np.zeros(len(data.held)))
+        unseen = replace(unseen, link=unseen.link - data.control[unseen.rows] + shift)
+        model.calibration = calibrate(model, data, unseen, parts.doubt)
     progress(len(names) + 1, len(names) + 1, "")
     return model

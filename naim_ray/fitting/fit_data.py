@@ -71,7 +71,8 @@ def _join(first: Rows, second: Rows) -> Rows:
         )
 
     codes = {name: _stacked(matrix, second.codes[name]) for name, matrix in first.codes.items()}
-    return Rows(both("x"), both("y"), codes, both("weight", 1.0), both("offset", 0.0), both("group"))
+    optional = both("weight", 1.0), both("offset", 0.0), both("group"), both("control"), both("time")
+    return Rows(both("x"), both("y"), codes, *optional)
 
 
 def _in_turns(label: np.ndarray, train: int) -> np.ndarray:
@@ -152,6 +153,7 @@ class FitData:
         self.offset = (
             np.zeros(len(rows)) if rows.offset is None else np.asarray(rows.offset, dtype=np.float64)
         )
+        self.control = np.zeros((len(rows), 1)) if rows.control is None else rows.control[:, None]
         self.group = None if rows.group is None else np.unique(rows.group, return_inverse=True)[1]
         self.names = [column.name for column in columns]
         self.blocks = {block.name: block for block in blocks_of(rows.codes, blocks)}
@@ -197,7 +199,13 @@ class FitData:
     def components(self) -> dict[str, Components]:
         """Of the dense blocks."""
         return {
-            name: Components.of(codes.__getitem__, present(self.rows.codes[name]), self.final, self.shard)
+            name: Components.of(
+                codes.__getitem__,
+                present(self.rows.codes[name]),
+                self.final,
+                self.shard,
+                self.blocks[name].kind == "codes",
+            )
             for name, codes in self.codes.items()
         }
 
@@ -237,6 +245,17 @@ class FitData:
                 usable.append(grid.source)
                 seen.add(cells)
         return usable
+
+    @cached_property
+    def time_sources(self) -> list[int]:
+        """The columns in which every validation row comes after every training row, as in a split by time."""
+        train = self.train > 0
+        return [
+            grid.source
+            for grid, values in zip(self.grids, self.rows.x.T, strict=True)
+            if len(self.held) and not grid.is_discrete and len(grid.axis.points) > 2
+            if values[self.held].min() >= values[train].max()
+        ]
 
     def name(self, grid: Grid) -> str:
         return self.names[grid.source] if grid.block is None else grid.block

@@ -1,4 +1,4 @@
-"""Learn where a model's residuals are large, and calibrate its prediction intervals on the validation rows."""
+"""Learn where a model's residuals are large, and calibrate its prediction intervals on rows that a fit did not see."""
 
 from dataclasses import replace
 
@@ -6,12 +6,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from naim_ray.additive.config import AdditiveConfig
-from naim_ray.additive.conformal import Calibration, residuals
+from naim_ray.additive.conformal import Calibration, residuals, summed
+from naim_ray.additive.drift import Drift
+from naim_ray.additive.inputs import blank
 from naim_ray.additive.lookup import LookupTable
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
 from naim_ray.data.tables.columns import Column
 from naim_ray.fitting.fit_data import FitData
+from naim_ray.fitting.gam.cross_fit import Unseen
 from naim_ray.fitting.gam.pruning import prune
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
@@ -20,13 +23,13 @@ from naim_ray.fitting.process_group import ALONE
 from naim_ray.fitting.streams import Purpose, stream
 
 _MOST_ROWS = 10_000
+_RARELY_BLANK = 0.005
 _LEAST_SIZE = 0.01  # of the mean size, added to each, so that no row is expected to have no noise
 _LARGEST = 0.995  # sizes are clipped at this quantile, so that an outlier does not pass for noise around it
 
 
-def _noise_tables(columns: list[Column], rows: Rows, seed: int) -> list[LookupTable]:
-    """The main effects of a gamma regression, pruned as any model's are."""
-    config = AdditiveConfig(family="gamma", seed=seed)
+def _main_effects(columns: list[Column], rows: Rows, config: AdditiveConfig) -> list[LookupTable]:
+    """Return the tables of a small model with no pairs, pruned as any model's are."""
     state = FitState(data := FitData(columns, rows, None, config, 0, ALONE, refit=True))
     for source in data.usable:
         state.add(Spec((source,)))
@@ -41,20 +44,60 @@ def _noise_tables(columns: list[Column], rows: Rows, seed: int) -> list[LookupTa
     ]
 
 
-def calibrate(model: AdditiveModel, data: FitData, held_link: np.ndarray) -> Calibration:
-    """The noise is learned from the training rows, so the validation rows are new to it too."""
+def _drift(model: AdditiveModel, data: FitData) -> Drift | None:
+    """Return that of the most important column by which the rows were split, if the model has one."""
+    tables = [table for table in model.column_tables if table.axes[0].source in data.time_sources]
+    return (
+        Drift.of(max(tables, key=lambda table: model.summary["importance"][table.name])) if tables else None
+    )
+
+
+def _if_blank(model: AdditiveModel, data: FitData) -> dict[str, float]:
+    """Return the variance of each block's effect, unless its absence is common enough to be in the scores."""
+    variances = {}
+    for name in (name for name in model.blocks if blank(data.rows.codes[name]).mean() < _RARELY_BLANK):
+        edges, counts = (np.array(model.summary["density"][name][key]) for key in ("edges", "counts"))
+        variances[name] = float(np.cov((edges[1:] + edges[:-1]) / 2, fweights=counts, ddof=0))
+    return variances
+
+
+def _as_if_later(model: AdditiveModel, data: FitData, unseen: Unseen, time: np.ndarray) -> np.ndarray:
+    """Return links that leave the `unseen` rows the residuals of the period that follows them.
+
+    This is for a model that does not read the time. That period is taken to be as long as their own.
+    """
+    rng, final = stream(data.config.seed, Purpose.DRIFT), data.link_of(model) - data.control
+    chosen = np.sort(rng.permutation(np.flatnonzero(data.final))[:_MOST_ROWS])
+    rows = replace(data.rows.outcomes(), x=time[:, None], offset=final[:, 0]).take(chosen)
+    config = data.config.replace(force=(), forbid=(), monotone={}, prune=True)
+    if not (curves := _main_effects([Column(name="(time)", kind="numeric")], rows, config)):
+        return unseen.link
+    own, drift = time[unseen.rows, None], Drift.of(curves[0])
+    later = drift.last + np.ptp(time[data.held]) * rng.random(own.shape)
+    change, variance = drift.at(later)
+    change += summed(curves, later) - summed(curves, own) + np.sqrt(variance) * rng.normal(size=len(own))
+    return np.asarray(unseen.link + np.mean(final[unseen.rows] - unseen.link) - change[:, None])
+
+
+def calibrate(model: AdditiveModel, data: FitData, unseen: Unseen, doubt: list[LookupTable]) -> Calibration:
+    """Learn the noise from the model's residuals on the training rows, and score the `unseen` rows by it."""
     chosen = stream(data.config.seed, Purpose.NOISE).permutation(np.flatnonzero(data.train))[:_MOST_ROWS]
     without_codes, chosen = replace(data.rows, codes={}), np.sort(chosen)
-    known, link = without_codes.take(chosen), data.link_of(model, chosen)
+    known, link = without_codes.take(chosen), data.link_of(model, chosen) - data.control[chosen]
     sizes = np.abs(residuals(data.family, known.y, link))
     sizes = np.minimum(sizes, np.quantile(sizes, _LARGEST))
     noise = []
     if sizes.any():
         rows = Rows(np.c_[known.x, link], sizes / sizes.mean() + _LEAST_SIZE, group=known.group)
         columns = [*data.columns, Column(name="(link)", kind="numeric")]
-        noise = _noise_tables(columns, rows, data.config.seed)
-    held = without_codes.take(data.held)
-    if data.config.monotone:  # `held_link` is from before the constraint, which costs much where it is wrong
-        constrained = data.link_of(model, data.held)
-        held_link = max(held_link, constrained, key=lambda each: data.held_loss(each).sum())
-    return Calibration(noise, np.zeros(0), np.zeros(0), 0).on_rows(data.family, held, held_link)
+        noise = _main_effects(columns, rows, AdditiveConfig(family="gamma", seed=data.config.seed))
+    link, y, weight = unseen.link, data.y[unseen.rows], data.final[unseen.rows]
+    if data.config.monotone:  # `unseen` is from before the constraint, which costs much where it is wrong
+        constrained = data.link_of(model, unseen.rows) - data.control[unseen.rows]
+        link = max(link, constrained, key=lambda each: weight @ data.family.loss(y, each))
+    if not (drift := _drift(model, data)) and data.rows.time is not None:
+        link = _as_if_later(model, data, replace(unseen, link=link), data.rows.time)
+    empty = Calibration(
+        noise, np.zeros(0), np.zeros(0), 0, doubt=doubt, if_blank=_if_blank(model, data), drift=drift
+    )
+    return empty.on_rows(data.family, without_codes.take(unseen.rows), link, unseen.doubt)

@@ -14,7 +14,7 @@ from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.names import members
 from naim_ray.additive.rows import Rows
 from naim_ray.data.tables.columns import Column
-from naim_ray.fitting.checkpoints import unusual_blocks
+from naim_ray.fitting.checkpoints import as_named, unusual_blocks
 from naim_ray.fitting.checks import check
 from naim_ray.fitting.process_group import ALONE, ProcessGroup
 from naim_ray.io import manifest, storage
@@ -77,7 +77,7 @@ class Fit:
         return self.config.preset == "paper" or any(not block.is_linear for block in self.blocks)
 
     def fingerprint(self) -> str:
-        settings = [each.model_dump(mode="json") for each in (*self.columns, self.config)]
+        settings = [each.model_dump(mode="json") for each in (*self.columns, as_named(self.config))]
         rows = rows_fingerprint(*(each for each in (self.train, self.valid) if each is not None))
         return storage.fingerprint(settings + unusual_blocks(self.blocks), self.classes, rows)
 

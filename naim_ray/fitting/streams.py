@@ -22,6 +22,8 @@ class Purpose(IntEnum):
     NOISE = 8
     CODE_NETWORKS = 9
     CURVATURE = 10
+    CROSS_FIT = 11
+    DRIFT = 12
 
 
 def stream(seed: int, purpose: Purpose, *step: int) -> np.random.Generator:

@@ -61,7 +61,7 @@ def model_page(
         *block_sections.gains(model),
         *early,
     ]
-    sections += [model_sections.importance(effects), *trait_sections.sections(model, config.photos)]
+    sections += [model_sections.importance(model, effects), *trait_sections.sections(model, config.photos)]
     for block in model.photos if shown and config.photos else ():
         if shown and present((focused := shown.focus(block.column)).codes).any():
             sections.append(row_sections.image_effects(focused))

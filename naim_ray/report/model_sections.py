@@ -13,6 +13,7 @@ from naim_ray.report import charts, page, quality_words
 from naim_ray.report.charts import bars
 from naim_ray.report.numbers import number
 from naim_ray.report.page import Section
+from naim_ray.report.pruned import left_out
 from naim_ray.report.quality_sections import scores_section
 from naim_ray.report.quality_words import lower_or_higher, score, suited_scores
 from naim_ray.report.units import metric_name
@@ -87,7 +88,7 @@ def training_summary(model: Model) -> str:
     return "\n".join(lines)
 
 
-def importance(effects: Effects) -> Section:
+def importance(model: Model, effects: Effects) -> Section:
     ranked = sorted(effects["terms"], key=lambda term: -term["importance"])
     terms = [term for term in ranked[:_MOST_BARS] if term["importance"] >= _LEAST_SHOWN]
     figures = []
@@ -115,12 +116,7 @@ def importance(effects: Effects) -> Section:
         )
         caption = "Where the image reveals a column, the model can credit either, so read the two together."
         figures.append(page.figure(chart, "How much the image and each column overlap", caption))
-    pruned = (
-        [page.text(f"Left out, as no better than noise: {', '.join(effects['pruned'])}.")]
-        if effects["pruned"]
-        else []
-    )
-    return Section("What matters", [page.grid(figures), *pruned])
+    return Section("What matters", [page.grid(figures), *map(page.text, left_out(model))])
 
 
 def edits(model: Model) -> list[Section]:

@@ -8,6 +8,7 @@ from naim_ray.data.tables.text import find_name
 from naim_ray.errors import InputError
 from naim_ray.report import block_sections, marks, trait_sections
 from naim_ray.report.page import Page
+from naim_ray.report.pruned import left_out
 from naim_ray.report.scales import Scale
 from naim_ray.report.term_charts import term_chart
 from naim_ray.report.term_sections import term_sections
@@ -35,7 +36,7 @@ def plot(
     )
     given = wanted if isinstance(wanted, str) else AND.join(map(str, wanted))
     if given in effects["pruned"]:
-        raise InputError(f'"{given}" was left out of the model, as no better than noise: its effect is zero.')
+        raise InputError(f'The model has no term for "{given}". {left_out(model, [given])[0]}')
     name = find_name(given, [*names, *traits], "The model", "term or trait")
     if name not in names:
         return Page(title, subtitle, [trait_sections.sections(model, True)[1 + traits.index(name)]])
@@ -43,5 +44,5 @@ def plot(
         return Page(title, subtitle, words)
     term = {each["name"]: each for each in effects["terms"]}[names[name]]
     scale = Scale.of(model, -1 if only is None else only).views()[-1 if link else 0]
-    chart, caption = term_chart(term, scale, only is None and bool(model.outputs))
+    chart, caption = term_chart(term, scale, only is None and bool(model.outputs), terms=effects["terms"])
     return marks.captioned(chart, term["name"], f"{scale.baseline} {caption}")

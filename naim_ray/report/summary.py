@@ -11,6 +11,7 @@ import pandas as pd
 from naim_ray.additive.records import TermRecord
 from naim_ray.bundle.model import Model
 from naim_ray.report.numbers import bulk, input_values, number
+from naim_ray.report.pruned import left_out
 from naim_ray.report.scales import Scale
 from naim_ray.report.units import metric_name
 
@@ -19,7 +20,8 @@ _LINE = 120  # characters
 _ENDS = {"lowest": np.argmin, "highest": np.argmax}
 _GUIDE = (
     "edf: effective degrees of freedom; a straight line has 1. evidence: twice the log Bayes factor against the model "
-    "without the term, given the others; terms were chosen for it, which flatters it. Ranges are 95 % intervals."
+    "without the term, given the others. The word beside it allows for the choice among all the columns. "
+    "Ranges are 95 % intervals."
 )
 
 
@@ -70,7 +72,7 @@ class Summary:
         return frame.rename_axis("term").sort_values("importance", ascending=False, kind="stable")
 
     def _table(self) -> pd.DataFrame:
-        scale = Scale.of(self.model)
+        scale, for_choosing = Scale.of(self.model), 2 * np.log(max(len(self.model.additive.columns), 1))
 
         def end(term: pd.Series, name: str) -> str:
             if pd.isna(term.get(name)):
@@ -81,7 +83,7 @@ class Summary:
             )
 
         def evidence(value: float) -> str:
-            strength = (word for bar, word in _STRENGTHS.items() if value >= bar)
+            strength = (word for bar, word in _STRENGTHS.items() if value - for_choosing >= bar)
             return "–" if pd.isna(value) else f"{number(value)}, {next(strength)}"
 
         lines = [
@@ -111,8 +113,7 @@ class Summary:
         return [*lines, Scale.of(model).baseline]
 
     def _below(self) -> list[str]:
-        about, pruned = self.model.about, self.model.additive.summary["pruned"]
-        lines = [_GUIDE, *[f"Left out, as no better than noise: {', '.join(pruned)}."] * bool(pruned)]
+        about, lines = self.model.about, [_GUIDE, *left_out(self.model)]
         lines += [f"Edited {each['edit']['term']}: {each['reason']}" for each in about.get("edits", [])]
         return lines + [f"Warning: {each}" for each in about.get("warnings", [])]
 

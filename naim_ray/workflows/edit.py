@@ -119,8 +119,7 @@ def _recalibrated(model: Model, child: Model, rows: Rows, link: np.ndarray) -> C
     if (calibration := model.additive.calibration) is None:
         return None
     removed = set(model.additive.term_names) - set(child.additive.term_names)
-    noise = [table for table in calibration.noise if table.name not in removed]
-    calibration = replace(calibration, noise=noise).on_rows(child.additive.family, rows, link)
+    calibration = calibration.without(removed).on_rows(child.additive.family, rows, link)
     return calibration if calibration.groups >= _FEWEST_TO_CALIBRATE else None
 
 

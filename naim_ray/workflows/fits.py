@@ -1,19 +1,16 @@
 """A split's fits: the model's own, and those that its test figures need."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle.eraser import Eraser, erased
-from naim_ray.data.splits.assignment import TEST, TRAIN, VALIDATION
+from naim_ray.data.splits.assignment import TRAIN, VALIDATION, moments_of
 from naim_ray.datasets.splitting import SplitDataset
 from naim_ray.evaluation.held_out import LeftOut
-from naim_ray.fitting.stored import Fit, at_least_a_column
+from naim_ray.fitting.stored import Fit
 from naim_ray.traits.alone import TraitsAlone
 from naim_ray.workflows.executor import Executor
 
@@ -21,13 +18,15 @@ Tests = list[tuple[SplitDataset, dict[LeftOut, AdditiveModel]]]
 
 
 def fit_for(split: SplitDataset, config: AdditiveConfig, eraser: Eraser | None = None) -> Fit:
-    schema = split.dataset.schema
+    schema, table = split.dataset.schema, split.dataset.table
+    time = moments_of(table) if table.config.time else None
 
     def side(which: int) -> Rows:
-        rows = split.rows(which)
+        rows = replace(split.dataset.rows, time=time).take(split.sides == which)
         if split.control is not None:
+            control = split.control[split.sides == which]
             rows = replace(
-                rows, offset=split.control[split.sides == which] + (0 if rows.offset is None else rows.offset)
+                rows, offset=control + (0 if rows.offset is None else rows.offset), control=control
             )
         return replace(rows, codes=erased(rows.codes, schema.blocks, eraser))
 
@@ -35,21 +34,6 @@ def fit_for(split: SplitDataset, config: AdditiveConfig, eraser: Eraser | None =
     fit = Fit(schema.columns, side(TRAIN), valid, config, len(schema.classes), split.dataset.inputs)
     fit.check()
     return fit
-
-
-def _without_control(additive: AdditiveModel, split: SplitDataset, eraser: Eraser | None) -> AdditiveModel:
-    """With the intercept and the prediction intervals that suit rows whose control is unknown."""
-    additive, rows, family = copy.copy(additive), split.dataset.rows, additive.family
-    link = additive.link(
-        at_least_a_column(rows.x), erased(rows.codes, split.dataset.schema.blocks, eraser), rows.offset
-    )
-    known, held = split.sides != TEST, split.sides == VALIDATION
-    weight = np.ones(len(rows)) if rows.weight is None else rows.weight
-    shift = family.shift(family.target(rows.y[known]), link[known], weight[known])
-    additive.intercept = additive.intercept + shift
-    if additive.calibration:
-        additive.calibration = additive.calibration.on_rows(family, rows.take(held), link[held] + shift)
-    return additive
 
 
 def fit_and_test(
@@ -78,7 +62,5 @@ def fit_and_test(
     fitted = executor.fit(fits)
     if alone:
         fitted = [alone[fold].widen(each, whole) for each, (whole, _, fold) in zip(fitted, jobs, strict=True)]
-    if split.control is not None:
-        fitted = [_without_control(each, split, eraser) for each in fitted]
     of_tests = iter(fitted[len(fitted) - len(tests) * len(wanted) :])
     return fitted[0], [(test, {left_out: next(of_tests) for left_out in wanted}) for test in tests]

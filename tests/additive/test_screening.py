@@ -16,12 +16,12 @@ def test_exactly_the_true_terms_of_gami_nets_benchmark_are_kept():
     assert np.mean((model.link(fresh)[:, 0] - gami.truth(fresh)) ** 2) < 1.03**2 - 1
 
 
-@pytest.mark.parametrize("heredity", [True, False])
-def test_a_pure_interaction_is_found_only_without_heredity(heredity):
+@pytest.mark.parametrize("heredity", [True, False, "auto"])
+def test_a_pure_interaction_is_found_unless_heredity_is_demanded(heredity):
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (3000, 3))
     rows = Rows(x, x[:, 0] * x[:, 1] + x[:, 2] + rng.normal(0, 0.5, 3000))
-    assert ("a & b" in fitted(numeric("abc"), rows, heredity=heredity).term_names) != heredity
+    assert ("a & b" in fitted(numeric("abc"), rows, heredity=heredity).term_names) == (heredity is not True)
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,14 @@ def _as_given(table: Table, groups: np.ndarray, shuffle: int) -> np.ndarray:
     return sides
 
 
+def moments_of(table: Table) -> np.ndarray:
+    """Return each row's time as a number, from the column that `data.time` names."""
+    cells = table.cells(str(table.config.time))
+    moments = cells.numbers() if cells.kind() == "numeric" else cells.dates()
+    cells.refuse(np.isnan(moments), "but a split by time needs every row's time.")
+    return moments
+
+
 def split_rows(table: Table, groups: np.ndarray, shuffle: int = SHUFFLE) -> np.ndarray:
     """Each row's side. If a split by time or column parts a group, the table's notices say so."""
     config = table.config
@@ -62,10 +70,7 @@ def split_rows(table: Table, groups: np.ndarray, shuffle: int = SHUFFLE) -> np.n
         sides = _as_given(table, groups, shuffle)
     else:
         if config.time:
-            cells = table.cells(config.time)
-            moments = cells.numbers() if cells.kind() == "numeric" else cells.dates()
-            cells.refuse(np.isnan(moments), "but a split by time needs every row's time.")
-            units = np.unique(moments, return_inverse=True)[1]
+            units = np.unique(moments_of(table), return_inverse=True)[1]
         else:
             units = _shuffled(groups, config.seed, shuffle)
         if units.max() < 2:

@@ -7,7 +7,8 @@ import numpy as np
 
 from naim_ray.additive.families import LossDerivatives
 from naim_ray.fitting.gam.code_scores import interaction_score
-from naim_ray.fitting.gam.pruning import CLEAR, prune_block_pairs
+from naim_ray.fitting.gam.pruning import prune_block_pairs
+from naim_ray.fitting.gam.significance import CLEAR
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.terms import Main, Pair
@@ -86,14 +87,24 @@ def _grow(state: FitState) -> bool:
     return bool(crowded)
 
 
+def _has_a_parent(state: FitState, sources: Sequence[int]) -> np.ndarray:
+    """[s, s]: whether either of two sources has a main effect."""
+    parent = np.array([state.grids[each].is_score or bool(state.find(each)) for each in sources], dtype=bool)
+    return np.asarray(parent[:, None] | parent)
+
+
+def _bars(state: FitState, sources: Sequence[int]) -> np.ndarray:
+    """[s, s]: the evidence from which a pair is tried. One with no parent must stand out among all such pairs."""
+    is_orphan = ~_has_a_parent(state, sources) & (state.data.config.heredity == "auto")
+    return np.asarray(_WORTH_TRYING + is_orphan * 2 * np.log(max(np.triu(is_orphan, 1).sum(), 1)))
+
+
 def _candidates(state: FitState, sources: Sequence[int]) -> np.ndarray:
     """[s, s]: whether the pair of two sources may still be added, each pair once."""
     data = state.data
     is_score = np.array([state.grids[source].is_score for source in sources], dtype=bool)
-    parent = is_score | np.array([bool(state.find(source)) for source in sources], dtype=bool)
-    allowed = np.triu(parent[:, None] | parent | (not data.config.heredity), 1) & ~np.outer(
-        is_score, is_score
-    )
+    allowed = np.triu(_has_a_parent(state, sources) | (data.config.heredity is not True), 1)
+    allowed &= ~np.outer(is_score, is_score)
     place = {data.name(state.grids[source]): i for i, source in enumerate(sources)}
     taken = {state.members(term.spec.sources) for term in state.terms}
     for names in taken | data.forbidden:
@@ -137,11 +148,14 @@ def _add_own_directions(state: FitState, block: str, sources: Sequence[int]) -> 
         prune_block_pairs(state)
 
 
-def add_pairs(state: FitState) -> None:
-    """Add the forced pairs, then the best screened ones, in rounds so that echoes of one pair fade."""
+def add_pairs(state: FitState, blocks: Sequence[str] = (), of_columns: bool = True) -> None:
+    """Add the forced pairs, then the best screened ones, in rounds so that echoes of one pair fade.
+
+    The pairs are those of a column with one of the `blocks` and, with `of_columns`, those of two columns.
+    """
     data = state.data
     scores = []
-    for block in data.flexible if data.config.pairs or data.forced else ():
+    for block in blocks if data.config.pairs or data.forced else ():
         scores.append(interaction_score(state, block))
         _add_own_directions(state, block, [scores[-1], *data.usable])
     sources = [*scores, *data.usable]
@@ -151,12 +165,13 @@ def add_pairs(state: FitState) -> None:
         state.add_pair(pair, _FIRST_SIZE)
     if forced:
         solve(state, data.train, 4)
-    untried = _candidates(state, sources)
+    untried, bars = _candidates(state, sources), _bars(state, sources)
+    untried[len(scores) :] &= of_columns
     for share_of_pairs in _ROUNDS:
         if (room := _room(state, share_of_pairs)) <= 0 or not untried.any():
             continue
         evidence = pair_evidence(state, state.slope(data.train), sources).max(axis=0)
-        if not (best := _best(evidence, untried & (evidence > _WORTH_TRYING), room)):
+        if not (best := _best(evidence, untried & (evidence > bars), room)):
             break
         untried[tuple(zip(*best, strict=True))] = False
         added = [state.add_pair((sources[i], sources[j]), _FIRST_SIZE) for i, j in best]

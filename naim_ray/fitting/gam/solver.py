@@ -41,7 +41,7 @@ def _tolerance(state: FitState) -> float:
     return state.dispersion * max(_TOLERANCE, _TOLERANCE_A_ROW * len(state.offset))
 
 
-def _dispersion(state: FitState, slope: LossDerivatives) -> float:
+def dispersion_of(state: FitState, slope: LossDerivatives) -> float:
     """The variance of the scores over their curvature: σ² for a Gaussian target."""
     if state.data.family.is_classifier:
         return float(slope.weight @ slope.weight / slope.weight.sum())
@@ -207,7 +207,7 @@ def solve(
     curvature, fall = np.zeros(len(link)), np.inf
     for number in range(rounds):
         slope = data.family.slope(data.y, link, weight)
-        state.dispersion = _dispersion(state, slope)
+        state.dispersion = dispersion_of(state, slope)
         # The Gram matrices only precondition the step and guide the priors, so they may lag a little.
         if np.abs(slope.curvature - curvature).sum() > _STALE_CURVATURE * slope.curvature.sum():
             curvature = slope.curvature

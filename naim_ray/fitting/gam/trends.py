@@ -1,0 +1,130 @@
+"""A t-test for one more regressor, given the terms that a model already holds.
+
+The regressor is partialled out on those terms' effects. Its variance allows for groups, for uneven noise, and for
+a few rows with extreme scores, which would otherwise pass for strong evidence.
+"""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import fdtrc, logsumexp, stdtr
+
+from naim_ray.fitting.gam.state import FitState
+from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair
+from naim_ray.fitting.grids import Grid
+from naim_ray.fitting.grouping import correlation, mates
+
+_MOST_CONTROLS, _MOST_CONTROL_CELLS = 30, 4_000_000
+_MODEL_DEGREES = 20.0  # the degrees of freedom that the noise model counts for beside the sandwich estimate
+_WORTH_CARE = 3.0  # a squared t below this is never significant, so its variance needs no correction
+_BINS = 100
+
+
+def trend_of(grid: Grid) -> np.ndarray | None:
+    """Return a straight line in the input at every row, or None for a category of more than two levels."""
+    if grid.is_discrete:
+        levels = np.flatnonzero(grid.mass)
+        return grid.indicators(levels[:1])[grid.cell, 0] if len(levels) == 2 else None
+    line = grid.pad(grid.axis.points[:, None])[:, 0]
+    cell = grid.cell.astype(np.intp)
+    return line[cell] if grid.beyond is None else line[cell] + grid.beyond * np.diff(line)[cell]
+
+
+def simplest_shape(term: BasisTerm) -> np.ndarray | None:
+    """Return a column's straight line, or the product of a pair's two lines."""
+    assert isinstance(term, Main | Pair)
+    lines = [trend_of(grid) for grid in ([term.grid] if isinstance(term, Main) else term.grids)]
+    known = [line for line in lines if line is not None]
+    return np.prod(known, axis=0) if len(known) == len(lines) else None
+
+
+def _binned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the means and the counts of the occupied bins of a histogram."""
+    counts, edges = np.histogram(values, _BINS)
+    return np.histogram(values, edges, weights=values)[0][counts > 0] / counts[counts > 0], counts[counts > 0]
+
+
+def _tail_inflation(regressor: np.ndarray, scores: np.ndarray) -> float:
+    """Return the factor by which the normal approximation overstates the squared sum of their products.
+
+    The reference is the saddlepoint approximation to the same sum with the scores resampled. The two differ where
+    a few rows decide, as when a rare flag meets a rare outcome.
+    """
+    regressor, scores = regressor / np.linalg.norm(regressor), (scores - scores.mean()) / scores.std()
+    total = float(regressor @ scores)
+    (x, x_counts), (e, e_counts) = _binned(regressor), _binned(scores)
+
+    def bound(t: float) -> float:
+        return (
+            float(x_counts @ logsumexp(t * total * np.outer(x, e), 1, e_counts / len(scores))) - t * total**2
+        )
+
+    return total**2 / max(-2 * minimize_scalar(bound, bounds=(0, 2), options={"xatol": 0.01}).fun, 1e-9)
+
+
+class TrendTests:
+    """Tests beside the terms of `state`, on the rows that `weight` [n] counts. Every worker must build it."""
+
+    def __init__(self, state: FitState, weight: np.ndarray) -> None:
+        data, derivatives, self._rows = state.data, state.slope(weight), np.flatnonzero(weight)
+        self._weight, self._root = weight[self._rows], np.sqrt(derivatives.curvature[self._rows])
+        self._group = data.group[self._rows] if data.group is not None and data.is_grouped else None
+        count, outputs = len(self._rows), max(data.family.outputs - 1, 1)
+        most = int(np.clip(_MOST_CONTROL_CELLS // count, 2, min(_MOST_CONTROLS, max(count // 3, 2))))
+        strongest = sorted(state.terms, key=lambda term: -term.evidence)[:most]
+        controls = [np.ones(count), *(term.effect()[self._rows, -1] for term in strongest)]
+        self._controls = np.linalg.qr(np.column_stack(controls) * self._root[:, None])[0]
+        self._residuals = self._partialled(derivatives.score[self._rows] / self._root[:, None])
+        spent = state.offset_edf + sum(term.edf for term in state.terms)
+        self._degrees = count - 1 - max(spent / outputs, len(strongest))
+        self._spent_on_groups = state.edf_between_groups
+        self._groups = min(data.count_groups(weight), 1.5 * data.effective_groups)
+
+    def _partialled(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(values - self._controls @ (self._controls.T @ values))
+
+    def _chance(self, x: np.ndarray, residuals: np.ndarray) -> float:
+        """Both are scaled by the root of the rows' curvatures, and `x` has length 1."""
+        total, degrees = float(x @ residuals), max(self._degrees - 1, 1)
+        left, spread = residuals - total * x, x * np.sqrt(self._weight)
+        noise = np.square(left * self._root).sum() / (self._root**2 @ self._weight) * len(x) / degrees
+        variance = noise * (spread @ spread) + 1e-300
+        if total**2 < _WORTH_CARE * variance:
+            return 1.0
+        sums, sizes, scores = x * left, spread**2, residuals * self._root
+        model = variance
+        if self._group is not None:
+            others = mates(spread[None], self._group)
+            between = min(others / (mates(self._weight[None], self._group) or 1), 1)
+            unweighted, everyone = (left * self._root / self._weight)[:, None], [np.arange(len(x))]
+            model *= 1 + others * correlation(
+                unweighted, self._group, everyone, self._spent_on_groups + between
+            )
+            of_groups = max(self._groups - 2 - self._spent_on_groups, 1)
+            degrees = min(degrees, of_groups / max(between, 1e-3) ** 2)
+            sums, sizes = np.bincount(self._group, sums), np.bincount(self._group, sizes)
+        leverage = np.minimum(sizes / sizes.sum(), 0.9)
+        measured = np.square(sums / (1 - leverage)).sum() * len(x) / max(self._degrees, 1)
+        trust = 1 / (1 + _MODEL_DEGREES * (leverage @ leverage))  # 1 / Σ leverage² units have a say
+        variance = max(
+            model, trust * measured + (1 - trust) * model, variance * _tail_inflation(x / self._root, scores)
+        )
+        return float(2 * stdtr(degrees, -abs(total) / np.sqrt(variance)))
+
+    def chance(self, shape: np.ndarray) -> float:
+        """Return the p-value of a regressor [n]. For several classes it is that of the clearest, corrected."""
+        whole = shape[self._rows] * self._root
+        x = self._partialled(whole)
+        if not x @ x > 1e-10 * (whole @ whole):
+            return 1.0
+        chances = [self._chance(x / np.linalg.norm(x), each) for each in self._residuals.T]
+        return min(chances) * len(chances)
+
+    def joint_chance(self, shapes: list[np.ndarray]) -> float:
+        """Return the p-value of the F-test for all the regressors at once. It needs independent rows."""
+        left = self._degrees - len(shapes)
+        if not shapes or left < 3 or self._group is not None or not self._residuals.any():
+            return 1.0
+        x = self._partialled(np.column_stack(shapes)[self._rows] * self._root[:, None])
+        explained = np.square(x @ np.linalg.lstsq(x, self._residuals)[0]).sum(axis=0)
+        rest = np.maximum(np.square(self._residuals).sum(axis=0) - explained, 1e-300)
+        return float(fdtrc(len(shapes), left, explained / len(shapes) / (rest / left)).min()) * len(rest)
