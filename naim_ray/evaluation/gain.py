@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle.about import Gain
 from naim_ray.fitting.streams import Purpose, stream
@@ -24,14 +25,40 @@ def _unseen_loss(means: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.asarray(rng.exponential(size=_DRAWS) * means.max() * index / (1 - index))
 
 
-def _ratio_interval(sums: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def refit_variance(first: AdditiveModel, second: AdditiveModel, groups: int, mean_loss: float) -> float:
+    """Return the variance that the noise of their training groups gives to the log of two fits' ratio of losses.
+
+    Each degree of freedom that only one fit spends moves the ratio as much through the training rows as it would
+    through as many test rows. That is about 2 / groups of the noise's loss, in either direction.
+    """
+    a, b = (
+        {name: each["edf"] for name, each in fit.summary.get("statistics", {}).items()}
+        for fit in (first, second)
+    )
+    unshared = sum(abs(a.get(name, 0) - b.get(name, 0)) for name in a | b)
+    unit = 1 / (2 * mean_loss + _TINY) if first.family.is_classifier else 1
+    return 4 * unshared * min(unit / groups, 1) ** 2
+
+
+def _between_folds(losses: np.ndarray, folds: np.ndarray, sampling: float) -> float:
+    """Return the variance that the folds' fits add, where their ratios differ by more than their test rows explain."""
+    before, after = (np.log(np.bincount(folds, each) + _TINY) for each in losses)
+    return max(float(np.var(after - before, ddof=1)) / len(before) - sampling, 0) if len(before) > 1 else 0.0
+
+
+def _ratio_interval(
+    sums: np.ndarray, weights: np.ndarray, refit: float, folds: np.ndarray
+) -> tuple[float, float]:
     """For the true ratio of two losses, from their sums [2, g] over groups with these weights [g]."""
     rng, count, totals = stream(0, Purpose.GAIN), len(weights), sums.sum(axis=1) + _TINY
     before, after = np.log(np.maximum(totals[:, None] - sums, 0) + _TINY)
     squares = np.square(after - before - np.mean(after - before))
     # Satterthwaite's degrees of freedom: fewer than the groups, where a few of them make most of the variance.
     freedom = np.clip(2 * count / (np.var(squares / (squares.mean() or 1)) + _TINY), 1, count - 1)
-    errors = np.sqrt((count - 1) * squares.mean()) * rng.standard_t(freedom, _DRAWS)
+    sampling = (count - 1) * squares.mean()
+    errors = np.sqrt(sampling) * rng.standard_t(freedom, _DRAWS)
+    if refit:
+        errors += np.sqrt(refit + _between_folds(sums, folds, sampling)) * rng.standard_normal(_DRAWS)
     ratios = totals[1] / totals[0] * np.exp(np.clip(errors, -100, 100))
     # Noise that neither model explains adds to both losses, and so draws their ratio towards 1.
     unseen = _unseen_loss(sums.min(axis=0) / weights, rng) * weights.mean() / totals[0]
@@ -39,12 +66,22 @@ def _ratio_interval(sums: np.ndarray, weights: np.ndarray) -> tuple[float, float
     return float(ends.min()), float(ends.max())
 
 
-def loss_removed(before: np.ndarray, after: np.ndarray, rows: Rows, metric: str) -> Gain:
+def loss_removed(
+    before: np.ndarray,
+    after: np.ndarray,
+    rows: Rows,
+    metric: str,
+    refit: float = 0.0,
+    folds: np.ndarray | None = None,
+) -> Gain:
     """The share of the loss that going from `before` [n] to `after` [n] removes. An RMSE is compared as such.
 
     The interval is Student's t on the log of the losses' ratio, with a jackknife over the rows' groups. A sample
     from a heavy tail usually lacks the rare losses that weigh most, so the interval allows for those too. With
     too few groups, "low" and "high" are None and "no_interval" says why.
+
+    Where the claim is about an input and not about two given models, the interval must allow for other training
+    rows too. `refit` is then their `refit_variance`, and `folds` [n] says which fit predicted each row.
     """
     groups = np.arange(len(rows)) if rows.group is None else np.unique(rows.group, return_inverse=True)[1]
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight
@@ -57,5 +94,8 @@ def loss_removed(before: np.ndarray, after: np.ndarray, rows: Rows, metric: str)
             f"There is no interval: it needs {FEWEST_GROUPS} test groups, and the test rows hold {count}."
         )
         return {"value": value, "low": None, "high": None, "loss": metric, "no_interval": reason}
-    high, low = (1 - ratio**power for ratio in _ratio_interval(sums, weights[weights > 0]))
+    of_group = np.zeros(len(weights), int)
+    of_group[groups] = 0 if folds is None else folds
+    ends = _ratio_interval(sums, weights[weights > 0], refit, of_group[weights > 0])
+    high, low = (1 - ratio**power for ratio in ends)
     return {"value": value, "low": low, "high": high, "loss": metric, "no_interval": None}

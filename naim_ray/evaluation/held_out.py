@@ -1,7 +1,7 @@
 """Predictions for rows that a fit never saw, and what each photo, text or code column adds to them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from naim_ray.data.splits.assignment import SIDES, TEST
 from naim_ray.datasets.splitting import SplitDataset
 from naim_ray.evaluation import boosting
 from naim_ray.evaluation.config import EvaluationConfig
-from naim_ray.evaluation.gain import loss_removed
+from naim_ray.evaluation.gain import loss_removed, refit_variance
 from naim_ray.evaluation.quality import Quality, measure
 from naim_ray.evaluation.scoring import describe_fit, rival, scores
 from naim_ray.evaluation.subgroups import subgroups_by_column
@@ -41,6 +41,8 @@ class HeldOut:
     """A mask over all the rows."""
     links: dict[LeftOut, np.ndarray]
     """[test rows, k]."""
+    refit: dict[LeftOut, float] = field(default_factory=dict)
+    """The variance that other training rows would give to the log of each fit's loss over the whole one's."""
 
     @classmethod
     def of(
@@ -50,13 +52,18 @@ class HeldOut:
         count = len(tests[0][0].sides)
         is_test = np.zeros(count, dtype=bool)
         links = {left_out: np.zeros((count, model.additive.outputs)) for left_out in tests[0][1]}
+        refit = dict.fromkeys(links, 0.0)
         for split, fitted in tests:
             rows, own = split.rows(TEST), split.sides == TEST
             x, codes = at_least_a_column(rows.x), model.seen(rows.codes)
             for left_out, additive in fitted.items():
                 links[left_out][own] = additive.link(x, codes, rows.offset)
+            groups = len(np.unique(np.asarray(split.dataset.rows.group)[~own]))
+            loss = float(model.additive.loss(rows.y, links[NOTHING][own]).mean())
+            for left_out, additive in fitted.items():
+                refit[left_out] += refit_variance(fitted[NOTHING], additive, groups, loss) / len(tests)
             is_test |= own
-        return cls(is_test, {left_out: link[is_test] for left_out, link in links.items()})
+        return cls(is_test, {left_out: link[is_test] for left_out, link in links.items()}, refit)
 
     def rows(self, split: SplitDataset) -> Rows:
         return replace(split.dataset.rows, codes={}).take(self.is_test)
@@ -100,7 +107,8 @@ class HeldOut:
         losses = {left_out: additive.loss(test.y, link) for left_out, link in self.links.items()}
 
         def gain(left_out: LeftOut) -> Gain:
-            return loss_removed(losses[left_out], losses[NOTHING], test, additive.family.metric)
+            metric, refit = additive.family.metric, self.refit[left_out]
+            return loss_removed(losses[left_out], losses[NOTHING], test, metric, refit, split.folds)
 
         photos = photo_terms(model.schema.blocks)
         return {

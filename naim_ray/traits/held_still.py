@@ -1,17 +1,17 @@
-"""What the columns and texts tell of the outcome and of a score, learned on other groups and taken away.
+"""What the columns and texts tell of the outcome and of a photo's score, taken away from both.
 
-This is the partialling-out of double machine learning: an error in either of the two leaves the trait's worth
-nearly unbiased, because only the product of both errors enters.
+A score is partialled out by least squares, on a basis that is finer than the model's and with no shrinkage. Shrunken
+estimates would leave a part of a rare level or of a sharp surface in both the score and the outcome, and a photo that
+merely shows the columns would then seem to matter beyond them.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
+from scipy.sparse.linalg import splu
 from scipy.special import logsumexp
-from sklearn.preprocessing import OneHotEncoder, SplineTransformer
-from sklearn.utils.extmath import randomized_svd
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.families import Family, family_of
@@ -19,34 +19,13 @@ from naim_ray.additive.inputs import present
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
 from naim_ray.evaluation.glm import Glm
+from naim_ray.fitting.stored import at_least_a_column
+from naim_ray.traits.column_design import column_design, topics
 
 MOST_CLASSES = 12
-_MOST_COLUMNS, _MOST_LEVELS, _KNOTS, _TOPICS = 40, 400, 5, 100
-_PENALTY = 3.0
-"""In rows: a level that this many rows have is shrunk by half."""
-
-
-def _splines(values: np.ndarray) -> np.ndarray:
-    ranks = np.searchsorted(np.sort(values), values) / len(values)  # a missing value ranks last
-    return np.c_[SplineTransformer(_KNOTS).fit_transform(ranks[:, None]), np.isnan(values)]
-
-
-def _design(rows: Rows, baseline: AdditiveModel, link: np.ndarray) -> sparse.csr_array:
-    """The baseline's link, its most important columns, and the leading directions of its other blocks."""
-    importance = baseline.summary["importance"]
-    used = sorted(baseline.column_tables, key=lambda table: -importance[table.name])[:_MOST_COLUMNS]
-    parts = [_splines(each) for each in link.T[:MOST_CLASSES]]
-    for axis in (table.axes[0] for table in used):
-        values = rows.x[:, axis.source]
-        levels = OneHotEncoder(max_categories=_MOST_LEVELS)
-        parts.append(levels.fit_transform(values[:, None]) if axis.is_discrete else _splines(values))
-    for codes in (rows.codes[name] for name in baseline.blocks):
-        if isinstance(codes, np.ndarray):
-            codes = np.nan_to_num(codes - np.nanmean(codes, axis=0))
-            codes /= np.sqrt(np.square(codes).sum(axis=1).mean()) or 1  # as long as a text's row
-        directions, lengths, _ = randomized_svd(codes, _TOPICS, random_state=0)
-        parts.append(directions * lengths)
-    return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
+_RIDGE = 1e-4  # in rows; it only makes the normal equations solvable
+_LEAST_LEFT = 0.03
+"""The share of a score's variance that the columns must leave. Less may be only the error of their basis."""
 
 
 @dataclass(frozen=True)
@@ -64,24 +43,31 @@ class View:
 
 
 class HeldStill:
-    """`link` [n, k] is from fits without the photos and without the row's fold; `baseline` is one of those."""
+    """`baselines` are the fits without the photos, by the fold that each did not see."""
 
     def __init__(
-        self,
-        rows: Rows,
-        photos: Collection[str],
-        folds: np.ndarray,
-        baseline: AdditiveModel,
-        link: np.ndarray,
+        self, rows: Rows, photos: Collection[str], folds: np.ndarray, baselines: Mapping[int, AdditiveModel]
     ) -> None:
         self.weight = np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.mean()
         self.group = np.unique(np.asarray(rows.group), return_inverse=True)[1]
         offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
-        has_photo = np.column_stack([present(rows.codes[name]) for name in photos])
-        self.views = self._views(rows.y, baseline.family, link, offset, has_photo)
-        self._design = _design(rows, baseline, link - offset[:, None])
-        self._folds = [folds == fold for fold in np.unique(folds)]
-        self._factors = [linalg.cho_factor(self._gram(~held)) for held in self._folds]
+        fits, x = list(baselines.values()), at_least_a_column(rows.x)
+        # Within a rare level, a link from other folds falls as the row's own outcome rises, which would inflate a
+        # trait's worth. So only the texts, which fit their own rows closely, are taken from other folds.
+        link = np.mean([fit.link(x, None, offset) for fit in fits], axis=0)
+        of_blocks = np.zeros_like(link)
+        for fold, fit in baselines.items():
+            own = replace(rows, x=x).take(folds == fold)
+            of_blocks[folds == fold] = fit.block_part(own.x, own.codes)
+        self._has_photo = np.column_stack([present(rows.codes[name]) for name in photos])
+        self.views = self._views(rows.y, fits[-1].family, link + of_blocks, offset, self._has_photo)
+        of_texts = np.c_[topics(rows, list(fits[-1].blocks)), of_blocks / (of_blocks.std() or 1)]
+        self._design = sparse.hstack([column_design(rows, fits), sparse.csr_array(of_texts)], format="csr")
+        self._factors = [splu(self._gram(has), "MMD_AT_PLUS_A", 0) for has in self._has_photo.T]
+        statistics = fits[-1].summary["statistics"]
+        spent = sum(each["edf"] for name, each in statistics.items() if name not in fits[-1].blocks)
+        self.optimism = 1 / max(1 - spent / max(link.shape[1] - 1, 1) / len(rows), 0.5)
+        """How many times larger the noise's variance is than that of the residuals around the baselines."""
 
     @staticmethod
     def _views(
@@ -100,19 +86,25 @@ class HeldStill:
             views.append(View(int(output), binary, (y == output).astype(float), odds, np.c_[odds, more]))
         return views
 
-    def _gram(self, rows: np.ndarray) -> np.ndarray:
-        design = self._design[rows]
-        return np.asarray(
-            (design.T @ (design * self.weight[rows, None])).toarray() + _PENALTY * np.eye(design.shape[1])
+    def _gram(self, rows: np.ndarray) -> sparse.csc_array:
+        design = self._design
+        return sparse.csc_array(
+            design.T @ (design * (self.weight * rows)[:, None]) + _RIDGE * sparse.eye_array(design.shape[1])
         )
 
     def beyond(self, scores: np.ndarray) -> np.ndarray:
-        """What is left of centred scores [n, q] once the columns and texts have predicted them. A 0 is missing."""
-        design, left = self._design, np.empty_like(scores)
-        cross = [design[held].T @ (scores[held] * self.weight[held, None]) for held in self._folds]
-        for held, factor, own in zip(self._folds, self._factors, cross, strict=True):
-            left[held] = scores[held] - design[held] @ linalg.cho_solve(factor, sum(cross) - own)
-        return np.where(scores == 0, 0, left)
+        """Return what the columns and texts leave of centred scores [n, q]. A score of 0 marks a missing photo."""
+        left, is_known = np.zeros_like(scores), scores != 0
+        photo = np.argmax([(is_known == has[:, None]).sum(axis=0) for has in self._has_photo.T], axis=0)
+        for index in np.unique(photo):
+            own, has = scores[:, photo == index], self._has_photo[:, [index]]
+            coef = self._factors[index].solve(self._design.T @ (own * self.weight[:, None]))
+            left[:, photo == index] = (own - self._design @ coef) * has
+        return left
+
+    def is_free(self, scores: np.ndarray, beyond: np.ndarray) -> np.ndarray:
+        """Return which scores [n, q] vary enough at the same columns and texts for their worth to be measured."""
+        return np.asarray(np.square(beyond).sum(axis=0) > _LEAST_LEFT * np.square(scores).sum(axis=0))
 
     def fit(self, view: View, scores: np.ndarray, rows: np.ndarray) -> Glm:
         """On the rows of a mask. The coefficients of `scores` [rows, q] come first."""

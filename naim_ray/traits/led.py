@@ -44,5 +44,5 @@ def outcome_led(
     agreement = unseen * np.repeat(scores, len(_PENALTIES), axis=1)
     best = int(np.argmax(agreement.sum(axis=0) / np.sqrt(weight @ unseen**2 + 1e-30)))
     weights = standardised(np.array([np.r_[each[:, best], 0] for each in directions]).T, photos.codes)
-    z = paired_z(agreement[known, best], held.group[known])
+    z = paired_z(agreement[known, best], held.group[known]) / held.optimism**0.5
     return OutcomeLed([Candidate(photos.term, each) for each in weights.T], z)

@@ -39,6 +39,7 @@ class Selection:
         group = held.group[rows]
         self._by_group = sparse.csr_array((np.ones(len(group), np.float32), (group, np.arange(len(group)))))
         self._is_phrase = np.array([bool(each.phrase) for each in candidates])
+        self._is_free = held.is_free(scores, beyond)
         self._slopes_alone = self._tests([], self._beyond)[2]
 
     def _tests(self, chosen: list[int], tested: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -58,7 +59,7 @@ class Selection:
             slopes.append(total / (np.einsum("n,nq,nq->q", weight, left, left) + 1e-20))
             gains += total * slopes[-1]
             squares += total**2 / (np.einsum("gq,gq->q", sums, sums) + 1e-20)
-        return gains, chdtrc(len(self._held.views), squares), np.array(slopes)
+        return gains, chdtrc(len(self._held.views), squares / self._held.optimism), np.array(slopes)
 
     def _best(self, chosen: list[int], most: int) -> list[int]:
         """One more, or none."""
@@ -66,6 +67,7 @@ class Selection:
         same_term = self._terms[chosen, None] == self._terms
         alike = same_term & (np.abs(correlations(self._scores[:, chosen], self._scores)) >= ALIKE)
         allowed = (chances < LEVEL / len(chances)) & ~alike.any(axis=0) & (same_term.sum(axis=0) < most)
+        allowed &= self._is_free
         allowed &= self._is_phrase | (((self._slopes_alone - _ON_ITS_OWN * slopes) * slopes).sum(axis=0) > 0)
         return [int(np.argmax(gains * self._favour * allowed))] if allowed.any() else []
 

@@ -83,7 +83,7 @@ def value(
     found = [Valued(int(count), {}) for count in again]
     for view in held.views:
         estimates, extra = held.fit(view, design, np.ones(len(folds), bool)).jackknifed(blocks)
-        errors = np.sqrt(jackknife_variance(estimates[1:]) + extra) * view.unit
+        errors = np.sqrt(held.optimism * jackknife_variance(estimates[1:]) + extra) * view.unit
         for valued, effect, error in zip(found, estimates[0] * view.unit, errors, strict=False):
             reach = level.reach(len(estimates) - 1) * error
             valued.worth[view.output] = {

@@ -15,7 +15,7 @@ from naim_ray.encoders.phrase_codes import check_phrase_model
 from naim_ray.errors import InputError
 from naim_ray.evaluation.gain import loss_removed
 from naim_ray.evaluation.held_out import NOTHING, HeldOut, photo_terms
-from naim_ray.fitting.stored import Fit, at_least_a_column
+from naim_ray.fitting.stored import Fit
 from naim_ray.randomness import stream
 from naim_ray.traits.alone import TraitsAlone
 from naim_ray.traits.candidates import Candidate
@@ -88,11 +88,7 @@ class TraitSearch:
         ]
         for fit in fits:
             fit.check()
-        fitted, link = self.executor.fit(fits), np.zeros((len(rows), self.model.additive.outputs))
-        for fold, baseline in zip(present, fitted, strict=True):
-            own = rows.take(folds == fold)
-            link[folds == fold] = baseline.link(at_least_a_column(own.x), own.codes, own.offset)
-        return HeldStill(rows, sorted(terms), folds, fitted[-1], link)
+        return HeldStill(rows, sorted(terms), folds, dict(zip(present, self.executor.fit(fits), strict=True)))
 
     def _words(self) -> Words | None:
         config, notices = self.config, self.split.dataset.table.notices

@@ -23,7 +23,7 @@ def chosen(truth, is_users=False):
     y = x[:, 0] + codes["image"] @ truth[:-1] + rng.normal(0, 1, ROWS)
     baseline = fit(infer_schema(frame).columns, Rows(x, y), None, AdditiveConfig(bands=False))
     rows = Rows(x, y, codes, group=np.arange(ROWS))
-    held = HeldStill(rows, ["image"], np.arange(ROWS) % 5, baseline, baseline.link(x))
+    held = HeldStill(rows, ["image"], np.arange(ROWS) % 5, {0: baseline})
     candidates = [
         Candidate("image", weights, phrase=f"phrase {number}", is_users=is_users)
         for number, weights in enumerate([*VIEWS, OTHER])
