@@ -129,7 +129,7 @@ def part_label(name: str, part: ArrayLike, slopes: ArrayLike | None) -> str:
     """
     if slopes is None:
         return f"all else in the {name.removesuffix(REST).removesuffix(':') or 'photo'}"
-    return f"{'more' if np.vdot(part, slopes) > 0 else 'less'} of: {name}"
+    return f"{'more' if np.multiply(part, slopes).sum() > 0 else 'less'} of: {name}"
 
 
 def labelled_parts(parts: Mapping[str, np.ndarray], slopes: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
