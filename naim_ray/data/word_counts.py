@@ -7,11 +7,10 @@ import pandas as pd
 from scipy import sparse
 
 from naim_ray.data.word_breaking import STOP
-from naim_ray.randomness import stream
 
 FEWEST_GROUPS = 5
 """An entry that fewer groups of rows hold, such as one host's phone number, stays out of the model."""
-_COPIES_A_WITNESS = 20
+_STOCK_TEXT = 20  # copies
 LONGEST_PHRASE = 3
 MOST_ENTRIES = 30_000
 """Of words, of pieces and of phrases, each. The commonest are kept."""
@@ -27,14 +26,13 @@ def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> 
 def _witnesses(texts: list[bytes], groups: np.ndarray) -> np.ndarray:
     """Return the rows whose texts count towards their groups' words.
 
-    Of the copies of a text, one is drawn at random. A stock text, which very many groups hold, gets one more
-    for every `_COPIES_A_WITNESS` groups, but never so many that it could bring a word in by itself.
+    Where no rows share a group, a few copies of a text are probably one person's, so only the first counts. A stock
+    text, which very many rows hold, counts in full.
     """
-    rows = pd.DataFrame({"text": pd.factorize(np.array(texts, dtype=object))[0], "group": groups})
-    rows = rows.iloc[stream(0, "words").permutation(len(rows))].drop_duplicates()
-    copies = rows.groupby("text")["group"]
-    allowed = np.minimum(1 + copies.transform("size") // _COPIES_A_WITNESS, FEWEST_GROUPS - 1)
-    return np.asarray(rows.index[copies.cumcount() < allowed])
+    if len(np.unique(groups)) < len(groups):
+        return np.arange(len(groups))
+    text = pd.Series(pd.factorize(np.array(texts, dtype=object))[0])
+    return np.flatnonzero(~text.duplicated() | (text.groupby(text).transform("size") >= _STOCK_TEXT))
 
 
 class Corpus:

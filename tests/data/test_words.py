@@ -78,9 +78,10 @@ def test_a_negated_word_has_its_own_effect_and_the_parts_still_add_up():
         ([0, 1, 2, 3, 4, 4], False, True),
         ([0, 1, 2, 3, 3, 3], False, False),
         ([0, 1, 2, 3, 4, 5], True, False),
+        ([0, 1, 2, 3, 4, 4], True, True),
     ],
 )
-def test_a_word_needs_five_groups_and_five_different_texts(groups, copied, is_held):
+def test_a_word_needs_five_groups(groups, copied, is_held):
     marked = ["Bell", "bell!", "BELL", " bell", "bell.", "bell"] if copied else descriptions(6, seed=1)
     texts = [f"call zyxq: {text}" for text in marked] + descriptions(100)
     vocabulary = Vocabulary.of(texts, np.r_[groups, 10 + np.arange(100)])
@@ -88,10 +89,9 @@ def test_a_word_needs_five_groups_and_five_different_texts(groups, copied, is_he
     assert found == [is_held] * 3
 
 
-def test_stock_texts_of_many_groups_bring_in_the_words_that_they_share():
-    texts = ["red bike", "red car", "blue bike", "blue car", "ring zyxq"]
-    assert set(Vocabulary.of(texts * 100).words) == {"red", "blue", "bike", "car"}
-    assert not Vocabulary.of(texts * 10).words
+def test_a_stock_text_of_many_rows_is_learned_and_a_few_copies_are_not():
+    texts = ["red bike", "blue car"] * 20 + ["ring zyxq"] * 19
+    assert {word for word in Vocabulary.of(texts).words if " " not in word} == {"red", "blue", "bike", "car"}
 
 
 @pytest.fixture

@@ -14,8 +14,6 @@ from naim_ray.data.word_counts import FEWEST_GROUPS
 from naim_ray.data.words import Vocabulary
 from naim_ray.errors import InputError
 
-_FEW_TEXTS = 10
-
 
 def image_columns(table: Table) -> list[str]:
     """Those that `data.image` names. Commas part the names, unless they belong to a column's own."""
@@ -51,14 +49,11 @@ def with_vocabulary(block: Block, table: Table, groups: np.ndarray | None = None
         return block
     cells = _cells(table, block.column)
     vocabulary = Vocabulary.of(cells, groups, block.vocabulary.separator)
-    different = len(set(map(str, cells)))
-    if not vocabulary.words or different < _FEW_TEXTS:
-        held = "may lack some words" if vocabulary.words else "holds no word"
+    if not vocabulary.words:
         table.notices.once(
             f"few words {block.column}",
-            f'The model {held} of "{block.column}", which has {different:,} different texts. For privacy, a word '
-            f"is kept only if {FEWEST_GROUPS} groups of training rows hold it, and not in copies of one text. "
-            "If the column holds a few labels, use it as an ordinary feature, and list it in data.categorical.",
+            f'The model holds no word of "{block.column}". For privacy, a word is kept only if {FEWEST_GROUPS} '
+            "groups of training rows hold it. If the column holds a few labels, use it as an ordinary feature.",
         )
     return block.model_copy(update={"vocabulary": vocabulary})
 
