@@ -45,7 +45,7 @@ def test_the_summary_tells_a_line_from_a_wave_and_gives_evidence_and_intervals(p
     assert terms["edf"]["line"] < 3.5 and terms["edf"]["wave"] > 8 and terms["evidence"].min() > 100
     kind = terms.loc["kind"]
     assert kind["highest_at"] == "b" and kind["highest_low"] < 2 / 3 < kind["highest_high"]
-    assert "no better than noise: noise" in str(summary) and "very strong" in summary._repr_html_()
+    assert "too little evidence: noise (" in str(summary) and "very strong" in summary._repr_html_()
 
 
 def test_terms_are_plotted_by_any_of_their_names_and_need_no_network(plain):
@@ -54,7 +54,7 @@ def test_terms_are_plotted_by_any_of_their_names_and_need_no_network(plain):
     assert len({json.dumps(chart.to_dict()) for chart in charts}) == 3
     shown = charts[0]._repr_mimebundle_()["text/html"]
     assert "change in score" in shown and "typical row" in shown and "<script" not in shown
-    for name, why in (("wvae", '"wave"'), ("noise", "no better than noise")):
+    for name, why in (("wvae", '"wave"'), ("noise", "too little evidence")):
         with pytest.raises(InputError, match=why):
             plain.plot(name)
 

@@ -87,7 +87,8 @@ class OneRow(page.Displayed):
         if calibration is None or calibration.highest_level < LEVEL:
             return ""
         low, high = map(
-            self.scale.level_words, self.model.additive.interval(self.dataset.rows.x, self.link, LEVEL)[0]
+            self.scale.level_words,
+            self.model.additive.interval(self.dataset.rows.x, self.link, LEVEL, self.dataset.rows.codes)[0],
         )
         return f" Its {100 * LEVEL:.0f} % prediction interval runs from {low} to {high}."
 
