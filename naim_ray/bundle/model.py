@@ -291,7 +291,7 @@ class Model:
             self.predictions(self.additive.response(link)),
         )
         if interval is not None:
-            columns["low"], columns["high"] = self.additive.interval(x, link, interval).T
+            columns["low"], columns["high"] = self.additive.interval(x, link, interval, self.seen(codes)).T
         for k, suffix in enumerate(suffixes):
             columns[f"intercept{suffix}"] = np.full(len(x), self.additive.intercept[k])
         if offset is not None:

@@ -175,3 +175,16 @@ def test_sound_codes_and_texts_draw_no_warning(block_model):
         frame = adverts(seed)
         frame.loc[0, "title"] = "gardens"
         assert len(load(block_model).predict(frame)) == 300
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_every_route_gives_a_newly_empty_text_the_same_wider_interval(block_model, naim, tmp_path):
+    frame = adverts(1, 2).drop(columns="y").assign(title=["damp flat", ""])
+    frame.to_parquet(table := tmp_path / "t.parquet")
+    ends = np.asarray(load(block_model).predict_interval(frame, 0.8))
+    assert np.ptp(ends[1]) > 2 * np.ptp(ends[0])
+    naim("predict", block_model, "--table", table, "--interval", 0.8, "--out", tmp_path / "p.csv")
+    query = Query(frame.to_dict("records"), interval=0.8)
+    [answer] = RowReader(store.load(block_model), None, 10**6).answer([query])
+    for found in (pd.read_csv(tmp_path / "p.csv"), pd.DataFrame(json.loads(answer.body)["predictions"])):
+        np.testing.assert_allclose(found[["low", "high"]], ends, atol=1e-5)

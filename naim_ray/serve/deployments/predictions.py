@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from naim_ray.additive.inputs import Matrix
+from naim_ray.additive.inputs import Matrix, take
 from naim_ray.bundle.model import Model
 from naim_ray.data.blocks import Block, VectorError
 from naim_ray.data.images.cells import from_base64
@@ -241,7 +241,7 @@ class RowReader:
             rows = slice(start, start := start + len(request.rows))
             predictions = [self._shape(record, request.traits) for record in records[rows]]
             if link is not None and request.interval:
-                ends = model.additive.interval(x[rows], link[rows], request.interval)
+                ends = model.additive.interval(x[rows], link[rows], request.interval, take(codes, rows))
                 for prediction, (low, high) in zip(predictions, ends.tolist(), strict=True):
                     prediction.update(low=low, high=high)
             for row, notes in request.warnings.items():
