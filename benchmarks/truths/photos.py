@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from benchmarks.repeated_text import gains
+from benchmarks.repeated_text import gains, trained
 from benchmarks.truths.planting import WIDTH, Cell, fitted, photos, pixel_encoder
 
 TRUE_WORTH = 0.6
@@ -81,12 +81,14 @@ def no_gain(seed: int, rows: int, folds: int | None, shows: str) -> dict[str, fl
 
 
 def some_gain(seed: int, rows: int) -> dict[str, float]:
-    """The photo could remove 10 % of the RMSE."""
-    rng = np.random.default_rng([seed, rows])
-    x, codes = rng.normal(size=rows), rng.normal(size=(rows, WIDTH))
-    y = x + 0.484 * codes[:, 0] + rng.normal(size=rows)
-    gain = gains(pd.DataFrame({"x": x, "photo": list(codes), "y": y}), folds=5)["photo"]
-    return {"the gain found": gain["low"] > 0, "the gain covered": gain["low"] <= 0.1 <= gain["high"]}
+    """The photo could remove 10 % of the RMSE. The truth is what the finished model removes on new rows."""
+    rng, count = np.random.default_rng([seed, rows]), rows + 20_000
+    x, codes = rng.normal(size=count), rng.normal(size=(count, WIDTH)).astype(np.float32)
+    y = x + 0.484 * codes[:, 0] + rng.normal(size=count)
+    model = trained(pd.DataFrame({"x": x[:rows], "photo": list(codes[:rows]), "y": y[:rows]}), folds=5).model
+    errors = y[rows:] - model.link(x[rows:, None], {"photo": codes[rows:]})[:, 0]
+    gain, truth = model.about["metrics"]["gains"]["photo"], 1 - errors.std() / (y - x)[rows:].std()
+    return {"the gain found": gain["low"] > 0, "the gain covered": gain["low"] <= truth <= gain["high"]}
 
 
 _CASES = ("a city with 5 rows", "a field over lat and lon", "a pure a·b", "a wave")
