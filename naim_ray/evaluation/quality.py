@@ -164,7 +164,7 @@ def _geometric(of_logs: Bin) -> Bin:
 def _covered(model: AdditiveModel, rows: Rows, link: np.ndarray) -> np.ndarray | None:
     if model.calibration is None or model.calibration.highest_level < LEVEL:
         return None
-    low, high = model.interval(rows.x, link, LEVEL).T
+    low, high = model.interval(rows.x, link, LEVEL, rows.codes).T
     return np.asarray((low <= rows.y) & (rows.y <= high))
 
 

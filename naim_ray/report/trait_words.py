@@ -115,8 +115,10 @@ def summary(model: Model, findings: TraitFindings) -> str:
 
 def photo_sentence(model: Model, record: PhotoRecord) -> str:
     effect, rank, output = record["effect"], record["rank"], model.output_index(record["output"])
+    # A class's effect is measured from the mean of all the classes' effects.
+    against = ", against an average class" if model.outputs else ""
     return (
-        f"Beside an average photo, this one goes with {higher_or_lower(model, effect, output)}. "
+        f"Beside an average photo, this one goes with {higher_or_lower(model, effect, output)}{against}. "
         f"It scores higher than {100 * rank:.0f} % of the training photos."
     )
 
