@@ -68,8 +68,10 @@ def _choose_pairs(state: FitState, blocks: Sequence[str] = ()) -> float:
         # With the pairs' share of the noise gone, a pruned column may now be seen.
         _add_columns(state)
         solve(state, data.train, 4)
-        prune(state, _pair_terms(state), vouched=faint > 0)
         prune(state, _childless_columns(state), vouched=faint > 0)
+        prune(state, pairs := _pair_terms(state), vouched=faint > 0)
+        if pairs != _pair_terms(state):  # a parent may have lost its last pair
+            prune(state, _childless_columns(state), vouched=faint > 0)
     solve(state, data.train, 2)
     return faint
 

@@ -26,7 +26,7 @@ def test_codes_are_the_models_class_token_and_mean_patch(source, imported):
 
 def test_names_and_folders_are_told_apart_without_loading_them(source, imported, tmp_path):
     assert [is_pretrained(each) for each in ("dinov2-small", source, imported, "nowhere")] == [1, 1, 0, 0]
-    assert check_pretrained("dinov2-small") == "facebook/dinov2-small"
+    assert check_pretrained("dinov2-small").startswith("facebook/dinov2-small@")
     with pytest.raises(InputError, match='Did you mean "dinov2-small"'):
         check_pretrained("dino-small")
     for config, message in [

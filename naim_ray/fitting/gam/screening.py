@@ -16,7 +16,7 @@ from naim_ray.fitting.gam.terms import Main, Pair
 _FIRST_SIZE, _LARGEST_SIZE = 100, 1600
 _MOST_FEATURES = 1600
 _ROUNDS = (1 / 6, 1 / 2, 1, 1)  # the share of the allowed pairs that is in the model after each
-_WORTH_TRYING = 4.0
+_WORTH_TRYING, _FEW_SOURCES = 4.0, 10
 _STRENGTHS = 0.25 * 3.0 ** np.arange(11)  # prior over sampling variance, for the slowest product
 _MOST_DIRECTIONS = 4
 _CROWDED = 0.35  # the degrees of freedom for each basis function, beyond which a pair's basis doubles
@@ -94,9 +94,13 @@ def _has_a_parent(state: FitState, sources: Sequence[int]) -> np.ndarray:
 
 
 def _bars(state: FitState, sources: Sequence[int]) -> np.ndarray:
-    """[s, s]: the evidence from which a pair is tried. One with no parent must stand out among all such pairs."""
+    """[s, s]: the evidence from which a pair is tried.
+
+    Among few pairs less is enough, since trying them costs little. One with no parent must stand out among its kind.
+    """
     is_orphan = ~_has_a_parent(state, sources) & (state.data.config.heredity == "auto")
-    return np.asarray(_WORTH_TRYING + is_orphan * 2 * np.log(max(np.triu(is_orphan, 1).sum(), 1)))
+    of_orphans = _WORTH_TRYING + 2 * np.log(max(np.triu(is_orphan, 1).sum(), 1))
+    return np.where(is_orphan, of_orphans, _WORTH_TRYING / (2 if len(sources) <= _FEW_SOURCES else 1))
 
 
 def _candidates(state: FitState, sources: Sequence[int]) -> np.ndarray:
