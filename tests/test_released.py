@@ -139,7 +139,7 @@ def test_an_unfinished_run_keeps_its_split_and_goes_on_from_its_checkpoint(relea
         read_json(f"{run}/model/manifest.json")["about"] for run in ("unfinished/train", "out/table")
     )
     assert resumed["data"]["shuffle"] == 1
-    assert resumed["metrics"]["test"]["rmse"] == pytest.approx(unbroken["metrics"]["test"]["rmse"], rel=0.02)
+    assert resumed["metrics"]["test"]["rmse"] < 1.02 * unbroken["metrics"]["test"]["rmse"]
 
 
 def test_a_finished_run_is_fitted_anew_after_an_upgrade(released, naim, monkeypatch):

@@ -68,10 +68,8 @@ def _can_predict_training_rows(state: FitState, held_link: np.ndarray) -> bool:
         for term in state.terms
     )
     score = data.family.slope(data.y[data.held], held_link, data.valid[data.held]).score[:, 0]
-    return (
-        not is_learned
-        and abs(paired_z(score, None if data.group is None else data.group[data.held])) < _SHIFTED
-    )
+    shift = paired_z(score, None if data.group is None else data.group[data.held])
+    return not is_learned and (data.has_few_groups or abs(shift) < _SHIFTED)
 
 
 def cross_fit(state: FitState, held_link: np.ndarray) -> Unseen:
