@@ -14,7 +14,6 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.service_rig import wait_for
 from naim_ray.audit.record import read_audit, write_audit
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.store import JobStore
@@ -392,7 +391,12 @@ def test_back_after_signing_out_shows_nothing(browser, service, kept):
         expect(page.get_by_label("x1")).to_be_visible()
         page.goto(f"{service.url}/?again")
         page.get_by_role("button", name="Sign out").click()
-        page.evaluate("history.back()")
-        wait_for(lambda: page.wait_for_timeout(100) or page.url.endswith("#predict"))
-        wait_for(lambda: page.evaluate("document.getElementById('login')?.hidden === false"), 20)
+        # The browser itself goes back, since a script that did so could lose its page before it had answered.
+        devtools = page.context.new_cdp_session(page)
+        history = devtools.send("Page.getNavigationHistory")
+        earlier = history["entries"][history["currentIndex"] - 1]
+        devtools.send("Page.navigateToHistoryEntry", {"entryId": earlier["id"]})
+        page.wait_for_function(
+            "location.hash === '#predict' && document.getElementById('login')?.hidden === false", polling=100
+        )
         assert page.evaluate("document.querySelector('main').innerHTML") == ""
