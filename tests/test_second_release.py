@@ -99,12 +99,13 @@ def test_the_services_state_opens():
         assert releases.model(release).id == release.model and releases.directions(release).names == ["right"]
 
 
-def test_an_unfinished_run_goes_on_from_its_checkpoint(naim, monkeypatch):
+@pytest.mark.parametrize("flags", ["", "--set additive.heredity=true"])
+def test_an_unfinished_run_goes_on_from_its_checkpoint(flags, naim, monkeypatch):
     from naim_ray.fitting.checkpoints import Checkpoints
 
     found, read = [], Checkpoints.load
     monkeypatch.setattr(Checkpoints, "load", lambda self: found.append(read(self)) or found[-1])
-    status, printed = naim(*f"train {TABULAR} --out unfinished/train".split())
+    status, printed = naim(*f"train {TABULAR} --out unfinished/train {flags}".split())
     assert status == 0 and any(found), printed
     resumed, unbroken = (
         store.load(run).about["metrics"]["test"] for run in ("unfinished/train", "out/table")

@@ -7,7 +7,7 @@ from naim_ray.distributed.capacity import WorkerResources
 from naim_ray.distributed.cluster import Cluster
 from naim_ray.distributed.tracking import labelled
 from naim_ray.fitting.process_group import ALONE, ProcessGroup, TorchProcessGroup
-from naim_ray.fitting.stored import Fit, is_fitted, read_fit
+from naim_ray.fitting.stored import Fit, read_fit
 from naim_ray.io import storage
 from naim_ray.progress import Meter, OnLosses, Progress, say
 
@@ -21,7 +21,7 @@ def _run(
         progress((number * total + done) * _UNITS // (total * len(pending)), _UNITS, note)
 
     for number, (fit, folder) in enumerate(pending):
-        if not is_fitted(folder):  # Train restarts the whole list after a lost worker
+        if not fit.is_stored(folder):  # Train restarts the whole list after a lost worker
             fit.run(
                 folder, processes, partial(overall, number), labelled(storage.name(folder)[:_NAME], on_losses)
             )
@@ -39,8 +39,8 @@ def _workers(cluster: Cluster, fits: list[Fit]) -> WorkerResources:
 
 
 def fit_all(fits: list[Fit], cluster: Cluster) -> list[AdditiveModel]:
-    folders = [storage.join(cluster.work, f"fit-{fit.fingerprint()}") for fit in fits]
-    pending = [(fit, folder) for fit, folder in zip(fits, folders, strict=True) if not is_fitted(folder)]
+    folders = [storage.join(cluster.work, fit.folder_name) for fit in fits]
+    pending = [(fit, folder) for fit, folder in zip(fits, folders, strict=True) if not fit.is_stored(folder)]
     meter = Meter("Fitting, per cent")
     if pending and cluster.is_asked_for:
         resources = _workers(cluster, [fit for fit, _ in pending])

@@ -23,9 +23,12 @@ def unusual_blocks(blocks: Sequence[Input]) -> list[dict[str, Any]]:
 
 
 def as_named(config: AdditiveConfig) -> AdditiveConfig:
-    """The settings, for a fingerprint. Two values of heredity swap, since released checkpoints name its default so."""
-    names = {"auto": True, True: "auto", False: False}
-    return config.replace(heredity=names[config.heredity])
+    """Return the settings as they enter the names of checkpoints and of their folders.
+
+    The default of `heredity` was true when the released checkpoints were named. Both values therefore share one
+    name, and what is stored under it records which of them it was made with.
+    """
+    return config.replace(heredity=bool(config.heredity))
 
 
 def _fingerprint(data: FitData, config: AdditiveConfig) -> str:
@@ -39,6 +42,7 @@ class Checkpoints:
 
     def __init__(self, folder: str | None, data: FitData, config: AdditiveConfig | None = None) -> None:
         self._processes, self._version = data.processes, data.version
+        self._heredity = data.config.heredity
         self._path = folder and storage.join(
             folder, f"additive-{_fingerprint(data, config or data.config)}.safetensors"
         )
@@ -46,6 +50,7 @@ class Checkpoints:
     def save(self, record: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         if self._path and self._processes.rank == 0:
             record = {"format": "naim-ray/additive-checkpoint", "format_version": self._version, **record}
+            record["heredity"] = self._heredity
             whole = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
             whole["record"] = np.frombuffer(json.dumps(record).encode(), dtype=np.uint8)
             storage.write_bytes(self._path, safetensors.save(whole))
@@ -63,4 +68,7 @@ class Checkpoints:
             arrays = safetensors.load(content.tobytes())
         except SafetensorError:
             return None
-        return json.loads(arrays.pop("record").tobytes()), {name: a.copy() for name, a in arrays.items()}
+        record = json.loads(arrays.pop("record").tobytes())
+        if record.pop("heredity", self._heredity) != self._heredity:
+            return None
+        return record, {name: a.copy() for name, a in arrays.items()}

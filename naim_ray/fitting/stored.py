@@ -76,8 +76,21 @@ class Fit:
         """Besides the small ones of pairs."""
         return self.config.preset == "paper" or any(not block.is_linear for block in self.blocks)
 
+    @property
+    def folder_name(self) -> str:
+        """The name of the folder that holds this fit's checkpoints and its result."""
+        return f"fit-{replace(self, config=as_named(self.config)).fingerprint()}"
+
+    def is_stored(self, folder: str) -> bool:
+        """Return whether this release has finished this fit in `folder`.
+
+        The result of another release is fitted again, but its checkpoints are resumed.
+        """
+        stored = manifest.peek_json(storage.join(folder, manifest.MANIFEST))
+        return stored.get("release") == release() and stored.get("heredity") == self.config.heredity
+
     def fingerprint(self) -> str:
-        settings = [each.model_dump(mode="json") for each in (*self.columns, as_named(self.config))]
+        settings = [each.model_dump(mode="json") for each in (*self.columns, self.config)]
         rows = rows_fingerprint(*(each for each in (self.train, self.valid) if each is not None))
         return storage.fingerprint(settings + unusual_blocks(self.blocks), self.classes, rows)
 
@@ -118,20 +131,14 @@ class Fit:
             state, arrays = model.to_state()
             storage.remove(storage.join(folder, manifest.MANIFEST))
             write_arrays(storage.join(folder, "additive.safetensors"), arrays)
-            manifest.seal(
-                folder, _KIND, _VERSION, {"additive": state, "release": release()}, ["additive.safetensors"]
-            )
+            record = {"additive": state, "release": release(), "heredity": self.config.heredity}
+            manifest.seal(folder, _KIND, _VERSION, record, ["additive.safetensors"])
             storage.remove(checkpoints)
 
 
 def at_least_a_column(x: np.ndarray) -> np.ndarray:
     """What a fit `without` some blocks reads: rows with no column get a constant one."""
     return x if x.shape[1] else np.zeros((len(x), 1))
-
-
-def is_fitted(folder: str) -> bool:
-    """Whether this release has finished the fit. Another's result is fitted anew; its checkpoints go on."""
-    return manifest.peek_json(storage.join(folder, manifest.MANIFEST)).get("release") == release()
 
 
 def read_fit(folder: str) -> AdditiveModel:

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks import gami
+from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.rows import Rows
+from naim_ray.fitting.stored import Fit
 from tests.additive.planted import COLUMNS, effect, fitted, gaussian_rows, numeric
 
 
@@ -71,3 +73,14 @@ def test_a_pair_holds_no_main_effect_and_purifying_changes_no_prediction(monkeyp
     impure = fitted(COLUMNS, rows, force=["a & kind"])
     assert np.abs(effect(impure, "a & b", rows.x) - pair).max() > 0.01
     np.testing.assert_allclose(model.link(rows.x), impure.link(rows.x), atol=1e-9)
+
+
+def test_fits_that_differ_only_in_heredity_take_neither_each_others_result_nor_checkpoint(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (1500, 3))
+    rows, folder = Rows(x, 3 * x[:, 0] * x[:, 1] + rng.normal(0, 0.3, 1500)), str(tmp_path)
+    default, strict = (Fit(numeric("abc"), rows, None, AdditiveConfig(heredity=h), 0) for h in ("auto", True))
+    default.run(folder)
+    assert default.is_stored(folder) and not strict.is_stored(folder)
+    assert "a & b" in default(checkpoints=folder).term_names
+    assert "a & b" not in strict(checkpoints=folder).term_names
