@@ -111,9 +111,10 @@ def test_an_edit_is_measured_on_new_rows_and_the_edited_model_is_exported(plain,
 
 
 def test_a_report_is_written_and_shown_with_or_without_rows(squares, tmp_path):
-    page = squares.model.report(tmp_path / "r.html", squares.X[:50])
+    page = squares.model.report(tmp_path / "r.html", squares.X[:50], rows=[0, 49])
     assert "Single rows" in (tmp_path / "r.html").read_text() and "<iframe" in page._repr_html_()
-    assert "<img" not in squares.model.report(X=squares.X[:50], photos=False).html()
+    unasked = squares.model.report(X=squares.X[:50], photos=False).html()
+    assert "<img" not in unasked and "Single rows" not in unasked
 
 
 def test_models_of_any_library_are_compared_on_the_same_rows(plain):

@@ -52,18 +52,28 @@ class Views(Effects):
         return plot(self._model, term, self._output(output), link)
 
     def report(
-        self, path: storage.PathLike | None = None, X: Any = None, *, output: Any = None, photos: bool = True
+        self,
+        path: storage.PathLike | None = None,
+        X: Any = None,
+        *,
+        rows: Sequence[int] = (),
+        output: Any = None,
+        photos: bool = True,
     ) -> "Page":
-        """The model's whole report, written to `path` if there is one. With `X` it shows some of those rows too.
+        """The model's whole report, written to `path` if there is one.
 
-        It shows the model's example photos, unless `photos` is false.
+        With `X`, it also shows photos of those rows, and breaks down the predictions of the rows at the positions
+        `rows`. It prints the values of no other row. With `photos=False` it shows no photo at all.
         """
         from naim_ray.workflows.explain import explain, sample_of
 
-        model, config = self._model, ReportConfig(photos=photos, output=self._output(output))
+        model, config = (
+            self._model,
+            ReportConfig(photos=photos, output=self._output(output), rows=tuple(map(int, rows))),
+        )
         with in_process() as executor:
             page = explain(
-                model, None if X is None else sample_of(model, self._table(X), ()), config, executor
+                model, None if X is None else sample_of(model, self._table(X), config.rows), config, executor
             )[0]
         if path is not None:
             page.save(path)

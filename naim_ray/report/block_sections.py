@@ -95,13 +95,8 @@ def _row_parts(shown: ReportRows, name: str, position: int, photos: bool) -> pag
 
 
 def parts(shown: ReportRows, numbers: tuple[int, ...], photos: bool) -> list[Section]:
-    """For the named rows, or those where the term is low and high."""
-    model, figures = shown.model, []
+    """Return a section that splits the effects of the named rows among their words and photos."""
+    model, figures, positions = shown.model, [], row_positions(shown.table, numbers)
     for name in (block.name for block in model.schema.blocks if block.kind in ("text", "images")):
-        effect = model.additive.block_effect(model.seen({name: shown.rows.codes[name]}))[:, shown.output]
-        usual = np.argsort(effect, kind="stable")[
-            np.rint(np.array([0.05, 0.95]) * (len(effect) - 1)).astype(int)
-        ]
-        positions = row_positions(shown.table, numbers) if numbers else dict.fromkeys(usual)
         figures += [_row_parts(shown, name, int(position), photos) for position in positions]
     return [Section("Single rows, word by word and photo by photo", [page.grid(figures)])] if figures else []

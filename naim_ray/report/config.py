@@ -11,7 +11,6 @@ class ReportConfig(Settings):
         description="Show real and decoded images. Without them, training keeps no photo in `examples` either.",
     )
     rows: tuple[int, ...] = Field(
-        (),
-        description="The rows to break down. Default: a low, a middle and a high one, but none of training.",
+        (), description="The rows to break down. A report prints no other row's values."
     )
     output: str | None = Field(None, description="The class that single curves show, for a multiclass model.")

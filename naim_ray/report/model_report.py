@@ -42,7 +42,6 @@ def model_page(
     shown: ReportRows | None = None,
     *,
     are_test_rows: bool = False,
-    show_rows: bool = False,
     early: Sequence[Section] = (),
     late: Sequence[Section] = (),
     truth: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
@@ -50,7 +49,7 @@ def model_page(
 ) -> Page:
     """`early` sections follow the headline; `late` ones come before the notes on the data.
 
-    Only with `show_rows` does it print the values and texts of single rows.
+    It prints the values and texts of only those rows that `config.rows` names.
     `warnings` are about the rows that are shown, and stand at the top with those of the training.
     """
     effects, metrics = model.additive.describe(), model.about.get("metrics")
@@ -67,7 +66,7 @@ def model_page(
             sections.append(row_sections.image_effects(focused))
     only = model.output_index(config.output) if config.output else None
     sections += [*block_sections.words(model, only), *term_sections(model, effects, only, truth)]
-    if shown and show_rows:
+    if shown and config.rows:
         sections.append(single_rows(shown, config.rows, only, config.photos))
         sections += block_sections.parts(shown, config.rows, config.photos)
     if metrics and (quality := metrics.get("quality")):

@@ -222,19 +222,8 @@ class OneRow(page.Displayed):
         )
 
 
-def _usual_rows(shown: ReportRows, output: int | None) -> np.ndarray:
-    """At a low, a middle and a high prediction; or of several classes, one for each of the commonest."""
-    link = shown.link()
-    if output is None and shown.model.outputs:
-        said, sure = link.argmax(axis=1), shown.model.additive.response(link).max(axis=1)
-        rows = (np.flatnonzero(said == each) for each in pd.Series(said).value_counts().index[:3])
-        return np.array([own[np.argsort(sure[own], kind="stable")[len(own) // 2]] for own in rows])
-    ranked = np.argsort(link[:, shown.output], kind="stable")
-    return np.asarray(ranked[np.unique(np.rint(np.array([0.05, 0.5, 0.95]) * (len(ranked) - 1)).astype(int))])
-
-
 def single_rows(shown: ReportRows, numbers: tuple[int, ...], output: int | None, photos: bool) -> Section:
-    positions = row_positions(shown.table, numbers) if numbers else _usual_rows(shown, output)
+    positions = row_positions(shown.table, numbers)
     figures = [OneRow(shown, int(position), output, photos).figures() for position in positions]
     has_photos = max(map(len, figures)) > 1
     grids = list(map(page.grid, figures)) if has_photos else [page.grid(each[0] for each in figures)]

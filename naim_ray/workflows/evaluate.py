@@ -47,7 +47,6 @@ class Evaluation(page.Displayed):
     dataset: Dataset
     metrics: EvaluationMetrics
     report: ReportConfig
-    has_training_rows: bool = False
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -70,7 +69,7 @@ class Evaluation(page.Displayed):
             diagnostics(model, quality, error_figures(shown)),
             *subgroup_sections(model, quality),
         ]
-        if config.rows or not self.has_training_rows:
+        if config.rows:
             sections.append(single_rows(shown, config.rows, output if config.output else None, config.photos))
         return page.Page(
             f"Predicting {model.target}", f"Model {model.id} · {self.dataset.table.label}", sections
@@ -116,4 +115,4 @@ def evaluate(
         "warnings": warnings,
         "notes": notes,
     }
-    return Evaluation(model, dataset, metrics, report, bool(seen))
+    return Evaluation(model, dataset, metrics, report)

@@ -1,19 +1,15 @@
 """A saved model's report, with the rows of a table if there is one."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from naim_ray.additive.rows import Rows
 from naim_ray.audit.config import AuditConfig
 from naim_ray.audit.directions import Directions
 from naim_ray.audit.overview import overview_sections
-from naim_ray.bundle.membership import trained_on
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.novelty import table_warnings
-from naim_ray.data.tables.table import Notices, Table
+from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset, encoded
-from naim_ray.errors import InputError
 from naim_ray.randomness import stream
 from naim_ray.report.config import ReportConfig
 from naim_ray.report.model_report import model_page
@@ -32,17 +28,6 @@ def sample_of(model: Model, table: Table, named: tuple[int, ...]) -> Dataset:
     chosen = np.union1d(sample, row_positions(table, named))
     table, rows = table.take(chosen), Rows(x, np.full(len(x), np.nan), offset=offset).take(chosen)
     return Dataset.of(table, model.schema, rows)
-
-
-def _has_training_rows(model: Model, dataset: Dataset) -> bool:
-    """Only rows that come with their outcomes can be recognised."""
-    if not dataset.table.has(model.target):
-        return False
-    try:
-        y = model.schema.targets(replace(dataset.table, notices=Notices()))
-    except InputError:  # the training table's outcomes could be read
-        return False
-    return bool(trained_on(model, dataset.table, replace(dataset.rows, y=y)))
 
 
 def with_codes(model: Model, dataset: Dataset, executor: Executor) -> tuple[Dataset, list[str]]:
@@ -78,5 +63,4 @@ def explain(
         for position in positions
     )
     pages = {row.number: row.page() for row in rows}
-    show_rows = bool(config.rows) or not _has_training_rows(model, dataset)
-    return model_page(model, config, shown, show_rows=show_rows, late=late, warnings=warnings), pages
+    return model_page(model, config, shown, late=late, warnings=warnings), pages

@@ -239,8 +239,10 @@ def test_an_audit_without_examples_finds_the_same_and_says_what_it_could_not_che
 
 
 def test_a_report_on_the_training_table_prints_only_the_rows_that_are_named(run, naim, tmp_path):
-    for name, flags in {"unasked": [], "asked": ["--rows", 30]}.items():
-        status, printed = naim("explain", run.folder, "--table", run.table, *flags, "--out", tmp_path / name)
+    run.frame.drop(columns="y").to_csv(bare := tmp_path / "bare.csv", index=False)
+    cases = {"unasked": (run.table, []), "no target": (bare, []), "asked": (run.table, ["--rows", 30])}
+    for name, (table, flags) in cases.items():
+        status, printed = naim("explain", run.folder, "--table", table, *flags, "--out", tmp_path / name)
         assert status == 0 and (SENTENCE.encode() in content(tmp_path / name / "report.html")) == bool(
             flags
         ), printed
