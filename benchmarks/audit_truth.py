@@ -15,7 +15,7 @@ from benchmarks import planted
 from benchmarks.celeba import identity, read_attributes
 from benchmarks.planted import NAMES, People
 from benchmarks.report import print_table
-from naim_ray.audit.tally import link_of
+from naim_ray.analysis.audit.tally import link_of
 from naim_ray.data.images.decoding import decode
 from naim_ray.encoders.registry import autoencoder_folder
 from naim_ray.encoders.runtime import OnnxEncoder

@@ -24,8 +24,8 @@ from benchmarks.report import print_table
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
+from naim_ray.analysis.evaluation.gain import loss_removed
 from naim_ray.data.tables.columns import Column
-from naim_ray.evaluation.gain import loss_removed
 from naim_ray.fitting.fit import fit
 
 LEVELS = 24

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.report import print_table
+from naim_ray.analysis.paths.routes import draw, interpolation
 from naim_ray.autoencoder.sampling.decoding import Decoder
 from naim_ray.data.images.decoding import decode
 from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.registry import autoencoder_folder
 from naim_ray.encoders.runtime import OnnxEncoder
-from naim_ray.report.paths import draw, interpolation
 
 
 def encode_timed(encoder: OnnxEncoder, pictures: np.ndarray) -> tuple[np.ndarray, str]:

@@ -18,9 +18,9 @@ from skimage.restoration import inpaint_biharmonic
 from benchmarks.planted_photos import RADIUS
 from benchmarks.report import print_table
 from naim_ray import load
+from naim_ray.analysis.paths.occlusion import CELLS, occlusion
+from naim_ray.analysis.traits.one_photo import PhotoExplainer
 from naim_ray.bundle.model import Model
-from naim_ray.report.pixels import CELLS, occlusion
-from naim_ray.traits.one_photo import PhotoExplainer
 
 REMOVED = (4, 8, 16)
 

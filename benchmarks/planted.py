@@ -7,23 +7,23 @@ from scipy.special import ndtri
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.rows import Rows
-from naim_ray.audit.checked_gap import are_enough
-from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.directions import Directions
-from naim_ray.audit.gap import Gap
-from naim_ray.audit.labels import Attribute
-from naim_ray.audit.learning import learn_directions
-from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.phrases import Described
-from naim_ray.audit.row_parts import AuditRows, Layout
-from naim_ray.audit.word_rows import WordRows
+from naim_ray.analysis.audit.checked_gap import are_enough
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.audit.gap import Gap
+from naim_ray.analysis.audit.labels import Attribute
+from naim_ray.analysis.audit.learning import learn_directions
+from naim_ray.analysis.audit.measuring import AuditPlan
+from naim_ray.analysis.audit.phrases import Described
+from naim_ray.analysis.audit.row_parts import AuditRows, Layout
+from naim_ray.analysis.audit.word_rows import WordRows
+from naim_ray.analysis.evaluation.intervals import BLOCKS, Level
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.reference import Reference
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.columns import Column
 from naim_ray.data.tables.schema import Schema
 from naim_ray.encoders.folder import AutoencoderInfo
-from naim_ray.evaluation.intervals import BLOCKS, Level
 from naim_ray.fitting.fit import fit
 
 ENCODER = "planted"

@@ -17,12 +17,12 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.report import print_table
 from naim_ray.additive.config import AdditiveConfig
+from naim_ray.analysis.evaluation.boosting import boosted_link
 from naim_ray.data.config import DataConfig
 from naim_ray.data.splits.assignment import TEST, TRAIN, VALIDATION
 from naim_ray.data.tables.readers import read_table
 from naim_ray.datasets.dataset import prepare
 from naim_ray.datasets.splitting import SplitDataset
-from naim_ray.evaluation.boosting import boosted_link
 from naim_ray.workflows.config import RunConfig
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.train import Plan, train

@@ -84,8 +84,8 @@ def _ten_attributes(rng: np.random.Generator, rows: int):
 def shift(folder: Path, count: int) -> None:
     """Audit the first `count` stored parts. This runs in a process of its own, to be measured."""
     from benchmarks import planted
-    from naim_ray.audit.config import AuditConfig
-    from naim_ray.audit.measuring import AuditPlan, draw_sample
+    from naim_ray.analysis.audit.config import AuditConfig
+    from naim_ray.analysis.audit.measuring import AuditPlan, draw_sample
 
     known = _ten_attributes(np.random.default_rng(0), 3000)
     audit = AuditPlan(

@@ -25,8 +25,9 @@ from benchmarks.celeba import identity, read_attributes, sample_of
 from benchmarks.report import print_table
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.rows import Rows
-from naim_ray.audit.labels import Attribute
-from naim_ray.audit.learning import learn_directions
+from naim_ray.analysis.audit.labels import Attribute
+from naim_ray.analysis.audit.learning import learn_directions
+from naim_ray.analysis.paths.routes import draw
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.autoencoder.pretraining.batches import ImageArray
@@ -41,7 +42,6 @@ from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.fitting.fit import fit
 from naim_ray.io import manifest
 from naim_ray.progress import Meter
-from naim_ray.report.paths import draw
 
 FACE_EFFECTS = {"Smiling": 1.0, "Eyeglasses": -1.0, "Blond_Hair": 0.5, "Male": -0.5}
 JUDGE_PHOTOS, LABELLED_PHOTOS, SHOWN = 2000, 5000, 6

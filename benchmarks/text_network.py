@@ -19,8 +19,8 @@ from benchmarks.real_data import in_folds, prepared
 from benchmarks.report import print_table
 from naim_ray.additive.inputs import Input
 from naim_ray.additive.rows import Rows
+from naim_ray.analysis.evaluation.gain import loss_removed
 from naim_ray.data.splits.assignment import TEST
-from naim_ray.evaluation.gain import loss_removed
 from naim_ray.fitting.gam import code_networks
 from naim_ray.fitting.stored import Fit
 from naim_ray.workflows.fits import fit_for

@@ -23,6 +23,8 @@ from benchmarks.celeba import identity, read_attributes
 from benchmarks.real_data import ENCODER, SETS, prepared
 from benchmarks.report import print_table
 from naim_ray.additive.config import AdditiveConfig
+from naim_ray.analysis.traits.candidates import correlations
+from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import Traits
@@ -31,8 +33,6 @@ from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset, prepare
 from naim_ray.report.config import ReportConfig
 from naim_ray.report.model_report import write_report
-from naim_ray.traits.candidates import correlations
-from naim_ray.traits.config import TraitsConfig
 from naim_ray.workflows.config import RunConfig
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.train import Plan, Trained, train

@@ -20,6 +20,7 @@ from benchmarks.real_data import FOLDS, in_folds, prepared
 from benchmarks.report import print_table
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.inputs import Input
+from naim_ray.analysis.evaluation.gain import loss_removed
 from naim_ray.data.config import DataConfig
 from naim_ray.data.splits.assignment import TEST
 from naim_ray.data.tables.readers import read_table
@@ -29,7 +30,6 @@ from naim_ray.distributed.config import RayConfig
 from naim_ray.distributed.trials import Trials
 from naim_ray.distributed.tuning import search
 from naim_ray.encoders.config import EncoderConfig
-from naim_ray.evaluation.gain import loss_removed
 from naim_ray.fitting.networks import codes
 from naim_ray.fitting.stored import Fit
 from naim_ray.fitting.streams import stream

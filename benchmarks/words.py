@@ -18,9 +18,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks import planted
 from benchmarks.celeba import identity, read_attributes, sample_of
 from benchmarks.report import print_table
-from naim_ray.audit.checks import Checks, draws_of, sampling_weights, sizes_of
-from naim_ray.audit.phrase_probes import better_probe, phrase_probes
-from naim_ray.audit.phrases import Described
+from naim_ray.analysis.audit.checks import Checks, draws_of, sampling_weights, sizes_of
+from naim_ray.analysis.audit.phrase_probes import better_probe, phrase_probes
+from naim_ray.analysis.audit.phrases import Described
+from naim_ray.analysis.evaluation.intervals import Level
 from naim_ray.data.images.sources import ImageColumn
 from naim_ray.data.tables.table import Table
 from naim_ray.encoders.codes import encode_images
@@ -28,7 +29,6 @@ from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.phrase_codes import phrase_codes
 from naim_ray.encoders.registry import autoencoder_folder
-from naim_ray.evaluation.intervals import Level
 
 WORDS = {
     "Male": ("a photo of a man", "a photo of a woman"),

@@ -2,15 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from naim_ray import moved
 from naim_ray.errors import InputError
 
 if TYPE_CHECKING:
     from naim_ray.estimators import NAIMClassifier, NAIMRegressor, load
 
 __all__ = ["InputError", "NAIMClassifier", "NAIMRegressor", "load"]
-
-moved.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -14,9 +14,9 @@ import httpx
 from naim_ray.additive.records import Effects
 
 if TYPE_CHECKING:
-    from naim_ray.audit.record import AuditRecord
+    from naim_ray.analysis.audit.record import AuditRecord
+    from naim_ray.analysis.traits.one_photo import PhotoRecord
     from naim_ray.bundle.traits import TraitFindings
-    from naim_ray.traits.one_photo import PhotoRecord
 
 Image = bytes | os.PathLike[str]
 """An image file's bytes, or its `Path`."""

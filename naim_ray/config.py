@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from naim_ray.additive.config import AdditiveConfig
-from naim_ray.audit.config import AuditConfig
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.evaluation.config import EvaluationConfig
+from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.data.config import DataConfig
 from naim_ray.data.yaml_text import parse_yaml, read_yaml
 from naim_ray.distributed.config import RayConfig
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.errors import InputError
-from naim_ray.evaluation.config import EvaluationConfig
 from naim_ray.report.config import ReportConfig
 from naim_ray.serve.config import ServeConfig
 from naim_ray.settings import Settings
-from naim_ray.traits.config import TraitsConfig
 from naim_ray.workflows.config import RunConfig, TuneConfig
 
 

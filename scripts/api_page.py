@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from naim_ray import NAIMClassifier, NAIMRegressor, load
-from naim_ray.audit.report import Audit
 from naim_ray.client import Client
 from naim_ray.estimators.shared import NAIM
+from naim_ray.report.audit.audit_report import Audit
 from naim_ray.report.filmstrip import Filmstrip
 from naim_ray.report.one_row import OneRow
 from naim_ray.report.page import Page

@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 
 from naim_ray import InputError, NAIMClassifier, load
-from naim_ray.audit.record import read_audit
+from naim_ray.analysis.audit.record import read_audit
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import prepare

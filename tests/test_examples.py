@@ -23,8 +23,7 @@ def test_the_houses_configs_fit_the_houses_table(shared, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("program", [EXAMPLES / "airbnb.py", Path(__file__).parent / "stored/v1/airbnb.py"])
-def test_the_case_study_finds_no_gain_in_pictures_that_hosts_drew_at_random(shared, tiny, tmp_path, program):
+def test_the_case_study_finds_no_gain_in_pictures_that_hosts_drew_at_random(shared, tiny, tmp_path):
     listings = shared / "data/airbnb/listings.csv.gz"
     hosts = pd.read_csv(listings)["host_id"].unique()[:-20]  # some hosts have no picture
     (tmp_path / "pictures").mkdir()
@@ -41,7 +40,7 @@ def test_the_case_study_finds_no_gain_in_pictures_that_hosts_drew_at_random(shar
         1,
         f"--set=run.autoencoder={tiny.autoencoder}",
     ]
-    runpy.run_path(str(program))["main"](
+    runpy.run_path(str(EXAMPLES / "airbnb.py"))["main"](
         [str(flag) for flag in (listings, tmp_path / "pictures", "--out", tmp_path / "run", *flags)]
     )
     r2 = pd.read_csv(tmp_path / "run/table3.csv").set_index("model")["r2"]

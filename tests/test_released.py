@@ -12,7 +12,7 @@ import safetensors.numpy
 import torch
 
 from naim_ray import InputError, load
-from naim_ray.audit.record import read_audit
+from naim_ray.analysis.audit.record import read_audit
 from naim_ray.autoencoder.architecture.networks import build_networks
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.autoencoder.presets import resolve

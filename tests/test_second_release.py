@@ -10,8 +10,8 @@ import pytest
 import safetensors.numpy
 
 from naim_ray import load
-from naim_ray.audit.directions import Directions
-from naim_ray.audit.record import read_audit
+from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.audit.record import read_audit
 from naim_ray.bundle import store
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.serve.jobs.audit_store import AuditStore

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks import planted
-from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.directions import Directions
-from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.pixel_edits import measure_edit
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.audit.measuring import AuditPlan
+from naim_ray.analysis.audit.pixel_edits import measure_edit
+from naim_ray.analysis.evaluation.intervals import Level
 from naim_ray.bundle.model import Model
-from naim_ray.evaluation.intervals import Level
 
 THRESHOLD = 0.3
 BEYOND, WITHIN = 1.05 * THRESHOLD, 0.95 * THRESHOLD

@@ -3,12 +3,12 @@
 from argparse import Namespace
 from functools import partial
 
-from naim_ray.audit import remedy as remedies
-from naim_ray.audit.directions import AttributeProbe, Directions, is_exploratory
-from naim_ray.audit.labels import read_labels
-from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.phrases import phrases_of, read_answers
-from naim_ray.audit.wording import sentences
+from naim_ray.analysis.audit import remedy as remedies
+from naim_ray.analysis.audit.directions import AttributeProbe, Directions, is_exploratory
+from naim_ray.analysis.audit.labels import read_labels
+from naim_ray.analysis.audit.measuring import AuditPlan
+from naim_ray.analysis.audit.phrases import phrases_of, read_answers
+from naim_ray.analysis.paths.routes import frame_decoder
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.cli.inputs import same_fit, table_of, tell
@@ -32,7 +32,7 @@ from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import check_place
 from naim_ray.progress import Meter, say
-from naim_ray.report.paths import frame_decoder
+from naim_ray.report.audit.wording import sentences
 from naim_ray.workflows.audit import run_audit
 from naim_ray.workflows.described_photos import DescribedPhotos
 from naim_ray.workflows.labelled_photos import LabelledPhotos

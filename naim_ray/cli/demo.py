@@ -3,9 +3,8 @@
 import contextlib
 from argparse import Namespace
 
-from naim_ray.audit.labels import Attribute
-from naim_ray.audit.learning import learn_directions
-from naim_ray.audit.overview import overview_sections
+from naim_ray.analysis.audit.labels import Attribute
+from naim_ray.analysis.audit.learning import learn_directions
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.cli.inputs import table_of
 from naim_ray.cli.outputs import out_folder, run_folder, training_results
@@ -15,6 +14,7 @@ from naim_ray.data import synth as generator
 from naim_ray.data.splits.assignment import TEST
 from naim_ray.io import storage
 from naim_ray.progress import Meter
+from naim_ray.report.audit.overview import overview_sections
 from naim_ray.report.planted import planted_curves, planted_section
 from naim_ray.workflows.tested import held_out_rows
 

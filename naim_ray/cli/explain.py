@@ -2,7 +2,9 @@
 
 from argparse import Namespace
 
-from naim_ray.audit.directions import Directions
+from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.evaluation.scoring import write_metrics
+from naim_ray.analysis.traits.one_photo import UNFAMILIAR, PhotoExplainer
 from naim_ray.bundle import store
 from naim_ray.bundle.membership import trained_on, unchecked
 from naim_ray.bundle.model import Model
@@ -13,13 +15,11 @@ from naim_ray.data.images.sources import opened_picture
 from naim_ray.datasets.dataset import Dataset
 from naim_ray.distributed.executor import RayExecutor
 from naim_ray.errors import InputError
-from naim_ray.evaluation.scoring import write_metrics
 from naim_ray.io import storage
 from naim_ray.progress import say
 from naim_ray.report.model_report import write_effects
 from naim_ray.report.photo_page import write_photo_page, write_photo_record
 from naim_ray.report.trait_words import photo_sentence
-from naim_ray.traits.one_photo import UNFAMILIAR, PhotoExplainer
 from naim_ray.workflows import compare as comparing
 from naim_ray.workflows import evaluate as evaluating
 from naim_ray.workflows import explain as explaining

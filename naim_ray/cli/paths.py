@@ -4,14 +4,14 @@ from argparse import Namespace
 
 import numpy as np
 
-from naim_ray.audit.directions import Directions
+from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.paths import routes
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.cli.outputs import results
 from naim_ray.config import Config
 from naim_ray.data.images.sources import read_picture
 from naim_ray.progress import say
-from naim_ray.report import paths
 from naim_ray.report.filmstrip import path_files, write_path
 
 
@@ -21,12 +21,12 @@ def _read(model: Model, config: Config, *files: str) -> tuple[np.ndarray, np.nda
     return pictures, model.encoder.encode(pictures)
 
 
-def _write(model: Model, route: paths.Route, args: Namespace, config: Config) -> None:
-    out = results(args, config, path_files(args.steps), clears=path_files(paths.MOST_STEPS))
+def _write(model: Model, route: routes.Route, args: Namespace, config: Config) -> None:
+    out = results(args, config, path_files(args.steps), clears=path_files(routes.MOST_STEPS))
     output = model.output_index(config.report.output)
     photos = config.report.photos
-    paint = paths.frame_decoder(model, args.noise, args.seed) if photos else None
-    path = paths.trace(model, route, paint(route) if paint else None, output, photos=photos)
+    paint = routes.frame_decoder(model, args.noise, args.seed) if photos else None
+    path = routes.trace(model, route, paint(route) if paint else None, output, photos=photos)
     if photos and not paint:
         frames = (
             "and no example photos lie beside it, so there are no frames"
@@ -46,7 +46,7 @@ def _write(model: Model, route: paths.Route, args: Namespace, config: Config) ->
 def interpolate(args: Namespace, config: Config) -> None:
     model = store.load(args.model).focus(config.data.image)
     _write(
-        model, paths.interpolation(*_read(model, config, args.first, args.second), args.steps), args, config
+        model, routes.interpolation(*_read(model, config, args.first, args.second), args.steps), args, config
     )
 
 

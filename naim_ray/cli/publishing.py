@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pandas as pd
 
+from naim_ray.analysis.evaluation.scoring import write_metrics
 from naim_ray.bundle import examples, store
 from naim_ray.bundle.model import Model
 from naim_ray.cli.outputs import EXAMPLES, METRICS, MODEL, REPORT, TRAITS
 from naim_ray.data.tables.writers import write_table
-from naim_ray.evaluation.scoring import write_metrics
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import Destination
 from naim_ray.report.model_report import write_placeholder, write_traits

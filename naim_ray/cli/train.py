@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from naim_ray.analysis.evaluation import checkup
 from naim_ray.cli.inputs import table_of, tell
 from naim_ray.cli.outputs import (
     MODEL,
@@ -31,7 +32,6 @@ from naim_ray.distributed.cluster import Cluster
 from naim_ray.distributed.executor import RayExecutor
 from naim_ray.distributed.resuming import record_shuffle, shuffle_for
 from naim_ray.errors import InputError
-from naim_ray.evaluation import checkup
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import Destination
 from naim_ray.io.ownership.stages import WORK

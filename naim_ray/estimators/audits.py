@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from naim_ray.audit.config import AuditConfig, Method
+from naim_ray.analysis.audit.config import AuditConfig, Method
 from naim_ray.bundle.model import Model
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.frames import from_native
@@ -18,18 +18,18 @@ from naim_ray.io import storage
 from naim_ray.python_warnings import raise_warnings
 
 if TYPE_CHECKING:
-    from naim_ray.audit.check_page import CheckPage
-    from naim_ray.audit.directions import Directions
-    from naim_ray.audit.report import Audit
+    from naim_ray.analysis.audit.directions import Directions
+    from naim_ray.analysis.paths.routes import Noise
+    from naim_ray.report.audit.audit_report import Audit
+    from naim_ray.report.audit.check_page import CheckPage
     from naim_ray.report.filmstrip import Filmstrip
-    from naim_ray.report.paths import Noise
     from naim_ray.workflows.described_photos import DescribedPhotos
 
 Words = Mapping[str, Sequence[str]] | storage.PathLike
 
 
 def _directions(given: "Directions | storage.PathLike") -> "Directions":
-    from naim_ray.audit.directions import Directions
+    from naim_ray.analysis.audit.directions import Directions
 
     return given if isinstance(given, Directions) else Directions.load(given)
 
@@ -54,7 +54,7 @@ class Audits(Base):
     def _described(
         self, model: Model, table: Table, config: AuditConfig, words: Words, checks: storage.PathLike | None
     ) -> "DescribedPhotos":
-        from naim_ray.audit.phrases import phrases_of, read_answers
+        from naim_ray.analysis.audit.phrases import phrases_of, read_answers
         from naim_ray.workflows.described_photos import DescribedPhotos
 
         answers = read_answers(checks) if checks else []
@@ -147,8 +147,8 @@ class Audits(Base):
         `threshold` is the largest tolerable effect, on the link scale. `settings` are any others of the `audit`
         section. The result has `verdict`, `findings`, a data frame, `record` and `save(path)`.
         """
-        from naim_ray.audit.directions import Directions
-        from naim_ray.report.paths import frame_decoder
+        from naim_ray.analysis.audit.directions import Directions
+        from naim_ray.analysis.paths.routes import frame_decoder
         from naim_ray.workflows.audit import audit_table
 
         model, table = self._model.focus(column), self._table(X, y, groups)
@@ -193,11 +193,11 @@ class Audits(Base):
 
         The result has `curve`, a data frame, `frames` and `save(path)`, which writes a PNG file.
         """
-        from naim_ray.report import paths
+        from naim_ray.analysis.paths import routes
         from naim_ray.report.filmstrip import Filmstrip
 
         model = self._model.focus(column)
-        route = paths.interpolation(*_encoded(model, first, second), paths.checked(steps))
+        route = routes.interpolation(*_encoded(model, first, second), routes.checked(steps))
         return Filmstrip.of(model, route, model.output_index(self._output(output)), noise)
 
     def manipulate(
@@ -214,7 +214,7 @@ class Audits(Base):
         column: str | None = None,
     ) -> "Filmstrip":
         """As `interpolate`, for one photo from absent to present, or by `strength` units along an attribute."""
-        from naim_ray.report import paths
+        from naim_ray.analysis.paths import routes
         from naim_ray.report.filmstrip import Filmstrip
 
         model, known = self._model.focus(column), _directions(directions)
@@ -222,5 +222,7 @@ class Audits(Base):
         (picture,), (code,) = _encoded(model, photo)
         AuditConfig.parse({"method": method, "strength": strength or 1})
         assert model.reference is not None
-        route = known.strip(attribute, picture, code, paths.checked(steps), model.reference, method, strength)
+        route = known.strip(
+            attribute, picture, code, routes.checked(steps), model.reference, method, strength
+        )
         return Filmstrip.of(model, route, model.output_index(self._output(output)), noise)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import _check_sample_weight, check_array, check_is
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.inputs import Codes
 from naim_ray.additive.rows import Rows
+from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.novelty import table_warnings
@@ -38,7 +39,6 @@ from naim_ray.encoders.config import EncoderConfig
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.python_warnings import raise_warnings
-from naim_ray.traits.config import TraitsConfig
 from naim_ray.workflows.config import RunConfig
 from naim_ray.workflows.executor import Executor
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.additive.edits import Edit
-from naim_ray.audit.config import AuditConfig
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.data.tables.frame_settings import keep_split_of_training
 from naim_ray.estimators.base import Base, Names, in_process, listed
 from naim_ray.estimators.row_order import warn_of_other_order
 from naim_ray.io import storage
-from naim_ray.traits.config import TraitsConfig
 
 if TYPE_CHECKING:
     from naim_ray.workflows.train import Plan
@@ -85,7 +85,7 @@ class Changes(Base):
         A test set is held out. The new estimator's `remedy_` says what the remedy cost there and what it left,
         beside a plain fit to the same rows.
         """
-        from naim_ray.audit.labels import read_labels
+        from naim_ray.analysis.audit.labels import read_labels
         from naim_ray.workflows.remedy import Remedy, check_remediable
         from naim_ray.workflows.train import train
 

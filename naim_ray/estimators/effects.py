@@ -17,7 +17,7 @@ from naim_ray.errors import InputError
 from naim_ray.estimators.base import Base
 
 if TYPE_CHECKING:
-    from naim_ray.traits.one_photo import PhotoExplanation
+    from naim_ray.analysis.traits.one_photo import PhotoExplanation
 
 
 @contextlib.contextmanager
@@ -54,7 +54,7 @@ class Effects(Base):
 
         `photo` is what a cell may hold. `column` names one of several photo columns, and `output` a class.
         """
-        from naim_ray.traits.one_photo import PhotoExplainer
+        from naim_ray.analysis.traits.one_photo import PhotoExplainer
 
         model = self._model.focus(column)
         explain, index = PhotoExplainer(model), model.output_index(None if output is None else str(output))

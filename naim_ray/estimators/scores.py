@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from naim_ray.analysis.evaluation.config import EvaluationConfig
+from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.data.tables.frame_settings import keep_split_of_training
 from naim_ray.data.tables.table import Table
 from naim_ray.errors import InputError
 from naim_ray.estimators.base import Base, in_process, listed, with_column
 from naim_ray.estimators.row_order import in_order_of, warn_of_other_order
-from naim_ray.evaluation.config import EvaluationConfig
 from naim_ray.report.config import ReportConfig
-from naim_ray.traits.config import TraitsConfig
 
 if TYPE_CHECKING:
     from naim_ray.workflows.compare import Comparison

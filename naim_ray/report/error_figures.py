@@ -4,7 +4,7 @@ import numpy as np
 from markupsafe import Markup
 from scipy.stats import poisson
 
-from naim_ray.evaluation.ranking import thinned
+from naim_ray.analysis.evaluation.ranking import thinned
 from naim_ray.report import charts, page, quality_charts
 from naim_ray.report.numbers import number, span
 from naim_ray.report.row_sections import ReportRows

@@ -6,6 +6,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from naim_ray.analysis.paths.occlusion import occlusion
+from naim_ray.analysis.paths.routes import Noise, Path, Route, frame_decoder, to_show, trace
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.decoding import to_png
 from naim_ray.io import storage
@@ -13,8 +15,6 @@ from naim_ray.report import marks, rendering
 from naim_ray.report.marks import BLUE, GREY, INK, ORANGE, RED, Chart, ChartAxis
 from naim_ray.report.numbers import number, span
 from naim_ray.report.page import png_uri
-from naim_ray.report.paths import Noise, Path, Route, frame_decoder, to_show, trace
-from naim_ray.report.pixels import occlusion
 from naim_ray.report.units import effect_unit
 
 _MOST_FRAMES = 14

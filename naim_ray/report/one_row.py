@@ -8,10 +8,10 @@ import pandas as pd
 from markupsafe import Markup
 
 from naim_ray.additive.inputs import present
+from naim_ray.analysis.evaluation.quality import LEVEL
 from naim_ray.bundle.traits import REST
 from naim_ray.data.images.whole import to_jpeg
 from naim_ray.data.tables.text import tidy
-from naim_ray.evaluation.quality import LEVEL
 from naim_ray.report import block_sections, page, trait_words
 from naim_ray.report.charts import bars
 from naim_ray.report.marks import Chart, captioned

@@ -1,5 +1,6 @@
 """One photo's page and record."""
 
+from naim_ray.analysis.traits.one_photo import UNFAMILIAR, PhotoExplanation
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.whole import to_jpeg
 from naim_ray.io import manifest
@@ -8,7 +9,6 @@ from naim_ray.report import trait_words as words
 from naim_ray.report.charts import bars
 from naim_ray.report.page import Section
 from naim_ray.report.units import effect_unit, in_short
-from naim_ray.traits.one_photo import UNFAMILIAR, PhotoExplanation
 
 _KIND, _VERSION = "photo", 1
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from naim_ray.analysis.paths import routes
 from naim_ray.data.synth import COLUMN_EFFECTS, Shape, square_centres
-from naim_ray.report import charts, page, paths
+from naim_ray.report import charts, page
 from naim_ray.report.filmstrip import path_figure
 from naim_ray.report.numbers import number
 from naim_ray.report.row_sections import ReportRows
@@ -39,8 +40,8 @@ def planted_section(
         figures.append(page.figure(chart, name, f"Root mean squared error: {number(errors[name], 2)}."))
 
     ends = np.linalg.norm(factors[:, None] - _ENDS, axis=2).argmin(axis=0)
-    route, paint = shown.route(ends), paths.frame_decoder(model, "fresh")
-    path = paths.trace(model, route, paint(route) if paint else None)
+    route, paint = shown.route(ends), routes.frame_decoder(model, "fresh")
+    path = routes.trace(model, route, paint(route) if paint else None)
     line = factors[ends[0]] + route.t[:, None] * (factors[ends[1]] - factors[ends[0]])
     recovery: dict[str, Any] = {"effect_rmse": errors}
     caption = "The effect along the straight line between two test images' codes."

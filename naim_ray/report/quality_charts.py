@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import altair as alt
 import numpy as np
 
-from naim_ray.evaluation.quality import Bin
-from naim_ray.evaluation.ranking import Curve, Roc
+from naim_ray.analysis.evaluation.quality import Bin
+from naim_ray.analysis.evaluation.ranking import Curve, Roc
 from naim_ray.report import marks
 from naim_ray.report.marks import BLUE, GREY, ORANGE, PALETTE, Chart, ChartAxis
 from naim_ray.report.numbers import number, per_cent, span

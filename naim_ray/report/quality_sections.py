@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from markupsafe import Markup
 
+from naim_ray.analysis.evaluation.outcomes import Measured
+from naim_ray.analysis.evaluation.quality import LEVEL, OfSubgroup, Performance, Quality
+from naim_ray.analysis.evaluation.ranking import Answers
 from naim_ray.bundle.about import Rival, Scores
 from naim_ray.bundle.model import Model
-from naim_ray.evaluation.outcomes import Measured
-from naim_ray.evaluation.quality import LEVEL, OfSubgroup, Performance, Quality
-from naim_ray.evaluation.ranking import Answers
 from naim_ray.report import page, quality_charts
 from naim_ray.report import quality_words as words
 from naim_ray.report.charts import bars

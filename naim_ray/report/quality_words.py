@@ -1,9 +1,9 @@
 """How well a model predicts, as sentences for pages, terminals and notebooks."""
 
+from naim_ray.analysis.evaluation.outcomes import Measured
+from naim_ray.analysis.evaluation.quality import OfSubgroup, Quality
 from naim_ray.bundle.about import Gain, Rival
 from naim_ray.bundle.model import Model
-from naim_ray.evaluation.outcomes import Measured
-from naim_ray.evaluation.quality import OfSubgroup, Quality
 from naim_ray.report.numbers import number, per_cent, telling_digits
 from naim_ray.report.units import metric_name
 

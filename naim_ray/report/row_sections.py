@@ -6,13 +6,14 @@ import numpy as np
 
 from naim_ray.additive.inputs import Dense, present
 from naim_ray.additive.rows import Rows
+from naim_ray.analysis.paths import routes
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.whole import to_jpeg
 from naim_ray.data.photos import PhotoColumn
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset
 from naim_ray.errors import InputError
-from naim_ray.report import page, paths
+from naim_ray.report import page
 from naim_ray.report.filmstrip import path_figure
 from naim_ray.report.page import Section
 from naim_ray.report.units import in_short, users_unit
@@ -69,9 +70,9 @@ class ReportRows:
         ranked = usable[np.argsort(self.model.image_effect(codes[usable])[:, self.output], kind="stable")]
         return np.asarray(ranked[np.rint(np.array(shares) * (len(ranked) - 1)).astype(int)])
 
-    def route(self, ends: np.ndarray, steps: int = 10) -> paths.Route:
+    def route(self, ends: np.ndarray, steps: int = 10) -> routes.Route:
         pictures = self.pictures(ends, self.model.image_info.size)
-        return paths.interpolation(pictures, self.codes[ends], steps)
+        return routes.interpolation(pictures, self.codes[ends], steps)
 
 
 def row_positions(table: Table, numbers: tuple[int, ...]) -> np.ndarray:
@@ -85,9 +86,9 @@ def row_positions(table: Table, numbers: tuple[int, ...]) -> np.ndarray:
     return np.asarray(positions)
 
 
-def _path(shown: ReportRows, paint: paths.FrameDecoder) -> page.Markup:
+def _path(shown: ReportRows, paint: routes.FrameDecoder) -> page.Markup:
     route = shown.route(shown.by_image_effect([0.05, 0.95]))
-    path = paths.trace(shown.model, route, paint(route), shown.output)
+    path = routes.trace(shown.model, route, paint(route), shown.output)
     check = (
         "From an image with a low effect to one with a high effect, along the straight line between their "
         "codes. Where the grey curve follows the blue one, the frames show what the model responds to."
@@ -105,5 +106,5 @@ def image_effects(shown: ReportRows) -> Section:
     ]
     title = f"Real images from low to high, each with its whole effect ({users_unit(model, shown.output)})."
     blocks = [page.gallery([to_jpeg(each) for each in shown.pictures(ranked, _SHOWN_SIZE)], title, captions)]
-    blocks += [_path(shown, paint)] if (paint := paths.frame_decoder(model)) else []
+    blocks += [_path(shown, paint)] if (paint := routes.frame_decoder(model)) else []
     return Section("What the image does" if len(model.photos) == 1 else f"What {model.photo} does", blocks)

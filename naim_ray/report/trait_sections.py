@@ -3,10 +3,11 @@
 import numpy as np
 from markupsafe import Markup
 
+from naim_ray.analysis.paths import routes
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import TraitRecord, Traits
 from naim_ray.data.images.whole import to_jpeg
-from naim_ray.report import page, paths
+from naim_ray.report import page
 from naim_ray.report import trait_words as words
 from naim_ray.report.charts import bars
 from naim_ray.report.page import Section
@@ -31,7 +32,7 @@ def _worth_chart(model: Model, records: list[TraitRecord]) -> Markup:
     )
 
 
-def trait_route(model: Model, term: str, trait: int) -> paths.Route:
+def trait_route(model: Model, term: str, trait: int) -> routes.Route:
     """A typical code from a low score to a high one, at the same other traits."""
     codes = model.references[term].codes
     scores = model.known_traits().terms[term].readout(np.asarray(model.seen({term: codes})[term]))
@@ -41,11 +42,11 @@ def trait_route(model: Model, term: str, trait: int) -> paths.Route:
     start = int(np.argmin(typical + np.square(centred[:, trait]) / scores[:, trait].var().clip(1e-9)))
     t = np.linspace(np.quantile(scores[:, trait], _LOW), np.quantile(scores[:, trait], _HIGH), _FRAMES)
     line = codes[start] + (t - scores[start, trait])[:, None] * steps[trait]
-    return paths.Route(t, line.astype(np.float32), np.zeros((0, 1, 1, 3), np.uint8), codes[:0], "score")
+    return routes.Route(t, line.astype(np.float32), np.zeros((0, 1, 1, 3), np.uint8), codes[:0], "score")
 
 
 def _trait(
-    model: Model, traits: Traits, index: int, photos: bool, paint: paths.FrameDecoder | None
+    model: Model, traits: Traits, index: int, photos: bool, paint: routes.FrameDecoder | None
 ) -> Section:
     record = traits.findings["traits"][index]
     about = [words.standing(record, traits.findings["folds"])]
@@ -96,7 +97,7 @@ def sections(model: Model, photos: bool) -> list[Section]:
         *map(page.text, words.cautions(model)),
         *notes,
     ]
-    paint = paths.frame_decoder(model, "fresh") if photos else None
+    paint = routes.frame_decoder(model, "fresh") if photos else None
     return [
         Section(title, blocks),
         *(_trait(model, model.traits, at, photos, paint) for at in range(len(records))),

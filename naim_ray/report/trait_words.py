@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from naim_ray.analysis.traits.one_photo import PhotoExplanation, PhotoRecord
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import REST, TraitFindings, TraitRecord
 from naim_ray.report.numbers import number
 from naim_ray.report.units import higher_or_lower, metric_name
-from naim_ray.traits.one_photo import PhotoExplanation, PhotoRecord
 
 _NO_CAUSE = (
     "These are associations, not causes: whatever goes with a trait and is not in the table is counted with it. "

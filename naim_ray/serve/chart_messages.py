@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from naim_ray.report.paths import MOST_STEPS
+from naim_ray.analysis.paths.routes import MOST_STEPS
 from naim_ray.serve.jobs.messages import Verdict
 from naim_ray.settings import Settings
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cronsim import CronSim, CronSimError
 from pydantic import Field, field_validator, model_validator
 
-from naim_ray.audit.config import AuditConfig
+from naim_ray.analysis.audit.config import AuditConfig
 from naim_ray.data.config import DataConfig
 from naim_ray.errors import InputError
 from naim_ray.settings import Settings

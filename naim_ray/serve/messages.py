@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
-from naim_ray.audit.config import Method
-from naim_ray.report.paths import Noise
+from naim_ray.analysis.audit.config import Method
+from naim_ray.analysis.paths.routes import Noise
 from naim_ray.settings import Settings
 
 Image = Annotated[str, Field(description="An image file's bytes in base64, or a data URL.")]

@@ -15,7 +15,7 @@ import uuid
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from naim_ray.audit.config import AuditConfig
+from naim_ray.analysis.audit.config import AuditConfig
 from naim_ray.bundle import examples as private
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
@@ -29,7 +29,7 @@ from naim_ray.serve.config import Schedule
 from naim_ray.serve.directions import choose, why_none
 
 if TYPE_CHECKING:
-    from naim_ray.audit.directions import Directions
+    from naim_ray.analysis.audit.directions import Directions
 
 KIND, VERSION = "releases", 1
 KEPT = 5
@@ -180,7 +180,7 @@ class Releases:
 
     def to_audit(self, release: Release, audit: AuditConfig) -> "Directions":
         """Edits need no directions."""
-        from naim_ray.audit.directions import Directions
+        from naim_ray.analysis.audit.directions import Directions
 
         is_needless = not release.directions and not _needs_directions(audit)
         return Directions.none(self.model(release)) if is_needless else self.directions(release)
@@ -256,7 +256,7 @@ def _check_names(directions: "Directions", audit: AuditConfig) -> None:
 
 
 def _read_directions(path: str) -> "Directions":
-    from naim_ray.audit.directions import Directions
+    from naim_ray.analysis.audit.directions import Directions
 
     return Directions.load(path)
 

@@ -11,7 +11,7 @@ from ray.exceptions import RayActorError, RayError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from naim_ray.report.paths import Noise, Route
+from naim_ray.analysis.paths.routes import Noise, Route
 from naim_ray.serve.messages import PathOptions
 from naim_ray.serve.problems import HttpError, logger
 from naim_ray.serve.releases import Release

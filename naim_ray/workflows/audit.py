@@ -12,14 +12,21 @@ import pandas as pd
 
 from naim_ray.additive.inputs import take
 from naim_ray.additive.rows import slices
-from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.directions import Directions
-from naim_ray.audit.filmstrips import example_filmstrips
-from naim_ray.audit.measuring import AuditPlan, draw_sample
-from naim_ray.audit.pixel_edits import EditAudit
-from naim_ray.audit.record import AuditRecord, Findings, read_audit, write_audit
-from naim_ray.audit.report import Audit
-from naim_ray.audit.row_parts import AuditRows, Part, group_hashes, read_rows, row_digests, with_checks
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.audit.measuring import AuditPlan, draw_sample
+from naim_ray.analysis.audit.pixel_edits import EditAudit
+from naim_ray.analysis.audit.record import AuditRecord, Findings, read_audit, write_audit
+from naim_ray.analysis.audit.row_parts import (
+    AuditRows,
+    Part,
+    group_hashes,
+    read_rows,
+    row_digests,
+    with_checks,
+)
+from naim_ray.analysis.evaluation.intervals import overall
+from naim_ray.analysis.paths.routes import FrameDecoder
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.novelty import table_warnings
@@ -30,12 +37,12 @@ from naim_ray.data.tables.block_columns import encode_blocks
 from naim_ray.data.tables.table import Table
 from naim_ray.encoders.codes import read_codes
 from naim_ray.errors import InputError
-from naim_ray.evaluation.intervals import overall
 from naim_ray.io import storage
 from naim_ray.io.parts import Runner, in_process
 from naim_ray.progress import Progress, silent
 from naim_ray.release import release
-from naim_ray.report.paths import FrameDecoder
+from naim_ray.report.audit.audit_report import Audit
+from naim_ray.report.audit.filmstrips import example_filmstrips
 
 CHUNKS_IN_A_PART = 32
 _ROWS_AT_ONCE = 2048

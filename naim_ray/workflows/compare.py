@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from naim_ray.analysis.evaluation.scoring import rival
 from naim_ray.bundle.about import Rival
 from naim_ray.bundle.model import Model
 from naim_ray.errors import InputError
-from naim_ray.evaluation.scoring import rival
 from naim_ray.report import page
 from naim_ray.report.comparison_sections import comparison_section, verdict
 from naim_ray.workflows.evaluate import Evaluation

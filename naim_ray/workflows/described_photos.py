@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from naim_ray.audit.check_page import CheckPage
-from naim_ray.audit.checks import Checks, draws_of, sizes_of
-from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.directions import Directions
-from naim_ray.audit.labels import Attribute
-from naim_ray.audit.learning import LEAST_GROUPS, learn_directions
-from naim_ray.audit.phrase_probes import better_probe, phrase_probes
-from naim_ray.audit.phrases import Described, Phrases, SampledPhoto, checks_of
-from naim_ray.audit.row_parts import cells_of
-from naim_ray.audit.word_rows import WordRows
+from naim_ray.analysis.audit.checks import Checks, draws_of, sizes_of
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.audit.labels import Attribute
+from naim_ray.analysis.audit.learning import LEAST_GROUPS, learn_directions
+from naim_ray.analysis.audit.phrase_probes import better_probe, phrase_probes
+from naim_ray.analysis.audit.phrases import Described, Phrases, SampledPhoto, checks_of
+from naim_ray.analysis.audit.row_parts import cells_of
+from naim_ray.analysis.audit.word_rows import WordRows
+from naim_ray.analysis.traits.config import TraitsConfig
+from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.whole import WholePhoto, to_jpeg
 from naim_ray.data.tables.table import Table
 from naim_ray.data.tables.text import match_name
 from naim_ray.errors import InputError
-from naim_ray.traits.config import TraitsConfig
-from naim_ray.traits.photos import DistinctPhotos
+from naim_ray.report.audit.check_page import CheckPage
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.labelled_photos import EncodedPhotos, LabelledPhotos
 from naim_ray.workflows.reading_photos import phrase_reader

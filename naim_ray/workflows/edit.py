@@ -10,6 +10,7 @@ import numpy as np
 from naim_ray.additive.conformal import Calibration
 from naim_ray.additive.edits import Edit, changed_terms, edited
 from naim_ray.additive.rows import Rows
+from naim_ray.analysis.evaluation.gain import loss_removed
 from naim_ray.bundle import store
 from naim_ray.bundle.about import EditRecord
 from naim_ray.bundle.membership import are_training_rows, row_hashes, trained_on, unchecked
@@ -20,7 +21,6 @@ from naim_ray.data.tables.table import Notices
 from naim_ray.data.tables.text import find_name
 from naim_ray.datasets.dataset import Dataset
 from naim_ray.errors import InputError
-from naim_ray.evaluation.gain import loss_removed
 from naim_ray.fitting.stored import rows_fingerprint
 from naim_ray.report.numbers import number, telling_digits
 from naim_ray.report.quality_words import lower_or_higher

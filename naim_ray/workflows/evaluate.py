@@ -5,6 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from naim_ray.analysis.evaluation.config import EvaluationConfig
+from naim_ray.analysis.evaluation.quality import Quality, measure
+from naim_ray.analysis.evaluation.scoring import describe_fit, score_frame, scores
+from naim_ray.analysis.evaluation.subgroups import subgroups_by_column
 from naim_ray.bundle.about import FitFacts, Scores
 from naim_ray.bundle.membership import trained_on, unchecked
 from naim_ray.bundle.model import Model
@@ -12,10 +16,6 @@ from naim_ray.data.images.scan import Scan, scan
 from naim_ray.data.splits.groups import group_rows
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset, labelled, refuse_targets
-from naim_ray.evaluation.config import EvaluationConfig
-from naim_ray.evaluation.quality import Quality, measure
-from naim_ray.evaluation.scoring import describe_fit, score_frame, scores
-from naim_ray.evaluation.subgroups import subgroups_by_column
 from naim_ray.report import page, quality_words
 from naim_ray.report.config import ReportConfig
 from naim_ray.report.error_figures import error_figures

@@ -3,14 +3,14 @@
 import numpy as np
 
 from naim_ray.additive.rows import Rows
-from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.directions import Directions
-from naim_ray.audit.overview import overview_sections
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.directions import Directions
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.novelty import table_warnings
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset, encoded
 from naim_ray.randomness import stream
+from naim_ray.report.audit.overview import overview_sections
 from naim_ray.report.config import ReportConfig
 from naim_ray.report.model_report import model_page
 from naim_ray.report.one_row import OneRow

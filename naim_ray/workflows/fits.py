@@ -6,12 +6,12 @@ from dataclasses import replace
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
+from naim_ray.analysis.evaluation.held_out import LeftOut
+from naim_ray.analysis.traits.alone import TraitsAlone
 from naim_ray.bundle.eraser import Eraser, erased
 from naim_ray.data.splits.assignment import TRAIN, VALIDATION, moments_of
 from naim_ray.datasets.splitting import SplitDataset
-from naim_ray.evaluation.held_out import LeftOut
 from naim_ray.fitting.stored import Fit
-from naim_ray.traits.alone import TraitsAlone
 from naim_ray.workflows.executor import Executor
 
 Tests = list[tuple[SplitDataset, dict[LeftOut, AdditiveModel]]]

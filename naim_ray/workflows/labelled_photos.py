@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.directions import Directions
-from naim_ray.audit.labels import read_labels
-from naim_ray.audit.learning import check_labels, learn_directions
-from naim_ray.audit.remedy import Labelled
-from naim_ray.audit.row_parts import group_column, group_hashes
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.audit.labels import read_labels
+from naim_ray.analysis.audit.learning import check_labels, learn_directions
+from naim_ray.analysis.audit.remedy import Labelled
+from naim_ray.analysis.audit.row_parts import group_column, group_hashes
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.photo_codes import PhotoCodes
 from naim_ray.data.blocks import LONE_IMAGE, Block

@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from naim_ray.analysis.traits.config import TraitsConfig
+from naim_ray.analysis.traits.photos import DistinctPhotos
+from naim_ray.analysis.traits.phrases import distinct, read_phrases, vocabulary
+from naim_ray.analysis.traits.words import Similarity, Words
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.decoding import open_image
 from naim_ray.encoders.codes import StoredCodes, read_codes
@@ -12,10 +16,6 @@ from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.phrase_codes import phrase_codes
 from naim_ray.io.parts import in_process
 from naim_ray.progress import silent
-from naim_ray.traits.config import TraitsConfig
-from naim_ray.traits.photos import DistinctPhotos
-from naim_ray.traits.phrases import distinct, read_phrases, vocabulary
-from naim_ray.traits.words import Similarity, Words
 from naim_ray.workflows.executor import Executor
 
 SMALLEST_SIDE = 64

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.controls import control_for, guessed_labels
-from naim_ray.audit.directions import Attribute
-from naim_ray.audit.erasure import fit_eraser, linear_eraser
-from naim_ray.audit.labels import read_labels
-from naim_ray.audit.learning import check_labels
-from naim_ray.audit.remedy import Labelled, RemedyRecord, assess, clearly_left
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.controls import control_for, guessed_labels
+from naim_ray.analysis.audit.directions import Attribute
+from naim_ray.analysis.audit.erasure import fit_eraser, linear_eraser
+from naim_ray.analysis.audit.labels import read_labels
+from naim_ray.analysis.audit.learning import check_labels
+from naim_ray.analysis.audit.remedy import Labelled, RemedyRecord, assess, clearly_left
 from naim_ray.bundle.eraser import Eraser
 from naim_ray.bundle.membership import same_training_rows
 from naim_ray.bundle.model import Model

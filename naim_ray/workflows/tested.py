@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from naim_ray.analysis.evaluation.held_out import NOTHING
+from naim_ray.analysis.evaluation.scoring import score_frame
 from naim_ray.bundle.about import Metrics
-from naim_ray.evaluation.held_out import NOTHING
-from naim_ray.evaluation.scoring import score_frame
 from naim_ray.report import page
 from naim_ray.report.config import ReportConfig
 from naim_ray.report.model_report import model_page

@@ -8,6 +8,11 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.additive.config import AdditiveConfig
+from naim_ray.analysis.evaluation import cautions
+from naim_ray.analysis.evaluation.config import EvaluationConfig
+from naim_ray.analysis.evaluation.held_out import NOTHING, HeldOut, ablations, photo_terms
+from naim_ray.analysis.evaluation.subgroups import subgroups_by_column
+from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.bundle.about import TrainingData
@@ -29,14 +34,9 @@ from naim_ray.encoders.config import DEFAULTS, EncoderConfig
 from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.registry import check_autoencoder, crop_of
 from naim_ray.errors import InputError
-from naim_ray.evaluation import cautions
-from naim_ray.evaluation.config import EvaluationConfig
-from naim_ray.evaluation.held_out import NOTHING, HeldOut, ablations, photo_terms
-from naim_ray.evaluation.subgroups import subgroups_by_column
 from naim_ray.fitting.baseline import against_constant
 from naim_ray.fitting.stored import Fit, rows_fingerprint
 from naim_ray.progress import say
-from naim_ray.traits.config import TraitsConfig
 from naim_ray.workflows.config import RunConfig, TuneConfig
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.fits import fit_and_test, fit_for

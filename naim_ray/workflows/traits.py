@@ -7,27 +7,27 @@ from threadpoolctl import threadpool_limits
 
 from naim_ray.additive.inputs import loaded
 from naim_ray.additive.rows import Rows
+from naim_ray.analysis.evaluation.gain import loss_removed
+from naim_ray.analysis.evaluation.held_out import NOTHING, HeldOut, photo_terms
+from naim_ray.analysis.traits.alone import TraitsAlone
+from naim_ray.analysis.traits.candidates import Candidate
+from naim_ray.analysis.traits.config import TraitsConfig
+from naim_ray.analysis.traits.findings import by_term
+from naim_ray.analysis.traits.held_still import HeldStill
+from naim_ray.analysis.traits.naming import Named, name_traits
+from naim_ray.analysis.traits.photos import DistinctPhotos
+from naim_ray.analysis.traits.phrases import read_phrases
+from naim_ray.analysis.traits.search import Search
+from naim_ray.analysis.traits.words import Words
+from naim_ray.analysis.traits.worth import Valued, chosen_again, value
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import Kept, TraitFindings, Traits
 from naim_ray.data.splits.assignment import TEST
 from naim_ray.datasets.splitting import SplitDataset
 from naim_ray.encoders.phrase_codes import check_phrase_model
 from naim_ray.errors import InputError
-from naim_ray.evaluation.gain import loss_removed
-from naim_ray.evaluation.held_out import NOTHING, HeldOut, photo_terms
 from naim_ray.fitting.stored import Fit
 from naim_ray.randomness import stream
-from naim_ray.traits.alone import TraitsAlone
-from naim_ray.traits.candidates import Candidate
-from naim_ray.traits.config import TraitsConfig
-from naim_ray.traits.findings import by_term
-from naim_ray.traits.held_still import HeldStill
-from naim_ray.traits.naming import Named, name_traits
-from naim_ray.traits.photos import DistinctPhotos
-from naim_ray.traits.phrases import read_phrases
-from naim_ray.traits.search import Search
-from naim_ray.traits.words import Words
-from naim_ray.traits.worth import Valued, chosen_again, value
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.reading_photos import SMALLEST_SIDE, are_too_small, read_for_words
 

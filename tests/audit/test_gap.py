@@ -7,10 +7,10 @@ import pytest
 from scipy.special import expit
 
 from benchmarks import planted
-from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.sketches import is_among, sketch
-from naim_ray.audit.wording import sentence
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.measuring import AuditPlan
+from naim_ray.analysis.audit.sketches import is_among, sketch
+from naim_ray.report.audit.wording import sentence
 
 OUTCOMES = {
     "binary": lambda rng, link: (rng.random(len(link)) < expit(link - 3)).astype(float),

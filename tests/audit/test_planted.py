@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from benchmarks import planted
-from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.erasure import fit_eraser, nonlinear_probe
-from naim_ray.audit.labels import Attribute
-from naim_ray.audit.learning import learn_directions
-from naim_ray.audit.measuring import AuditPlan, draw_sample
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.erasure import fit_eraser, nonlinear_probe
+from naim_ray.analysis.audit.labels import Attribute
+from naim_ray.analysis.audit.learning import learn_directions
+from naim_ray.analysis.audit.measuring import AuditPlan, draw_sample
+from naim_ray.analysis.evaluation.intervals import Level, judge
 from naim_ray.errors import InputError
-from naim_ray.evaluation.intervals import Level, judge
 from naim_ray.io.parts import write_part
 
 EFFECTS = [1, 0, 0]

@@ -8,10 +8,10 @@ import pytest
 
 from benchmarks import planted
 from benchmarks.truths import audits
-from naim_ray.audit import wording
-from naim_ray.audit.config import AuditConfig
-from naim_ray.audit.measuring import AuditPlan
-from naim_ray.audit.row_parts import Layout
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.measuring import AuditPlan
+from naim_ray.analysis.audit.row_parts import Layout
+from naim_ray.report.audit import wording
 
 
 def rates(cell, seeds=8):

@@ -7,9 +7,9 @@ import pytest
 from scipy.special import expit
 
 from benchmarks import planted
-from naim_ray.audit.checks import Checks, draws_of, sampling_weights, sizes_of
-from naim_ray.audit.phrase_probes import better_probe
-from naim_ray.audit.phrases import Described
+from naim_ray.analysis.audit.checks import Checks, draws_of, sampling_weights, sizes_of
+from naim_ray.analysis.audit.phrase_probes import better_probe
+from naim_ray.analysis.audit.phrases import Described
 
 ROWS = 2000
 DIGESTS = np.arange(1, ROWS + 1, dtype=np.uint64)

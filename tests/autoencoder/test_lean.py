@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import torch
 
+from naim_ray.analysis.paths.routes import draw, manipulation
+from naim_ray.analysis.paths.steering import Steering
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.autoencoder.pretraining import checkpoints
@@ -19,8 +21,6 @@ from naim_ray.encoders.config import DEFAULTS
 from naim_ray.encoders.folder import read_info
 from naim_ray.errors import InputError
 from naim_ray.io import manifest
-from naim_ray.report.paths import draw, manipulation
-from naim_ray.report.steering import Steering
 
 COLOURS = np.random.default_rng(0).random((200, 3))
 PICTURES = synth.draw("colors", COLOURS, 36)

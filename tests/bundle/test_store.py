@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from naim_ray.audit.directions import Directions
-from naim_ray.audit.record import read_audit
+from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.audit.record import read_audit
 from naim_ray.bundle import store
 from naim_ray.errors import InputError
 from naim_ray.io import storage

@@ -10,12 +10,12 @@ import pytest
 from PIL import Image
 
 from naim_ray import NAIMRegressor, load
-from naim_ray.audit.directions import Directions
+from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.paths import routes
+from naim_ray.analysis.paths.occlusion import occlusion
 from naim_ray.bundle import store
 from naim_ray.data import synth
 from naim_ray.io import manifest
-from naim_ray.report import paths
-from naim_ray.report.pixels import occlusion
 
 
 def with_absolute_paths(tiny):
@@ -153,12 +153,12 @@ def test_frames_that_show_too_little_of_their_move_give_way_to_real_photos(tiny)
     route = Directions.load(tiny.directions).strip(
         "right", picture, code, 6, model.reference, "calibrated", None
     )
-    still = paths.trace(model, route, np.stack([picture] * 6))
-    real, about = paths.to_show(model, route, still)
+    still = routes.trace(model, route, np.stack([picture] * 6))
+    real, about = routes.to_show(model, route, still)
     assert still.shown == pytest.approx(0, abs=1e-3) and "Decoded frames showed only 0 %" in about
     assert real.shown > 0.7 and np.diff(synth.square_centres(real.frames)[[0, -1], 0]) > 0
     faithful = replace(still, shown=0.9)
-    assert paths.to_show(model, route, faithful)[0] is faithful
+    assert routes.to_show(model, route, faithful)[0] is faithful
 
 
 def test_the_pixel_view_points_at_the_square(tiny):

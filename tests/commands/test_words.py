@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from naim_ray import InputError, NAIMRegressor, load
-from naim_ray.audit.phrases import phrases_of
+from naim_ray.analysis.audit.phrases import phrases_of
 from tests.support.browser import chromium
 
 NAME = "</script> right"

@@ -8,8 +8,8 @@ from sklearn import metrics
 
 from naim_ray import InputError, NAIMClassifier, NAIMRegressor
 from naim_ray.additive.rows import Rows
-from naim_ray.evaluation.outcomes import Outcomes
-from naim_ray.evaluation.ranking import Ranking
+from naim_ray.analysis.evaluation.outcomes import Outcomes
+from naim_ray.analysis.evaluation.ranking import Ranking
 
 
 def patients(seed, count=3000):

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from naim_ray import InputError, load
-from naim_ray.audit.directions import Directions
+from naim_ray.analysis.audit.directions import Directions
 from naim_ray.bundle import store
 from naim_ray.cli import main
 from naim_ray.serve.config import ServeConfig

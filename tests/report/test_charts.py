@@ -11,9 +11,10 @@ import vl_convert
 from bs4 import BeautifulSoup
 from PIL import Image
 
-from naim_ray.report import audit_charts, charts, page, quality_charts, rendering
+from naim_ray.analysis.paths.routes import Path
+from naim_ray.report import charts, page, quality_charts, rendering
+from naim_ray.report.audit import audit_charts
 from naim_ray.report.filmstrip import path_curve
-from naim_ray.report.paths import Path
 from naim_ray.report.scales import Scale
 from naim_ray.report.term_charts import term_chart
 from naim_ray.report.waterfalls import Steps, waterfall

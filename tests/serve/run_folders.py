@@ -3,7 +3,7 @@
 import shutil
 from dataclasses import replace
 
-from naim_ray.audit.directions import Directions
+from naim_ray.analysis.audit.directions import Directions
 
 
 def run_folder(folder, model, directions, names=None, **changes):

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from naim_ray.audit.record import read_audit, write_audit
+from naim_ray.analysis.audit.record import read_audit, write_audit
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.store import JobStore
 from naim_ray.serve.releases import Releases

@@ -106,22 +106,22 @@ def test_the_model_is_described_with_its_provider(client, http, data):
 
 
 def test_paths_equal_local_ones(client, data, tiny):
-    from naim_ray.audit.directions import Directions
+    from naim_ray.analysis.audit.directions import Directions
+    from naim_ray.analysis.paths import routes
     from naim_ray.bundle import store
     from naim_ray.data.images.decoding import decode
-    from naim_ray.report import paths
 
     model = store.load(tiny.model)
     pictures = np.stack([decode(photo.read_bytes(), model.image_info.size) for photo in data.photos[:2]])
     codes = model.encoder.encode(pictures)
     for served, route in (
-        (client.interpolate(*data.photos[:2], steps=4), paths.interpolation(pictures, codes, 4)),
+        (client.interpolate(*data.photos[:2], steps=4), routes.interpolation(pictures, codes, 4)),
         (
             client.manipulate(data.photos[0], "right", steps=3),
             Directions.load(tiny.directions).route("right", pictures[0], codes[0], 3),
         ),
     ):
-        local = paths.trace(model, route, paths.frame_decoder(model)(route))
+        local = routes.trace(model, route, routes.frame_decoder(model)(route))
         assert (served["model"], served["frame_kind"]) == (model.id, "decoded")
         assert served["t"] == pytest.approx(local.t)
         assert served["effect"] == pytest.approx(local.effect, abs=1e-5)

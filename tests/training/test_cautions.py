@@ -10,12 +10,12 @@ from bs4 import BeautifulSoup
 
 from naim_ray import NAIMRegressor
 from naim_ray.additive.config import AdditiveConfig
+from naim_ray.analysis.evaluation.cautions import before_fitting
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.readers import read_table
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import prepare
 from naim_ray.datasets.splitting import split_dataset
-from naim_ray.evaluation.cautions import before_fitting
 
 ROWS = 1000
 

@@ -5,8 +5,8 @@ import pytest
 from benchmarks.coverage import gain_intervals
 from benchmarks.repeated_text import gains, listings, trained
 from naim_ray.additive.rows import Rows
+from naim_ray.analysis.evaluation.gain import loss_removed
 from naim_ray.bundle import store
-from naim_ray.evaluation.gain import loss_removed
 from naim_ray.report.model_sections import headline
 
 

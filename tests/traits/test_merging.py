@@ -5,11 +5,11 @@ import pandas as pd
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.rows import Rows
+from naim_ray.analysis.traits.candidates import Candidate, scores_of
+from naim_ray.analysis.traits.held_still import HeldStill
+from naim_ray.analysis.traits.selection import Selection
 from naim_ray.data.tables.schema import infer_schema
 from naim_ray.fitting.fit import fit
-from naim_ray.traits.candidates import Candidate, scores_of
-from naim_ray.traits.held_still import HeldStill
-from naim_ray.traits.selection import Selection
 
 ROWS, AXES = 3000, np.eye(11)
 THING, OTHER = AXES[0], AXES[9]

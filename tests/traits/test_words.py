@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 
 from naim_ray import InputError, NAIMRegressor
-from naim_ray.traits.candidates import Candidate
-from naim_ray.traits.naming import name_traits
-from naim_ray.traits.photos import DistinctPhotos
-from naim_ray.traits.phrases import read_phrases, vocabulary
-from naim_ray.traits.words import Words
+from naim_ray.analysis.traits.candidates import Candidate
+from naim_ray.analysis.traits.naming import name_traits
+from naim_ray.analysis.traits.photos import DistinctPhotos
+from naim_ray.analysis.traits.phrases import read_phrases, vocabulary
+from naim_ray.analysis.traits.words import Words
 
 PHRASES = ["a pool", "a watermark", *(f"thing {number}" for number in range(200))]
 

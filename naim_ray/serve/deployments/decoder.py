@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from ray import serve
 
+from naim_ray.analysis.paths.routes import Noise, Route, draw, draw_between
 from naim_ray.io import storage
-from naim_ray.report.paths import Noise, Route, draw, draw_between
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.problems import HttpError, logger, off_loop
 from naim_ray.serve.releases import Release, Releases

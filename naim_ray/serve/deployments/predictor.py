@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from ray import serve
 
+from naim_ray.analysis.paths.routes import Route, interpolation, trace
+from naim_ray.analysis.traits.one_photo import PhotoExplainer
 from naim_ray.data.images.decoding import ImageError, to_png
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
-from naim_ray.report.paths import Route, interpolation, trace
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.deployments.description import describe
 from naim_ray.serve.deployments.predictions import Answer, Query, RowReader, file_of
@@ -21,7 +22,6 @@ from naim_ray.serve.messages import ManipulateRequest, PathOptions
 from naim_ray.serve.problems import HttpError, logger, off_loop
 from naim_ray.serve.releases import Release, Releases, Rollout
 from naim_ray.serve.trait_messages import ExplainRequest
-from naim_ray.traits.one_photo import PhotoExplainer
 
 
 @dataclass

@@ -3,12 +3,12 @@
 import base64
 from typing import Any
 
+from naim_ray.analysis.traits.one_photo import UNFAMILIAR, PhotoExplanation
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.whole import to_jpeg
 from naim_ray.errors import InputError
 from naim_ray.report import trait_words as words
 from naim_ray.report.units import in_short
-from naim_ray.traits.one_photo import UNFAMILIAR, PhotoExplanation
 
 
 def _base64(file: bytes) -> str:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from naim_ray.analysis.paths.routes import Path
 from naim_ray.errors import nearest
-from naim_ray.report import audit_charts, level_pairs, rendering, trait_words
+from naim_ray.report import level_pairs, rendering, trait_words
+from naim_ray.report.audit import audit_charts
 from naim_ray.report.filmstrip import path_curve
 from naim_ray.report.numbers import number
-from naim_ray.report.paths import Path
 from naim_ray.report.scales import Scale
 from naim_ray.report.term_charts import Levels, shown_classes, term_chart
 from naim_ray.report.waterfalls import Steps, waterfall

@@ -45,7 +45,7 @@ class AuditStore(RecordStore[AuditSummary]):
 
     def _completed(self, summary: AuditSummary) -> AuditSummary:
         """The first release's summaries do not say what their figures measure, but its records do."""
-        from naim_ray.audit.record import read_audit
+        from naim_ray.analysis.audit.record import read_audit
 
         with contextlib.suppress(InputError, KeyError, ValidationError):
             record = read_audit(self.folder(summary.id))
@@ -68,7 +68,7 @@ class AuditStore(RecordStore[AuditSummary]):
         manifest.seal(self.folder(job.id), KIND, VERSION, summary.model_dump(mode="json"))
 
     def whole(self, name: str) -> Audit:
-        from naim_ray.audit.record import read_audit
+        from naim_ray.analysis.audit.record import read_audit
 
         summary = self.get(name)
         try:

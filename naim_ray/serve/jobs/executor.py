@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from naim_ray.audit.config import AuditConfig
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.paths.routes import Route
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.locate import is_within
 from naim_ray.data.images.sources import ImageColumn, image_column_name
@@ -20,7 +21,6 @@ from naim_ray.io.ownership.destination import check_place
 from naim_ray.io.ownership.stages import WORK
 from naim_ray.io.parts import Runner
 from naim_ray.progress import Progress
-from naim_ray.report.paths import Route
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.deployments.predictions import check_extras
 from naim_ray.serve.jobs.audit_store import AuditStore

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
-from naim_ray.audit.config import AuditConfig, Method
+from naim_ray.analysis.audit.config import AuditConfig, Method
 from naim_ray.data.config import DataConfig
 from naim_ray.serve.messages import Interval, Location, PathOptions
 from naim_ray.serve.releases import Release

@@ -1,0 +1,42 @@
+"""The attributes' own part of the outcome, which a remedy's fit takes as given and its predictions leave out.
+
+Without it that part would be noise that drowns the photos' other signals, and a flexible term would try to rebuild
+the attributes from whatever the erasure left.
+"""
+
+import numpy as np
+
+from naim_ray.additive.rows import Rows
+from naim_ray.analysis.audit.probes import fit_probes
+from naim_ray.analysis.audit.remedy import Labelled
+from naim_ray.analysis.evaluation.glm import Glm
+from naim_ray.bundle.model import Model
+from naim_ray.randomness import stream
+
+
+def guessed_labels(codes: np.ndarray, known: Labelled, seed: int) -> np.ndarray:
+    """[n, q] from linear probes, within the labels' range; the mean where a row has no photo."""
+    centre, mean = known.codes.mean(axis=0, dtype=float), known.labels.mean(axis=0)
+    groups = np.unique(known.groups, return_inverse=True)[1]
+    weights = fit_probes(known.codes - centre, known.labels - mean, groups, stream(seed, "controls")).weights
+    return np.asarray(
+        (mean + np.nan_to_num((codes - centre) @ weights)).clip(
+            known.labels.min(axis=0), known.labels.max(axis=0)
+        )
+    )
+
+
+def control_for(model: Model, rows: Rows, labels: np.ndarray, known: np.ndarray) -> np.ndarray | None:
+    """[n] on the link scale, from the `known` rows of a mask. None for several classes, which take no offset."""
+    if model.outputs:
+        return None
+    family, weight = model.additive.family, np.ones(len(rows)) if rows.weight is None else rows.weight
+    link = (model.link(rows.x, None, rows.offset) + model.other_blocks(rows.x, rows.codes))[:, 0]
+    centred, y = labels - np.average(labels[known], axis=0, weights=weight[known]), family.target(rows.y)
+    if family.name in ("gaussian", "quantile"):
+        root = np.sqrt(weight[known])
+        return np.asarray(
+            centred @ np.linalg.lstsq(centred[known] * root[:, None], (y - link)[known] * root)[0]
+        )
+    fitted = Glm(family, centred[known], y[known], link[known], weight[known])
+    return np.asarray(fitted.link(centred, 0 * link) - fitted.link(0 * centred, 0 * link))[:, 0]

@@ -1,0 +1,36 @@
+"""Two phrases' scores, carried over from SigLIP to a model's own code. An audit then needs no SigLIP."""
+
+import numpy as np
+
+from naim_ray.analysis.audit.checked_gap import are_enough
+from naim_ray.analysis.traits.ridge import CodeRidge
+
+_CLEARLY_BETTER, _OF_USE = 0.05, 0.7  # in AUC
+
+
+def phrase_probes(codes: np.ndarray, read: np.ndarray, similarity: np.ndarray) -> np.ndarray:
+    """[d + 1, q, 2]: affine maps to each attribute's first phrase less its second, and to the first alone.
+
+    `similarity` [read photos, 2q] holds each attribute's two phrases in turn.
+    """
+    present, absent = similarity[:, ::2], similarity[:, 1::2]
+    ridge, targets = (
+        CodeRidge(codes[read]),
+        np.stack([present - absent, present], axis=-1).reshape(len(read), -1),
+    )
+    weights = ridge.weights(targets, ridge.best_penalties(targets))
+    return np.reshape(weights / np.maximum((codes @ weights[:-1]).std(axis=0), 1e-30), (len(weights), -1, 2))
+
+
+def better_probe(probes: np.ndarray, codes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """[d + 1] of an attribute's two: the difference, unless the checks clearly favour the first phrase alone.
+
+    SigLIP hardly reads a negation, so "without a hat" fits hats nearly as well as "with a hat", and cancels it.
+    """
+    from sklearn.metrics import roc_auc_score
+
+    if not are_enough(labels):
+        return probes[:, 0]
+    checked = ~np.isnan(labels)
+    both, alone = (roc_auc_score(labels[checked], score) for score in (codes[checked] @ probes[:-1]).T)
+    return probes[:, int(alone > max(both + _CLEARLY_BETTER, _OF_USE))]

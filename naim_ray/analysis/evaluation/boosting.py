@@ -1,0 +1,117 @@
+"""Gradient boosting on a fit's own inputs and split, which tells the user what a readable model costs."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
+
+from naim_ray.additive.families import Family
+from naim_ray.additive.inputs import Dense
+from naim_ray.additive.rows import Rows
+from naim_ray.analysis.evaluation.summaries import dense_summaries, leading_directions, sparse_score
+from naim_ray.data.splits.assignment import TEST, TRAIN
+from naim_ray.data.tables.columns import Column
+from naim_ray.datasets.splitting import SplitDataset
+from naim_ray.randomness import stream
+
+MOST_ROWS, MOST_CLASSES, FEWEST_GROUPS = 200_000, 30, 30
+_MOST_LEVELS = 64  # of a category that trees split by themselves
+_MOST_TREES, _PATIENCE = 1000, 20
+_ROWS_A_LEAF = 400  # a tree has one leaf for so many rows, within `_LEAVES`
+_LEAVES = (6, 31)
+_LOSSES = {"gaussian": "squared_error", "tweedie": "poisson"}
+
+
+def _features(
+    columns: Sequence[Column], sides: np.ndarray, rows: Rows, known: np.ndarray, target: np.ndarray
+) -> tuple[np.ndarray, list[int]]:
+    """The columns, and which of them are categories. A block or a category of many levels enters by summaries."""
+    parts: list[np.ndarray] = []
+    categories, wide = [], []
+    for column, values in zip(columns, rows.x.T, strict=True):
+        values = np.where(values < 0, np.nan, values) if column.is_discrete else values
+        if len(column.levels) > _MOST_LEVELS:
+            places = np.nan_to_num(values, nan=len(column.levels)).astype(np.int32)
+            wide.append(
+                sparse.csr_array((np.ones(len(places)), places, np.arange(len(places) + 1, dtype=np.int32)))
+            )
+        elif not np.isnan(values[sides == TRAIN]).all():
+            categories += [len(parts)] * column.is_discrete
+            parts.append(values)
+    group = np.asarray(rows.group)[known]
+    for codes in rows.codes.values():
+        if isinstance(codes, Dense):
+            parts += dense_summaries(codes, target, known, group)
+        else:
+            parts += leading_directions(codes, known)
+            wide.append(codes)
+    parts += [sparse_score(each, target, known, group) for each in wide]
+    return np.column_stack([*parts, np.zeros(len(rows))]), categories
+
+
+def _booster(family: Family, rows: int, categories: list[int]) -> HistGradientBoostingRegressor:
+    settings = {
+        "max_leaf_nodes": int(np.clip(rows // _ROWS_A_LEAF, *_LEAVES)),
+        "learning_rate": 0.07,
+        "l2_regularization": 1.0,
+        "max_features": 0.5,
+        "categorical_features": categories or None,
+        "max_iter": _MOST_TREES,
+        "early_stopping": True,
+        "n_iter_no_change": _PATIENCE,
+        "random_state": 0,
+    }
+    if family.is_classifier:
+        return HistGradientBoostingClassifier(**settings)
+    loss = _LOSSES.get(family.name, family.name)
+    return HistGradientBoostingRegressor(loss=loss, quantile=family.config.quantile, **settings)
+
+
+def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
+    """[test rows, k]. The validation rows set the number of trees, and then join the fit, as they do the model's."""
+    weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+    known = np.sort(
+        stream(0, "boosting").permutation(np.flatnonzero((split.sides != TEST) & (weight > 0)))[:MOST_ROWS]
+    )
+    used = np.union1d(known, np.flatnonzero(split.sides == TEST))
+    rows = rows if len(used) == len(rows) else rows.take(used)
+    weight, sides, known = weight[used], split.sides[used], np.searchsorted(used, known)
+    y, offset = family.target(rows.y), np.zeros(len(rows)) if rows.offset is None else rows.offset
+    is_rate = family.link_name == "log" and not family.config.log_target
+    if is_rate:  # an offset is the same as a rate, weighted by its information
+        y, weight = y / np.exp(offset), weight * np.exp(offset) ** (2 - getattr(family, "power", 1))
+    elif not family.is_classifier:
+        y = y - offset
+    target = np.eye(family.outputs)[y.astype(int)] if family.outputs > 1 else y
+
+    def weights(some: np.ndarray) -> np.ndarray | None:
+        """Binning by weighted quantiles takes longer than a small fit's trees."""
+        return None if (weight == 1).all() else weight[some]
+
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of constant or tiny inputs, which the model's own fit has told of
+        x, categories = _features(split.dataset.schema.columns, sides, rows, known, target[known])
+        x = np.c_[x, offset] if family.is_classifier else x
+        train, valid = known[sides[known] == TRAIN], known[sides[known] != TRAIN]
+        valid = valid[np.isin(y[valid], y[train])] if family.is_classifier else valid
+        booster = _booster(family, len(known), categories)
+        booster.fit(
+            x[train],
+            y[train],
+            weights(train),
+            X_val=x[valid],
+            y_val=y[valid],
+            sample_weight_val=weights(valid),
+        )
+        trees = max(1, round(np.argmax(booster.validation_score_) * len(known) / len(train)))
+        booster.set_params(early_stopping=False, max_iter=trees).fit(x[known], y[known], weights(known))
+        test = sides == TEST
+        if not family.is_classifier:
+            predicted = booster.predict(x[test])
+            return np.asarray((np.log(predicted) if is_rate else predicted) + offset[test])[:, None]
+        probability = np.zeros((test.sum(), max(family.outputs, 2)))
+        probability[:, booster.classes_.astype(int)] = booster.predict_proba(x[test])
+    return family.link_of(probability[:, -family.outputs :])

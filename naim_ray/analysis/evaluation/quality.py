@@ -1,0 +1,196 @@
+"""All that is measured of a model on some held-out rows: over all of them, and in each subgroup."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NotRequired, TypedDict
+
+import numpy as np
+
+from naim_ray.additive.model import AdditiveModel
+from naim_ray.additive.rows import Rows
+from naim_ray.analysis.evaluation.outcomes import Measured, Outcomes, measured
+from naim_ray.analysis.evaluation.ranking import Answers, AtThreshold, Ranking, Roc, answers
+from naim_ray.analysis.evaluation.subgroups import Subgroups
+
+LEVEL = 0.8
+"""Of the prediction intervals whose coverage is measured."""
+_LOG_OF_NONE = -100.0
+_MOST_BINS, _FEWEST_BINS, _ROWS_IN_A_BIN = 10, 2, 40
+
+
+class Bin(TypedDict):
+    rows: int
+    predicted: float
+    observed: Measured
+    """The mean outcome; for a quantile, the share at or below the prediction."""
+
+
+class OfClass(Answers):
+    name: str
+    auc: Measured
+    roc: Roc | None
+    calibration: list[Bin]
+
+
+class Performance(TypedDict):
+    rows: int
+    groups: int
+    scores: dict[str, Measured]
+    constant: dict[str, float | None]
+    """The scores of the best constant for these rows, beside any offset."""
+    overall: NotRequired[Bin]
+    calibration: NotRequired[list[Bin]]
+    coverage: NotRequired[Measured]
+    """Of the 80 % prediction intervals."""
+    confusion: NotRequired[list[list[int]]]
+    """Rows by their class, then by the predicted one."""
+    classes: NotRequired[list[OfClass]]
+    """Each against the others. A binary model has only its second."""
+
+
+class OfSubgroup(Performance):
+    column: str
+    value: str
+
+
+class Quality(Performance):
+    subgroups: list[OfSubgroup]
+    thresholds: NotRequired[list[AtThreshold]]
+
+
+@dataclass(frozen=True)
+class _Measurer:
+    model: AdditiveModel
+    classes: tuple[str, ...]
+    threshold: float
+
+    def _constant(self, rows: Outcomes) -> np.ndarray:
+        """Return the links [n, k] of the best constant for these very rows, beside any offset."""
+        family, y = self.model.family, self.model.family.target(rows.y)
+        with np.errstate(divide="ignore"):
+            link = family.start(y, rows.weight, rows.offset) + rows.offset[:, None]
+        if np.isneginf(link).any():  # a subgroup's counts may all be 0
+            return np.full_like(link, _LOG_OF_NONE)
+        return np.asarray(link + family.shift(y, link, rows.weight))
+
+    def _said(self, probability: np.ndarray) -> np.ndarray:
+        is_binary = probability.shape[1] == 1
+        return (probability[:, 0] >= self.threshold).astype(int) if is_binary else probability.argmax(axis=1)
+
+    def _scores(self, rows: Outcomes) -> dict[str, Measured]:
+        model, family, response = self.model, self.model.family, self.model.response(rows.link)
+        loss = rows.mean(model.loss(rows.y, rows.link))
+        if family.is_classifier:
+            return {family.metric: loss, "accuracy": rows.share(self._said(response) == rows.y)}
+        error = rows.y - response[:, 0]
+        found = {family.metric: _root(loss) if "rmse" in family.metric else loss}
+        return found | {"rmse": _root(rows.mean(error**2)), "mae": rows.mean(np.abs(error))}
+
+    def _bin(self, rows: Outcomes, predicted: np.ndarray, observed: np.ndarray) -> Bin:
+        return {
+            "rows": len(rows),
+            "predicted": float(np.average(predicted, weights=rows.weight)),
+            "observed": rows.share(observed) if observed.dtype == bool else rows.mean(observed),
+        }
+
+    def _calibration(self, rows: Outcomes, predicted: np.ndarray, observed: np.ndarray) -> list[Bin]:
+        """Bins of equal size, but with equal predictions kept together."""
+        count = int(np.clip(len(rows) // _ROWS_IN_A_BIN, _FEWEST_BINS, _MOST_BINS))
+        index = np.searchsorted(np.quantile(predicted, np.arange(1, count) / count), predicted)
+        bins = (index == each for each in np.unique(index))
+        return [self._bin(rows.take(each), predicted[each], observed[each]) for each in bins]
+
+    def _of_numbers(self, rows: Outcomes, found: Performance) -> None:
+        config, predicted, observed = self.model.config, self.model.response(rows.link)[:, 0], rows.y
+        if config.family == "quantile":
+            observed = observed <= predicted
+        elif config.log_target:
+            predicted, observed = rows.link[:, 0], np.log(observed)
+        bins = [self._bin(rows, predicted, observed), *self._calibration(rows, predicted, observed)]
+        if config.log_target and config.family != "quantile":
+            bins = list(map(_geometric, bins))
+        found["overall"], found["calibration"] = bins[0], bins[1:]
+        if rows.covered is not None:
+            found["coverage"] = rows.share(rows.covered)
+
+    def _of_classes(self, rows: Outcomes, found: Performance) -> None:
+        probability, count = self.model.response(rows.link), len(self.classes)
+        said, y = self._said(probability), rows.y.astype(int)
+        found["confusion"] = np.bincount(y * count + said, minlength=count**2).reshape(count, -1).tolist()
+        found["classes"] = []
+        for index, own in enumerate(probability.T, count - probability.shape[1]):
+            is_class = y == index
+            ranking = Ranking(rows, is_class, own) if 0 < is_class.sum() < len(rows) else None
+            found["classes"].append(
+                {
+                    "name": self.classes[index],
+                    **answers(rows, is_class, said == index),
+                    "auc": ranking.auc() if ranking else measured(None),
+                    "roc": ranking.roc() if ranking else None,
+                    "calibration": self._calibration(rows, own, is_class),
+                }
+            )
+        if probability.shape[1] == 1:
+            found["scores"]["auc"] = found["classes"][0]["auc"]
+            found["overall"] = self._bin(rows, probability[:, 0], y == 1)
+
+    def __call__(self, rows: Outcomes) -> Performance:
+        constant = self._scores(replace(rows, link=self._constant(rows)))
+        found: Performance = {
+            "rows": len(rows),
+            "groups": rows.groups,
+            "scores": self._scores(rows),
+            "constant": {name: each["value"] for name, each in constant.items()},
+        }
+        (self._of_classes if self.model.family.is_classifier else self._of_numbers)(rows, found)
+        return found
+
+
+def _mapped(figure: Measured, change: np.ufunc) -> Measured:
+    return measured(*change(np.array([figure["value"], figure["low"], figure["high"]], float)))
+
+
+def _root(figure: Measured) -> Measured:
+    return _mapped(figure, np.sqrt)
+
+
+def _geometric(of_logs: Bin) -> Bin:
+    return of_logs | {
+        "predicted": float(np.exp(of_logs["predicted"])),
+        "observed": _mapped(of_logs["observed"], np.exp),
+    }
+
+
+def _covered(model: AdditiveModel, rows: Rows, link: np.ndarray) -> np.ndarray | None:
+    if model.calibration is None or model.calibration.highest_level < LEVEL:
+        return None
+    low, high = model.interval(rows.x, link, LEVEL, rows.codes).T
+    return np.asarray((low <= rows.y) & (rows.y <= high))
+
+
+def measure(
+    model: AdditiveModel,
+    classes: tuple[str, ...],
+    rows: Rows,
+    link: np.ndarray,
+    subgroups: Mapping[str, Subgroups],
+    threshold: float = 0.5,
+    intervals: bool = True,
+) -> Quality:
+    """Rows of weight 0 do not count. Turn `intervals` off for rows on which they were calibrated."""
+    every = Outcomes.of(rows, link, _covered(model, rows, link) if intervals else None)
+    counted = every.take(used := every.weight > 0)
+    family, y = model.family, model.family.target(counted.y)
+    measurer = _Measurer(model, classes, threshold)
+    found: Quality = {
+        **measurer(counted),
+        "subgroups": [
+            {"column": column, "value": value, **measurer(every.take(own))}
+            for column, (members, values) in subgroups.items()
+            for index, value in enumerate(values)
+            if (own := used & (members == index)).any()
+        ],
+    }
+    if family.name == "binary" and 0 < y.sum() < len(y):
+        found["thresholds"] = Ranking(counted, y == 1, model.response(counted.link)[:, 0]).choices(threshold)
+    return found

@@ -1,0 +1,58 @@
+"""How well a model does on rows with known outcomes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from naim_ray.additive.model import AdditiveModel
+from naim_ray.additive.rows import Rows
+from naim_ray.analysis.evaluation.gain import loss_removed
+from naim_ray.analysis.evaluation.quality import Performance, Quality
+from naim_ray.bundle.about import FitFacts, Rival, Scores
+from naim_ray.bundle.model import Model
+from naim_ray.io import manifest
+
+_KIND, _VERSION = "metrics", 1
+
+
+def scores(additive: AdditiveModel, rows: Rows, link: np.ndarray) -> Scores:
+    found = additive.scores(rows.y, link, rows.weight)
+    return {name: float(value) if np.isfinite(value) else None for name, value in found.items()}
+
+
+def rival(additive: AdditiveModel, rows: Rows, own: np.ndarray, other: np.ndarray) -> Rival:
+    """Another model's links beside this one's `own`."""
+    gain = loss_removed(
+        additive.loss(rows.y, own), additive.loss(rows.y, other), rows, additive.family.metric
+    )
+    return {"test": scores(additive, rows, other), "gain": gain}
+
+
+def score_frame(quality: Quality) -> pd.DataFrame:
+    lines = []
+    parts: list[tuple[str, str, Performance]] = [("(all)", "(all)", quality)]
+    for column, value, part in parts + [
+        (each["column"], each["value"], each) for each in quality["subgroups"]
+    ]:
+        figures = dict(part["scores"]) | ({"coverage": part["coverage"]} if "coverage" in part else {})
+        for own in (classes := part.get("classes", [])):
+            suffix = f":{own['name']}" * (len(classes) > 1)
+            figures |= {
+                name + suffix: own[name] for name in ("sensitivity", "specificity", "precision", "auc")
+            }
+        keys = {"column": column, "subgroup": value}
+        lines += [
+            keys | {"score": name, "rows": part["rows"], **each, "constant": part["constant"].get(name)}
+            for name, each in figures.items()
+        ]
+    return pd.DataFrame(lines).set_index(["column", "subgroup", "score"])
+
+
+def describe_fit(model: Model) -> FitFacts:
+    additive = model.additive
+    return {"target": model.target, "family": additive.config.family, "metric": additive.family.metric}
+
+
+def write_metrics(path: str, model: Model, metrics: Mapping[str, object]) -> None:
+    manifest.write_record(path, _KIND, _VERSION, {"model": model.id, **metrics})

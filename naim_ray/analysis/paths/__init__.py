@@ -1,0 +1,1 @@
+"""Paths through image space: the codes along them, their decoded frames, and occlusion maps."""

@@ -1,0 +1,59 @@
+"""A fit that reads nothing of a photo but its traits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from naim_ray.additive.block_terms import BlockTerm
+from naim_ray.additive.inputs import Input
+from naim_ray.additive.model import AdditiveModel
+from naim_ray.additive.rows import Rows, slices
+from naim_ray.analysis.traits.candidates import Candidate, readout
+from naim_ray.bundle.traits import Readout
+from naim_ray.fitting.stored import Fit
+
+
+@dataclass(frozen=True)
+class TraitsAlone:
+    """While it is fitted, each photo term is linear in a code with a place for every term's traits."""
+
+    traits: Sequence[Candidate]
+
+    def _readout(self, term: str, width: int) -> Readout:
+        """Other terms' traits score 0, as does one more, so that there is always a place."""
+        nothing = Candidate(term, np.zeros(width + 1))
+        return readout([nothing, *(each if each.term == term else nothing for each in self.traits)])
+
+    def _narrowed(self, rows: Rows, terms: Sequence[str]) -> Rows:
+        codes = dict(rows.codes)
+        for term in terms:
+            read, parts = self._readout(term, codes[term].shape[1]), slices(len(rows))
+            codes[term] = np.vstack([read(codes[term][part]) for part in parts], dtype=np.float32)
+        return replace(rows, codes=codes)
+
+    def narrow(self, fit: Fit) -> Fit:
+        terms = [block.name for block in fit.blocks if block.is_photo]
+        return replace(
+            fit,
+            train=self._narrowed(fit.train, terms),
+            valid=fit.valid and self._narrowed(fit.valid, terms),
+            config=fit.without(terms).config.replace(bands=fit.config.bands, preset="default"),
+            blocks=[Input(block.name, "images") if block.is_photo else block for block in fit.blocks],
+        )
+
+    def widen(self, model: AdditiveModel, fit: Fit) -> AdditiveModel:
+        """The model of a narrowed `fit`, or of a part of it, as one that reads the photos' codes.
+
+        With ReLU written as ⁺, a score u is u⁺ − (−u)⁺, and one that stops at 0 and 1 is u⁺ − (u − 1)⁺.
+        """
+        blocks = dict(model.blocks)
+        for block in (block for block in fit.blocks if block.is_photo and block.name in blocks):
+            width, own = fit.train.codes[block.name].shape[1], blocks[block.name]
+            weights = (scores := self._readout(block.name, width)).weights
+            second = np.where(scores.two_valued, weights - np.eye(width + 1)[:, -1:], -weights)
+            slopes, bias = own.layers[0][:, :-1], own.layers[0][:, -1:]
+            layers = [np.hstack([weights, second]).T.copy(), np.hstack([slopes, -slopes, bias])]
+            presence = np.c_[np.zeros((len(own.directions), width)), own.directions[:, -1]]
+            blocks[block.name] = BlockTerm(layers, presence, "images" if block.is_linear else "image")
+        return replace(model, blocks=blocks)

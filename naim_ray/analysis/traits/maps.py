@@ -1,0 +1,74 @@
+"""Where in a picture a score of its code comes from.
+
+If the code ends in the mean of the encoder's patches, the score is regressed on that mean, over the model's
+reference codes. That regression is a sum over the patches, so each patch has its exact part of it. Three views of
+the picture make the grid finer. For any other encoder, overlapping windows of the picture are painted over.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+
+from naim_ray.analysis.traits.ridge import CodeRidge
+from naim_ray.encoders.patches import PatchEncoder
+from naim_ray.encoders.runtime import OnnxEncoder
+
+SIDE = 36
+"""The cells on a side of a map."""
+_PENALTY = 0.1
+_STEPS = 8
+"""A window is two of this many steps wide."""
+
+Score = Callable[[np.ndarray], np.ndarray]
+"""From codes [n, d] to [n, 1]."""
+
+
+@functools.lru_cache(maxsize=2)
+def _patch_encoder(encoder: OnnxEncoder) -> PatchEncoder | None:
+    return PatchEncoder.of(encoder.folder, encoder.threads)
+
+
+def _finer(grid: np.ndarray, shift: float = 0) -> np.ndarray:
+    """[SIDE, SIDE], read `shift` cells further down and right."""
+    padded = Image.fromarray(np.pad(grid, 1, "edge").astype(np.float32))
+    box = (1 + shift, 1 + shift, len(grid) + 1 + shift, len(grid) + 1 + shift)
+    return np.asarray(padded.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box))
+
+
+class Mapper:
+    def __init__(self, encoder: OnnxEncoder, reference_codes: np.ndarray) -> None:
+        self._encoder, self._codes, self._patches = encoder, reference_codes, _patch_encoder(encoder)
+
+    @functools.cached_property
+    def _ridge(self) -> CodeRidge:
+        assert self._patches is not None
+        return CodeRidge(self._codes[:, -self._patches.width :])
+
+    def of(self, score: Score) -> Callable[[np.ndarray], np.ndarray]:
+        """From the encoder's picture to [SIDE, SIDE], whose mean is near its score less the usual score."""
+        if self._patches is None:
+            return functools.partial(self._by_covering, score)
+        return functools.partial(self._by_patches, self._ridge.weights(score(self._codes), _PENALTY)[:, 0])
+
+    def _by_patches(self, weights: np.ndarray, picture: np.ndarray) -> np.ndarray:
+        def parts(view: np.ndarray) -> np.ndarray:
+            assert self._patches is not None
+            return np.asarray(self._patches(view) @ weights[:-1] + weights[-1])
+
+        plain = parts(picture)
+        half = len(picture) // len(plain) // 2
+        moved = np.pad(picture, ((half, 0), (half, 0), (0, 0)), "reflect")[: len(picture), : len(picture)]
+        views = _finer(plain), _finer(parts(picture[:, ::-1])[:, ::-1]), _finer(parts(moved), 0.5)
+        return np.asarray(np.mean(views, axis=0))
+
+    def _by_covering(self, score: Score, picture: np.ndarray) -> np.ndarray:
+        edges, windows = np.linspace(0, len(picture), _STEPS + 1).round().astype(int), _STEPS - 1
+        covered, paint = np.repeat(picture[None], windows**2 + 1, axis=0), np.median(picture, axis=(0, 1))
+        for index, (row, column) in enumerate(np.ndindex(windows, windows), 1):
+            covered[index, edges[row] : edges[row + 2], edges[column] : edges[column + 2]] = paint
+        found = score(self._encoder.encode(covered))[:, 0]
+        lost = np.pad((found[0] - found[1:]).reshape(windows, windows), 1, "edge")
+        cells = (lost[1:, 1:] + lost[1:, :-1] + lost[:-1, 1:] + lost[:-1, :-1]) / 4
+        return _finer(cells * _STEPS**2 / 4)

@@ -1,0 +1,122 @@
+"""One photo explained: its effect and rank, its traits' parts, its map, and similar photos."""
+
+import functools
+from dataclasses import dataclass
+from typing import TypedDict
+
+import numpy as np
+from PIL import Image
+
+from naim_ray.analysis.traits.maps import Mapper
+from naim_ray.analysis.traits.overlays import with_heat
+from naim_ray.bundle.model import Model
+from naim_ray.bundle.traits import REST
+from naim_ray.data.config import DataConfig
+from naim_ray.data.images.whole import WholePhoto
+from naim_ray.encoders.runtime import OnnxEncoder
+
+SIDE, MAP_SIDE = 640, 48
+_SIMILAR = 4
+_CLEARLY_APART = 0.5
+"""In standard deviations of the effect."""
+MAP_GUIDE = "Red parts raise the effect, and blue parts lower it. The model does not see what is faded."
+NO_MAP = (
+    "There is no map for this photo: most of its effect cannot be traced to any part of it. The effect may come "
+    "from the photo as a whole, or from something that it lacks."
+)
+UNFAMILIAR = "This photo is unlike the training photos, so its effect is a guess."
+
+
+class PhotoRecord(TypedDict):
+    """The content of `photo.json`. Effects are on the link scale."""
+
+    column: str
+    output: str | None
+    effect: float
+    rank: float
+    """The share of the training photos that have a lower effect."""
+    traits: dict[str, float]
+    """With the rest, they add up to the effect."""
+    map: list[list[float]]
+    """Rows of cells over the whole photo. They add up to the effect. Empty if the effect cannot be located."""
+    unfamiliar: bool
+
+
+@dataclass(frozen=True)
+class PhotoExplanation:
+    record: PhotoRecord
+    photo: WholePhoto
+    cells: np.ndarray | None
+    """The map over the encoder's square, if there is one."""
+    higher: list[tuple[bytes, float]]
+    """Similar training photos, as JPEG files, with their effects."""
+    lower: list[tuple[bytes, float]]
+    slopes: dict[str, float]
+    """By trait: how its part of the effect grows with its score."""
+
+    @property
+    def map_guide(self) -> str:
+        return NO_MAP if self.cells is None else MAP_GUIDE
+
+    def overlay(self, show_photo: bool = True) -> Image.Image:
+        return with_heat(self.photo, np.zeros((1, 1)) if self.cells is None else self.cells, show_photo)
+
+
+def _adding_up(
+    photo: WholePhoto, cells: np.ndarray, effect: float
+) -> tuple[np.ndarray | None, list[list[float]]]:
+    """Return the map over the encoder's square and over the whole photo, where its cells add up to the effect.
+
+    What the located parts leave of the effect belongs to no place, so it is spread evenly. If it outweighs them,
+    there is no map.
+    """
+    laid = photo.lay(cells, MAP_SIDE).astype(float)
+    seen = laid[np.isfinite(laid)]
+    if not len(seen) or abs(rest := effect - seen.mean()) > np.abs(seen).mean():
+        return None, []
+    return cells + rest, (np.nan_to_num(laid + rest) / len(seen)).tolist()
+
+
+class PhotoExplainer:
+    """For the photo column that the model has in focus."""
+
+    def __init__(self, model: Model, encoder: OnnxEncoder | None = None) -> None:
+        self.model, self._encoder = model, encoder or model.encoder
+        assert model.reference is not None
+        self._reference = model.reference
+        self._effects = model.image_effect(self._reference.codes)
+        mapper = Mapper(self._encoder, self._reference.codes)
+        self._map = functools.cache(
+            lambda output: mapper.of(lambda codes: model.image_effect(codes)[:, [output]])
+        )
+
+    def _similar(self, code: np.ndarray, effect: float, output: int, sign: int) -> list[tuple[bytes, float]]:
+        photos, effects = self._reference.photos, self._effects[:, output]
+        apart = np.flatnonzero(sign * (effects[: len(photos)] - effect) > _CLEARLY_APART * effects.std())
+        nearest = apart[np.argsort(np.square(self._reference.codes[apart] - code).sum(axis=1))[:_SIMILAR]]
+        return [(photos[at], float(effects[at])) for at in nearest]
+
+    def __call__(self, content: bytes, config: DataConfig, output: int = -1) -> PhotoExplanation:
+        """Of an image file's bytes."""
+        model, term = self.model, str(self.model.photo)
+        picture = model.image_info.picture(content, config)[0]
+        code = self._encoder.encode(picture[None])
+        effect, parts = (
+            float(model.image_effect(code)[0, output]),
+            model.trait_parts(term, code)[0, :, output],
+        )
+        photo = WholePhoto.of(content, config, model.image_info.crop, SIDE)
+        cells, laid = _adding_up(photo, self._map(output)(picture), effect)
+        record: PhotoRecord = {
+            "column": model.photo_block.column,
+            "output": model.outputs[output] if model.outputs else None,
+            "effect": effect,
+            "rank": model.rank(effect, output),
+            "traits": dict(zip([*model.trait_names(term), REST], parts.tolist(), strict=True)),
+            "map": laid,
+            "unfamiliar": bool(self._reference.far(code)[0]),
+        }
+        higher, lower = (self._similar(code, effect, output, sign) for sign in (1, -1))
+        names = model.trait_names(term)
+        slopes = model.known_traits().terms[term].slopes[:, output].tolist() if names else []
+        return PhotoExplanation(record, photo, cells, higher, lower, dict(zip(names, slopes, strict=True)))

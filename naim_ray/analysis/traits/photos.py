@@ -1,0 +1,69 @@
+"""The photos that traits are learned from and shown by."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from naim_ray.analysis.traits.ridge import CodeRidge
+from naim_ray.bundle.model import Model
+from naim_ray.data.images.sources import ImageColumn
+from naim_ray.datasets.splitting import SplitDataset
+from naim_ray.errors import InputError
+
+MOST_PHOTOS = 8000
+_LONGEST_NAME = 300
+
+
+@dataclass(frozen=True)
+class DistinctPhotos:
+    """Of one column, one photo for each group. They stand in the order of their digests, so that the first few are
+    a random sample, and much the same one for any part of a table."""
+
+    term: str
+    images: ImageColumn
+    positions: np.ndarray
+    """Among `images`."""
+    codes: np.ndarray
+    """As the model sees them."""
+
+    @classmethod
+    def of(cls, model: Model, split: SplitDataset, term: str, rows: np.ndarray) -> "DistinctPhotos":
+        """From the rows of a mask."""
+        column, digests = split.dataset.photos[term], split.digests[term]
+        usable = np.flatnonzero((digests != 0) & rows[column.owners])
+        usable = usable[np.argsort(digests[usable], kind="stable")]
+        groups = np.asarray(split.dataset.rows.group)[column.owners[usable]]
+        positions = usable[np.sort(np.unique(groups, return_index=True)[1])][:MOST_PHOTOS]
+        own = split.dataset.photo_codes(term)[positions]
+        return cls(term, column.images, positions, np.asarray(model.seen({term: own})[term]))
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def ridge(self) -> CodeRidge:
+        return CodeRidge(self.codes)
+
+    def take(self, which: np.ndarray) -> tuple[ImageColumn, np.ndarray]:
+        """Some of the photos in the table's order, and the place of each of `which` among those."""
+        rising, order = np.unique(self.positions[which], return_inverse=True)
+        return self.images.take(rising), order
+
+    def contents(self, which: np.ndarray) -> list[bytes]:
+        images, order = self.take(which)
+        files = [content for chunk in images.chunks for content in chunk.contents()]
+        if problem := next((each for each in files if not isinstance(each, bytes)), None):
+            raise InputError(f'A photo in "{images.name}" changed during the run, and now {problem}.')
+        return [cast(bytes, files[at]) for at in order]
+
+    def labels(self, which: np.ndarray) -> list[str]:
+        """Their files as the table names them, or else their rows."""
+        cells = self.images.table.frame[self.images.name].iloc[self.positions[which]]
+        return [
+            cell
+            if isinstance(cell, str) and len(cell) <= _LONGEST_NAME and not cell.startswith("data:")
+            else f"row {row}"
+            for row, cell in cells.items()
+        ]
