@@ -1,4 +1,4 @@
-"""Print docs/api.md from the public classes' own signatures and docstrings."""
+"""Print docs/reference/api.md from the public classes' own signatures and docstrings."""
 
 import ast
 import inspect
@@ -20,9 +20,9 @@ from naim_ray.workflows.tested import Tested
 
 INTRODUCTION = """# API reference
 
-`help()` gives the same in Python. [The Python page](python.md) has the estimators' parameters and what `X` and `y` \
-may be, `naim COMMAND --help` has the flags, and a running [service](service.md) describes its routes at `/docs`. \
-Wrong input raises `naim_ray.InputError`, a `ValueError`.
+This page lists the public methods, as `help()` does in Python. [The estimators' page](python.md) describes their \
+parameters and inputs. `naim COMMAND --help` lists a command's flags, and a running [service](service.md) describes \
+its routes at `/docs`. Wrong input raises `naim_ray.InputError`, a `ValueError`.
 
 ```python
 from naim_ray import NAIMClassifier, NAIMRegressor, load
@@ -42,29 +42,32 @@ RESULTS = {
 
 
 def _function(member):
-    return (
-        member.fget
-        if isinstance(member, property)
-        else member.func
-        if isinstance(member, cached_property)
-        else member
-    )
+    """Return the function behind a property, or `member` itself."""
+    if isinstance(member, property):
+        return member.fget
+    if isinstance(member, cached_property):
+        return member.func
+    return member
 
 
 def _entry(member) -> str:
-    """Its signature without annotations, but for the result's, and its docstring."""
+    """Return a list item with the member's name, arguments, result type and docstring."""
     (node,) = ast.parse(textwrap.dedent(inspect.getsource(function := _function(member)))).body
     node.args.args = [each for each in node.args.args if each.arg != "self"]
     for each in (*node.args.args, *node.args.kwonlyargs, *filter(None, [node.args.vararg, node.args.kwarg])):
         each.annotation = None
-    call = f"({ast.unparse(node.args)})" * (function is member)
     result = ast.unparse(node.returns).strip("'").replace("np.", "").replace("pd.", "")
     text = " ".join((inspect.getdoc(function) or "").split())
-    head = f"- **`{node.name}`**" + f"`{call}`" * bool(call) + f" → `{result}`" * (result != "None")
+    head = f"- **`{node.name}`**"
+    if function is member:
+        head += f"`({ast.unparse(node.args)})`"
+    if result != "None":
+        head += f" → `{result}`"
     return f"{head}. {text}" if text else head
 
 
-def _own(*kinds: type) -> Iterator[str]:
+def _public_entries(*kinds: type) -> Iterator[str]:
+    """Yield an entry for each public method or property that naim-ray itself defines on these classes."""
     for kind in (each for each in kinds if each.__module__.startswith("naim_ray")):
         public = (member for name, member in vars(kind).items() if not name.startswith("_"))
         yield from (_entry(each) for each in public if inspect.isfunction(_function(each)) and _is_ours(each))
@@ -76,15 +79,15 @@ def _is_ours(member) -> bool:
 
 def page() -> str:
     sections = {
-        "NAIMRegressor": _own(NAIMRegressor),
-        "NAIMClassifier": _own(NAIMClassifier),
-        "Both estimators": _own(*NAIM.__mro__),
+        "NAIMRegressor": _public_entries(NAIMRegressor),
+        "NAIMClassifier": _public_entries(NAIMClassifier),
+        "Both estimators": _public_entries(*NAIM.__mro__),
         "Functions": [_entry(load)],
     }
     for kind, names in RESULTS.items():
         entries = (_entry(inspect.getattr_static(kind, name)) for name in names)
         sections[f"Result: {kind.__name__}"] = [" ".join(kind.__doc__.split()), "", *entries]
-    sections["Client"] = _own(Client)
+    sections["Client"] = _public_entries(Client)
     return "\n".join(
         [INTRODUCTION, *(f"## {title}\n\n" + "\n".join(lines) + "\n" for title, lines in sections.items())]
     )

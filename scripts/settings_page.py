@@ -1,4 +1,4 @@
-"""Print docs/configuration.md from the settings' own descriptions."""
+"""Print docs/reference/configuration.md from the settings' own descriptions."""
 
 import json
 
@@ -6,8 +6,9 @@ from naim_ray.config import Config
 
 INTRODUCTION = """# Configuration
 
-Every command takes `--config FILE.yaml` and `--set section.key=value`. A flag outranks `--set`, which outranks \
-the file. Relative paths start from the working folder. An unknown key is refused, with the nearest known one.
+Every command takes `--config FILE.yaml` and `--set section.key=value`. A flag overrides `--set`, which overrides \
+the file. Relative paths start from the working folder. An unknown key is refused, and the nearest known one is \
+suggested.
 
 ```yaml
 data:

@@ -44,14 +44,27 @@ def test_every_command_has_real_flags_and_settings_and_every_link_leads_somewher
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
+def test_the_index_links_to_every_page():
+    index = ROOT / "docs/README.md"
+    linked = {index.parent / name for name in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert set(index.parent.rglob("*.md")) - {index} <= linked
+
+
+def test_the_yaml_in_the_readme_and_the_guides_holds_real_settings(tmp_path):
+    for name in ("README.md", "docs/how-to/tune.md", "docs/how-to/serve.md"):
+        (text,) = blocks(ROOT / name, "yaml")
+        (tmp_path / "c.yaml").write_text(text)
+        load_config(str(tmp_path / "c.yaml"))
+
+
 def test_the_configuration_page_is_current_and_its_example_loads(tmp_path):
-    assert (ROOT / "docs/configuration.md").read_text() == page(), "run scripts/settings_page.py"
-    (tmp_path / "c.yaml").write_text(blocks(ROOT / "docs/configuration.md", "yaml")[0])
+    assert (ROOT / "docs/reference/configuration.md").read_text() == page(), "run scripts/settings_page.py"
+    (tmp_path / "c.yaml").write_text(blocks(ROOT / "docs/reference/configuration.md", "yaml")[0])
     assert load_config(str(tmp_path / "c.yaml")).tune.space["dropout"].high == 0.3
 
 
 def test_the_api_reference_is_current():
-    assert (ROOT / "docs/api.md").read_text() == api_page.page(), "run scripts/api_page.py"
+    assert (ROOT / "docs/reference/api.md").read_text() == api_page.page(), "run scripts/api_page.py"
 
 
 def test_the_architecture_page_names_every_part_of_the_package():
@@ -62,7 +75,7 @@ def test_the_architecture_page_names_every_part_of_the_package():
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_the_manuals_commands_run_in_order(tiny, tmp_path):
-    """On squares under the manual's names, with the tiny encoder in a folder named as the pretrained one."""
+    """Run the guides on generated squares, with a tiny encoder in a folder named `dinov2-small`."""
     rows = pd.read_csv(tiny.table)
     rows = rows.assign(photo=[str(tiny.folder / name) for name in rows["image"]], host=rows["owner"])
     rows = rows.assign(
@@ -83,8 +96,8 @@ def test_the_manuals_commands_run_in_order(tiny, tmp_path):
     with ray_head() as cluster:
         for flags in (
             each
-            for name in ("data", "results", "intervals", "editing", "quality", "traits", "audits")
-            for each in commands(ROOT / f"docs/{name}.md")
+            for name in ("train", "read", "tune", "edit", "evaluate", "traits", "audit")
+            for each in commands(ROOT / f"docs/how-to/{name}.md")
         ):
             environment = (
                 cluster.driver_environment if flags[0] in ("train", "tune", "traits", "remedy") else None
@@ -94,13 +107,13 @@ def test_the_manuals_commands_run_in_order(tiny, tmp_path):
             )
             assert done.returncode == (3 if flags[0] == "audit" else 0), done.stderr
     subprocess.run(
-        [sys.executable, "-c", *blocks(ROOT / "docs/python.md", "python")], cwd=tmp_path, check=True
+        [sys.executable, "-c", *blocks(ROOT / "docs/how-to/python.md", "python")], cwd=tmp_path, check=True
     )
 
 
 @pytest.mark.slow
 def test_the_tutorial_runs(tiny, tmp_path):
-    """On squares under the houses' names."""
+    """Run the tutorial on generated squares, whose columns are named like the houses'."""
     rows, folder = pd.read_csv(tiny.table), tmp_path / "houses"
     shutil.copytree(tiny.images, folder / "images")
     sizes = {"sqft": 3000 * rows["x1"], "bed": (6 * rows["x2"]).round(), "bath": (4 * rows["x3"]).round()}
