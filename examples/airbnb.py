@@ -1,4 +1,4 @@
-"""The paper's case study: from Inside Airbnb's listings and a folder of host pictures to Table 3 and Figure 10.
+"""Reproduce the paper's Table 3 and Figure 10 from Inside Airbnb's listings and a folder of host pictures.
 
     python examples/airbnb.py listings.csv.gz pictures/ --out runs/airbnb --labels faces.csv
 
@@ -41,7 +41,7 @@ def add_pictures(listings: str, pictures: Path, path: Path) -> None:
 
 
 def table_3(table: Path, out: Path, assignments: list[str], ebm_bags: int) -> pd.DataFrame:
-    """All three models' errors in log price, on the test hosts of the run in `out`."""
+    """Return the errors in log price of NAM, EBM and NAIM, on the test hosts of the run in `out`."""
     config = load_config(CONFIG, assignments)
     split_data = split_dataset(prepare(read_table(table, config.data), config.additive)[0], str(out / "work"))
     rows, test, columns = split_data.dataset.rows, split_data.sides == TEST, split_data.dataset.schema.columns
@@ -57,7 +57,7 @@ def table_3(table: Path, out: Path, assignments: list[str], ebm_bags: int) -> pd
 
 
 def figure_10(effects: dict, attributes: dict, path: Path) -> None:
-    """The effects of latitude and longitude, and each attribute's global shift."""
+    """Draw the effects of latitude and longitude, and how each attribute shifts the predicted prices."""
     figure = Figure(figsize=(4 * (2 + len(attributes)), 3.4), layout="constrained")
     panels, terms = figure.subplots(1, 2 + len(attributes)), {term["name"]: term for term in effects["terms"]}
     for axes, name in zip(panels, ("latitude", "longitude"), strict=False):

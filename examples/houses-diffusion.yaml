@@ -1,4 +1,5 @@
-# The same houses with a diffusion autoencoder that is pretrained on their photos, small enough for two cores.
+# House prices with a diffusion autoencoder that is pretrained on their photos. The schedule fits two cores,
+# but is too short to learn much from real photos.
 #   naim train --config examples/houses-diffusion.yaml --table houses/table.csv --out runs/houses-diffusion
 data:
   target: price

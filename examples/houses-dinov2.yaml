@@ -5,6 +5,6 @@ run:
 data:
   target: price
   image: image
-  group: house # listings of one house share a photo or an address, so they stay on one side
+  group: house # listings of one house share a photo or an address, so the split keeps them together
 additive:
   log_target: true
