@@ -1,4 +1,4 @@
-"""Training and filmstrip speed, beside the original's shapes and procedure. Needs only torch and diffusers.
+"""The speed of training and of filmstrips, compared with the paper's design. It needs only torch and diffusers.
 
     python -m benchmarks.gpu [train] [filmstrip] [memory] [operations] [--size 64] [--profile]
 
@@ -18,22 +18,21 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.report import print_table
 from naim_ray.autoencoder.architecture.networks import build_networks
-from naim_ray.autoencoder.preset_table import PRESETS
+from naim_ray.autoencoder.designs.registry import all_presets, design_named
 from naim_ray.autoencoder.pretraining.batches import ImageArray, read_batches
 from naim_ray.autoencoder.pretraining.trainer import Trainer
-from naim_ray.autoencoder.sampling.diffusion import build_scheduler
 from naim_ray.autoencoder.sampling.sampler import GRAPHS, PIXELS, Sampler
 
 FRAMES = 10
 
 
 def preset(name: str, **changes: Any) -> Any:
-    """A preset with a `Recipe`'s attributes, which itself would need pydantic."""
-    return SimpleNamespace(**PRESETS[name] | changes)
+    """Return a preset as an object with a `Recipe`'s attributes. A real `Recipe` would need pydantic."""
+    return SimpleNamespace(**all_presets()[name] | changes)
 
 
 def seconds_each(work: Callable[[], object], device: torch.device, repeats: int) -> float:
-    """The mean time of `work`, after a quarter as many calls in which kernels are compiled and chosen."""
+    """Return the mean time of `work`, after a quarter as many calls in which kernels are compiled and chosen."""
     for count in (repeats // 4 + 1, repeats):
         started = time.perf_counter()
         for _ in range(count):
@@ -44,7 +43,7 @@ def seconds_each(work: Callable[[], object], device: torch.device, repeats: int)
 
 
 def training_step(recipe: Any, device: torch.device) -> Callable[[], object]:
-    """Each call takes a step as `pretrain` does, input pipeline included."""
+    """Return a function that takes one step as `pretrain` does, input pipeline included."""
     pictures = np.random.default_rng(0).integers(0, 256, (512, recipe.size, recipe.size, 3), np.uint8)
     trainer = Trainer(recipe, *build_networks(recipe), device)
     batches = read_batches(ImageArray(pictures), None, recipe.batch, 0, range(recipe.steps), device)
@@ -54,11 +53,12 @@ def training_step(recipe: Any, device: torch.device) -> Callable[[], object]:
 def filmstrip(
     recipe: Any, device: torch.device, steps: tuple[int, int], graphs: bool
 ) -> Callable[[], object]:
-    """Each call encodes and inverts two pictures, and decodes the frames between them as one batch."""
+    """Return a function that encodes and inverts two pictures, and decodes the frames between them as one batch."""
     encoder, unet = (network.to(device).eval() for network in build_networks(recipe))
-    if not recipe.original:
+    design = design_named(recipe.design)
+    if design.channels_last:
         unet.to(memory_format=torch.channels_last)
-    sampler = Sampler(unet, build_scheduler(recipe.original), graphs=graphs)
+    sampler = Sampler(unet, design, graphs=graphs)
     ends = torch.rand(2, 3, recipe.size, recipe.size, device=device)
     t = torch.linspace(0, 1, FRAMES, device=device)[:, None]
 
@@ -74,16 +74,15 @@ def filmstrip(
 
 
 def graph_memory(name: str, device: torch.device) -> list[str]:
-    """What a decoder holds after one graph of its largest batch, and after as many as it keeps."""
+    """Return the GiB that a decoder holds after one CUDA graph, and after as many graphs as it keeps."""
     recipe = preset(name)
     torch.cuda.empty_cache()
     before, held = torch.cuda.memory_reserved(device), []
     unet = build_networks(recipe)[1].to(device, memory_format=torch.channels_last).eval()
-    sampler = Sampler(unet, build_scheduler(recipe.original))
+    sampler = Sampler(unet, design_named(recipe.design))
     largest = PIXELS["cuda"] // recipe.size**2
-    for count in range(
-        largest - GRAPHS + 1, largest + 1
-    ):  # growing: each finds the last one's blocks too small
+    # The batches grow, so that no graph can reuse the memory blocks of the one before it.
+    for count in range(largest - GRAPHS + 1, largest + 1):
         noise = torch.randn(count, 3, recipe.size, recipe.size, device=device)
         sampler.decode(noise, torch.randn(count, recipe.code_size, device=device), 2)
         torch.cuda.empty_cache()
@@ -92,7 +91,7 @@ def graph_memory(name: str, device: torch.device) -> list[str]:
 
 
 def operations(name: str) -> list[str]:
-    """Counted on the CPU, so these figures hold on any machine."""
+    """Return a preset's numbers of weights and operations. They are the same on any machine."""
     recipe = preset(name, batch=1)
     trainer = Trainer(recipe, *build_networks(recipe), torch.device("cpu"))
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
@@ -140,7 +139,7 @@ def main() -> None:
         torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU", f"torch {torch.__version__}"
     )
     if "train" in options.parts:
-        batch = options.batch or PRESETS[tuned]["micro_batch"]
+        batch = options.batch or all_presets()[tuned]["micro_batch"]
         sizes = {"batch": batch, "micro_batch": batch}
         contenders = {
             f"{original}, eager fp16": lambda: training_step(preset(original, **sizes), device),

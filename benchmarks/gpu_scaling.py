@@ -13,7 +13,7 @@ import torch.distributed as dist
 
 from benchmarks.gpu import preset, seconds_each, training_step
 from benchmarks.report import print_table
-from naim_ray.autoencoder.preset_table import PRESETS
+from naim_ray.autoencoder.designs.registry import all_presets
 
 
 def work(rank: int, workers: int, options: argparse.Namespace, folder: str) -> None:
@@ -22,7 +22,7 @@ def work(rank: int, workers: int, options: argparse.Namespace, folder: str) -> N
         torch.cuda.set_device(device)
     backend = "gloo" if options.cpu else "nccl"
     dist.init_process_group(backend, f"file://{folder}/group", rank=rank, world_size=workers)
-    recipe = preset(options.preset, batch=options.batch or PRESETS[options.preset]["batch"])
+    recipe = preset(options.preset, batch=options.batch or all_presets()[options.preset]["batch"])
     seconds = seconds_each(training_step(recipe, device), device, options.repeats)
     if rank == 0:
         with open(f"{folder}/rate", "w") as file:
@@ -32,7 +32,7 @@ def work(rank: int, workers: int, options: argparse.Namespace, folder: str) -> N
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--preset", choices=PRESETS, default="gpu-128")
+    parser.add_argument("--preset", choices=all_presets(), default="gpu-128")
     parser.add_argument("--workers", type=int, nargs="+", help="default: 1, 2, 4, … up to every GPU")
     parser.add_argument("--batch", type=int)
     parser.add_argument("--repeats", type=int, default=40)

@@ -23,7 +23,7 @@ from benchmarks.service_rig import Call, Server, free_port, load, naim_serve
 from naim_ray.autoencoder.architecture.networks import build_networks
 from naim_ray.autoencoder.architecture.saving import save_autoencoder
 from naim_ray.autoencoder.config import AutoencoderConfig
-from naim_ray.autoencoder.preset_table import PRESETS
+from naim_ray.autoencoder.designs.registry import all_presets
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.data.images.decoding import SUFFIXES
 from naim_ray.estimators import NAIMRegressor
@@ -33,7 +33,7 @@ PHOTOS = 96
 
 def make_model(encoder: str, photos: list[Path], folder: Path) -> list[dict]:
     """Save a model of five columns and a photo in `folder/model`, and return a request for each photo."""
-    if encoder in PRESETS:
+    if encoder in all_presets():
         recipe = resolve(AutoencoderConfig(preset=encoder), gpus=0)
         encoder = str(folder / "autoencoder")
         save_autoencoder(*build_networks(recipe), recipe, encoder, description="untrained", terms=None)

@@ -1,1 +1,1 @@
-"""Encoders, the diffusion decoder, their training and their export."""
+"""The diffusion autoencoder: its designs, networks, training and sampling."""

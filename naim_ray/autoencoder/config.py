@@ -1,20 +1,29 @@
-"""What a user may set, and the whole recipe that follows from it."""
+"""The autoencoder's settings, and the full recipe that follows from them."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_serializer,
+    model_validator,
+)
 
+from naim_ray.autoencoder.designs.registry import STORED_FLAGS, design_named, design_of
 from naim_ray.data.images.crop import Crop
 from naim_ray.errors import InputError
 from naim_ray.settings import Settings
 
-Nudges = Annotated[tuple[Literal["shift", "tint"], ...], Field(min_length=1)]
+Augmentations = Annotated[tuple[Literal["shift", "tint"], ...], Field(min_length=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
 Widths = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 
 
 class AutoencoderConfig(Settings):
-    """A preset, and changes to it. What is left out is the preset's; `Recipe` explains each."""
+    """A preset, and changes to it. A setting that is left out has the preset's value. `Recipe` explains each."""
 
     preset: str = "auto"
     code_size: PositiveInt | None = None
@@ -23,7 +32,7 @@ class AutoencoderConfig(Settings):
     micro_batch: PositiveInt | None = None
     learning_rate: PositiveFloat | None = None
     straightening: NonNegativeFloat | None = None
-    nudges: Nudges | None = None
+    nudges: Augmentations | None = None
     ema_decay: Decay | None = None
     compile: bool | None = None
     checkpoint_every: PositiveInt | None = None
@@ -31,15 +40,15 @@ class AutoencoderConfig(Settings):
 
 
 class Shapes(Settings):
-    """The networks. Fine-tuning keeps all of this."""
+    """The design and sizes of the networks. Fine-tuning keeps all of them."""
 
     size: PositiveInt
     """The side of the pictures that the encoder takes."""
     frame_size: PositiveInt
-    """The side of the decoder's pictures. It differs from `size` only beside a pretrained encoder."""
+    """The side of the decoder's pictures. It differs from `size` only with a pretrained encoder."""
     code_size: PositiveInt
-    original: bool
-    """Preechakul et al.'s design: noise prediction, linear betas, no sketch, a constant learning rate."""
+    design: str
+    """The name of a design in `designs/registry.py`."""
     frozen_encoder: bool
     patch: PositiveInt
     """Both networks start by folding squares of this side into channels."""
@@ -51,8 +60,23 @@ class Shapes(Settings):
     embed_width: PositiveInt
     encoder_widths: Widths
     encoder_blocks: PositiveInt
-    lean: bool = Field(False, exclude_if=lambda lean: not lean)
-    """The design for a pretrained encoder: `LeanUNet`, trained with Muon on noisy codes."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read_stored_flags(cls, given: Any, validate: Any) -> Any:
+        if isinstance(given, dict):
+            kept = {key: value for key, value in given.items() if key not in STORED_FLAGS}
+            given = kept | {"design": design_of(given).name}
+        return validate(given)
+
+    @model_serializer(mode="wrap")
+    def _write_stored_flags(self, dump: Any) -> Any:
+        """Store a design as its flags if it has any, since run ids and checkpoints are fingerprints of them."""
+        values = dump(self)
+        if flags := design_named(self.design).stored_flags:
+            values.pop("design", None)
+            values.update(flags)
+        return values
 
     @model_validator(mode="after")
     def _levels_fit(self) -> Self:
@@ -65,33 +89,34 @@ class Shapes(Settings):
 
 
 class Recipe(Shapes):
-    """Everything that decides a training run, beside its pictures."""
+    """Everything that decides a training run, apart from its pictures."""
 
     name: str
     steps: PositiveInt
     batch: PositiveInt
-    """Pictures in a step, over all workers."""
+    """The number of pictures in a step, over all workers."""
     micro_batch: PositiveInt
     """The most pictures that a worker passes through the networks at once; gradients are accumulated."""
     learning_rate: PositiveFloat
     straightening: NonNegativeFloat
-    """The weight of the loss that makes a nudged picture's code move in a straight line."""
-    nudges: Nudges
+    """The weight of the loss that makes a picture's code move in a straight line under an augmentation."""
+    nudges: Augmentations
+    """The augmentations that the straightening loss uses."""
     ema_decay: Decay
     compile: bool
     """Whether a GPU runs the networks through `torch.compile`."""
     checkpoint_every: PositiveInt
     seed: NonNegativeInt
     crop: Crop = Field("square", exclude_if=lambda crop: crop == "square")
-    """Left out of a dump where it is the central square, as in the recipes that name stored checkpoints."""
+    """The central square is left out of a dump, because the fingerprints of stored checkpoints leave it out."""
 
     def check_encoder(self) -> None:
-        if self.lean and not self.frozen_encoder:
+        if design_named(self.design).needs_pretrained_encoder and not self.frozen_encoder:
             raise InputError(
                 f'The preset "{self.name}" is a decoder for a pretrained encoder. '
                 "Use `naim pretrain --autoencoder dinov2-small`, or another preset."
             )
 
     def essence(self) -> dict[str, object]:
-        """The settings that change the result by more than rounding. The others may change on a resume."""
+        """Return the settings that change the result by more than rounding. The others may change on a resume."""
         return self.model_dump(mode="json", exclude={"name", "micro_batch", "compile", "checkpoint_every"})

@@ -1,4 +1,4 @@
-"""The checkpoints of Preechakul et al.'s own code, as autoencoder folders."""
+"""Importing the checkpoints of Preechakul et al.'s own code as autoencoder folders."""
 
 import io
 import re
@@ -8,11 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from naim_ray.autoencoder.architecture.adm import Encoder
 from naim_ray.autoencoder.architecture.denoiser import Denoiser
-from naim_ray.autoencoder.architecture.networks import Encoder, build_networks
+from naim_ray.autoencoder.architecture.networks import build_networks
 from naim_ray.autoencoder.architecture.saving import save_autoencoder
 from naim_ray.autoencoder.config import Recipe
-from naim_ray.autoencoder.preset_table import PRESETS
+from naim_ray.autoencoder.designs.registry import all_presets
 from naim_ray.encoders import folder
 from naim_ray.errors import InputError
 from naim_ray.io import storage
@@ -45,7 +46,7 @@ _ENCODER_RENAMES = [*_RENAMES, (r"^out\.0\.", "pool.0."), (r"^out\.3\.", "head."
 
 
 class _Inert:
-    """Stands in for every class and function that a checkpoint names, so that none of them runs."""
+    """A stand-in for every class and function that a checkpoint names, so that none of them runs."""
 
     def __init__(self, *arguments: object) -> None:
         pass
@@ -55,7 +56,7 @@ class _Inert:
 
 
 def import_diffae(file: PathLike, out: PathLike) -> None:
-    """Write an autoencoder folder with the checkpoint's averaged weights. Its `terms` are for the user."""
+    """Write an autoencoder folder with the checkpoint's averaged weights and the terms of their use."""
     folder.check_free(out)
     state = _read_tensors(file)
     prefix = "ema_model." if any(key.startswith("ema_model.") for key in state) else "model."
@@ -79,7 +80,7 @@ def import_diffae(file: PathLike, out: PathLike) -> None:
 
 
 def _read_tensors(file: PathLike) -> dict[str, Tensor]:
-    """Lightning keeps settings and callbacks beside the weights, which torch's safe loader would refuse."""
+    """Return the checkpoint's weights. Lightning also stores objects, which torch's safe loader would refuse."""
     if not storage.info(file).is_file:
         raise InputError(f"There is no checkpoint file at {file}.")
     content = storage.read_bytes(file)
@@ -96,7 +97,7 @@ def _read_tensors(file: PathLike) -> dict[str, Tensor]:
 
 
 def translate(weights: dict[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """The encoder's and the U-Net's weights under our names. The latent network only samples new codes."""
+    """Return the encoder's and the U-Net's weights under our names. The paper's latent network is not needed."""
     encoder = {k.removeprefix("encoder."): v for k, v in weights.items() if k.startswith("encoder.")}
     unet = {k: v for k, v in weights.items() if not k.startswith(("encoder.", "latent_net."))}
     return _rename(encoder, _ENCODER_RENAMES), _rename(unet, _RENAMES)
@@ -107,14 +108,14 @@ def _rename(weights: dict[str, Tensor], renames: list[Any]) -> dict[str, Tensor]
     for key, value in weights.items():
         for pattern, replacement in renames:
             key = re.sub(pattern, replacement, key)
-        # These are convolutions of one pixel there, and linear layers here.
+        # These are 1 × 1 convolutions in the checkpoint, and linear layers here.
         linear = key.endswith(("qkv.weight", "project.weight", "head.weight"))
         renamed[key] = value.flatten(1) if linear else value
     return renamed
 
 
 def read_recipe(size: int, encoder: dict[str, Tensor], unet: dict[str, Tensor]) -> Recipe:
-    """The shapes are read from the weights, since the stored settings are pickled objects."""
+    """Infer the recipe from the shapes of the weights, since the stored settings are pickled objects."""
 
     def first_stages(weights: dict[str, Tensor]) -> range:
         count = sum(bool(re.fullmatch(r"down\.\d+\.0\.conv_in\.weight", key)) for key in weights)
@@ -134,7 +135,8 @@ def read_recipe(size: int, encoder: dict[str, Tensor], unet: dict[str, Tensor]) 
         "encoder_widths": widths(encoder),
         "embed_width": len(unet["time.0.weight"]),
     }
-    preset = PRESETS.get(f"original-{size}", PRESETS["original-64"])
+    presets = all_presets()
+    preset = presets.get(f"original-{size}", presets["original-64"])
     return Recipe.parse(preset | shapes | {"attention": attention})
 
 
@@ -146,4 +148,4 @@ def _fill(network: Encoder | Denoiser, weights: dict[str, Tensor], file: PathLik
             raise InputError(f"{file} is not the original's architecture: {key} is {found}, not {wanted}.")
         if not weights[key].isfinite().all():
             raise InputError(f"{file} is damaged: {key} holds values that are not finite.")
-    network.load_state_dict(weights, strict=False)  # the buffers are ours alone
+    network.load_state_dict(weights, strict=False)  # the checkpoint has none of our buffers

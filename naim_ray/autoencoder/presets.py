@@ -1,9 +1,9 @@
-"""From a user's settings and hardware to a `Recipe`."""
+"""Turning a user's settings and hardware into a `Recipe`."""
 
 from typing import Any
 
 from naim_ray.autoencoder.config import AutoencoderConfig, Recipe, Shapes
-from naim_ray.autoencoder.preset_table import PRESETS
+from naim_ray.autoencoder.designs.registry import all_presets, design_of
 from naim_ray.encoders.folder import AutoencoderInfo
 from naim_ray.errors import InputError, nearest
 
@@ -11,28 +11,29 @@ FINE_TUNING_SHARE = 0.1
 """Fine-tuning takes this share of the preset's steps, within `FINE_TUNING_STEPS`."""
 FINE_TUNING_STEPS = (500, 20_000)
 _FOR_OWN_ENCODER = ("cpu-32", "gpu-64", "gpu-128")
-"""What "auto" takes with no GPU, with up to three, and with more."""
+"""The presets that "auto" takes with no GPU, with up to three, and with more."""
 _FOR_PRETRAINED = ("cpu-decoder-64", "gpu-decoder-64", "gpu-decoder-128")
 AUTOMATIC = (*_FOR_OWN_ENCODER, *_FOR_PRETRAINED)
 
 
 def resolve(config: AutoencoderConfig, *, gpus: int, start_from: AutoencoderInfo | None = None) -> Recipe:
-    """The preset with the user's changes.
+    """Return the preset with the user's changes.
 
-    Where `start_from` has a decoder, its shapes are kept and the preset gives only a shortened schedule.
-    Where it is a pretrained encoder alone, the preset gives the decoder.
+    If `start_from` has a decoder, its shapes are kept and the preset gives only a shortened schedule. If it is a
+    pretrained encoder alone, the preset gives the decoder.
     """
-    if config.preset != "auto" and config.preset not in PRESETS:
-        known = nearest(config.preset, ["auto", *PRESETS])
+    presets = all_presets()
+    if config.preset != "auto" and config.preset not in presets:
+        known = nearest(config.preset, ["auto", *presets])
         raise InputError(f'There is no autoencoder preset "{config.preset}". {known}')
     earlier = start_from.recipe if start_from else None
     if config.preset != "auto":
-        values = dict(PRESETS[config.preset])
+        values = dict(presets[config.preset])
     elif earlier:
-        values = dict(PRESETS.get(earlier["name"], earlier))
+        values = dict(presets.get(earlier["name"], earlier))
     else:
         names = _FOR_PRETRAINED if start_from else _FOR_OWN_ENCODER
-        values = dict(PRESETS[names[0 if gpus == 0 else 1 if gpus < 4 else 2]])
+        values = dict(presets[names[0 if gpus == 0 else 1 if gpus < 4 else 2]])
 
     if earlier:
         values |= shapes_of(earlier) | _fine_tuning(values)
@@ -52,8 +53,8 @@ def resolve(config: AutoencoderConfig, *, gpus: int, start_from: AutoencoderInfo
 
 
 def shapes_of(recipe: dict[str, Any]) -> dict[str, Any]:
-    """The `Shapes` of a dumped recipe."""
-    return {key: recipe.get(key, field.default) for key, field in Shapes.model_fields.items()}
+    """Return the entries of a stored recipe that are fields of `Shapes`."""
+    return {key: recipe.get(key) for key in Shapes.model_fields} | {"design": design_of(recipe).name}
 
 
 def _fine_tuning(values: dict[str, Any]) -> dict[str, Any]:

@@ -4,10 +4,17 @@ import numpy as np
 import pytest
 import torch
 
+from naim_ray.autoencoder.designs.design import LEVELS
+from naim_ray.autoencoder.designs.registry import design_named
 from naim_ray.autoencoder.sampling.decoding import slerp
-from naim_ray.autoencoder.sampling.diffusion import LEVELS, build_scheduler, integrate, levels
+from naim_ray.autoencoder.sampling.diffusion import integrate, levels
 
 SPREADS = torch.tensor([0.1, 0.3, 1.0, 3.0], dtype=torch.float64)
+
+
+def path_of(name, steps):
+    design = design_named(name)
+    return levels(design.build_scheduler(), design.timesteps(steps))
 
 
 def deviation(angle):
@@ -19,18 +26,18 @@ def gaussian_velocity(x, level):
     return x * math.sin(level[1]) * math.cos(level[1]) * (1 - SPREADS**2) / deviation(level[1]) ** 2
 
 
-@pytest.mark.parametrize("original", [False, True])
+@pytest.mark.parametrize("design", ["sketch", "original"])
 @pytest.mark.parametrize("steps", [1, 2, 20, 250, LEVELS - 1])
-def test_levels_rise_from_the_first_to_the_last(original, steps):
-    timesteps, angles = zip(*levels(build_scheduler(original), steps), strict=True)
+def test_levels_rise_from_the_first_to_the_last(design, steps):
+    timesteps, angles = zip(*path_of(design, steps), strict=True)
     assert (len(timesteps), timesteps[0], timesteps[-1]) == (steps + 1, 0, LEVELS - 1)
     assert (np.diff(angles) > 0).all()
 
 
 def test_a_first_order_step_is_diffusers_ddim_step():
-    scheduler = build_scheduler(original=False)
+    scheduler = design_named("sketch").build_scheduler()
     scheduler.set_timesteps(10)
-    every = levels(scheduler, LEVELS - 1)
+    every = levels(scheduler, range(LEVELS))
     x, v = torch.randn(2, 5, generator=torch.Generator().manual_seed(0))
     ours = integrate(lambda *_: v, x, [every[599], every[499]], second_order=False)
     torch.testing.assert_close(ours, scheduler.step(v, 599, x).prev_sample)
@@ -38,7 +45,7 @@ def test_a_first_order_step_is_diffusers_ddim_step():
 
 @pytest.mark.parametrize("direction", [1, -1])
 def test_the_second_order_rule_follows_the_exact_path_far_closer_than_ddim(direction):
-    path = levels(build_scheduler(original=False), 20)[::direction]
+    path = path_of("sketch", 20)[::direction]
     start, end = deviation(path[0][1]), deviation(path[-1][1])
     first, second = (
         (integrate(gaussian_velocity, start, path, second_order=order) / end - 1).abs().max()

@@ -44,7 +44,7 @@ def decoder(imported, tmp_path_factory):
 )
 def test_a_pretrained_encoder_gets_it_on_any_hardware(imported, gpus, name):
     recipe = resolve(AutoencoderConfig(), gpus=gpus, start_from=read_info(imported))
-    assert (recipe.name, recipe.lean, recipe.size) == (name, True, 36)
+    assert (recipe.name, recipe.design, recipe.size) == (name, "lean", 36)
 
 
 def test_it_is_refused_without_one(tmp_path):

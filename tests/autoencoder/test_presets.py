@@ -6,7 +6,7 @@ import torch
 
 from naim_ray.autoencoder.architecture.networks import build_networks
 from naim_ray.autoencoder.config import AutoencoderConfig
-from naim_ray.autoencoder.preset_table import PRESETS
+from naim_ray.autoencoder.designs.registry import all_presets
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.encoders.folder import read_info
 from naim_ray.errors import InputError
@@ -23,7 +23,7 @@ def test_a_mistyped_preset_names_the_nearest():
         resolve(AutoencoderConfig(preset="gpu64"), gpus=0)
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", all_presets())
 def test_every_presets_networks_fit_together(name):
     recipe = resolve(AutoencoderConfig(preset=name), gpus=0)
     with torch._subclasses.FakeTensorMode(), torch.no_grad():

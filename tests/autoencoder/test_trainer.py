@@ -9,9 +9,8 @@ from naim_ray.autoencoder.architecture.networks import build_networks
 from naim_ray.autoencoder.pretraining import trainer
 from naim_ray.autoencoder.pretraining.batches import ImageArray, batch_rows, read_batches
 from naim_ray.autoencoder.pretraining.measures import measure
-from naim_ray.autoencoder.pretraining.straightening import encode_with_bend, nudge
+from naim_ray.autoencoder.pretraining.straightening import augment, encode_with_curvature
 from naim_ray.autoencoder.sampling import sampler
-from naim_ray.autoencoder.sampling.diffusion import build_scheduler
 from naim_ray.data import synth
 from naim_ray.encoders.pixels import to_pictures, to_signal
 
@@ -32,17 +31,17 @@ def test_each_epoch_shows_every_row_once(batch):
 
 def test_a_shift_moves_the_square_by_a_part_of_a_pixel():
     signal = to_signal(torch.from_numpy(synth.draw("squares", np.array([[0.0, 0.5]]), 32)))
-    moved = to_pictures(nudge(signal, torch.tensor([[0.1, -0.2, 0, 0, 0]]))).numpy()
+    moved = to_pictures(augment(signal, torch.tensor([[0.1, -0.2, 0, 0, 0]]))).numpy()
     np.testing.assert_allclose(synth.square_centres(moved), [[0.1, 0.3]], atol=0.003)
 
 
-def test_bend_is_zero_for_a_straight_code_and_for_a_picture_that_does_not_change():
+def test_curvature_is_zero_for_a_straight_code_and_for_a_picture_that_does_not_change():
     signal, tint = torch.full((1, 3, 8, 8), 0.5), torch.tensor([[0, 0, 0.2, 0, 0]])
-    bends = [
-        float(encode_with_bend(lambda x, p=power: x.mean(dim=(2, 3)) ** p, signal, nudges)[1])
-        for power, nudges in ((1, tint), (2, tint), (2, tint.roll(-2)))
+    curvatures = [
+        float(encode_with_curvature(lambda x, p=power: x.mean(dim=(2, 3)) ** p, signal, augmentation)[1])
+        for power, augmentation in ((1, tint), (2, tint), (2, tint.roll(-2)))
     ]
-    assert bends == pytest.approx([0, 0.2, 0], abs=1e-5)
+    assert curvatures == pytest.approx([0, 0.2, 0], abs=1e-5)
 
 
 def test_accumulating_gradients_changes_only_rounding(recipe, squares):
@@ -57,39 +56,39 @@ def test_training_makes_the_decoder_obey_a_code_that_moves_straight(recipe):
     factors = np.random.default_rng(1).random((600, 2))
     pictures = synth.draw("squares", factors, 16)
     training, unseen = fresh_trainer(recipe), torch.from_numpy(pictures[-8:])
-    before = measure(*training.averaged(), unseen, None)[0]
+    before = measure(training.design, *training.averaged(), unseen, None)[0]
     for batch in read_batches(ImageArray(pictures[:-8]), None, recipe.batch, 0, range(recipe.steps), CPU):
         training.step(*batch)
     encoder, unet = training.averaged()
-    after = measure(encoder, unet, unseen, None)[0]
+    after = measure(training.design, encoder, unet, unseen, None)[0]
     assert before["obedience"] < 0.05 < 0.8 < after["obedience"]
     assert after["bend"] < before["bend"] / 3
 
     ends, t = np.array([[0.1, 0.2], [0.9, 0.7]]), torch.linspace(0, 1, 5)[:, None]
     a, b = encoder(to_signal(torch.from_numpy(synth.draw("squares", ends, 16)))).detach()
     noise = torch.randn(1, 3, 16, 16).expand(5, -1, -1, -1)
-    frames = sampler.Sampler(unet, build_scheduler(False)).decode(noise, a.lerp(b, t), 10)
+    frames = sampler.Sampler(unet, training.design).decode(noise, a.lerp(b, t), 10)
     line = ends[0] + t.numpy() * (ends[1] - ends[0])
     np.testing.assert_allclose(synth.square_centres(to_pictures(frames).numpy()), line, atol=0.1)
 
 
-@pytest.mark.parametrize(("original", "half"), [(False, torch.bfloat16), (True, torch.float16)])
-def test_half_precision_stays_close_to_full(recipe, squares, monkeypatch, awake, original, half):
-    recipe = recipe.replace(original=original, patch=1 if original else 4, attention=(2, 8), batch=2)
+@pytest.mark.parametrize(("design", "half"), [("sketch", torch.bfloat16), ("original", torch.float16)])
+def test_half_precision_stays_close_to_full(recipe, squares, monkeypatch, awake, design, half):
+    recipe = recipe.replace(design=design, patch=1 if design == "original" else 4, attention=(2, 8), batch=2)
     batch, results = torch.from_numpy(squares[:2]), []
     for precision in (None, half):
         for module in (trainer, sampler):
             monkeypatch.setattr(module, "half_precision", lambda *_, chosen=precision: chosen)
         training = fresh_trainer(recipe)
         unet = awake(training.objective).unet
-        decoding = sampler.Sampler(unet, build_scheduler(original))
+        decoding = sampler.Sampler(unet, training.design)
         noise = decoding.invert(to_signal(batch), torch.ones(2, 8), 3)
         results.append((training.step(batch)[:2], noise))
     torch.testing.assert_close(results[1], results[0], rtol=0.05, atol=0.1)
     assert not torch.equal(results[1][1], results[0][1])
 
 
-def test_half_precision_leaves_the_bend_as_it_is(recipe, squares, monkeypatch):
+def test_half_precision_leaves_the_curvature_as_it_is(recipe, squares, monkeypatch):
     batch = torch.from_numpy(squares[:7])
     expected = fresh_trainer(recipe).step(batch)
     monkeypatch.setattr(trainer, "half_precision", lambda *_: torch.bfloat16)

@@ -10,12 +10,12 @@ import torch
 from benchmarks.gpu import graph_memory
 from naim_ray.autoencoder.architecture.networks import build_networks
 from naim_ray.autoencoder.config import AutoencoderConfig
+from naim_ray.autoencoder.designs.registry import design_named
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.autoencoder.pretraining import trainer
 from naim_ray.autoencoder.pretraining.batches import ImageArray, batch_rows, read_batches
 from naim_ray.autoencoder.pretraining.loop import pretrain
 from naim_ray.autoencoder.sampling.decoding import Decoder
-from naim_ray.autoencoder.sampling.diffusion import build_scheduler
 from naim_ray.autoencoder.sampling.sampler import GRAPHS, Sampler
 from naim_ray.data import synth
 from naim_ray.encoders.runtime import OnnxEncoder
@@ -63,9 +63,9 @@ def test_compiled_half_precision_learns_as_eager_full_precision_does(monkeypatch
     torch.testing.assert_close(found, losses(fresh_trainer(recipe), range(12)), rtol=0.05, atol=0.01)
 
 
-@pytest.mark.parametrize("original", [False, True])
-def test_a_gpus_state_resumes_on_a_gpu_and_on_a_cpu(original):
-    recipe = tiny_recipe(original=original, patch=1 if original else 4, straightening=0.0)
+@pytest.mark.parametrize("design", ["sketch", "original"])
+def test_a_gpus_state_resumes_on_a_gpu_and_on_a_cpu(design):
+    recipe = tiny_recipe(design=design, patch=1 if design == "original" else 4, straightening=0.0)
     first, second, on_cpu = (fresh_trainer(recipe, device) for device in (GPU, GPU, torch.device("cpu")))
     losses(first, range(5))
     for each in (second, on_cpu):
@@ -109,14 +109,16 @@ def test_two_compiled_workers_learn_as_one_does(tmp_path):
     torch.testing.assert_close(torch.load(tmp_path / "losses-0"), expected, rtol=0.05, atol=0.01)
 
 
-@pytest.mark.parametrize("original", [False, True])
-def test_graphs_replay_what_eager_computes_in_any_order(original):
+@pytest.mark.parametrize("design", ["sketch", "original"])
+def test_graphs_replay_what_eager_computes_in_any_order(design):
     torch.manual_seed(0)
-    unet = build_networks(tiny_recipe(original=original, patch=1 if original else 4, attention=(2, 8)))[1]
+    unet = build_networks(
+        tiny_recipe(design=design, patch=1 if design == "original" else 4, attention=(2, 8))
+    )[1]
     for parameter in unet.parameters():  # layers that start at zero would hide all before them
         parameter.data += 0.05 * torch.randn(parameter.shape)
     unet.to(GPU, memory_format=torch.channels_last).eval()
-    graphed, eager = (Sampler(unet, build_scheduler(original), graphs=graphs) for graphs in (True, False))
+    graphed, eager = (Sampler(unet, design_named(design), graphs=graphs) for graphs in (True, False))
     results = []
     for count in [3, 1, 3, 2, 1, *range(1, GRAPHS + 1), 3, 1]:  # replays, then more graphs than are kept
         x, codes = torch.randn(count, 3, 16, 16, device=GPU), torch.randn(count, 8, device=GPU)

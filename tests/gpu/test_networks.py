@@ -6,8 +6,8 @@ import torch
 
 from benchmarks.gpu import preset
 from naim_ray.autoencoder.architecture.networks import build_networks
+from naim_ray.autoencoder.designs.registry import design_named
 from naim_ray.autoencoder.pretraining.trainer import Trainer
-from naim_ray.autoencoder.sampling.diffusion import build_scheduler
 from naim_ray.autoencoder.sampling.sampler import Sampler
 from naim_ray.cuda import cpu_only
 from tests.additive.planted import bent_rows, fitted
@@ -31,7 +31,7 @@ def test_the_lean_decoder_learns_and_its_guided_graph_equals_plain_calls():
     sketch_errors = [float(training.step(pictures, codes)[1]) for _ in range(recipe.steps)]
     assert sketch_errors[-1] < sketch_errors[0] / 2
     unet, noise = training.averaged()[1], torch.randn(8, 3, 64, 64, device="cuda")
-    samplers = (Sampler(unet, build_scheduler(False), graphs=graphs) for graphs in (True, False))
+    samplers = (Sampler(unet, design_named("sketch"), graphs=graphs) for graphs in (True, False))
     torch.testing.assert_close(
         *(each.decode(noise, codes, 6, codes[:1]) for each in samplers), atol=0.05, rtol=0
     )

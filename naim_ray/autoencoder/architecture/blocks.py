@@ -23,14 +23,14 @@ def conv(width_in: int, width_out: int) -> nn.Conv2d:
 
 
 def zeroed(layer: Layer) -> Layer:
-    """A branch that ends in this layer starts as no change."""
+    """Set the layer's weights to zero, so that a residual branch which ends in it starts as the identity."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
 
 
 class Residual(nn.Module):
-    """Without `condition_widths` it has one convolution, as in the original's encoder."""
+    """A residual block. Without `condition_widths` it has one convolution, as in the paper's encoder."""
 
     def __init__(
         self,
@@ -66,9 +66,11 @@ class Residual(nn.Module):
 
 
 class Attention(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, one_head: bool = False) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads = (
+            1 if one_head or width % 64 else width // 64
+        )  # 64 channels fit the fused attention kernels
         self.norm = norm(width)
         self.qkv = nn.Linear(width, 3 * width)
         self.project = zeroed(nn.Linear(width, width))
@@ -81,7 +83,7 @@ class Attention(nn.Module):
 
 
 class Stage(nn.ModuleList):
-    """Layers that run in turn. The U-Net has a lateral connection for each stage on its way down."""
+    """Layers that run in turn. The U-Net has a skip connection for each stage on its way down."""
 
     def forward(self, x: Tensor, condition: Condition | Tensor | None) -> Tensor:
         for layer in self:
@@ -91,20 +93,16 @@ class Stage(nn.ModuleList):
 
 @dataclass(frozen=True)
 class Stages:
-    """Builds the stages that the encoder and the U-Net have in common."""
+    """A builder of the stages that the encoder and the U-Net have in common."""
 
     attention: Sequence[int]
     original: bool
     condition_widths: tuple[int, int] | None = None
 
-    def attend(self, width: int) -> Attention:
-        # Heads of 64 channels fit the fused attention kernels; the original has one head.
-        return Attention(width, heads=1 if self.original or width % 64 else width // 64)
-
     def plain(self, width_in: int, width_out: int, side: int) -> Stage:
         stage = Stage([Residual(width_in, width_out, self.condition_widths)])
         if side in self.attention:
-            stage.append(self.attend(width_out))
+            stage.append(Attention(width_out, self.original))
         return stage
 
     def down(self, widths: Sequence[int], blocks: int, side: int) -> nn.ModuleList:
@@ -121,5 +119,5 @@ class Stages:
     def middle(self, width: int) -> Stage:
         stage = Stage([Residual(width, width, self.condition_widths)])
         if self.original or self.attention:
-            stage.extend([self.attend(width), Residual(width, width, self.condition_widths)])
+            stage.extend([Attention(width, self.original), Residual(width, width, self.condition_widths)])
         return stage

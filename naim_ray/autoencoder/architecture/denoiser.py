@@ -1,4 +1,4 @@
-"""What training and sampling need of a decoder's network."""
+"""The interface of a decoder's network, as training and sampling use it."""
 
 from typing import NamedTuple
 
@@ -9,30 +9,30 @@ from torch import Tensor
 
 
 class Guide(NamedTuple):
-    """All that the U-Net takes from the codes. It is the same at every noise level, so it is made once."""
+    """Everything that the U-Net computes from the codes. It is the same at every noise level, so it is made once."""
 
     codes: Tensor
     layouts: tuple[Tensor, ...]
-    """[n, width, side, side], added to the U-Net's levels from the first on."""
+    """Feature maps [n, width, side, side], which are added to the U-Net's levels from the first on."""
     sketch: Tensor
-    """[n, 3, size, size], the picture as far as the code alone tells it. Diffusion adds the rest."""
+    """The picture [n, 3, size, size] as predicted from the code alone. Diffusion adds the rest."""
 
 
 class Denoiser(ModelMixin, ConfigMixin):  # type: ignore[misc]
-    """The denoiser of a picture's detail: (signal − sketch) / spread.
+    """A network that denoises a picture's detail, which is (signal − sketch) / spread.
 
-    The original has no sketch and a spread of 1, so its detail is the signal itself.
+    A signal is a picture scaled to [-1, 1]. A design without a sketch has a spread of 1, so its detail is the signal.
     """
 
     spread: Tensor
-    """The root mean square of signal − sketch, followed during training."""
+    """A moving average of the root mean square of signal − sketch during training."""
     code_mean: Tensor
     code_scale: Tensor
-    """With `code_mean`, what brings a pretrained encoder's codes to unit scale."""
+    """`code_mean` and `code_scale` standardise a pretrained encoder's codes."""
 
-    def set_up(self, size: int, code_size: int, original: bool) -> None:
-        self.size, self.original = size, original
-        self.register_buffer("spread", torch.tensor(1.0 if original else 0.5))
+    def set_up(self, size: int, code_size: int, spread: float = 0.5) -> None:
+        self.size = size
+        self.register_buffer("spread", torch.tensor(spread))
         self.register_buffer("code_mean", torch.zeros(code_size))
         self.register_buffer("code_scale", torch.ones(code_size))
 

@@ -1,7 +1,7 @@
-"""The decoder for a pretrained encoder's codes: a U-Net without group norms.
+"""A U-Net without group norms, which on a CPU cost as much as the convolutions.
 
-On a CPU those cost as much as the convolutions. Each branch starts at zero instead. Only the code's embedding and
-the last feature map are normalised, which bounds the response to a code or a picture unlike any in training.
+Each residual branch starts at zero instead. Only the code's embedding and the last feature map are normalised, which
+bounds the response to a code or a picture unlike any in training.
 """
 
 from collections.abc import Sequence
@@ -12,10 +12,10 @@ from diffusers.configuration_utils import register_to_config
 from diffusers.models.embeddings import get_timestep_embedding
 from torch import Tensor, nn
 
-from naim_ray.autoencoder.architecture.blocks import Stage, Stages, conv, zeroed
+from naim_ray.autoencoder.architecture.blocks import Attention, Stage, conv, zeroed
 from naim_ray.autoencoder.architecture.denoiser import Denoiser, Guide
 
-_WAVES = 64
+_TIME_FEATURES = 64
 
 
 class _Block(nn.Module):
@@ -40,13 +40,13 @@ def _enlargers(widths: Sequence[int]) -> nn.ModuleList:
     return nn.ModuleList(nn.ConvTranspose2d(deeper, width, 2, 2) for width, deeper in pairwise(widths))
 
 
-def _unit(features: Tensor) -> Tensor:
-    """Scaled to a root mean square of 1 over the channels."""
+def _rms_norm(features: Tensor) -> Tensor:
+    """Scale the features to a root mean square of 1 over the channels."""
     return features * features.square().mean(dim=1, keepdim=True).add(1e-6).rsqrt()
 
 
 class LeanUNet(Denoiser):
-    """The sketch is drawn at full size, and each level of the U-Net gets the sketcher's features of its side."""
+    """A denoiser that draws its sketch at full size, and gives each level the sketch's features of that size."""
 
     @register_to_config
     def __init__(
@@ -60,7 +60,7 @@ class LeanUNet(Denoiser):
         embed_width: int,
     ) -> None:
         super().__init__()
-        self.set_up(size, code_size, original=False)
+        self.set_up(size, code_size)
         self.patch, sides = patch, [size // patch >> level for level in range(len(widths))]
         self.least_side = sides[-1]
         self.embed = nn.Sequential(
@@ -72,29 +72,24 @@ class LeanUNet(Denoiser):
         self.draw = zeroed(conv(widths[0], 3 * patch**2))
 
         def stages() -> nn.ModuleList:
-            return nn.ModuleList(
-                Stage(
-                    [_Block(width, embed_width) for _ in range(blocks)]
-                    + [Stages(attention, False).attend(width) for _ in range(side in attention)]
-                )
-                for width, side in zip(widths, sides, strict=True)
-            )
+            levels = nn.ModuleList()
+            for width, side in zip(widths, sides, strict=True):
+                stage = Stage(_Block(width, embed_width) for _ in range(blocks))
+                if side in attention:
+                    stage.append(Attention(width))
+                levels.append(stage)
+            return levels
 
         self.time = nn.Sequential(
-            nn.Linear(_WAVES, embed_width), nn.SiLU(), nn.Linear(embed_width, embed_width)
+            nn.Linear(_TIME_FEATURES, embed_width), nn.SiLU(), nn.Linear(embed_width, embed_width)
         )
         self.stem = conv(3 * patch**2, widths[0])
         self.down, self.up, self.enlargers = stages(), stages(), _enlargers(widths)
         self.reducers = nn.ModuleList(nn.Conv2d(width, deeper, 2, 2) for width, deeper in pairwise(widths))
         self.out = zeroed(conv(widths[0], 4 * patch**2))
 
-    def hidden_kernels(self) -> list[nn.Parameter]:
-        """The convolutions' weights, but for those that give pixels."""
-        last = (self.draw.weight, self.out.weight)
-        return [each for each in self.parameters() if each.ndim == 4 and all(each is not own for own in last)]
-
     def guide(self, codes: Tensor) -> Guide:
-        embedding = _unit(self.embed((codes - self.code_mean) / self.code_scale))
+        embedding = _rms_norm(self.embed((codes - self.code_mean) / self.code_scale))
         h = self.lay_out(embedding).unflatten(1, (self.least_side, self.least_side, -1)).permute(0, 3, 1, 2)
         layouts = []
         for level in reversed(range(len(self.sketch_blocks))):
@@ -104,14 +99,14 @@ class LeanUNet(Denoiser):
         return Guide(embedding, (h, *layouts[::-1]), sketch)
 
     def forward(self, noisy: Tensor, timesteps: Tensor, guide: Guide) -> Tensor:
-        """The velocity in `noisy` [n, 3, size, size] at `timesteps` [n]."""
-        condition = F.silu(self.time(get_timestep_embedding(timesteps, _WAVES)) + guide.codes)
-        h, laterals = self.stem(F.pixel_unshuffle(noisy, self.patch)), []
+        """Predict the velocity of `noisy` [n, 3, size, size] at `timesteps` [n]."""
+        condition = F.silu(self.time(get_timestep_embedding(timesteps, _TIME_FEATURES)) + guide.codes)
+        h, skips = self.stem(F.pixel_unshuffle(noisy, self.patch)), []
         for level, stage in enumerate(self.down):
             h = stage((self.reducers[level - 1](h) if level else h) + guide.layouts[level], condition)
-            laterals.append(h)
+            skips.append(h)
         h = self.up[-1](h, condition)
         for level in reversed(range(len(self.enlargers))):
-            h = self.up[level](self.enlargers[level](h) + laterals[level], condition)
-        out = F.pixel_shuffle(self.out(_unit(h)), self.patch).float()
+            h = self.up[level](self.enlargers[level](h) + skips[level], condition)
+        out = F.pixel_shuffle(self.out(_rms_norm(h)), self.patch).float()
         return out[:, :3].addcmul(out[:, 3:], noisy)  # the fourth channel lets each noisy pixel through

@@ -1,17 +1,17 @@
-"""The networks to and from an autoencoder folder."""
+"""Saving the networks in an autoencoder folder, and loading them from it."""
 
 import os
 import tempfile
 
 import torch
 
+from naim_ray.autoencoder.architecture.adm import Encoder
 from naim_ray.autoencoder.architecture.denoiser import Denoiser
-from naim_ray.autoencoder.architecture.lean import LeanUNet
-from naim_ray.autoencoder.architecture.networks import Encoder, UNet
 from naim_ray.autoencoder.config import Recipe
-from naim_ray.autoencoder.sampling.diffusion import build_scheduler
+from naim_ray.autoencoder.designs.registry import design_named, design_of
 from naim_ray.encoders import folder
 from naim_ray.encoders.export import export_encoder, fingerprint_weights
+from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.io import storage
 from naim_ray.io.storage import PathLike
 
@@ -19,12 +19,18 @@ _LOADING = {"use_safetensors": True, "local_files_only": True, "low_cpu_mem_usag
 
 
 def load_unet(local: str) -> Denoiser:
-    kind = LeanUNet if folder.read_info(local).is_lean else UNet
-    return kind.from_pretrained(os.path.join(local, "unet"), **_LOADING)
+    design = design_of(folder.read_info(local).recipe or {})
+    return design.denoiser_class().from_pretrained(os.path.join(local, "unet"), **_LOADING)
 
 
 def load_encoder(local: str) -> Encoder:
     return Encoder.from_pretrained(os.path.join(local, "encoder"), **_LOADING)
+
+
+def load_onnx_encoder(local: str, device: torch.device) -> OnnxEncoder:
+    """Return the folder's exported encoder, running on the same device as a torch decoder."""
+    provider = "auto" if device.type == "cuda" else "cpu"
+    return OnnxEncoder(local, provider=provider, threads=torch.get_num_threads(), gpu=device.index or 0)
 
 
 def save_autoencoder(
@@ -51,7 +57,7 @@ def save_autoencoder(
             crop, precision = recipe.crop, "float32"
             encoder_id = folder.id_with_crop(fingerprint_weights(encoder), crop)
         _save(unet, os.path.join(staged, "unet"))
-        build_scheduler(recipe.original).save_pretrained(os.path.join(staged, "scheduler"))
+        design_named(recipe.design).build_scheduler().save_pretrained(os.path.join(staged, "scheduler"))
         info = folder.AutoencoderInfo(
             size=recipe.size,
             code_size=recipe.code_size,

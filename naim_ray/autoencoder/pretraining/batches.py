@@ -1,4 +1,4 @@
-"""Which pictures a step gets, and reading them ahead of it."""
+"""Choosing each step's pictures, and reading them ahead of the step."""
 
 import functools
 from collections import deque
@@ -19,12 +19,12 @@ class Images(Protocol):
     def __len__(self) -> int: ...
 
     def take(self, indices: np.ndarray) -> np.ndarray:
-        """Pictures, uint8 [len(indices), size, size, 3]. Several threads may call this at once."""
+        """Return pictures, uint8 [len(indices), size, size, 3]. Several threads may call this at once."""
         ...
 
 
 class ImageArray:
-    """`Images` from one array, in memory or mapped."""
+    """`Images` that are held in one array, which may be memory-mapped."""
 
     def __init__(self, pictures: np.ndarray) -> None:
         self.pictures = pictures
@@ -42,7 +42,7 @@ def _order(count: int, seed: int, epoch: int) -> np.ndarray:
 
 
 def batch_rows(count: int, batch: int, seed: int, step: int) -> np.ndarray:
-    """The rows [batch] of a step: its stretch of an endless run of shuffled epochs."""
+    """Return the rows [batch] of a step. The steps run through an endless sequence of shuffled epochs."""
     epochs, places = np.divmod(np.arange(step * batch, (step + 1) * batch), count)
     return np.concatenate([_order(count, seed, int(e))[places[epochs == e]] for e in np.unique(epochs)])
 
@@ -50,7 +50,7 @@ def batch_rows(count: int, batch: int, seed: int, step: int) -> np.ndarray:
 def read_batches(
     images: Images, codes: np.ndarray | None, batch: int, seed: int, steps: range, device: torch.device
 ) -> Iterator[tuple[Tensor, Tensor | None]]:
-    """This worker's pictures for each step, with their `codes` if given, on `device`.
+    """Yield this worker's pictures for each step on `device`, with their `codes` if those are given.
 
     Threads read ahead into pinned memory, and pictures stay uint8 until they are on the GPU.
     """

@@ -1,4 +1,4 @@
-"""A training run's state under its output folder. Any number of workers can take it up."""
+"""The checkpoints of a training run, in its output folder. Any number of workers can resume from them."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -28,19 +28,19 @@ def path_of(out: str, step: int) -> str:
 
 
 def _sealed(out: str) -> list[str]:
-    """The whole checkpoints, newest first."""
+    """Return the paths of the complete checkpoints, newest first."""
     names = storage.children(storage.join(out, CHECKPOINTS))
     return [
         path for name in reversed(names) if manifest.is_sealed(path := storage.join(out, CHECKPOINTS, name))
     ]
 
 
-def holds_run_of(out: str, essence: dict[str, Any]) -> bool:
-    """Whether the newest checkpoint is of a recipe with this essence."""
+def holds_run_of(out: str, settings: dict[str, Any]) -> bool:
+    """Return whether the newest checkpoint was trained with these settings."""
     run = next(
         (manifest.peek_json(storage.join(path, manifest.MANIFEST)).get("run") for path in _sealed(out)), None
     )
-    return bool(run) and essence.items() <= dict(run or {}).items()
+    return bool(run) and settings.items() <= dict(run or {}).items()
 
 
 def save(out: str, trainer: "Trainer", run: dict[str, Any], history: History) -> None:
@@ -55,13 +55,13 @@ def save(out: str, trainer: "Trainer", run: dict[str, Any], history: History) ->
 
 
 def clear(out: str) -> None:
-    """Delete the checkpoints of a finished run, whole or not."""
+    """Delete the checkpoints of a finished run, including incomplete ones."""
     storage.remove_partial_files(storage.join(out, CHECKPOINTS))
     Destination(out, [], clears=[f"{CHECKPOINTS}/"]).clear()
 
 
 def resume(out: str, trainer: "Trainer", run: dict[str, Any]) -> History:
-    """Bring `trainer` to the newest sound checkpoint, if there is one. Returns the history until then."""
+    """Restore `trainer` from the newest undamaged checkpoint, if there is one, and return the history up to it."""
     import safetensors.torch
 
     paths = _sealed(out)
@@ -73,7 +73,7 @@ def resume(out: str, trainer: "Trainer", run: dict[str, Any]) -> History:
                 raise InputError(f"{error} Delete {storage.parent(path)} to start again.") from None
             say(f"{error} Resuming from the checkpoint before it.")
             continue
-        for key, value in run.items():
+        for key, value in (run | {"design": run.get("design")}).items():
             if record["run"].get(key) != value:
                 raise InputError(
                     f"{out} holds a checkpoint of another run: its {key} is {record['run'].get(key)}, and "

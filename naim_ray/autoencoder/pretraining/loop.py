@@ -1,4 +1,4 @@
-"""The autoencoder's one training loop. Under `torch.distributed`, every worker calls it alike."""
+"""The autoencoder's training loop. Under `torch.distributed`, every worker calls it with the same arguments."""
 
 import hashlib
 from typing import Any
@@ -7,11 +7,16 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
+from naim_ray.autoencoder.architecture.adm import Encoder
 from naim_ray.autoencoder.architecture.denoiser import Denoiser
-from naim_ray.autoencoder.architecture.networks import Encoder, build_networks
-from naim_ray.autoencoder.architecture.saving import load_encoder, load_unet, save_autoencoder
+from naim_ray.autoencoder.architecture.networks import build_networks
+from naim_ray.autoencoder.architecture.saving import (
+    load_encoder,
+    load_onnx_encoder,
+    load_unet,
+    save_autoencoder,
+)
 from naim_ray.autoencoder.config import Recipe
-from naim_ray.autoencoder.frozen import encoder_on
 from naim_ray.autoencoder.presets import shapes_of
 from naim_ray.autoencoder.pretraining import checkpoints
 from naim_ray.autoencoder.pretraining.batches import Images, read_batches
@@ -42,10 +47,10 @@ def pretrain(
     progress: Progress = silent,
     on_losses: OnLosses = untracked,
 ) -> None:
-    """Train an autoencoder into `out`, or take up the same run where its last checkpoint left it.
+    """Train an autoencoder into `out`, or resume the same run from its last checkpoint.
 
-    `start_from` an autoencoder fine-tunes it; a pretrained encoder stays as it is and gains a decoder.
-    Its `codes` [n, d] of the images are made here unless they are given.
+    If `start_from` is an autoencoder, it is fine-tuned. If it is a pretrained encoder, it stays as it is and gains a
+    decoder; its `codes` [n, d] of the images are computed here unless they are given.
     """
     out, device = storage.absolute(out), torch.device(device)
     start, start_info = folder.open_folder(start_from) if start_from else (None, None)
@@ -72,7 +77,7 @@ def pretrain(
         trainer.objective.unet.code_mean.copy_(torch.from_numpy(codes.mean(axis=0)))
         trainer.objective.unet.code_scale.copy_(torch.from_numpy(codes.std(axis=0) + 1e-3))
 
-    leads = rank_and_world()[0] == 0
+    is_first_worker = rank_and_world()[0] == 0
     progress(trainer.done, recipe.steps, "")
     steps = range(trainer.done, recipe.steps)
     for batch in read_batches(images, codes, recipe.batch, recipe.seed, steps, device):
@@ -86,16 +91,16 @@ def pretrain(
                 f"Training diverged by step {trainer.done:,}. Start again in another folder, with a "
                 f"learning_rate below {recipe.learning_rate:g}."
             )
-        if due and leads:
+        if due and is_first_worker:
             known = None if codes is None else codes[probe_rows]
             measures, grid = _sample(trainer, probes, known)
             history.append({"step": trainer.done, "loss": losses, **measures})
             _record(out, history, grid)
             checkpoints.save(out, trainer, run, history)
-        progress(trainer.done, recipe.steps, _note(losses, history))
+        progress(trainer.done, recipe.steps, _status(losses, history))
         on_losses(trainer.done, losses, checkpoints.path_of(out, trainer.done) if due else None)
 
-    if leads:
+    if is_first_worker:
         encoder, unet = trainer.averaged()
         origin = f", starting from the {start_info.description}" if start_info else ""
         save_autoencoder(
@@ -141,8 +146,8 @@ def _networks(recipe: Recipe, start: str | None) -> tuple[Encoder | None, Denois
 
 
 def _frozen_codes(images: Images, start: str, device: torch.device, progress: Progress) -> np.ndarray:
-    """Every picture's code [n, d], made once: an encoder's pass can cost more than the decoder's step."""
-    encoder = encoder_on(device, start)
+    """Return every picture's code [n, d]. They are made once, since encoding can cost more than a training step."""
+    encoder = load_onnx_encoder(start, device)
     codes = np.zeros((len(images), encoder.info.code_size), np.float32)
     rows = np.arange(len(images))[own_share(len(images))]
     for first in range(0, len(rows), _ENCODE_ROWS):
@@ -159,11 +164,11 @@ def _frozen_codes(images: Images, start: str, device: torch.device, progress: Pr
 
 def _sample(trainer: Trainer, probes: np.ndarray, codes: np.ndarray | None) -> tuple[dict[str, Any], bytes]:
     known = None if codes is None else torch.tensor(codes, device=trainer.device)
-    return measure(*trainer.averaged(), torch.tensor(probes, device=trainer.device), known)
+    return measure(trainer.design, *trainer.averaged(), torch.tensor(probes, device=trainer.device), known)
 
 
 def _record(out: str, history: checkpoints.History, grid: bytes) -> None:
-    """The history comes first: it shows a rerun that the samples and checkpoints beside it are ours."""
+    """Write the history and the sample grid. The history comes first: it proves to a rerun that the files are ours."""
     manifest.write_record(
         storage.join(out, folder.HISTORY), HISTORY_KIND, HISTORY_VERSION, {"history": history}
     )
@@ -171,7 +176,7 @@ def _record(out: str, history: checkpoints.History, grid: bytes) -> None:
     storage.write_bytes(storage.join(out, folder.SAMPLES, name), grid)
 
 
-def _note(losses: dict[str, float], history: checkpoints.History) -> str:
+def _status(losses: dict[str, float], history: checkpoints.History) -> str:
     obedience = history[-1]["obedience"] if history else None
     return f"loss {losses['diffusion']:.3f}" + ("" if obedience is None else f", obedience {obedience:.2f}")
 

@@ -1,4 +1,4 @@
-"""Whether the decoder obeys the code and the code moves straight, with pictures to see it by."""
+"""The measures of a training run: whether the decoder follows the code, and whether the code moves straight."""
 
 import io
 
@@ -6,10 +6,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from naim_ray.autoencoder.architecture.adm import Encoder
 from naim_ray.autoencoder.architecture.denoiser import Denoiser
-from naim_ray.autoencoder.architecture.networks import Encoder
-from naim_ray.autoencoder.pretraining.straightening import draw_nudges, encode_with_bend
-from naim_ray.autoencoder.sampling.diffusion import build_scheduler
+from naim_ray.autoencoder.designs.design import Design
+from naim_ray.autoencoder.pretraining.straightening import draw_augmentations, encode_with_curvature
 from naim_ray.autoencoder.sampling.sampler import Sampler
 from naim_ray.encoders.pixels import to_pictures, to_signal
 
@@ -19,24 +19,24 @@ STEPS = 10
 
 @torch.no_grad()
 def measure(
-    encoder: Encoder | None, unet: Denoiser, pictures: Tensor, codes: Tensor | None
+    design: Design, encoder: Encoder | None, unet: Denoiser, pictures: Tensor, codes: Tensor | None
 ) -> tuple[dict[str, float | None], bytes]:
-    """The measures of a few pictures, and a PNG grid. `codes` are given where the encoder is frozen.
+    """Return the measures of a few pictures, and a PNG grid. `codes` are given if the encoder is frozen.
 
-    A round trip through inverted noise looks right even when the code is ignored, so `obedience` is judged
-    from one fresh noise: the share of the differences between the pictures that their decodings show.
-    The grid's rows: the pictures, their round trips, those decodings, and a path from the first to the last.
+    A round trip through inverted noise looks right even when the code is ignored. So `obedience` is measured from one
+    fresh noise: it is the share of the variance between the pictures that their decodings reproduce. The grid's rows
+    are the pictures, their round trips, those decodings, and a path from the first picture to the last.
     """
     generator = torch.Generator(pictures.device).manual_seed(0)
     signal = to_signal(pictures, unet.size)
-    bend = None
+    curvature = None
     if encoder is not None:
-        codes, bends = encode_with_bend(
-            encoder, signal, draw_nudges(len(signal), ("shift", "tint"), generator)
+        codes, curvatures = encode_with_curvature(
+            encoder, signal, draw_augmentations(len(signal), ("shift", "tint"), generator)
         )
-        bend = float(bends.mean())
+        curvature = float(curvatures.mean())
     assert codes is not None
-    sampler = Sampler(unet, build_scheduler(unet.original), graphs=False)
+    sampler = Sampler(unet, design, graphs=False)
     noise = torch.randn(signal.shape[1:], generator=generator, device=signal.device).expand_as(signal)
     along = torch.linspace(0, 1, len(codes), device=codes.device)[:, None]
     fresh, path, round_trip = (
@@ -51,7 +51,7 @@ def measure(
     variance = float(wanted.square().mean())
     measures = {
         "obedience": 1 - float((shown - wanted).square().mean()) / variance if variance > 1e-8 else None,
-        "bend": bend,
+        "bend": curvature,
         "round_trip_rmse": float((round_trip - signal).square().mean().sqrt()) / 2,
     }
     rows = [torch.cat(tuple(to_pictures(row)), dim=1) for row in (signal, round_trip, fresh, path)]

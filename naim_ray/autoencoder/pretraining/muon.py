@@ -1,4 +1,4 @@
-"""Muon (Jordan and others, 2024) for convolutions. torch's own takes only matrices."""
+"""The Muon optimiser (Jordan and others, 2024) for convolution kernels. The one in torch takes only matrices."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ _ADAMS_RMS = 0.2
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
-    """With its singular values brought near 1, by Newton–Schulz iterations."""
+    """Return the matrix with its singular values brought near 1 by Newton–Schulz iterations."""
     if len(matrix) > matrix.shape[1]:
         return orthogonalised(matrix.T).T
     x, (a, b, c) = matrix / (matrix.norm() + 1e-7), _QUINTIC
@@ -23,7 +23,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Steps along each kernel's orthogonalised Nesterov momentum, which is worked out in `precision`."""
+    """An optimiser that steps along each kernel's orthogonalised Nesterov momentum, computed in `precision`."""
 
     def __init__(self, kernels: Iterable[nn.Parameter], precision: torch.dtype) -> None:
         super().__init__(kernels, {"lr": 0.0})

@@ -1,7 +1,6 @@
-"""One training step, on one worker or on many. It knows nothing of files."""
+"""One training step, on one worker or on many. This module reads and writes no files."""
 
 import contextlib
-import math
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -11,12 +10,17 @@ from diffusers.training_utils import EMAModel
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from naim_ray.autoencoder.architecture.adm import Encoder
 from naim_ray.autoencoder.architecture.denoiser import Denoiser
-from naim_ray.autoencoder.architecture.lean import LeanUNet
-from naim_ray.autoencoder.architecture.networks import Encoder, build_networks, half_precision
+from naim_ray.autoencoder.architecture.networks import build_networks, half_precision
+from naim_ray.autoencoder.designs.design import LEVELS, Design
+from naim_ray.autoencoder.designs.registry import design_named
 from naim_ray.autoencoder.pretraining.muon import Muon
-from naim_ray.autoencoder.pretraining.straightening import bend_loss, draw_nudges, encode_with_bend
-from naim_ray.autoencoder.sampling.diffusion import LEVELS, build_scheduler
+from naim_ray.autoencoder.pretraining.straightening import (
+    curvature_loss,
+    draw_augmentations,
+    encode_with_curvature,
+)
 from naim_ray.encoders.pixels import to_signal
 
 if TYPE_CHECKING:
@@ -24,11 +28,9 @@ if TYPE_CHECKING:
 
 LOSSES = ("diffusion", "sketch", "straightening")
 MIN_SPREAD = 0.05
-"""Below this the detail would be the rounding of the pixels, blown up."""
-CODE_NOISE = 0.5
-"""In standard deviations of each of its numbers. A lean decoder would otherwise know a picture by its code."""
+"""With a smaller spread, the detail would be mostly the pixels' rounding errors, magnified."""
 MUON_RATE = 2.5
-"""Muon's learning rate over Adam's."""
+"""The ratio of Muon's learning rate to Adam's."""
 
 
 def rank_and_world() -> tuple[int, int]:
@@ -36,77 +38,72 @@ def rank_and_world() -> tuple[int, int]:
 
 
 def own_share(count: int) -> slice:
-    """This worker's part of `count` rows. The parts differ by one row at most, and drop none."""
+    """Return this worker's part of `count` rows. The parts differ by at most one row, and drop none."""
     rank, world = rank_and_world()
     return slice(count * rank // world, count * (rank + 1) // world)
 
 
 class Draws(NamedTuple):
-    """A step's randomness, one row for each picture."""
+    """A step's random numbers, with one row for each picture."""
 
     timesteps: torch.IntTensor
     noise: Tensor
-    nudges: Tensor
+    augmentations: Tensor
     code_noise: Tensor
 
 
 def draw(recipe: "Recipe", step: int, device: torch.device) -> Draws:
-    """For the whole batch, so that a row's draws do not depend on the worker that gets it."""
+    """Draw for the whole batch, so that a row's random numbers do not depend on the worker that gets it."""
     seed = int(np.random.SeedSequence([recipe.seed, step]).generate_state(1)[0])
     generator = torch.Generator(device).manual_seed(seed)
-    n, side = recipe.batch, recipe.frame_size
-    # One timestep from each n-th of the range: less variance than independent ones.
+    n, side, scale = recipe.batch, recipe.frame_size, design_named(recipe.design).code_noise
+    noisy_size = recipe.code_size if scale else 0
+    # Stratified timesteps, one from each n-th of the range, give less variance than independent ones.
     strata = (torch.arange(n, device=device) + torch.rand(n, generator=generator, device=device)) / n
     return Draws(
         timesteps=cast(torch.IntTensor, (strata * LEVELS).int().clamp(max=LEVELS - 1)),
         noise=torch.randn(n, side, side, 3, generator=generator, device=device).permute(0, 3, 1, 2),
-        nudges=draw_nudges(n, recipe.nudges, generator),
-        code_noise=CODE_NOISE
-        * torch.randn(n, recipe.code_size * recipe.lean, generator=generator, device=device),
+        augmentations=draw_augmentations(n, recipe.nudges, generator),
+        code_noise=scale * torch.randn(n, noisy_size, generator=generator, device=device),
     )
 
 
 class Objective(nn.Module):
     """The networks and their losses. No loss couples two rows, so any split of a batch has one gradient."""
 
-    def __init__(self, encoder: Encoder | None, unet: Denoiser, straighten: bool) -> None:
+    def __init__(self, design: Design, encoder: Encoder | None, unet: Denoiser, straighten: bool) -> None:
         super().__init__()
         self.encoder, self.unet, self.straighten = encoder, unet, straighten
-        self.scheduler = build_scheduler(unet.original)
+        self.design, self.scheduler = design, design.build_scheduler()
 
     def forward(self, pictures: Tensor, codes: Tensor | None, draws: Draws) -> Tensor:
-        """The `LOSSES` [3], summed over the rows. `codes` are given where the encoder is frozen."""
-        unet, (timesteps, noise, nudges, code_noise) = self.unet, draws
+        """Return the `LOSSES` [3], summed over the rows. `codes` are given if the encoder is frozen."""
+        unet, (timesteps, noise, augmentations, code_noise) = self.unet, draws
         signal = to_signal(pictures, unet.size)
-        bend = sketch = signal.new_zeros(len(signal))
+        curvature = sketch = signal.new_zeros(len(signal))
         if self.encoder is not None and self.straighten:
-            # In bf16 the rounding of the codes is larger than the bend that is left to remove.
+            # In bf16 the rounding of the codes is larger than the curvature that is left to remove.
             with torch.autocast(signal.device.type, enabled=False):
-                codes, bend = encode_with_bend(self.encoder, signal, nudges)
+                codes, curvature = encode_with_curvature(self.encoder, signal, augmentations)
         elif self.encoder is not None:
             codes = self.encoder(signal)
         assert codes is not None
-        guide = unet.guide(codes + code_noise * unet.code_scale if isinstance(unet, LeanUNet) else codes)
-        if not unet.original:
+        guide = unet.guide(codes + code_noise * unet.code_scale if self.design.code_noise else codes)
+        if self.design.has_sketch:
             sketch = (signal - guide.sketch).square().mean(dim=(1, 2, 3))
         detail = unet.detail(signal, guide)
         predicted = unet(self.scheduler.add_noise(detail, noise, timesteps), timesteps, guide)
-        target = noise if unet.original else self.scheduler.get_velocity(detail, noise, timesteps)
+        predicts_noise = self.design.prediction_type == "epsilon"
+        target = noise if predicts_noise else self.scheduler.get_velocity(detail, noise, timesteps)
         diffusion = (predicted - target).square().mean(dim=(1, 2, 3))
-        return torch.stack([diffusion, sketch, bend_loss(bend)]).sum(dim=1)
-
-
-def learning_rate(recipe: "Recipe", step: int) -> float:
-    if recipe.original:
-        return recipe.learning_rate
-    warm_up = min(1.0, (step + 1) / min(1000, math.ceil(0.03 * recipe.steps)))
-    return recipe.learning_rate * warm_up * min(1.0, (recipe.steps - step) / (0.7 * recipe.steps))
+        return torch.stack([diffusion, sketch, curvature_loss(curvature)]).sum(dim=1)
 
 
 def compile_mode(recipe: "Recipe", workers: int) -> str:
-    """CUDA graphs where a step is one pass on one worker; launching kernels otherwise outlasts running them.
+    """Return the mode for `torch.compile`. It uses CUDA graphs if a step is one pass on one worker.
 
-    A graph's second replay would write over the gradients that it is to be added to.
+    Launching the kernels otherwise takes longer than running them. A step of several passes cannot use a graph, because
+    a second replay would overwrite the gradients to which it should add.
     """
     return "reduce-overhead" if workers == 1 and recipe.batch <= recipe.micro_batch else "default"
 
@@ -118,17 +115,17 @@ class Trainer:
         self, recipe: "Recipe", encoder: Encoder | None, unet: Denoiser, device: torch.device
     ) -> None:
         self.recipe, self.device, self.done = recipe, device, 0
-        self.objective = Objective(encoder, unet, recipe.straightening > 0).to(device).train()
+        self.design = design = design_named(recipe.design)
+        self.objective = Objective(design, encoder, unet, recipe.straightening > 0).to(device).train()
         self.objective.scheduler.alphas_cumprod = self.objective.scheduler.alphas_cumprod.to(device)
-        if not recipe.original:
+        if design.channels_last:
             self.objective.to(memory_format=torch.channels_last)
         self.parameters = list(self.objective.parameters())
-        betas = (0.9, 0.999 if recipe.original else 0.99)
-        self.half = half_precision(unet, device)
-        kernels = unet.hidden_kernels() if isinstance(unet, LeanUNet) else []
+        self.half = half_precision(design, device)
+        kernels = design.muon_kernels(unet)
         others = [each for each in self.parameters if all(each is not kernel for kernel in kernels)]
         self.optimizers: dict[str, torch.optim.Optimizer] = {
-            "adam": torch.optim.Adam(others, betas=betas, fused=True)
+            "adam": torch.optim.Adam(others, betas=design.adam_betas, fused=True)
         }
         if kernels:
             self.optimizers["muon"] = Muon(
@@ -145,7 +142,7 @@ class Trainer:
             self.network = DistributedDataParallel(self.objective, gradient_as_bucket_view=True)
 
     def step(self, pictures: Tensor, codes: Tensor | None = None) -> Tensor:
-        """Learn from this worker's share of a batch. Returns the whole batch's mean `LOSSES`.
+        """Learn from this worker's share of a batch, and return the whole batch's mean `LOSSES`.
 
         Nothing here waits for the GPU; reading the result does.
         """
@@ -160,19 +157,19 @@ class Trainer:
                 with torch.autocast(self.device.type, self.half, enabled=self.half is not None):
                     given = None if codes is None else codes[rows]
                     part = self.network(pictures[rows], given, Draws._make(each[rows] for each in draws))
-                diffusion, sketch, bend = part
-                loss = diffusion + sketch / unet.spread**2 + recipe.straightening * bend
+                diffusion, sketch, curvature = part
+                loss = diffusion + sketch / unet.spread**2 + recipe.straightening * curvature
                 self.scaler.scale(loss * world / recipe.batch).backward()  # DDP averages over the workers
             losses += part.detach() / recipe.batch
         if world > 1:
             dist.all_reduce(losses)
         self._update()
-        if not recipe.original:
+        if self.design.has_sketch:
             unet.spread.lerp_(losses[1].sqrt().clamp(min=MIN_SPREAD), 0.05)
         return losses
 
     def _update(self) -> None:
-        rate = learning_rate(self.recipe, self.done)
+        rate = self.design.learning_rate(self.recipe, self.done)
         for name, optimizer in self.optimizers.items():
             optimizer.param_groups[0]["lr"] = rate * MUON_RATE if name == "muon" else rate
             self.scaler.unscale_(optimizer)
@@ -186,16 +183,16 @@ class Trainer:
         self.done += 1
 
     def averaged(self) -> tuple[Encoder | None, Denoiser]:
-        """Copies of the networks with the moving average's weights: what is measured and saved."""
+        """Return copies of the networks with the moving average's weights. These are measured and saved."""
         with torch.random.fork_rng(devices=[]):
-            copy = Objective(*build_networks(self.recipe), straighten=False)
+            copy = Objective(self.design, *build_networks(self.recipe), straighten=False)
         copy.to(self.device).eval()
         copy.load_state_dict(self.objective.state_dict())
         self.average.copy_to(copy.parameters())
         return copy.encoder, copy.unet
 
     def state(self) -> dict[str, Tensor]:
-        """All that a resume needs beside `done`. It is the same on every worker."""
+        """Return all that a resume needs apart from `done`. It is the same on every worker."""
         state = {f"model.{name}": tensor for name, tensor in self.objective.state_dict().items()}
         for index, parameter in enumerate(self.parameters):
             state[f"average.{index}"] = self.average.shadow_params[index]

@@ -1,4 +1,4 @@
-"""Codes back to pictures: numpy in and out, batched over frames and images."""
+"""Decoding codes into pictures. Arguments and results are NumPy arrays."""
 
 import os
 from collections.abc import Callable
@@ -9,9 +9,9 @@ import torch
 from diffusers.schedulers.scheduling_ddim import DDIMScheduler
 from torch import Tensor
 
-from naim_ray.autoencoder.architecture.saving import load_unet
-from naim_ray.autoencoder.frozen import encoder_on
-from naim_ray.autoencoder.sampling.diffusion import LEVELS
+from naim_ray.autoencoder.architecture.saving import load_onnx_encoder, load_unet
+from naim_ray.autoencoder.designs.design import LEVELS
+from naim_ray.autoencoder.designs.registry import design_of
 from naim_ray.autoencoder.sampling.sampler import PIXELS, Sampler
 from naim_ray.cuda import auto_device, cuda_problem
 from naim_ray.data.images.decoding import resize
@@ -20,10 +20,6 @@ from naim_ray.encoders.pixels import to_pictures, to_signal
 from naim_ray.encoders.runtime import OnnxEncoder, check_pictures
 from naim_ray.errors import InputError
 from naim_ray.io.storage import PathLike
-
-STEPS, LEAN_STEPS = 20, 12
-ORIGINAL_STEPS = 50
-"""Plain DDIM needs more: the original reports an SSIM of 0.927 at 20 steps and 0.978 at 50."""
 
 
 class Decoder:
@@ -39,24 +35,26 @@ class Decoder:
             raise InputError(f'The decoder cannot run on "{device}" here. Choose "cpu" or "auto".')
         self.device, self._local = torch.device(device), local
         unet = load_unet(local).to(self.device, memory_format=torch.channels_last)
-        self.sampler = Sampler(unet, DDIMScheduler.from_pretrained(os.path.join(local, "scheduler")))
+        self.design = design_of(self.info.recipe or {})
+        scheduler = DDIMScheduler.from_pretrained(os.path.join(local, "scheduler"))
+        self.sampler = Sampler(unet, self.design, scheduler)
         self.size: int = unet.size
-        self.steps = ORIGINAL_STEPS if unet.original else LEAN_STEPS if self.info.is_lean else STEPS
+        self.steps = self.design.sampling_steps
 
     @cached_property
     def _encoder(self) -> OnnxEncoder:
-        return encoder_on(self.device, self._local)
+        return load_onnx_encoder(self._local, self.device)
 
     def encode(self, frames: np.ndarray) -> np.ndarray:
-        """The codes of frames, uint8 [n, size, size, 3]."""
+        """Return the codes [n, d] of frames, which are uint8 [n, size, size, 3]."""
         return self._encoder.encode(resize(frames, self.info.size))
 
     def fresh_noise(self, seed: int) -> np.ndarray:
-        """Noise [1, 3, size, size] that knows nothing of any picture."""
+        """Return random noise [1, 3, size, size], which is independent of any picture."""
         return np.random.default_rng(seed).standard_normal((1, 3, self.size, self.size), np.float32)
 
     def invert(self, pictures: np.ndarray, codes: np.ndarray, steps: int | None = None) -> np.ndarray:
-        """The noise from which `decode` gives back `pictures`, which are at the encoder's size."""
+        """Return the noise from which `decode` gives back `pictures`, which are at the encoder's size."""
         check_pictures(pictures, self.info.size)
         steps = self._check(codes, steps)
         if len(pictures) != len(codes):
@@ -71,9 +69,9 @@ class Decoder:
     def decode(
         self, codes: np.ndarray, noise: np.ndarray, steps: int | None = None, origin: np.ndarray | None = None
     ) -> np.ndarray:
-        """Pictures, uint8 [n, size, size, 3], of codes [n, d] and of one noise for all or one for each.
+        """Return the pictures, uint8 [n, size, size, 3], of codes [n, d], from one shared noise or one for each.
 
-        Guidance brings out how they differ from the code `origin` [d], at twice the cost.
+        With the code `origin` [d], guidance enlarges their differences from its picture, at twice the cost.
         """
         steps = self._check(codes, steps)
         if origin is not None:
@@ -114,11 +112,11 @@ class Decoder:
 
 
 def slerp(noise_a: np.ndarray, noise_b: np.ndarray, t: np.ndarray) -> np.ndarray:
-    """Noise [k, 3, size, size] at `t` [k] on the arc between two; a straight line would shrink it."""
+    """Return noise [k, 3, size, size] at `t` [k] along the arc between two noises. A straight line would shrink it."""
     a, b = (noise.reshape(noise.shape[-3:]).astype(np.float64) for noise in (noise_a, noise_b))
     lengths = np.linalg.norm(a) * np.linalg.norm(b)
     angle = np.arccos(np.clip(np.vdot(a, b) / lengths, -1, 1)) if lengths else 0.0
     t = np.asarray(t, np.float64)[:, None, None, None]
-    if np.sin(angle) < 1e-6:  # parallel or opposite: there is no one arc
+    if np.sin(angle) < 1e-6:  # the noises are parallel or opposite, so no single arc joins them
         return ((1 - t) * a + t * b).astype(np.float32)
     return ((np.sin((1 - t) * angle) * a + np.sin(t * angle) * b) / np.sin(angle)).astype(np.float32)

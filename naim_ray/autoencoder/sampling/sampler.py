@@ -10,21 +10,21 @@ from diffusers.schedulers.scheduling_ddim import DDIMScheduler
 from torch import Tensor
 
 from naim_ray.autoencoder.architecture.denoiser import Denoiser, Guide
-from naim_ray.autoencoder.architecture.lean import LeanUNet
 from naim_ray.autoencoder.architecture.networks import half_precision
+from naim_ray.autoencoder.designs.design import Design
 from naim_ray.autoencoder.sampling.diffusion import Level, integrate, levels
 
 PIXELS = {"cpu": 1 << 16, "cuda": 1 << 20}
-"""The most that a batch should hold."""
+"""The most pixels in a batch, by the type of device."""
 GRAPHS = 8
 """How many CUDA graphs are kept. Together they hold about the memory of the largest pass."""
 GUIDANCE = 2.0
 GUIDED_BELOW = 900
-"""The timestep from which on there is no guidance. Near pure noise it would only change a picture's exposure."""
+"""Guidance applies only below this timestep. Near pure noise it would only change a picture's exposure."""
 
 
 class _Graph:
-    """A function's kernels, recorded once. A filmstrip is otherwise bound by the time to launch them.
+    """A function's CUDA kernels, recorded once. A filmstrip would otherwise spend most of its time launching them.
 
     It shares its working memory with the graph `beside`, so only one of them may be called at a time.
     """
@@ -50,21 +50,14 @@ class _Graph:
 
 
 class Sampler:
-    """Signals and noise are [n, 3, size, size] and codes [n, code_size], all on the U-Net's device."""
+    """DDIM sampling with a U-Net. Signals and noise are [n, 3, size, size] and codes [n, d], all on its device."""
 
     def __init__(
-        self,
-        unet: Denoiser,
-        scheduler: DDIMScheduler,
-        *,
-        second_order: bool | None = None,
-        graphs: bool = True,
+        self, unet: Denoiser, design: Design, scheduler: DDIMScheduler | None = None, *, graphs: bool = True
     ) -> None:
-        self.unet = unet
-        self.scheduler = scheduler
-        # Near pure noise, a noise-predicting network's velocity is too uncertain to extrapolate.
-        self.second_order = not unet.original if second_order is None else second_order
-        self._half = half_precision(unet, unet.device)
+        self.unet, self.design, self.second_order = unet, design, design.second_order
+        self.scheduler = design.build_scheduler() if scheduler is None else scheduler
+        self._half = half_precision(design, unet.device)
         self._graphs: dict[tuple[int, ...], _Graph] | None = (
             {} if graphs and unet.device.type == "cuda" else None
         )
@@ -74,13 +67,13 @@ class Sampler:
         return self._run(steps, True, signal, codes)
 
     def decode(self, noise: Tensor, codes: Tensor, steps: int, origin: Tensor | None = None) -> Tensor:
-        """With guidance away from the code `origin` [1, code_size], if there is one."""
+        """Return the signals of `noise` and `codes`, guided away from the code `origin` [1, d] if it is given."""
         return self._run(steps, False, noise, codes, *(() if origin is None else (origin,)))
 
     @torch.no_grad()
     def _run(self, steps: int, invert: bool, x: Tensor, *codes: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
-        path = levels(self.scheduler, steps, isinstance(self.unet, LeanUNet))
+        path = levels(self.scheduler, self.design.timesteps(steps))
         if self._graphs is None:
             return self._integrate(path, invert, x, *codes)
         key = (len(x), len(codes), steps, invert, self.second_order)
@@ -93,24 +86,27 @@ class Sampler:
             )
             self._graphs[key] = graph
             if len(self._graphs) > GRAPHS:
-                del self._graphs[next(iter(self._graphs))]  # the one unused for longest
+                del self._graphs[next(iter(self._graphs))]  # the least recently used one
             return graph(x, *codes)
 
     def _velocity(self, guide: Guide, x: Tensor, level: Level) -> Tensor:
         timestep, angle = level
         predicted = self.unet(x, torch.full((len(x),), timestep, device=x.device), guide)
-        return (predicted - math.sin(angle) * x) / math.cos(angle) if self.unet.original else predicted
+        if self.design.prediction_type == "epsilon":
+            return (predicted - math.sin(angle) * x) / math.cos(angle)
+        return predicted
 
     def _guided(self, guide: Guide, origin: Guide, x: Tensor, level: Level) -> Tensor:
-        """Classifier-free guidance (Ho and Salimans), with the photo's own code in the place of no code.
+        """Return the velocity under classifier-free guidance (Ho and Salimans).
 
-        It is nothing at that code, so the photo itself comes back as it was.
+        The photo's own code stands in for the unconditional model. So guidance is zero at that code, and the photo
+        itself comes back unchanged.
         """
         own, spread = self._velocity(guide, x, level), self.unet.spread
         if level[0] >= GUIDED_BELOW:
             return own
         cos, sin = math.cos(level[1]), math.sin(level[1])
-        # The same noisy picture, as detail around the origin's sketch.
+        # Express the same noisy picture as detail around the origin's sketch.
         there = x + cos * (guide.sketch - origin.sketch) / spread
         unmoved = origin.sketch + spread * (cos * there - sin * self._velocity(origin, there, level))
         moved = guide.sketch + spread * (cos * x - sin * own)

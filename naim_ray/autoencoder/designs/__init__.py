@@ -1,0 +1,1 @@
+"""The designs of the decoder. Each is one module, which `registry.py` lists."""
