@@ -2,9 +2,11 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from naim_ray.additive.families import FAMILIES, family_of
 from naim_ray.data.blocks import LONE_IMAGE
+from naim_ray.errors import nearest
 from naim_ray.settings import Settings
 
 IMAGE = LONE_IMAGE
@@ -32,9 +34,8 @@ class PaperConfig(Settings):
 
 class AdditiveConfig(Settings):
     preset: Literal["default", "paper"] = "default"
-    family: Literal["auto", "gaussian", "binary", "multiclass", "poisson", "gamma", "tweedie", "quantile"] = (
-        "auto"
-    )
+    family: str = "auto"
+    """A key of `FAMILIES`. With "auto", the target decides."""
     log_target: bool = False
     log_prediction: Literal["median", "mean"] = "median"
     quantile: float = Field(default=0.5, gt=0, lt=1)
@@ -55,12 +56,21 @@ class AdditiveConfig(Settings):
     seed: int = Field(default=0, ge=0)
     paper: PaperConfig = PaperConfig()
 
+    @field_validator("family")
+    @classmethod
+    def _refuse_unknown_family(cls, name: str) -> str:
+        if name != "auto" and name not in FAMILIES:
+            raise ValueError(f'there is no family "{name}". {nearest(name, FAMILIES)}')
+        return name
+
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
-        if self.log_target and self.family not in ("auto", "gaussian", "quantile"):
-            raise ValueError(f"log_target needs the gaussian or quantile family, not {self.family}.")
-        if self.log_prediction == "mean" and self.family == "quantile":
-            raise ValueError("the quantile family predicts no mean. Leave log_prediction out.")
+        family = family_of(self)
+        if self.log_target and not family.is_location:
+            suited = " or ".join(name for name, each in FAMILIES.items() if each.is_location)
+            raise ValueError(f"log_target needs the {suited} family, not {self.family}.")
+        if self.log_prediction == "mean" and family.quantile:
+            raise ValueError(f"the {self.family} family predicts no mean. Leave log_prediction out.")
         return self
 
     def without_dropouts(self) -> Self:

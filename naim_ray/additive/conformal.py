@@ -19,18 +19,10 @@ from naim_ray.additive.rows import Rows
 from naim_ray.errors import InputError
 
 _MOST_SCORES = 4000
-_ROOT_SCALE = ("poisson", "tweedie")  # their outcomes may be 0, which has no logarithm
 _BINS, _LEAST_IN_A_BIN = 20, 30
 _NORMAL_80 = 2.5631  # the width of a standard normal's middle 80 %
 _QUIET_RATIO = 4.0  # rows with this many times less noise than the others are calibrated apart
 _FEWEST_QUIET, _FEWEST_NOISY = 15, 40  # groups
-
-
-def residuals(family: Family, y: np.ndarray, link: np.ndarray) -> np.ndarray:
-    """[n], on a scale where the family's noise is about even: that of the link, or the square root."""
-    if family.name in _ROOT_SCALE:
-        return np.asarray(np.sqrt(y) - np.sqrt(family.response(link)[:, 0]))
-    return np.asarray((np.log(y) if family.link_name == "log" else y) - link[:, 0])
 
 
 def check_level(level: float) -> None:
@@ -92,11 +84,6 @@ def _quiet_below(spread: np.ndarray, rows: Rows) -> float:
         return 0.0
     quiet, noisy = (_group_weights(rows.outcomes().take(side))[1] for side in (spread < bar, spread >= bar))
     return bar if quiet >= _FEWEST_QUIET and noisy >= _FEWEST_NOISY else 0.0
-
-
-def _on_residual_scale(family: Family, variance: np.ndarray, link: np.ndarray) -> np.ndarray:
-    """Convert a variance of the link, by the delta method."""
-    return variance * family.response(link)[:, 0] / 4 if family.name in _ROOT_SCALE else variance
 
 
 @dataclass(frozen=True)
@@ -176,8 +163,8 @@ class Calibration:
         if doubt is None:
             link, doubt = self._expected(rows.x, link)
         plain, doubt = (
-            residuals(family, rows.y, link) / spread,
-            _on_residual_scale(family, doubt, link) / spread**2,
+            family.residuals(rows.y, link) / spread,
+            family.residual_variance(doubt, link) / spread**2,
         )
         bar = _quiet_below(spread, rows)
 
@@ -192,8 +179,8 @@ class Calibration:
             drift=self.drift,
             quiet=of(spread < bar) if bar else None,
             quiet_below=bar,
-            zeros=_zero_shares(link[:, 0], rows.y) if family.name in _ROOT_SCALE else None,
-            whole=family.name == "poisson" and not (rows.y % 1).any(),
+            zeros=_zero_shares(link[:, 0], rows.y) if family.has_zeros else None,
+            whole=family.is_count and not (rows.y % 1).any(),
         )
 
     @property
@@ -230,15 +217,13 @@ class Calibration:
         for name, variance in (self.if_blank or {}).items():
             if codes and name in codes:
                 doubt = doubt + variance * blank(codes[name])
-        doubt = _on_residual_scale(family, doubt, link)
+        doubt = family.residual_variance(doubt, link)
         reach = self._reach(np.maximum(spread, self.quiet_below), doubt, level)
         if self.quiet and level <= self.quiet.highest_level:
             reach = np.where(
                 (spread < self.quiet_below)[:, None], self.quiet._reach(spread, doubt, level), reach
             )
-        if family.name not in _ROOT_SCALE:
-            return family.response(link + reach)
-        ends = np.square(np.maximum(np.sqrt(family.response(link)) + reach, 0))
+        ends = family.outcomes_at(link, reach)
         if self.zeros is not None:  # where zeros fill the lower tail, its quantile is 0
             ends[np.interp(link[:, 0], *self.zeros) > (1 - level) / 2, 0] = 0
         if self.whole:  # the counts within it, or where there is none, the two around it

@@ -11,7 +11,6 @@ from naim_ray.additive import state
 from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.conformal import Calibration
-from naim_ray.additive.describe import describe
 from naim_ray.additive.families import Family, family_of
 from naim_ray.additive.inputs import Codes, Input, Term, named, take
 from naim_ray.additive.lookup import Axis, LookupTable, Place, look_up
@@ -21,8 +20,6 @@ from naim_ray.additive.stacked import FEW_ROWS, StackedTables
 from naim_ray.additive.text_pairs import TextPair
 from naim_ray.data.tables.columns import Column
 from naim_ray.errors import InputError
-
-ImageTerm = BlockTerm  # what the first release's pickles call it
 
 
 @dataclass
@@ -46,13 +43,18 @@ class AdditiveModel:
     text_pairs: tuple[TextPair, ...] = ()
     calibration: Calibration | None = None
     """For prediction intervals."""
+    family_parameters: dict[str, float] = field(default_factory=dict)
+    """What the family estimated of its own, such as a dispersion."""
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(fields if "blocks" in fields else state.from_first_version(fields))
+        """Take only the fields from a pickle, since what a released model had cached may be out of date."""
+        vars(self).update(
+            vars(AdditiveModel(**{name: fields[name] for name in fields.keys() & self.__annotations__}))
+        )
 
     @cached_property
     def family(self) -> Family:
-        return family_of(self.config, self.outputs)
+        return family_of(self.config, self.outputs, self.family_parameters)
 
     @property
     def outputs(self) -> int:
@@ -60,7 +62,7 @@ class AdditiveModel:
 
     @property
     def link_name(self) -> str:
-        return self.family.link_name
+        return self.family.link.name
 
     def _input(self, axis: Axis) -> Input:
         if axis.block is None:
@@ -87,6 +89,14 @@ class AdditiveModel:
     def column_tables(self) -> list[LookupTable]:
         """The columns' main effects."""
         return [table for table in self.tables if len(table.axes) == 1 and table.block is None]
+
+    @property
+    def column_pairs(self) -> list[LookupTable]:
+        """The tables that read two columns."""
+        return [table for table in self.tables if len(table.axes) == 2 and table.block is None]
+
+    def tables_of(self, name: str) -> list[LookupTable]:
+        return [table for table in self.tables if table.name == name]
 
     @cached_property
     def _stacked(self) -> StackedTables:
@@ -193,7 +203,9 @@ class AdditiveModel:
 
     def describe(self) -> Effects:
         """Every term's table, band, data density and importance, as JSON."""
-        return describe(self.columns, self.intercept, self.terms, self.tables, self.summary)
+        from naim_ray.fitting.terms import describe  # TEMP
+
+        return describe(self)
 
     def to_state(self) -> tuple[dict[str, Any], state.Arrays]:
         return state.write(vars(self))

@@ -67,6 +67,8 @@ def write(fields: dict[str, Any]) -> tuple[dict[str, Any], Arrays]:
         "mean_factor": fields["mean_factor"],
         "summary": fields["summary"],
     }
+    if parameters := fields["family_parameters"]:
+        state["family_parameters"] = parameters
     if calibration := fields.get("calibration"):
         state["calibration"] = _write_calibration(calibration, arrays, "calibration")
     return state, {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -97,7 +99,7 @@ def _block(arrays: Arrays, prefix: str, layers: int) -> BlockTerm:
     return BlockTerm([arrays[f"{prefix}.layer.{j}"] for j in range(layers)], arrays[f"{prefix}.directions"])
 
 
-def from_first_version(fields: dict[str, Any]) -> dict[str, Any]:
+def _from_first_version(fields: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had one optional `image`, whose scores were numbered on from the columns."""
     count, image = len(fields["columns"]), fields.pop("image")
 
@@ -122,10 +124,11 @@ def read(state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         "tables": [_table(table, arrays, f"table.{i}") for i, table in enumerate(state["tables"])],
         "mean_factor": state["mean_factor"],
         "summary": state["summary"],
+        "family_parameters": state.get("family_parameters", {}),
     }
     if state["version"] == 1:
         layers = state["image_layers"]
-        return from_first_version(fields | {"image": _block(arrays, "image", layers) if layers else None})
+        return _from_first_version(fields | {"image": _block(arrays, "image", layers) if layers else None})
     blocks = {
         block["name"]: replace(_block(arrays, f"block.{i}", block["layers"]), kind=block["kind"])
         for i, block in enumerate(state["blocks"])

@@ -17,7 +17,7 @@ from naim_ray.bundle.novelty import Familiar
 from naim_ray.bundle.pinning import PinnedAutoencoder
 from naim_ray.bundle.reference import Reference
 from naim_ray.bundle.traits import REST, Traits
-from naim_ray.data.blocks import LONE_IMAGE, Block
+from naim_ray.data.blocks import Block
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.schema import Schema
 from naim_ray.data.tables.text import find_name, match_name
@@ -85,10 +85,9 @@ class Model:
         return vars(self.without_examples())
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        # Pickles of earlier releases hold the samples under these names.
-        samples, lone = fields.pop("references", {}), fields.pop("reference", None)
         fields.pop("familiar", None)
-        vars(self).update({"samples": {LONE_IMAGE: lone} if lone else samples, "summaries": {}} | fields)
+        # A pickle of the release cf6cfae holds the samples as `references`, and no summaries.
+        vars(self).update({"samples": fields.pop("references", {}), "summaries": {}} | fields)
 
     @property
     def has_examples(self) -> bool:
@@ -291,7 +290,9 @@ class Model:
             self.predictions(self.additive.response(link)),
         )
         if interval is not None:
-            columns["low"], columns["high"] = self.additive.interval(x, link, interval, self.seen(codes)).T
+            columns["low"], columns["high"] = self.additive.interval(
+                x, link, interval, named(codes, self.photo)
+            ).T
         for k, suffix in enumerate(suffixes):
             columns[f"intercept{suffix}"] = np.full(len(x), self.additive.intercept[k])
         if offset is not None:

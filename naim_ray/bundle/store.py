@@ -1,5 +1,6 @@
 """The model's folder: a manifest, safetensors weights and the autoencoder. It holds no pickle and no training data."""
 
+import copy
 import tempfile
 from dataclasses import asdict
 from importlib.metadata import version
@@ -153,3 +154,21 @@ def load(folder: storage.PathLike, examples: storage.PathLike | bool = True) -> 
     elif examples:
         private.read(model, storage.absolute(examples))
     return model if examples else model.without_examples()
+
+
+def to_files(model: Model) -> dict[str, bytes]:
+    """Return the content of the model's folder, by file name."""
+    with tempfile.TemporaryDirectory() as folder:
+        write(copy.copy(model), folder)
+        return {name: storage.read_bytes(storage.join(folder, name)) for name in storage.list_files(folder)}
+
+
+def from_files(files: dict[str, bytes]) -> Model:
+    """Open a model from what `to_files` returned. It then depends on no folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            storage.write_bytes(storage.join(folder, name), content)
+        model = load(folder, examples=False)
+        model.detach()
+    model.folder = None
+    return model

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.additive.config import AND, AdditiveConfig
+from naim_ray.additive.families import FAMILIES, Quantile, default_family, family_of
 from naim_ray.additive.inputs import Dense, Input
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle.model import Model
@@ -27,6 +28,7 @@ from naim_ray.fitting.checks import check
 from naim_ray.fitting.grids import MAX_PAIR_LEVELS
 from naim_ray.io.parts import Runner
 from naim_ray.progress import Progress
+from naim_ray.stats.links import LOG
 
 
 @dataclass(frozen=True)
@@ -148,16 +150,15 @@ def block_parts(model: Model, dataset: Dataset, name: str, output: int) -> pd.Da
     )
 
 
-def _numeric_family(config: AdditiveConfig) -> str:
-    return "gaussian" if config.quantile == AdditiveConfig().quantile else "quantile"
-
-
 def idle_settings(config: AdditiveConfig) -> list[str]:
     """A notice for each setting that was changed, but has no effect beside the others."""
     paper, defaults = config.preset == "paper", AdditiveConfig()
     needs = {
-        "quantile": (config.family == "quantile", "the quantile family"),
-        "tweedie_power": (config.family == "tweedie", "the tweedie family"),
+        **{
+            setting: (setting in family_of(config).settings, f"the {name} family")
+            for name, family in FAMILIES.items()
+            for setting in family.settings
+        },
         "log_prediction": (config.log_target, "log_target"),
         "paper": (paper, "the paper preset"),
         **dict.fromkeys(("heredity", "clarity"), (not paper, "the default preset")),
@@ -172,13 +173,11 @@ def idle_settings(config: AdditiveConfig) -> list[str]:
 
 def resolve_family(config: AdditiveConfig, schema: Schema) -> AdditiveConfig:
     """The settings with the family that "auto" stands for, and columns spelled as the table spells them."""
-    classes = len(schema.classes)
     if config.family == "auto":
-        config = config.replace(
-            family=_numeric_family(config) if not classes else "binary" if classes <= 2 else "multiclass"
-        )
-    if schema.exposure and not (config.log_target or config.family in ("poisson", "gamma", "tweedie")):
-        raise InputError("An exposure needs a log link: choose --family poisson, gamma or tweedie.")
+        config = config.replace(family=default_family(config, len(schema.classes)))
+    if schema.exposure and family_of(config).link is not LOG:
+        suited = ", ".join(name for name, each in FAMILIES.items() if each.link is LOG)
+        raise InputError(f"An exposure needs a log link. Choose one of these with --family: {suited}.")
     names = [*(column.name for column in schema.columns), *(block.name for block in schema.blocks)]
 
     def spelled(term: str) -> str:
@@ -205,18 +204,17 @@ def resolve_family(config: AdditiveConfig, schema: Schema) -> AdditiveConfig:
 def refuse_targets(dataset: Dataset, config: AdditiveConfig) -> None:
     """Name the first row whose target the family cannot have."""
     cells, y = dataset.table.cells(str(dataset.schema.target and dataset.schema.target.name)), dataset.rows.y
-    if config.log_target or config.family == "gamma":
-        cells.refuse(y <= 0, f"but a {'log' if config.log_target else 'gamma'} target must be above 0.")
-    if config.family in ("poisson", "tweedie"):
-        cells.refuse(y < 0, f"but a {config.family} target must be 0 or more.")
+    out_of_range, rule = family_of(config, len(dataset.schema.classes)).out_of_range(y)
+    cells.refuse(out_of_range, f"but {rule}.")
 
 
 def prepare(table: Table, config: AdditiveConfig) -> tuple[Dataset, AdditiveConfig]:
     """A training table's rows under their own schema, and the settings resolved for them."""
     if not table.config.target:
         raise InputError("Name the column to predict, with --target or the setting data.target.")
-    needs_numbers = config.log_target or _numeric_family(config) == "quantile"
-    family = _numeric_family(config) if needs_numbers and config.family == "auto" else config.family
+    family = config.family
+    if family == "auto" and (config.log_target or config.quantile != Quantile.MEDIAN):  # these need numbers
+        family = default_family(config, classes=0)
     schema = infer_schema(table, family=family)
     dataset, config = labelled(table, schema), resolve_family(config, schema)
     table.notices.extend(idle_settings(config))

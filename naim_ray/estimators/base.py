@@ -22,7 +22,7 @@ from naim_ray.bundle.novelty import table_warnings
 from naim_ray.data.config import DataConfig
 from naim_ray.data.splits.assignment import TEST
 from naim_ray.data.tables.columns import Column
-from naim_ray.data.tables.frame_settings import settings_for, sides_of
+from naim_ray.data.tables.frame_settings import SavedSettings, settings_for, sides_of
 from naim_ray.data.tables.frames import from_mixed_array, from_native, from_records, with_text_names
 from naim_ray.data.tables.schema import Schema, infer_schema
 from naim_ray.data.tables.table import Table
@@ -81,9 +81,32 @@ class Base(BaseEstimator):
         self.monotone, self.force, self.forbid, self.bands = monotone, force, forbid, bands
         self.additive, self.data, self.random_state = additive, data, random_state
 
+    def __copy__(self) -> Self:
+        """Return a copy that keeps the model's examples, which a pickle leaves out."""
+        other = object.__new__(type(self))
+        other.__dict__.update(vars(self))
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        other = object.__new__(type(self))
+        other.__dict__.update(copy.deepcopy(vars(self), memo))
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the parameters, with the files of the saved model in place of the objects that it is made of."""
+        state = dict(super().__getstate__())
+        if "model_" in state:
+            state["model_files"] = store.to_files(state.pop("model_"))
+        if isinstance(state["data"], SavedSettings):
+            state["saved_data"] = dict(state.pop("data"))
+        return state
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        older_pickles_lack = {"text": None, "codes": None, "encoder": None, "traits": True}
-        super().__setstate__(older_pickles_lack | state)
+        if "model_files" in state:  # a pickle of the release cf6cfae holds `model_` itself
+            state["model_"] = store.from_files(state.pop("model_files"))
+        if "saved_data" in state:
+            state["data"] = SavedSettings(state.pop("saved_data"))
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -24,7 +24,9 @@ def load(
     model.detach()
     schema, settings = model.schema, model.additive.config.model_dump()
     kind = NAIMClassifier if schema.classes else NAIMRegressor
-    if settings["family"] != "quantile":  # it had no effect, and must not change the family of a refit
+    if (
+        "quantile" not in model.additive.family.settings
+    ):  # it had no effect, and must not change the family of a refit
         del settings["quantile"]
     own = {name: settings.pop(name) for name in kind._get_param_names() if name in settings}
     roles = model.reading().model_dump(mode="json")

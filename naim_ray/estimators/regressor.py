@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from naim_ray.additive.families import FAMILIES, Gaussian
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.columns import Column
 from naim_ray.data.tables.table import Table
@@ -16,6 +17,7 @@ from naim_ray.estimators.base import ENCODER, Base, Names
 from naim_ray.estimators.row_order import warn_of_other_order
 from naim_ray.estimators.search_groups import TakesGroups
 from naim_ray.estimators.shared import NAIM, outcomes
+from naim_ray.stats.links import LOG
 
 _SPELLING = ("decimal", "date_order", "missing_values")
 
@@ -71,7 +73,8 @@ class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         more = self.additive if isinstance(self.additive, dict) else {}
-        has_log_link = more.get("family", self.family) in ("poisson", "gamma", "tweedie")
+        family = FAMILIES.get(more.get("family", self.family))
+        has_log_link = family is not None and family.link is LOG
         tags.target_tags.positive_only = has_log_link or bool(more.get("log_target", self.log_target))
         return tags
 
@@ -80,10 +83,10 @@ class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
         values, name = outcomes(self, y)
         warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
         groups = self._groups(groups, values)
-        if self.family in ("binary", "multiclass"):
+        if self.family in FAMILIES and FAMILIES[self.family].outcome != "numbers":
             raise InputError(f"The {self.family} family is NAIMClassifier's.")
         # "auto" is gaussian unless a quantile is asked for.
-        chosen = "auto" if self.family == "gaussian" else self.family
+        chosen = "auto" if self.family == Gaussian.name else self.family
         family = {"family": chosen, "log_target": self.log_target, "quantile": self.quantile}
         numbers, unit = self._numbers(values)
         target = Column(name=name, kind="numeric", unit=unit)

@@ -190,12 +190,8 @@ class _Exporter:
         return parts, count
 
     def _response(self, link: str) -> str:
-        g, name = self.g, self.additive.link_name
-        if name == "softmax":
-            return g("Softmax", link, axis=1)
-        if name == "logit":
-            return g("Div", 1.0, g("Add", 1.0, g("Exp", g("Neg", link))))
-        return g("Mul", g("Exp", link), float(self.additive.mean_factor)) if name == "log" else link
+        response, factor = self.additive.family.link.inverse_in_onnx(self.g, link), self.additive.mean_factor
+        return response if factor == 1 else self.g("Mul", response, float(factor))
 
     def build(self) -> onnx.ModelProto:
         g, additive, schema, k = self.g, self.additive, self.model.schema, self.additive.outputs

@@ -1,6 +1,6 @@
 """Turn fitted terms into the model that is served: constrain, purify, name and summarise them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,13 +12,10 @@ from naim_ray.additive.text_pairs import TextPair
 from naim_ray.fitting.baseline import AgainstConstant, against_constant
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam import bands
-from naim_ray.fitting.gam.code_networks import with_linear_part
 from naim_ray.fitting.gam.cross_fit import Unseen
 from naim_ray.fitting.gam.significance import missable_sizes
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import Main, Pair, Spec
-from naim_ray.fitting.gam.words import Words, WordsByLevel
 from naim_ray.fitting.grids import Grid
 from naim_ray.fitting.monotone import constrain
 from naim_ray.fitting.purify import purify
@@ -35,7 +32,9 @@ class Parts:
     pairs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict)
     margins: dict[int, np.ndarray] = field(default_factory=dict)
     blocks: dict[str, BlockTerm] = field(default_factory=dict)
-    text_pairs: tuple[TextPair, ...] = ()
+    text_pairs: list[TextPair] = field(default_factory=list)
+    tables: list[LookupTable] = field(default_factory=list)
+    """Finished tables, which are neither constrained nor purified."""
     statistics: dict[str, dict[str, float]] = field(default_factory=dict)
     """By term: its effective degrees of freedom, and twice its log Bayes factor."""
     missable: dict[str, float] = field(default_factory=dict)
@@ -54,42 +53,10 @@ def monotone_sources(data: FitData) -> dict[int, bool]:
 
 
 def _read(state: FitState) -> Parts:
-    mains = {term.grid.source: term.table(term.coef) for term in state.terms if isinstance(term, Main)}
-    pairs = {term.spec.sources: term.coarse_table() for term in state.terms if isinstance(term, Pair)}
-    return Parts(state.grids, state.intercept, mains, pairs)
-
-
-def _block_term(state: FitState, name: str) -> BlockTerm:
-    data, linear = state.data, state.linear(name)
-    kind = data.blocks[name].kind
-    assert kind != "column"
-    if isinstance(linear, Words):
-        layer = np.vstack([linear.coef[: data.rows.codes[name].shape[1]], -linear.mean @ linear.coef])
-        return BlockTerm([np.ascontiguousarray(layer.T)], np.zeros((0, len(layer))), kind)
-    components, shared = data.components[name], state.shared_weights(name)
-    layer = components.whiten @ linear.coef + np.vstack([shared, -components.mean @ shared])
-    scores = zip(state.grids[len(data.grids) :], state.directions, strict=True)
-    directions = np.reshape(
-        [direction for grid, direction in scores if grid.block == name], (-1, linear.size)
-    )
-    layers = with_linear_part(state.networks[name], layer.T) if name in state.networks else [layer.T]
-    return BlockTerm(list(map(np.ascontiguousarray, layers)), directions @ components.whiten.T, kind)
-
-
-def _term_name(state: FitState, spec: Spec) -> str:
-    data = state.data
-    names = [*spec.blocks, *(data.name(state.grids[source]) for source in spec.sources)]
-    return pair_name(names, data.inputs) if len(names) > 1 else names[0]
-
-
-def _text_pair(state: FitState, term: WordsByLevel) -> TextPair:
-    source = term.spec.within
-    assert source is not None
-    means, own = np.zeros((len(state.data.columns[source].levels) + 1, term.coef.shape[1])), term.level_means
-    means[: own.shape[0]] = own @ term.coef
-    block, data = term.spec.blocks[0], state.data
-    name = pair_name([block, data.names[source]], data.inputs)
-    return TextPair(name, block, source, term.keys, term.coef[term.width :], means)
+    parts = Parts(state.grids, state.intercept, {})
+    for term in state.terms:
+        term.store(parts, state)
+    return parts
 
 
 def _statistics(state: FitState) -> dict[str, dict[str, float]]:
@@ -99,8 +66,7 @@ def _statistics(state: FitState) -> dict[str, dict[str, float]]:
     """
     found: dict[str, dict[str, float]] = {}
     for term in state.terms:
-        names = term.spec.blocks if len(term.spec.blocks) > 1 else [_term_name(state, term.spec)]
-        for name in names:
+        for name in (names := term.names(state)):
             own = found.setdefault(name, {"edf": 0.0, "evidence": 0.0})
             own["edf"] += term.edf / len(names)
             own["evidence"] += term.evidence / len(names)
@@ -115,7 +81,7 @@ def parts_of(state: FitState) -> Parts:
     parts, statistics, missable = _read(state), _statistics(state), missable_sizes(state)
     if increasing:
         constrain(parts.mains, parts.pairs, state.grids, increasing)
-        state.remove([term for term in state.terms if increasing.keys() & set(term.spec.sources)])
+        state.remove([term for term in state.terms if increasing.keys() & set(term.main_sources)])
         for source in increasing.keys() & parts.mains.keys():
             grid = state.grids[source]
             state.offset = state.offset + look_up(
@@ -127,10 +93,9 @@ def parts_of(state: FitState) -> Parts:
                 state.offset = state.offset + look_up(table, *(state.grids[s].coarse_place() for s in key))
         solve(state, data.final, 4, steps=20)
         free = _read(state)
-        parts = Parts(state.grids, state.intercept, parts.mains | free.mains, parts.pairs | free.pairs)
+        parts = replace(free, mains=parts.mains | free.mains, pairs=parts.pairs | free.pairs)
     parts.margins, parts.statistics, parts.missable = margins, statistics, missable
-    parts.text_pairs = tuple(_text_pair(state, t) for t in state.terms if isinstance(t, WordsByLevel))
-    parts.blocks = {name: _block_term(state, name) for name in data.blocks}
+    parts.blocks = {name: parts.blocks[name] for name in data.blocks}
     return parts
 
 
@@ -154,7 +119,7 @@ def assemble(data: FitData, parts: Parts) -> AdditiveModel:
             else axis
         )
 
-    tables = [
+    parts.tables += [
         LookupTable(
             data.name(grids[source]), (stored(grids[source].axis),), values, parts.margins.get(source)
         )
@@ -167,8 +132,8 @@ def assemble(data: FitData, parts: Parts) -> AdditiveModel:
         )
         for key, values in sorted(parts.pairs.items())
     ]
-    model = AdditiveModel(data.columns, config, parts.intercept + shift, tables, parts.blocks)
-    model.text_pairs = parts.text_pairs
+    model = AdditiveModel(data.columns, config, parts.intercept + shift, parts.tables, parts.blocks)
+    model.text_pairs, model.family_parameters = tuple(parts.text_pairs), data.family.parameters
     if config.log_target and config.log_prediction == "mean":
         residual = data.y - data.link_of(model)[:, 0]
         model.mean_factor = float(np.average(np.exp(residual), weights=data.final))

@@ -6,7 +6,7 @@ import numpy as np
 
 from naim_ray.additive.families import Family
 from naim_ray.additive.rows import Rows
-from naim_ray.fitting.grouping import paired_z
+from naim_ray.stats.grouping import paired_z
 
 _LEAST_SHARE, _CLEAR_SHARE = 1e-3, 0.01
 
@@ -29,8 +29,7 @@ def _weights_and_offsets(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
 def against_constant(family: Family, known: Rows, new: Rows, link: np.ndarray) -> AgainstConstant:
     """Compare the `new` rows' `link` [n, k] with the best constant for the `known` rows, beside any offset."""
     y, (weight, offset) = family.target(known.y), _weights_and_offsets(known)
-    constant = family.start(y, weight, offset)
-    constant = constant + family.shift(y, constant + offset[:, None], weight)
+    constant = family.best_constant(y, weight, offset)
     y, (weight, offset) = family.target(new.y), _weights_and_offsets(new)
     baseline = weight * family.loss(y, constant + offset[:, None])
     gain = baseline - weight * family.loss(y, link)

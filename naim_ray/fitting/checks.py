@@ -5,22 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from naim_ray.additive.config import AdditiveConfig
+from naim_ray.additive.families import family_of
 from naim_ray.additive.inputs import Dense, Input, blocks_of, present
 from naim_ray.additive.names import members
 from naim_ray.additive.rows import Rows, slices
 from naim_ray.data.tables.columns import Column
 from naim_ray.errors import InputError, nearest
+from naim_ray.stats.links import LOG
 
-MAX_CLASSES = 100
 _LARGEST = 1e30  # parts of the fit run in float32
 
 
-def _refuse(bad: np.ndarray, values: np.ndarray, what: str, rule: str) -> None:
+def _refuse(bad: np.ndarray, values: np.ndarray, rule: str) -> None:
     if bad.any():
         count = int(bad.sum())
         where = f"{count:,} rows, such as one with" if count > 1 else "1 row, with"
         raise InputError(
-            f"{what} must be {rule}, but is not in {where} {values[bad][0]:g}. Fix or drop them."
+            f"{rule[0].upper()}{rule[1:]}, but is not in {where} {values[bad][0]:g}. Fix or drop them."
         )
 
 
@@ -58,29 +59,6 @@ def _check_terms(columns: Sequence[Column], blocks: Sequence[Input], config: Add
             )
 
 
-def _check_target(y: np.ndarray, weight: np.ndarray, config: AdditiveConfig, classes: int) -> None:
-    family = config.family
-    _refuse(~(np.abs(y) < _LARGEST), y, "The target", "a finite number within ±1e30")
-    if config.log_target or family == "gamma":
-        _refuse(y <= 0, y, "A log target" if config.log_target else "A gamma target", "above 0")
-    if family in ("poisson", "tweedie"):
-        _refuse(y < 0, y, f"A {family} target", "0 or more")
-        if not weight @ y > 0:
-            raise InputError(f"The target is 0 in every row, so a {family} model has nothing to fit.")
-    if family in ("binary", "multiclass"):
-        count = 2 if family == "binary" else classes
-        if family == "binary" and classes > 2:
-            raise InputError(f"The target has {classes} classes. Use the multiclass family, not binary.")
-        if count > MAX_CLASSES:
-            raise InputError(
-                f"The target has {count:,} classes, and the limit is {MAX_CLASSES}. "
-                "Merge rare classes, or choose a numeric family."
-            )
-        if len(np.unique(y[weight > 0])) < 2:
-            raise InputError("The rows hold only one class of the target. A classifier needs two or more.")
-        _refuse(~np.isin(y, np.arange(count)), y, f"A {family} target", f"a class from 0 to {count - 1}")
-
-
 def _check_codes(name: str, codes: Dense, weight: np.ndarray) -> None:
     for block in (
         slices(len(codes)) if isinstance(codes, np.ndarray) else ()
@@ -107,25 +85,30 @@ def check(
         raise InputError("There is nothing to predict from. Give at least one feature or an image column.")
     _check_terms(columns, blocks, config)
     weight = np.ones(len(rows)) if rows.weight is None else np.asarray(rows.weight, dtype=np.float64)
-    _refuse(~((weight >= 0) & (weight < _LARGEST)), weight, "A weight", "a finite number, 0 or more")
+    _refuse(~((weight >= 0) & (weight < _LARGEST)), weight, "A weight must be a finite number, 0 or more")
     if len(rows) and not weight.any():
         raise InputError("Every weight is zero. At least 2 rows need a weight above zero.")
     if (count := np.count_nonzero(weight)) < 2:
         raise InputError(f"A fit needs at least 2 rows, but there is {'1 sample' if count else 'none'}.")
-    _check_target(np.asarray(rows.y, dtype=np.float64), weight, config, classes)
+    family, y = family_of(config, classes), np.asarray(rows.y, dtype=np.float64)
+    _refuse(~(np.abs(y) < _LARGEST), y, "The target must be a finite number within ±1e30")
+    out_of_range, rule = family.out_of_range(y)
+    _refuse(out_of_range, y, rule)
+    family.check_variation(y, weight)
     if rows.offset is not None:
-        if config.family == "multiclass":
+        if family.outputs > 1:
             raise InputError("One offset for all classes changes no probability. Leave the offset out.")
-        _refuse(~(np.abs(rows.offset) < _LARGEST), rows.offset, "An offset", "a finite number within ±1e30")
-        if config.log_target or config.family in ("poisson", "gamma", "tweedie"):
-            rule = "on the log scale (the log of an exposure), so within ±100"
-            _refuse(np.abs(rows.offset) > 100, rows.offset, "An offset", rule)
+        _refuse(
+            ~(np.abs(rows.offset) < _LARGEST), rows.offset, "An offset must be a finite number within ±1e30"
+        )
+        if family.link is LOG:
+            rule = "An offset must be on the log scale (the log of an exposure), so within ±100"
+            _refuse(np.abs(rows.offset) > 100, rows.offset, rule)
     for column, values in zip(columns, rows.x.T, strict=True):
         _refuse(
             np.abs(values) >= _LARGEST,
             values,
-            f'The feature "{column.name}"',
-            "finite (within ±1e30) or missing",
+            f'The feature "{column.name}" must be finite (within ±1e30) or missing',
         )
     for name, codes in rows.codes.items():
         if isinstance(codes, Dense):

@@ -25,33 +25,23 @@ from naim_ray.fitting.gam.screening import add_faint_pairs, add_pairs, faint_var
 from naim_ray.fitting.gam.significance import CLEAR
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair, Spec
 from naim_ray.fitting.gam.text_pairs import add_text_pairs
 from naim_ray.fitting.noise import calibrate
 from naim_ray.fitting.process_group import ALONE, ProcessGroup
+from naim_ray.fitting.terms.base import BasisTerm
 from naim_ray.io import storage
 from naim_ray.progress import Progress, silent
 
 
-def _pair_terms(state: FitState) -> list[BasisTerm]:
-    return [term for term in state.terms if isinstance(term, Pair)]
-
-
 def _childless_columns(state: FitState) -> list[BasisTerm]:
     """The main effects that may be pruned: purifying a pair would bring its parents back."""
-    parents = {source for term in _pair_terms(state) for source in term.spec.sources}
+    parents = {source for term in state.pairs for source in term.spec.sources}
     columns = set(range(len(state.data.columns))) - parents
-    return [term for term in state.terms if isinstance(term, Main) and term.grid.source in columns]
-
-
-def _add_columns(state: FitState) -> None:
-    for source in state.data.usable:
-        if not state.find(source):
-            state.add(Spec((source,)))
+    return [term for term in state.mains if term.grid.source in columns]
 
 
 def _main_effects(state: FitState) -> FitState:
-    _add_columns(state)
+    state.add_proposed()
     solve(state, state.data.train, 10)
     prune(state, _childless_columns(state))
     solve(state, state.data.train, 3)
@@ -63,14 +53,14 @@ def _choose_pairs(state: FitState, blocks: Sequence[str] = ()) -> float:
     data = state.data
     add_pairs(state, blocks)
     faint = faint_variance(state)
-    prune(state, _pair_terms(state), vouched=faint > 0)
-    if _pair_terms(state):
+    prune(state, state.pairs, vouched=faint > 0)
+    if state.pairs:
         # With the pairs' share of the noise gone, a pruned column may now be seen.
-        _add_columns(state)
+        state.add_proposed()
         solve(state, data.train, 4)
         prune(state, _childless_columns(state), vouched=faint > 0)
-        prune(state, pairs := _pair_terms(state), vouched=faint > 0)
-        if pairs != _pair_terms(state):  # a parent may have lost its last pair
+        prune(state, pairs := state.pairs, vouched=faint > 0)
+        if pairs != state.pairs:  # a parent may have lost its last pair
             prune(state, _childless_columns(state), vouched=faint > 0)
     solve(state, data.train, 2)
     return faint
@@ -81,11 +71,11 @@ def _add_blocks(state: FitState) -> FitState:
     if any(term.spec.blocks for term in state.terms):  # a released checkpoint holds them from its first stage
         return state
     for block in data.blocks:
-        state.add(Spec((), blocks=(block,)))
+        state.add_linear(block)
         if data.is_sometimes_missing(block):
-            state.add(Spec((state.add_score(block, np.zeros(len(data.components[block].spread))),)))
+            state.add_curve(block, np.zeros(len(data.components[block].spread)))
     if data.sharing:
-        state.add(Spec((), blocks=data.sharing))
+        state.add_linear(*data.sharing)
     solve(state, data.train, 10)
     for block in data.flexible:
         state = add_scores(state, block)
@@ -93,8 +83,7 @@ def _add_blocks(state: FitState) -> FitState:
 
 
 def _blocks_matter(state: FitState) -> bool:
-    of_blocks = (t for t in state.terms if t.spec.blocks or (isinstance(t, Main) and t.grid.block))
-    return sum(term.evidence for term in of_blocks) > CLEAR
+    return sum(term.evidence for term in state.terms if term.blocks) > CLEAR
 
 
 def _pairs(state: FitState) -> FitState:
@@ -106,7 +95,7 @@ def _pairs(state: FitState) -> FitState:
     if data.blocks:
         state = _add_blocks(state)
         if _blocks_matter(state):
-            _add_columns(state)
+            state.add_proposed()
             solve(state, data.train, 4)
             prune(state, _childless_columns(state))
             solve(state, data.train, 3)
@@ -133,6 +122,12 @@ def stage_names(config: AdditiveConfig) -> list[str]:
     return list(_STAGES)
 
 
+def _estimate_parameters(state: FitState, weight: np.ndarray) -> None:
+    """Update the family's own parameters. They follow from the terms, so a checkpoint need not hold them."""
+    family = state.data.family
+    family.parameters = family.estimate_parameters(state.data.y, state.link(), weight)
+
+
 def _solve_on_all_rows(state: FitState) -> bool:
     data = state.data
     # The noise of few groups and the priors settle slowly together, and so does a prior that only recent rows ask for.
@@ -143,6 +138,7 @@ def _solve_on_all_rows(state: FitState) -> bool:
 def _last_fit(state: FitState, intervals: bool) -> Parts:
     data, before = state.data, state.copy()
     held_link = state.link()[data.held]
+    _estimate_parameters(state, data.final)
     retrain_networks(state)
     converged, unseen, doubt = _solve_on_all_rows(state), None, []
     if intervals:
@@ -175,6 +171,7 @@ def _in_stages(
             solve(state, data.train, 6)
         for number, stage in enumerate(_STAGES.values()):
             if number == len(losses):
+                _estimate_parameters(state, data.train)
                 state = stage(state)
                 losses.append(data.validation_loss(state.link()))
                 record, arrays = state.to_state()
@@ -229,7 +226,7 @@ def fit(
     model = assemble(data, parts)
     shift = np.zeros(1)
     if data.control.any():  # the intercept takes over what the control did on average
-        shift = data.family.shift(data.y, data.link_of(model) - data.control, data.final)
+        shift = data.family.best_shift(data.y, data.link_of(model) - data.control, data.final)
         model.intercept = model.intercept + shift
     if intervals and parts.held_link is not None:
         unseen = parts.unseen or Unseen(data.held, parts.held_link, np.zeros(len(data.held)))

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from naim_ray.additive.config import AdditiveConfig
-from naim_ray.additive.families import family_of
+from naim_ray.additive.families import Family, family_of
 from naim_ray.additive.inputs import Codes, Dense, Input, Matrix, blocks_of, present
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.names import members
@@ -19,12 +19,12 @@ from naim_ray.data.streamed import StreamedCodes
 from naim_ray.data.tables.columns import Column
 from naim_ray.fitting.components import Components
 from naim_ray.fitting.grids import Grid
-from naim_ray.fitting.grouping import paired_z
 from naim_ray.fitting.process_group import ProcessGroup
 from naim_ray.fitting.repeats import merge_copies, without_equal_weights, write_out_repeats
 from naim_ray.fitting.row_store import RowsInMemory, RowStore, row_store
 from naim_ray.fitting.shard import BLOCK, Index, Shard
 from naim_ray.fitting.streams import Purpose, stream
+from naim_ray.stats.grouping import paired_z
 
 _HELD_OUT = 0.2
 _FEWEST_TO_SPLIT = 100
@@ -85,9 +85,7 @@ def _in_turns(label: np.ndarray, train: int) -> np.ndarray:
     return np.asarray(np.argsort(np.argsort(turn, kind="stable"))[label])
 
 
-def _hold_out(
-    rows: Rows, config: AdditiveConfig, is_classifier: bool, rng: np.random.Generator
-) -> np.ndarray:
+def _hold_out(rows: Rows, family: Family, rng: np.random.Generator) -> np.ndarray:
     """A fifth of the groups, or none of very few."""
     group = np.arange(len(rows)) if rows.group is None else np.unique(rows.group, return_inverse=True)[1]
     count = group.max() + 1
@@ -95,9 +93,8 @@ def _hold_out(
     if np.count_nonzero(weight) < _FEWEST_TO_SPLIT or count < 10:
         return np.zeros(len(rows), dtype=bool)
     held = (rng.permutation(count) < _HELD_OUT * count)[group]
-    if is_classifier or config.family in ("poisson", "tweedie"):  # training must see every kind of outcome
-        kind = rows.y if is_classifier else rows.y > 0
-        held &= ~np.isin(group, group[~np.isin(kind, kind[~held & (weight > 0)])])
+    kind = family.strata(rows.y)  # training must see every kind of outcome
+    held &= ~np.isin(group, group[~np.isin(kind, kind[~held & (weight > 0)])])
     return held if weight[~held].any() else np.zeros_like(held)
 
 
@@ -129,7 +126,7 @@ class FitData:
             is_sorted = written is not given and rows.group is None
             own_stream = version > 1 and not is_sorted
             rng = stream(config.seed, Purpose.HOLD_OUT) if own_stream else np.random.default_rng(config.seed)
-            held = _hold_out(rows, config, self.family.is_classifier, rng)
+            held = _hold_out(rows, self.family, rng)
         else:
             if version > 1:
                 train, valid = merge_copies(columns, train), merge_copies(columns, valid)

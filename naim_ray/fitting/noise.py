@@ -6,8 +6,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from naim_ray.additive.config import AdditiveConfig
-from naim_ray.additive.conformal import Calibration, residuals, summed
+from naim_ray.additive.conformal import Calibration, summed
 from naim_ray.additive.drift import Drift
+from naim_ray.additive.families import Gamma
 from naim_ray.additive.inputs import blank
 from naim_ray.additive.lookup import LookupTable
 from naim_ray.additive.model import AdditiveModel
@@ -18,9 +19,9 @@ from naim_ray.fitting.gam.cross_fit import Unseen
 from naim_ray.fitting.gam.pruning import prune
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import Main, Spec
 from naim_ray.fitting.process_group import ALONE
 from naim_ray.fitting.streams import Purpose, stream
+from naim_ray.fitting.terms.columns import Main
 
 _MOST_ROWS = 10_000
 _RARELY_BLANK = 0.005
@@ -31,16 +32,14 @@ _LARGEST = 0.995  # sizes are clipped at this quantile, so that an outlier does 
 def _main_effects(columns: list[Column], rows: Rows, config: AdditiveConfig) -> list[LookupTable]:
     """Return the tables of a small model with no pairs, pruned as any model's are."""
     state = FitState(data := FitData(columns, rows, None, config, 0, ALONE, refit=True))
-    for source in data.usable:
-        state.add(Spec((source,)))
+    for spec in Main.proposed(data):
+        state.add(spec)
     with threadpool_limits(1, "blas"):
         solve(state, data.train, 5)
         prune(state, state.terms)
         solve(state, data.final, 2)
     return [
-        LookupTable(data.name(term.grid), (term.grid.axis,), term.table(term.coef))
-        for term in state.terms
-        if isinstance(term, Main)
+        LookupTable(data.name(term.grid), (term.grid.axis,), term.table(term.coef)) for term in state.mains
     ]
 
 
@@ -84,13 +83,13 @@ def calibrate(model: AdditiveModel, data: FitData, unseen: Unseen, doubt: list[L
     chosen = stream(data.config.seed, Purpose.NOISE).permutation(np.flatnonzero(data.train))[:_MOST_ROWS]
     without_codes, chosen = replace(data.rows, codes={}), np.sort(chosen)
     known, link = without_codes.take(chosen), data.link_of(model, chosen) - data.control[chosen]
-    sizes = np.abs(residuals(data.family, known.y, link))
+    sizes = np.abs(data.family.residuals(known.y, link))
     sizes = np.minimum(sizes, np.quantile(sizes, _LARGEST))
     noise = []
     if sizes.any():
         rows = Rows(np.c_[known.x, link], sizes / sizes.mean() + _LEAST_SIZE, group=known.group)
         columns = [*data.columns, Column(name="(link)", kind="numeric")]
-        noise = _main_effects(columns, rows, AdditiveConfig(family="gamma", seed=data.config.seed))
+        noise = _main_effects(columns, rows, AdditiveConfig(family=Gamma.name, seed=data.config.seed))
     link, y, weight = unseen.link, data.y[unseen.rows], data.final[unseen.rows]
     if data.config.monotone:  # `unseen` is from before the constraint, which costs much where it is wrong
         constrained = data.link_of(model, unseen.rows) - data.control[unseen.rows]

@@ -1,11 +1,15 @@
 """Move every main effect out of the pairs, and every mean into the intercept. No prediction changes."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from naim_ray.additive.lookup import look_up
-from naim_ray.fitting.gam.terms import Pair
 from naim_ray.fitting.grids import Grid
-from naim_ray.fitting.grouping import mates
+from naim_ray.stats.grouping import mates
+
+if TYPE_CHECKING:
+    from naim_ray.fitting.terms.pairs import Pair
 
 
 def _nearest(gram: np.ndarray, sums: np.ndarray) -> np.ndarray:
@@ -42,7 +46,7 @@ def _margins(table: np.ndarray, grids: tuple[Grid, Grid], weight: np.ndarray) ->
 class Margins:
     """What purifying a pair adds to the main effects of its two parents, each on its fine cells and centred."""
 
-    def __init__(self, pair: Pair, weight: np.ndarray) -> None:
+    def __init__(self, pair: "Pair", weight: np.ndarray) -> None:
         self._pair, self._weight = pair, weight
         self._hats = [grid.on_pair_cells(np.diag(1.0 * (grid.coarse_mass > 0))) for grid in pair.grids]
         self._live = np.outer(*(np.count_nonzero(hat, axis=1) for hat in self._hats)) > 0

@@ -9,6 +9,7 @@ from naim_ray.additive.lookup import MISSING
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.fitting.components import Components
 from naim_ray.fitting.fit_data import FitData
+from naim_ray.stats.ridge import ridge_path
 
 _BINS = 40
 _RIDGES = 10.0 ** np.arange(-5, 1.1, 0.5)  # times the strongest direction's sum of squares
@@ -66,10 +67,8 @@ def _overlap(data: FitData, components: Components) -> dict[str, float]:
     (seen, seen_sums, _), (unseen, unseen_sums, totals) = (
         _products(data, components, shapes, rows) for rows in (train, held)
     )
-    strengths, vectors = np.linalg.eigh(seen)
-    sums, unseen, unseen_sums = vectors.T @ seen_sums, vectors.T @ unseen @ vectors, vectors.T @ unseen_sums
     starts = np.cumsum([0, *(each.shape[1] for each in shapes[:-1])])
-    coefs = (sums / (strengths + ridge)[:, None] for ridge in (strengths[-1] + 1e-9) * _RIDGES)
+    coefs = ridge_path(seen, seen_sums, (np.linalg.eigvalsh(seen)[-1] + 1e-9) * _RIDGES)
     explained = [
         np.add.reduceat((coef * (2 * unseen_sums - unseen @ coef)).sum(axis=0), starts) for coef in coefs
     ]
@@ -104,10 +103,11 @@ def summarise(model: AdditiveModel, data: FitData) -> dict[str, Any]:
         density[name] = _histogram(np.where(present(rows.codes[texts.get(name, name)]), effect, np.nan)[used])
     overlaps = [_overlap(data, data.components[n]) for n, block in data.blocks.items() if block.is_photo]
     variances = variances if variances.any() else variances + 1
+    inputs = {each.name for term in model.terms for each in term.inputs}
     return {
         "importance": dict(zip(names, (variances / variances.sum()).tolist(), strict=True)),
         "density": density,
-        "pruned": [name for name in data.names if name not in names],
+        "pruned": [name for name in data.names if name not in inputs],
         "overlap": {
             name: max(each.get(name, 0) for each in overlaps) for found in overlaps for name in found
         },

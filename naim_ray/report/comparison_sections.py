@@ -6,6 +6,7 @@ from markupsafe import Markup
 from naim_ray.additive.records import TermRecord
 from naim_ray.bundle.about import Rival, Scores
 from naim_ray.bundle.model import Model
+from naim_ray.fitting.terms import describe
 from naim_ray.report import marks, page
 from naim_ray.report.marks import BLUE, GREY, ORANGE, ChartAxis
 from naim_ray.report.model_sections import score_table
@@ -65,7 +66,7 @@ def comparison_section(
     figures, tables = [_agreement(model, name, links)], []
     if other:
         first, second = (
-            {term["name"]: term for term in each.additive.describe()["terms"]} for each in (model, other)
+            {term["name"]: term for term in describe(each.additive)["terms"]} for each in (model, other)
         )
         ranked = sorted(
             first | second, key=lambda n: -max(each[n]["importance"] for each in (first, second) if n in each)

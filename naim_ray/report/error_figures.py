@@ -1,9 +1,12 @@
 """The pictures of a model's errors that suit its family, from the rows themselves."""
 
+from collections.abc import Callable
+
 import numpy as np
 from markupsafe import Markup
 from scipy.stats import poisson
 
+from naim_ray.additive.families.base import Diagnostic
 from naim_ray.analysis.evaluation.ranking import thinned
 from naim_ray.report import charts, page, quality_charts
 from naim_ray.report.numbers import number, span
@@ -98,16 +101,13 @@ def _residuals(shown: ReportRows) -> list[Markup]:
     return [page.figure(chart, "Predictions for each outcome", "The median, and the middle 80 %."), spread]
 
 
+_FIGURES: dict[Diagnostic, Callable[[ReportRows], list[Markup]]] = {
+    "residuals": _residuals,
+    "lift": _lift,
+    "counts": _counts,
+    "separation": _separation,
+}
+
+
 def error_figures(shown: ReportRows) -> list[Markup]:
-    by_family = {
-        "binary": [_separation],
-        "multiclass": [],
-        "poisson": [_lift, _counts],
-        "tweedie": [_lift],
-        "gamma": [_lift, _residuals],
-    }
-    return [
-        figure
-        for draw in by_family.get(shown.model.additive.family.name, [_residuals])
-        for figure in draw(shown)
-    ]
+    return [figure for name in shown.model.additive.family.diagnostics for figure in _FIGURES[name](shown)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from naim_ray.additive.records import AxisRecord, TermRecord
 from naim_ray.data.images.decoding import to_png
+from naim_ray.fitting.terms.pairs import Pair
 from naim_ray.report import charts, marks, page
 from naim_ray.report.marks import Chart, ChartAxis
 from naim_ray.report.numbers import bulk, input_values
@@ -101,9 +102,7 @@ def _key(scale: Scale, limit: float) -> alt.Chart:
 
 def heat_map(term: TermRecord, scale: Scale) -> tuple[Chart, str]:
     """With its caption."""
-    (first, second), values = term["axes"], scale.change(term["effect"])
-    if term["kind"] == "image_pair":
-        first = first | {"name": f"score of {first['name']}"}
+    (first, second), values = Pair.labelled_axes(term), scale.change(term["effect"])
     if first["kind"] == "categorical" and second["kind"] != "categorical":  # names read best in rows
         first, second, values = second, first, values.T
     across, up = _side(first, np.abs(values).mean(axis=1)), _side(second, np.abs(values).mean(axis=0))

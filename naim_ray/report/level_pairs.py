@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from naim_ray.additive.records import AxisRecord, TermRecord
-from naim_ray.report.numbers import bulk, input_values
+from naim_ray.additive.records import TermRecord
+from naim_ray.fitting.terms.pairs import Pair
+from naim_ray.report.numbers import shown_cells
 from naim_ray.report.scales import Scale
 
 GUIDE = (
@@ -20,27 +21,15 @@ def pairs_with(column: str, terms: Sequence[TermRecord]) -> list[TermRecord]:
     return sorted(pairs, key=lambda term: -term["importance"])
 
 
-def _places(axis: AxisRecord) -> tuple[np.ndarray, list[str]]:
-    """Return the cells of an axis that are not in a thin tail, and their labels."""
-    if axis["kind"] == "categorical":
-        return np.arange(len(axis["x"])), axis["x"]
-    knots, (start, stop) = np.array(axis["x"]), bulk(axis)
-    cells = np.flatnonzero((start <= knots) & (knots <= stop))
-    cells = cells if len(cells) else np.arange(len(knots))
-    return cells, input_values(knots[cells], axis["kind"])
-
-
 def pair_ranges(
     column: str, levels: Sequence[str], effect: np.ndarray, pair: TermRecord, scale: Scale
 ) -> list[str]:
     """Word each level's range of effects with the pair added to its own `effect` [outputs, levels]."""
-    (own, other), values = pair["axes"], np.array(pair["effect"])
+    (own, other), values = Pair.labelled_axes(pair), np.array(pair["effect"])
     if own["name"] != column:
         own, other, values = other, own, values.swapaxes(1, 2)
-    cells, labels = _places(other)
+    cells, labels = shown_cells(other)
     partner = other["name"]
-    if pair["kind"] == "image_pair":
-        partner = f"the score of {partner}"
     by_level = dict(zip(own["x"], values.swapaxes(0, 1), strict=True))
     by_level.setdefault("(missing)", np.array(own.get("missing") or np.zeros_like(values[:, 0])))
     ranges = []
@@ -52,6 +41,6 @@ def pair_ranges(
         ranges.append(
             least
             if least == most
-            else f"{least} where {partner} is {labels[low]}, to {most} where it is {labels[high]}"
+            else f"{least} where {partner} is {labels[cells[low]]}, to {most} where it is {labels[cells[high]]}"
         )
     return ranges

@@ -8,10 +8,12 @@ from altair.utils.schemapi import debug_mode
 
 from naim_ray.additive.inputs import present
 from naim_ray.bundle.model import Model
+from naim_ray.fitting.terms import describe
 from naim_ray.io import manifest
 from naim_ray.report import block_sections, model_sections, row_sections, trait_sections
 from naim_ray.report.config import ReportConfig
 from naim_ray.report.error_figures import error_figures
+from naim_ray.report.findings import findings
 from naim_ray.report.one_row import single_rows
 from naim_ray.report.page import Page, Section, text, warnings_section
 from naim_ray.report.quality_sections import diagnostics, subgroup_sections
@@ -27,7 +29,7 @@ _SHOWS_PHOTOS = (
 
 def write_effects(path: str, model: Model) -> None:
     about = {"model": model.id, "link": model.additive.link_name, "classes": model.outputs}
-    manifest.write_record(path, _KIND, _VERSION, {**about, **model.additive.describe()})
+    manifest.write_record(path, _KIND, _VERSION, {**about, **describe(model.additive)})
 
 
 def write_traits(path: str, model: Model) -> None:
@@ -52,8 +54,9 @@ def model_page(
     It prints the values and texts of only those rows that `config.rows` names.
     `warnings` are about the rows that are shown, and stand at the top with those of the training.
     """
-    effects, metrics = model.additive.describe(), model.about.get("metrics")
-    sections = warnings_section([*model.about.get("warnings", []), *warnings])
+    effects, metrics = describe(model.additive), model.about.get("metrics")
+    warnings = [*model.about.get("warnings", []), *warnings]
+    sections = warnings_section(warnings)
     sections += [
         *model_sections.edits(model),
         *(model_sections.headline(model, metrics) if metrics else []),
@@ -73,9 +76,8 @@ def model_page(
         errors = error_figures(shown) if shown and are_test_rows else []
         sections += [diagnostics(model, quality, errors), *subgroup_sections(model, quality)]
     sections += [*late, model_sections.data_notes(model)]
-    has_photos = any("<img" in block for section in sections for block in section.blocks)
-    notice = _SHOWS_PHOTOS if has_photos else ""
-    return Page(f"What drives {model.target}", f"Neural Additive Image Model {model.id}", sections, notice)
+    title, subtitle = f"What drives {model.target}", f"Neural Additive Image Model {model.id}"
+    return Page(title, subtitle, sections, findings(model, effects, len(warnings)), _SHOWS_PHOTOS)
 
 
 def write_placeholder(path: str, model: Model) -> None:

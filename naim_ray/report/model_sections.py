@@ -34,7 +34,7 @@ def held_out_rows(metrics: Metrics) -> str:
     return f"{metrics['rows']['test']:,} test rows {_SPLITS[metrics['split']]}"
 
 
-def _finding(gain: Gain) -> str:
+def image_gain(gain: Gain) -> str:
     removes = f"removes {gain['value']:.1%} of the test loss"
     if gain["low"] is None or gain["high"] is None:
         return f"The image {removes}, which may be chance. {gain['no_interval']}"
@@ -62,7 +62,7 @@ def headline(model: Model, metrics: Metrics) -> list[Section]:
         "Effects describe this model's predictions; they do not show causes."
     )
     both = score_table(model, {"With the image": metrics["test"], "Without it": without})
-    return [Section("What the image adds", [page.lead(_finding(gain)), page.text(detail), both]), *scores]
+    return [Section("What the image adds", [page.lead(image_gain(gain)), page.text(detail), both]), *scores]
 
 
 def _removes(gain: Gain) -> str:

@@ -53,6 +53,16 @@ def bulk(axis: Mapping[str, Any]) -> tuple[float, float]:
     return span(low if low - first > long else first, high if last - high > long else last, pad=0)
 
 
+def shown_cells(axis: Mapping[str, Any]) -> tuple[np.ndarray, list[str]]:
+    """Return the cells of an axis that lie outside any thin tail, and the labels of all its cells."""
+    cells = np.arange(len(axis["x"]))
+    if axis["kind"] == "categorical":
+        return cells, axis["x"]
+    knots, (start, stop) = np.array(axis["x"]), bulk(axis)
+    inside = (start <= knots) & (knots <= stop)
+    return cells[inside] if inside.any() else cells, input_values(knots, axis["kind"])
+
+
 def span(*values: ArrayLike, pad: float = 0.05) -> tuple[float, float]:
     """An axis range that holds all the values."""
     every = np.concatenate([np.ravel(np.asarray(each, dtype=float)) for each in values])

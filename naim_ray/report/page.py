@@ -154,16 +154,20 @@ class Page:
     title: str
     subtitle: str
     sections: Sequence[Section]
-    notice: str = ""
-    """It stands above all sections."""
+    findings: Sequence[str] = ()
+    """A few sentences with which the page opens."""
+    if_photos: str = ""
+    """What to tell the reader at the top, if the page shows any photo."""
 
     def html(self) -> str:
+        blocks = [block for section in self.sections for block in section.blocks]
         script = Markup(_TEMPLATES.get_template("report.js").render())
         return _TEMPLATES.get_template("report.html").render(
             **vars(self),
             script=script,
             digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            has_switch=any(_ON_LINK in block for section in self.sections for block in section.blocks),
+            has_switch=any(_ON_LINK in block for block in blocks),
+            has_photos=any("<img" in block for block in blocks),
         )
 
     def save(self, path: storage.PathLike) -> None:

@@ -6,6 +6,7 @@ from naim_ray.additive.config import AND
 from naim_ray.bundle.model import Model
 from naim_ray.data.tables.text import find_name
 from naim_ray.errors import InputError
+from naim_ray.fitting.terms import describe
 from naim_ray.report import block_sections, marks, trait_sections
 from naim_ray.report.page import Page
 from naim_ray.report.pruned import left_out
@@ -24,7 +25,7 @@ def _names(model: Model) -> dict[str, str]:
 def plot(
     model: Model, wanted: str | Sequence[str] | None, output: str | None, link: bool
 ) -> marks.Chart | Page:
-    effects, only = model.additive.describe(), None if output is None else model.output_index(output)
+    effects, only = describe(model.additive), None if output is None else model.output_index(output)
     title, subtitle = f"What drives {model.target}", f"Neural Additive Image Model {model.id}"
     if wanted is None:
         return Page(

@@ -56,20 +56,18 @@ def scores_section(
     )
     if coverage := quality.get("coverage"):
         held = f"The {100 * LEVEL:.0f} % prediction intervals hold the outcome in {words.in_line(coverage)}."
-        has_ties = model.additive.family.name in ("poisson", "tweedie")
+        has_ties = model.additive.family.has_zeros
         blocks.append(page.text(held + " Where many outcomes are equal, they must hold more." * has_ties))
     return Section("How well it predicts", blocks)
 
 
 def _calibration(model: Model, series: Mapping[str, Performance], title: str) -> Markup:
     """Of a number, or of a binary model's second class."""
-    config, classes = model.additive.config, model.schema.classes
+    family, classes = model.additive.family, model.schema.classes
     bins = {name: (each["classes"][0] if classes else each)["calibration"] for name, each in series.items()}
     outcome = f"% {outcome_name(model.target, classes, -1)}" if classes else model.target
-    chart = quality_charts.calibration(
-        bins, outcome, bool(classes), config.quantile if config.family == "quantile" else None
-    )
-    means = " Dots are geometric means." * (config.log_target and config.family != "quantile")
+    chart = quality_charts.calibration(bins, outcome, bool(classes), family.quantile)
+    means = " Dots are geometric means." * (family.config.log_target and not family.quantile)
     guide = (
         "Rows in bins of their prediction, with 95 % intervals. "
         f"A calibrated model's lie on the dashed line.{means}"
@@ -160,7 +158,7 @@ def _by_subgroup(parts: list[OfSubgroup], title: str, pick: Callable[[OfSubgroup
 
 
 def _subgroup_figures(model: Model, parts: list[OfSubgroup]) -> list[Markup]:
-    metric, is_binary = model.additive.family.metric, model.additive.family.name == "binary"
+    metric, is_binary = model.additive.family.metric, model.additive.family.outcome == "two classes"
     figures = [_by_subgroup(parts, metric_name(metric), lambda each: each["scores"][metric])]
     if is_binary:
         figures.insert(0, _by_subgroup(parts, "sensitivity", lambda each: each["classes"][0]["sensitivity"]))
@@ -199,7 +197,7 @@ def _subgroup_tables(model: Model, column: str, parts: list[OfSubgroup]) -> list
             )
         is_share, is_quantile = (
             "of" in first["overall"]["observed"],
-            model.additive.config.family == "quantile",
+            bool(model.additive.family.quantile),
         )
         written = (
             (lambda value: per_cent(100 * value))

@@ -13,9 +13,7 @@ _FEWEST_TO_NAME = 5  # rows behind a subgroup's figure, for it to be named as th
 def suited_scores(model: Model) -> list[str]:
     """A count's RMSE, or that of a skewed target that is fitted by its logarithm, tells of a few rows only."""
     family = model.additive.family
-    if family.is_classifier:
-        return [family.metric, "accuracy", *["auc"] * (family.outputs == 1)]
-    return [family.metric, *["mae"] * (family.name in ("gaussian", "gamma"))]
+    return [family.metric, *family.other_scores]
 
 
 def score(name: str, value: float | None) -> str:
@@ -91,7 +89,7 @@ def cost_of_readability(metric: str, boosting: Rival) -> str:
 
 def widest_gap(model: Model, column: str, subgroups: list[OfSubgroup]) -> str:
     """For a binary model in sensitivity, and for any other in its loss."""
-    metric, is_binary = model.additive.family.metric, model.additive.family.name == "binary"
+    metric, is_binary = model.additive.family.metric, model.additive.family.outcome == "two classes"
     figures = {
         each["value"]: figure
         for each in subgroups

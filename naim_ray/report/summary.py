@@ -10,7 +10,8 @@ import pandas as pd
 
 from naim_ray.additive.records import TermRecord
 from naim_ray.bundle.model import Model
-from naim_ray.report.numbers import bulk, input_values, number
+from naim_ray.fitting.terms import describe
+from naim_ray.report.numbers import number, shown_cells
 from naim_ray.report.pruned import left_out
 from naim_ray.report.scales import Scale
 from naim_ray.report.units import metric_name
@@ -27,14 +28,10 @@ _GUIDE = (
 
 def _extremes(term: TermRecord, scale: Scale) -> dict[str, Any]:
     """Of a column's effect, outside any thin tail. Of several classes, for the one that it moves most."""
-    effect, places = np.array(term["effect"]), np.arange(len(term["x"]))
-    if term["kind"] != "categorical":
-        (start, stop), knots = bulk(term), np.array(term["x"])
-        places = places[(start <= knots) & (knots <= stop)]
+    effect, (places, labels) = np.array(term["effect"]), shown_cells(term)
     scale = max(
         map(scale.of_class, range(scale.outputs)), key=lambda each: float(np.ptp(each(effect[:, places])))
     )
-    labels = term["x"] if term["kind"] == "categorical" else input_values(term["x"], term["kind"])
     found: dict[str, Any] = {"class": scale.classes[scale.output]} if scale.outputs > 1 else {}
     for end, pick in _ENDS.items():
         at = places[pick(scale(effect[:, places]))]
@@ -62,7 +59,7 @@ class Summary:
     @cached_property
     def terms(self) -> pd.DataFrame:
         """A row for each term. `lowest`, `highest` and their intervals are in the units of the term's chart."""
-        scale, described = Scale.of(self.model), self.model.additive.describe()["terms"]
+        scale, described = Scale.of(self.model), describe(self.model.additive)["terms"]
         first = ["name", "kind", "importance", "edf", "evidence"]
         records = [
             {key: term.get(key) for key in first} | (_extremes(term, scale) if term.get("x") else {})

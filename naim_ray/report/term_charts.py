@@ -1,6 +1,6 @@
 """A chart for each kind of term, from its entry in `effects.json`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ import altair as alt
 import numpy as np
 
 from naim_ray.additive.records import TermRecord
+from naim_ray.fitting.terms import chart_form
+from naim_ray.fitting.terms.base import ChartForm
 from naim_ray.report import charts, marks
 from naim_ray.report.heat_maps import heat_map
 from naim_ray.report.level_pairs import pair_ranges, pairs_with
@@ -19,7 +21,6 @@ Curve = tuple[np.ndarray, np.ndarray]
 MOST_LEVELS = 20
 _FEW_KNOTS, _READOUTS = 12, 32
 _WIDE_GAP = 0.2  # of the drawn stretch
-_SOURCES = {"image": "image's", "text": "text's", "codes": "codes'", "text_pair": "pair's"}
 
 
 class TermChart(NamedTuple):
@@ -205,25 +206,45 @@ def _dots(levels: Levels, scales: Sequence[Scale]) -> TermChart:
     return TermChart(charts.dot_rows(names, values, _title(scales), readouts, _key(scales)), some)
 
 
-def _spread(term: TermRecord, scale: Scale) -> TermChart:
+def _spread(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> TermChart:
     """The model keeps this histogram for its first output alone, so of several classes it shows that one's score."""
+    scale = scales[0]
     shown = scale if scale.outputs == 1 else scale.views()[-1].of_class(0)
     edges = shown(np.broadcast_to(term["density"]["edges"], (scale.outputs, len(term["density"]["edges"]))))
     even = np.linspace(edges[0], edges[-1], len(edges))  # on a curved scale, the stored bins differ in width
     counts = np.diff(np.interp(even, edges, np.r_[0, np.cumsum(term["density"]["counts"])]))
     chart = charts.histogram(even, counts, shown.title)
-    spread = f"How the {_SOURCES[term['kind']]} effect is spread over the training rows."
+    spread = f"How the effect of {term['name']} is spread over the training rows."
     return TermChart(chart, " ".join([spread, *_missing(term, [scale])]))
 
 
+def _levels(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> TermChart:
+    return _bars(Levels.of(term), scales[0]) if len(scales) == 1 else _dots(Levels.of(term), scales)
+
+
+def _surface(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> TermChart:
+    return TermChart(*heat_map(term, scales[0]))
+
+
+class _Form(NamedTuple):
+    draw: Callable[[TermRecord, Sequence[Scale], Curve | None], TermChart]
+    most_classes: int
+
+
+_FORMS: dict[ChartForm, _Form] = {
+    "curve": _Form(_curve, len(PALETTE)),
+    "levels": _Form(_levels, len(PALETTE)),
+    "heat map": _Form(_surface, 1),
+    "histogram": _Form(_spread, 1),
+}
+
+
 def shown_classes(term: TermRecord, scale: Scale) -> list[Scale]:
-    """A scale for each class, or of very many for those that the term moves most."""
+    """Return a scale for each class, or, if the chart has no room for all, for those that the term moves most."""
     scales = [scale.of_class(output) for output in range(scale.outputs)]
-    if "effect" not in term:
-        return scales[:1]
-    effect = np.reshape(term["effect"], (scale.outputs, -1))
+    effect = np.reshape(term.get("effect", np.zeros(scale.outputs)), (scale.outputs, -1))
     moved = np.argsort([-np.ptp(each.views()[0](effect)) for each in scales], kind="stable")
-    return [scales[output] for output in sorted(moved[: 1 if "axes" in term else len(PALETTE)])]
+    return [scales[output] for output in sorted(moved[: _FORMS[chart_form(term)].most_classes])]
 
 
 def term_chart(
@@ -233,21 +254,16 @@ def term_chart(
     truth: Curve | None = None,
     terms: Sequence[TermRecord] = (),
 ) -> TermChart:
-    """`truth` is a known curve (x, effect) to draw beside a numeric column's.
+    """Draw a term. `truth` is a known curve (x, effect) to draw beside that of a numeric column.
 
-    The caption names any pair among the model's `terms` that changes this column's effect.
+    The caption names any pair among the model's `terms` that changes this effect.
     """
     scales = shown_classes(term, scale) if every_class else [scale]
-    if term["kind"] in _SOURCES:
-        return _spread(term, scales[0])
-    if "axes" in term:
-        return TermChart(*heat_map(term, scales[0]))
-    if term["kind"] == "categorical":
-        found = _bars(Levels.of(term), scales[0]) if len(scales) == 1 else _dots(Levels.of(term), scales)
-    else:
-        found = _curve(term, scales, truth)
-    some = f" The {len(scales)} classes that it moves most, of {number(scale.outputs)}."
-    caption = found.caption + some if 1 < len(scales) < scale.outputs else found.caption
+    chart, caption = _FORMS[chart_form(term)].draw(term, scales, truth)
+    if 1 < len(scales) < scale.outputs:
+        caption += (
+            f" The chart shows the {len(scales)} of {number(scale.outputs)} classes that the term moves most."
+        )
     if pairs := [each["name"] for each in pairs_with(term["name"], terms)]:
         caption += f" This effect is an average, which pairs change from row to row: see {'; '.join(pairs)}."
-    return found._replace(caption=caption.strip())
+    return TermChart(chart, caption.strip())

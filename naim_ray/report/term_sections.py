@@ -6,6 +6,7 @@ from markupsafe import Markup
 
 from naim_ray.additive.records import Effects, TermRecord
 from naim_ray.bundle.model import Model
+from naim_ray.fitting.terms import chart_form, kind_of
 from naim_ray.report import page
 from naim_ray.report.level_pairs import GUIDE, pairs_with
 from naim_ray.report.page import Section
@@ -65,7 +66,8 @@ def term_sections(
 ) -> list[Section]:
     """For the output `only`, or else for all classes at once."""
     ranked = sorted(effects["terms"], key=lambda term: -term["importance"])
-    mains, pairs = ([term for term in ranked if ("axes" in term) == is_pair] for is_pair in (False, True))
+    pairs = [term for term in ranked if kind_of(term).is_interaction]
+    mains = [term for term in ranked if not kind_of(term).is_interaction]
     scale, every_class = Scale.of(model, -1 if only is None else only), only is None and bool(model.outputs)
     bands = (
         "Choose one class, with --class or output=, to see its 95 % intervals."
@@ -86,7 +88,7 @@ def term_sections(
         *(
             _all_levels(t, scale, every_class, pairs)
             for t in mains
-            if t["kind"] == "categorical" and (len(t["x"]) >= MOST_LEVELS or pairs_with(t["name"], pairs))
+            if chart_form(t) == "levels" and (len(t["x"]) >= MOST_LEVELS or pairs_with(t["name"], pairs))
         ),
         *_others(mains[len(drawn) :], "effects"),
     ]

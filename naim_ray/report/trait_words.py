@@ -27,7 +27,7 @@ _STEP = (
 _MOST_LISTED = 8
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     if len(names) > _MOST_LISTED:
         names = [*names[: _MOST_LISTED - 1], f"{len(names) - _MOST_LISTED + 1} more columns"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
@@ -61,7 +61,7 @@ def standing(record: TraitRecord, folds: int) -> str:
 def held_still(findings: TraitFindings) -> str:
     columns = findings["held_still"]
     return (
-        f"At the same {_listed(columns)}, and the same other traits:"
+        f"At the same {listed(columns)}, and the same other traits:"
         if columns
         else "At the same other traits:"
     )

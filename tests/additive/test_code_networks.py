@@ -10,8 +10,8 @@ from naim_ray.fitting.fit import fit
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import Spec
 from naim_ray.fitting.process_group import ALONE
+from naim_ray.fitting.terms.base import Spec
 from tests.additive.planted import bent_rows, effect, fitted, numeric
 
 COLUMNS = numeric(["x"])
@@ -80,8 +80,8 @@ def test_the_last_fit_gains_by_an_ensemble(monkeypatch):
 
 def test_a_network_that_adds_nothing_leaves_the_noise_as_it_was():
     state = FitState(data := FitData(COLUMNS, wide_rows(2000, 2), None, AdditiveConfig(), 0, ALONE, True))
-    state.add(Spec((0,)))
-    state.add(Spec((), blocks=("image",)))
+    state.add(Spec("column", (0,)))
+    state.add_linear("image")
     solve(state, data.train, 10)
     before = state.dispersion
     state.add_network("image", [np.zeros((1, 401))])

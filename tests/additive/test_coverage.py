@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.band_overlap import apart, category_bands
 from benchmarks.coverage import coverage, few_groups, with_pairs
-from naim_ray.fitting.grouping import paired_z
+from naim_ray.stats.grouping import paired_z
 
 
 @pytest.mark.parametrize("groups", [15, 30])

@@ -76,6 +76,6 @@ def test_scores_equal_scikit_learns_and_slopes_equal_differences(family):
     assert scores[kind.metric] == pytest.approx(expected)
     if family == "binary":
         assert scores["auc"] == pytest.approx(metrics.roc_auc_score(y, mean, **given))
-    slope, step = kind.slope(y, link, weight), 1e-6 * rng.normal(size=link.shape)
+    slope, step = kind.derivatives(y, link, weight), 1e-6 * rng.normal(size=link.shape)
     fall = (slope.objective(link - step) - slope.objective(link + step)) / 2
     assert fall == pytest.approx(np.vdot(slope.score, step), rel=1e-4)

@@ -11,10 +11,10 @@ from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.rows import Rows
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam import solver
-from naim_ray.fitting.gam.evidence import Posterior, centred_gram
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import Spec
 from naim_ray.fitting.process_group import ALONE
+from naim_ray.fitting.terms.base import Spec
+from naim_ray.fitting.terms.posterior import Posterior, centred_gram
 from tests.additive.planted import COLUMNS, categorical, draw
 
 
@@ -22,7 +22,7 @@ def solved(columns, rows, sources, family="gaussian"):
     data = FitData(columns, rows, None, AdditiveConfig(family=family), 2 * (family == "binary"), ALONE, True)
     state = FitState(data)
     for source in sources:
-        state.add(Spec((source,)))
+        state.add(Spec("column", (source,)))
     assert solver.solve(state, data.final, 30, steps=30, is_last=True)
     return state
 

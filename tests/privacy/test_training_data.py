@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import pickletools
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -69,6 +70,13 @@ def test_a_runs_training_data_is_in_its_examples_and_not_in_its_model(run):
     assert leaks(content(run.folder / "examples"), run.model, SECRETS) == {*EXAMPLES, LOST_FILE}
     assert not leaks(content(run.folder / "model"), run.model, SECRETS)
     assert run.model.without_examples().summaries["image"].sizes.min() >= 20
+
+
+def test_a_pickle_names_no_class_of_the_package_but_the_estimator(run):
+    texts = (
+        text for _, text, _ in pickletools.genops(pickle.dumps(load(run.folder))) if isinstance(text, str)
+    )
+    assert [text for text in texts if text.startswith("naim_ray")] == ["naim_ray.estimators.regressor"]
 
 
 def test_no_saved_pickled_exported_or_edited_model_holds_any(run, tmp_path):

@@ -22,7 +22,6 @@ _MOST_LEVELS = 64  # of a category that trees split by themselves
 _MOST_TREES, _PATIENCE = 1000, 20
 _ROWS_A_LEAF = 400  # a tree has one leaf for so many rows, within `_LEAVES`
 _LEAVES = (6, 31)
-_LOSSES = {"gaussian": "squared_error", "tweedie": "poisson"}
 
 
 def _features(
@@ -65,9 +64,8 @@ def _booster(family: Family, rows: int, categories: list[int]) -> HistGradientBo
         "random_state": 0,
     }
     if family.is_classifier:
-        return HistGradientBoostingClassifier(**settings)
-    loss = _LOSSES.get(family.name, family.name)
-    return HistGradientBoostingRegressor(loss=loss, quantile=family.config.quantile, **settings)
+        return HistGradientBoostingClassifier(loss=family.boosting_loss, **settings)
+    return HistGradientBoostingRegressor(loss=family.boosting_loss, quantile=family.quantile, **settings)
 
 
 def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
@@ -80,9 +78,9 @@ def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
     rows = rows if len(used) == len(rows) else rows.take(used)
     weight, sides, known = weight[used], split.sides[used], np.searchsorted(used, known)
     y, offset = family.target(rows.y), np.zeros(len(rows)) if rows.offset is None else rows.offset
-    is_rate = family.link_name == "log" and not family.config.log_target
+    is_rate = not (family.is_location or family.is_classifier)
     if is_rate:  # an offset is the same as a rate, weighted by its information
-        y, weight = y / np.exp(offset), weight * np.exp(offset) ** (2 - getattr(family, "power", 1))
+        y, weight = y / np.exp(offset), weight * np.exp(offset) ** (2 - family.power)
     elif not family.is_classifier:
         y = y - offset
     target = np.eye(family.outputs)[y.astype(int)] if family.outputs > 1 else y
@@ -114,4 +112,4 @@ def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
             return np.asarray((np.log(predicted) if is_rate else predicted) + offset[test])[:, None]
         probability = np.zeros((test.sum(), max(family.outputs, 2)))
         probability[:, booster.classes_.astype(int)] = booster.predict_proba(x[test])
-    return family.link_of(probability[:, -family.outputs :])
+    return family.link.forward(probability[:, -family.outputs :])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.additive.config import AdditiveConfig
+from naim_ray.additive.families import family_of
 from naim_ray.analysis.evaluation.leakage import FEW_GROUPS, leakage
 from naim_ray.bundle.model import Model
 from naim_ray.data.splits.assignment import TEST, VALIDATION
@@ -19,7 +20,7 @@ _MANY_LEVELS = 100
 
 def _skewed_target(dataset: Dataset, config: AdditiveConfig) -> list[str]:
     y, target = dataset.rows.y, dataset.schema.target
-    if config.family != "gaussian" or config.log_target or target is None or len(np.unique(y)) < 3:
+    if not family_of(config).is_least_squares or config.log_target or target is None or len(np.unique(y)) < 3:
         return []
     deviations = (y - y.mean()) / y.std()
     if abs(skewness := float(np.mean(deviations**3))) < _SKEWED:

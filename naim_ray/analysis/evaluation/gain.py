@@ -4,6 +4,7 @@ import numpy as np
 
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
+from naim_ray.analysis.evaluation.intervals import jackknife_variance
 from naim_ray.bundle.about import Gain
 from naim_ray.fitting.streams import Purpose, stream
 
@@ -55,7 +56,7 @@ def _ratio_interval(
     squares = np.square(after - before - np.mean(after - before))
     # Satterthwaite's degrees of freedom: fewer than the groups, where a few of them make most of the variance.
     freedom = np.clip(2 * count / (np.var(squares / (squares.mean() or 1)) + _TINY), 1, count - 1)
-    sampling = (count - 1) * squares.mean()
+    sampling = float(jackknife_variance(after - before))
     errors = np.sqrt(sampling) * rng.standard_t(freedom, _DRAWS)
     if refit:
         errors += np.sqrt(refit + _between_folds(sums, folds, sampling)) * rng.standard_normal(_DRAWS)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from naim_ray.additive.families import Family
+from naim_ray.stats.newton import LossDerivatives, Objective, newton
 
 _PRIOR_PRECISION = 1 / 2.5**2
 """Of a coefficient for one standard deviation of its column. It matters only where the data cannot bound
@@ -22,29 +23,26 @@ class Glm:
         spread[spread <= 1e-6 * np.abs(centre)] = np.inf  # a constant column becomes zeros
         x = np.column_stack([np.ones(len(y)), (design - centre) / spread])
         prior = np.r_[1e-9, np.full(design.shape[1], _PRIOR_PRECISION)]
-        coef = np.r_[family.start(y, weight, offset), np.zeros(design.shape[1])]
+        start = np.r_[family.start(y, weight, offset), np.zeros(design.shape[1])]
 
         def link(coef: np.ndarray) -> np.ndarray:
             return np.asarray(offset + x @ coef)[:, None]
 
-        if family.name == "tweedie":  # its information depends on the outcome's unit, and the prior must not
-            weight = weight / family.slope(y, link(coef), weight).curvature.mean()
-        for _ in range(_MOST_STEPS):
-            at = family.slope(y, link(coef), weight)
-            hessian = (x.T * at.curvature) @ x + np.diag(prior)
-            step = np.linalg.solve(hessian, x.T @ at.score[:, 0] - prior * coef)
-            now = at.objective(link(coef)) + prior @ coef**2 / 2
-            trials = (coef + length * step for length in 0.5 ** np.arange(20))
-            better = next(
-                (each for each in trials if at.objective(link(each)) + prior @ each**2 / 2 < now), None
-            )
-            if better is None or np.abs(step).max() < _CONVERGED:
-                break
-            coef = better
-        self.slope = at
+        def hessian(at: LossDerivatives) -> np.ndarray:
+            return np.asarray((x.T * at.curvature) @ x + np.diag(prior))
+
+        def step_at(coef: np.ndarray) -> tuple[np.ndarray, Objective]:
+            at = family.derivatives(y, link(coef), weight)
+            step = np.linalg.solve(hessian(at), x.T @ at.score[:, 0] - prior * coef)
+            return step, lambda other: at.objective(link(other)) + prior @ other**2 / 2
+
+        if family.information_has_unit:  # the prior's strength must not depend on that unit
+            weight = weight / family.derivatives(y, link(start), weight).curvature.mean()
+        self._coef = newton(start, step_at, _MOST_STEPS, _CONVERGED)
+        self.derivatives = family.derivatives(y, link(self._coef), weight)
         """The rows' scores and curvatures at the solution."""
-        self._x, self._coef, self._hessian, self._prior, self._spread = x, coef, hessian, prior, spread
-        self._centre = centre
+        self._x, self._centre, self._spread = x, centre, spread
+        self._hessian, self._prior = hessian(self.derivatives), prior
 
     def link(self, design: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """[n, 1], for any rows."""
@@ -57,7 +55,7 @@ class Glm:
 
         The coefficients are [1 + blocks, m]: from all rows, then without each block, by one Newton step.
         """
-        x, at, hessian, estimates = self._x, self.slope, self._hessian, [self._coef]
+        x, at, hessian, estimates = self._x, self.derivatives, self._hessian, [self._coef]
         for rows in (blocks == block for block in np.unique(blocks)):
             own = (x[rows].T * at.curvature[rows]) @ x[rows]
             estimates.append(self._coef - np.linalg.solve(hessian - own, x[rows].T @ at.score[rows, 0]))

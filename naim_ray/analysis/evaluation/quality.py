@@ -14,7 +14,6 @@ from naim_ray.analysis.evaluation.subgroups import Subgroups
 
 LEVEL = 0.8
 """Of the prediction intervals whose coverage is measured."""
-_LOG_OF_NONE = -100.0
 _MOST_BINS, _FEWEST_BINS, _ROWS_IN_A_BIN = 10, 2, 40
 
 
@@ -64,15 +63,6 @@ class _Measurer:
     classes: tuple[str, ...]
     threshold: float
 
-    def _constant(self, rows: Outcomes) -> np.ndarray:
-        """Return the links [n, k] of the best constant for these very rows, beside any offset."""
-        family, y = self.model.family, self.model.family.target(rows.y)
-        with np.errstate(divide="ignore"):
-            link = family.start(y, rows.weight, rows.offset) + rows.offset[:, None]
-        if np.isneginf(link).any():  # a subgroup's counts may all be 0
-            return np.full_like(link, _LOG_OF_NONE)
-        return np.asarray(link + family.shift(y, link, rows.weight))
-
     def _said(self, probability: np.ndarray) -> np.ndarray:
         is_binary = probability.shape[1] == 1
         return (probability[:, 0] >= self.threshold).astype(int) if is_binary else probability.argmax(axis=1)
@@ -102,12 +92,12 @@ class _Measurer:
 
     def _of_numbers(self, rows: Outcomes, found: Performance) -> None:
         config, predicted, observed = self.model.config, self.model.response(rows.link)[:, 0], rows.y
-        if config.family == "quantile":
+        if quantile := self.model.family.quantile:
             observed = observed <= predicted
         elif config.log_target:
             predicted, observed = rows.link[:, 0], np.log(observed)
         bins = [self._bin(rows, predicted, observed), *self._calibration(rows, predicted, observed)]
-        if config.log_target and config.family != "quantile":
+        if config.log_target and not quantile:
             bins = list(map(_geometric, bins))
         found["overall"], found["calibration"] = bins[0], bins[1:]
         if rows.covered is not None:
@@ -135,7 +125,9 @@ class _Measurer:
             found["overall"] = self._bin(rows, probability[:, 0], y == 1)
 
     def __call__(self, rows: Outcomes) -> Performance:
-        constant = self._scores(replace(rows, link=self._constant(rows)))
+        family = self.model.family
+        best = family.best_constant(family.target(rows.y), rows.weight, rows.offset)
+        constant = self._scores(replace(rows, link=best + rows.offset[:, None]))
         found: Performance = {
             "rows": len(rows),
             "groups": rows.groups,
@@ -191,6 +183,6 @@ def measure(
             if (own := used & (members == index)).any()
         ],
     }
-    if family.name == "binary" and 0 < y.sum() < len(y):
+    if family.outcome == "two classes" and 0 < y.sum() < len(y):
         found["thresholds"] = Ranking(counted, y == 1, model.response(counted.link)[:, 0]).choices(threshold)
     return found

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from naim_ray.analysis.evaluation.outcomes import Measured, Outcomes, measured
+from naim_ray.stats.ranking import RocCurve
 
 _CURVE_POINTS = 60
 _FOUND = (0.8, 0.9, 0.95)
@@ -49,19 +50,15 @@ class Ranking:
 
     def __init__(self, rows: Outcomes, is_class: np.ndarray, probability: np.ndarray) -> None:
         self._rows, self._is_class, self._probability = rows, is_class, probability
-        falling, self._rank = np.unique(-probability, return_inverse=True)
-        self._thresholds = -falling
-        sums = [np.bincount(self._rank, rows.weight * side) for side in (is_class, ~is_class)]
-        self._yes, self._no = (each / each.sum() for each in sums)
-        self._found, self._false = np.cumsum(self._yes), np.cumsum(self._no)
+        self._curve = curve = RocCurve(is_class, probability, rows.weight)
+        self._thresholds = curve.thresholds
+        self._found, self._false = curve.true_positive_rate, curve.false_positive_rate
 
     def auc(self) -> Measured:
         """The interval comes from each row's share of the other side that it outranks, summed by group."""
         rows, is_class = self._rows, self._is_class
-        of_yes, of_no = 1 - self._false + self._no / 2, self._found - self._yes / 2
-        area = float(self._yes @ of_yes)
+        area, placement = self._curve.area, self._curve.placements()
         totals = np.where(is_class, rows.weight @ is_class, rows.weight @ ~is_class)
-        placement = np.where(is_class, of_yes[self._rank], of_no[self._rank])
         if min(is_class.sum(), (~is_class).sum()) < 3 or not 1e-9 < area < 1 - 1e-9:
             return measured(area)
         reach = rows.reach(rows.weight / totals * (placement - area)) / (area * (1 - area))

@@ -11,6 +11,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from naim_ray.additive.inputs import Dense, present
 from naim_ray.additive.rows import slices
+from naim_ray.stats.ridge import ridge_path
 
 _DIRECTIONS, _FOLDS, _BLOCK = 16, 4, 8192
 _RIDGES = np.geomspace(0.01, 1e4, 13)  # on codes of mean squared length 1
@@ -52,18 +53,13 @@ def dense_summaries(
             own = centred[inside := fold[known[part]] == number]
             grams[number] += own.T @ own
             sums[number] += own.T @ target[part][inside]
-    ridges = _RIDGES[:, None, None] * (np.trace(grams.sum(axis=0)) / len(known) or 1)
+    ridges = _RIDGES * (np.trace(grams.sum(axis=0)) / len(known) or 1)
     weights, errors = [], np.zeros(len(ridges))
     for gram, cross in zip(grams, sums, strict=True):  # the last fold is empty, so its fit has all the rows
-        strengths, vectors = np.linalg.eigh(grams.sum(axis=0) - gram)
-        weights.append(
-            found := vectors @ (vectors.T @ (sums.sum(axis=0) - cross) / (strengths[:, None] + ridges))
-        )
+        weights.append(found := ridge_path(grams.sum(axis=0) - gram, sums.sum(axis=0) - cross, ridges))
         errors += (found * (gram @ found - 2 * cross)).sum(axis=(1, 2))
-    by_fold, leading = (
-        np.array(weights)[:, errors.argmin()],
-        vectors[:, ::-1][:, : min(_DIRECTIONS, width - 1)],
-    )
+    by_fold = np.array(weights)[:, errors.argmin()]
+    leading = np.linalg.eigh(grams.sum(axis=0))[1][:, ::-1][:, : min(_DIRECTIONS, width - 1)]
     components, score = np.empty((len(codes), leading.shape[1])), np.empty((len(codes), target.shape[1]))
     for part in slices(len(codes), _BLOCK):
         centred = np.nan_to_num(codes[part] - mean, copy=False)

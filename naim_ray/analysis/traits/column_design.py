@@ -65,9 +65,8 @@ def column_design(rows: Rows, baselines: Sequence[AdditiveModel]) -> sparse.csr_
             if columns[source].is_discrete
             else _splines(x[:, source], count if has_effect else 2)
         )
-    pairs = {table.name: table.axes for each in baselines for table in each.tables if len(table.axes) == 2}
-    names = [name for name, axes in pairs.items() if axes[0].block is None]
-    names = sorted(names, key=lambda name: -importance[name])[:_MOST_PAIRS]
+    pairs = {table.name: table.axes for each in baselines for table in each.column_pairs}
+    names = sorted(pairs, key=lambda name: -importance[name])[:_MOST_PAIRS]
     budget = min(len(x) / _ROWS_A_PRODUCT, _MOST_PRODUCTS) / (sum(importance[name] for name in names) or 1)
     parts += [_products(x, pairs[name], budget * importance[name]) for name in names]
     return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")

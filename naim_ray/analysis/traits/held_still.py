@@ -13,8 +13,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.special import logsumexp
 
-from naim_ray.additive.config import AdditiveConfig
-from naim_ray.additive.families import Family, family_of
+from naim_ray.additive.families import Binary, Family
 from naim_ray.additive.inputs import present
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
@@ -75,9 +74,9 @@ class HeldStill:
     ) -> list[View]:
         if family.outputs == 1:
             y, own = family.target(y), link[:, 0]
-            unit = float(np.std(y - own)) or 1.0 if family.name in ("gaussian", "quantile") else 1.0
+            unit = float(np.std(y - own)) or 1.0 if family.is_location else 1.0
             return [View(0, family, y / unit, own / unit, np.c_[own - offset, more], unit)]
-        binary, views = family_of(AdditiveConfig(family="binary")), []
+        binary, views = Binary(family.config, 2, {}), []
         counts = np.bincount(y.astype(int))
         for output in sorted(
             np.argsort(-counts, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(counts))]

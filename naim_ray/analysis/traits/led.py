@@ -8,7 +8,8 @@ from naim_ray.analysis.traits.candidates import Candidate
 from naim_ray.analysis.traits.held_still import HeldStill
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.ridge import standardised
-from naim_ray.fitting.grouping import paired_z
+from naim_ray.stats.grouping import paired_z
+from naim_ray.stats.ridge import ridge_path
 
 _PENALTIES = np.geomspace(1e-3, 1e3, 13)
 """In units of the mean eigenvalue."""
@@ -29,17 +30,16 @@ def outcome_led(
     x = held.beyond(np.nan_to_num(codes - photos.codes.mean(axis=0)).astype(np.float32))
     scores, weight = np.zeros((len(x), len(held.views)), np.float32), np.zeros(len(x), np.float32)
     for column, view in enumerate(held.views):
-        slope = held.fit(view, x[known, :0], known).slope
+        slope = held.fit(view, x[known, :0], known).derivatives
         scores[known, column] = slope.score[:, 0]
         weight[known] += slope.curvature
     whole, directions = x.T * weight @ x, []
     unseen = np.zeros((len(x), len(held.views) * len(_PENALTIES)))
     for rows in seen:
         rest = known & ~rows
-        values, axes = np.linalg.eigh((whole - x[rest].T * weight[rest] @ x[rest]).astype(float))
-        shrunk = np.maximum(values, 0)[:, None] + _PENALTIES * values.mean() + 1e-30
-        coef = (axes.T @ (x[rows].T @ scores[rows]))[:, :, None] / shrunk[:, None]
-        directions.append(axes @ coef.reshape(len(values), -1))
+        gram = (whole - x[rest].T * weight[rest] @ x[rest]).astype(float)
+        path = ridge_path(gram, x[rows].T @ scores[rows], _PENALTIES * gram.diagonal().mean() + 1e-30)
+        directions.append(np.moveaxis(path, 0, -1).reshape(len(gram), -1))
         unseen[rest] = x[rest] @ directions[-1]
     agreement = unseen * np.repeat(scores, len(_PENALTIES), axis=1)
     best = int(np.argmax(agreement.sum(axis=0) / np.sqrt(weight @ unseen**2 + 1e-30)))

@@ -50,7 +50,7 @@ class Selection:
         known, slopes = self._beyond[:, chosen], []
         gains, squares = np.zeros((2, tested.shape[1]))
         for view in self._held.views:
-            slope = self._held.fit(view, known, self._rows).slope
+            slope = self._held.fit(view, known, self._rows).derivatives
             score, weight = slope.score[:, 0].astype(np.float32), slope.curvature.astype(np.float32)
             x = np.c_[known, np.ones(len(known), np.float32)]
             left = tested - x @ (np.linalg.pinv(x.T * weight @ x) @ (x.T * weight @ tested))

@@ -14,16 +14,14 @@ from itertools import pairwise, starmap
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from naim_ray.additive.families import LossDerivatives
 from naim_ray.fitting.fit_data import FitData
-from naim_ray.fitting.gam.evidence import centred_gram
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair
-from naim_ray.fitting.gam.words import Words
-from naim_ray.fitting.purify import Margins
+from naim_ray.fitting.terms.base import BasisTerm
+from naim_ray.fitting.terms.posterior import centred_gram
+from naim_ray.stats.newton import LossDerivatives
 
 FEWEST_GROUPS = 15
-_MOST_DIRECTIONS, _MOST_OF_PAIRS, _MOST_WAVES, _MOST_WORDS = 1500, 150, 20, 200
+_MOST_DIRECTIONS, _MOST_OF_PAIRS = 1500, 150
 _FAINT = 0.02  # a direction in which the rows say less than this share of what the prior says
 _MODEL_FREEDOM = 20.0  # the degrees of freedom that the noise model counts for beside the measured scores
 
@@ -56,12 +54,7 @@ class _Rotated:
         else:
             strengths, vectors = np.linalg.eigh(gram * np.outer(self._scale, self._scale))
             self._vectors = self._scale[:, None] * vectors
-            if isinstance(term, Pair):
-                moved = Margins(term, slope.weight)
-                self.shapes = moved.shapes(self._vectors)
-                self._purifying = moved.sampling_variance(state.data.group)
-            elif isinstance(term, Main):
-                self.shapes = {term.grid.source: term.table(self._vectors)}
+            self.shapes, self._purifying = term.in_main_effects(self._vectors, slope.weight, state.data.group)
         self.strengths = np.maximum(strengths, 0)
         """[m]: what the rows say over what the prior says."""
 
@@ -85,17 +78,8 @@ class _Rotated:
 
 def _joint(state: FitState, slope: LossDerivatives, terms: list[_Rotated]) -> list[np.ndarray]:
     """Which directions [m] of each term are taken jointly. A pair's count by what they share with its parents."""
-    sizes, is_pair = [], [isinstance(each.term, Pair) for each in terms]
-    for each, pair in zip(terms, is_pair, strict=True):
-        size = each.strengths.copy()
-        if pair:
-            shared = [state.grids[source].mass @ shapes**2 for source, shapes in each.shapes.items()]
-            size = slope.curvature.sum() * np.sum(shared, axis=0)
-        elif isinstance(each.term, Main) and not each.term.grid.is_discrete:
-            size[:-_MOST_WAVES] = 0  # the fine detail of different columns is nearly uncorrelated
-        elif isinstance(each.term, Words):
-            size[np.argsort(size, kind="stable")[:-_MOST_WORDS]] = 0
-        sizes.append(size)
+    is_pair = [each.term.is_interaction for each in terms]
+    sizes = [each.term.joint_priority(each.strengths, each.shapes, slope.curvature.sum()) for each in terms]
     bars = {}
     for kind, most in ((False, _MOST_DIRECTIONS), (True, _MOST_OF_PAIRS)):
         ranked = np.sort(
@@ -181,7 +165,7 @@ def _quantile(state: FitState, term: BasisTerm) -> float:
 
 def _doubt_in_prior(state: FitState, term: BasisTerm) -> float:
     """A rare level's band is its category's prior, whose variance was learned from the few common levels."""
-    if not (isinstance(term, Main) and term.grid.is_discrete):
+    if not term.is_category:
         return 1.0
     freedom = 2 + term.edf / max(len(state.intercept) - 1, 1)
     return float(stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2
@@ -189,8 +173,8 @@ def _doubt_in_prior(state: FitState, term: BasisTerm) -> float:
 
 def margins(state: FitState) -> dict[int, np.ndarray]:
     """For each source with a main effect, half its band's width [cells, k]."""
-    data, slope = state.data, state.slope(state.data.final)
-    if not (sources := sorted({source for term in state.terms for source in term.spec.sources})):
+    data, slope = state.data, state.derivatives(state.data.final)
+    if not (sources := sorted({source for term in state.terms for source in term.main_sources})):
         return {}
     terms = [_Rotated(term, slope, state) for term in state.terms]
     joint = _joint(state, slope, terms)
@@ -198,8 +182,8 @@ def margins(state: FitState) -> dict[int, np.ndarray]:
     starts, found = 1 + np.cumsum([0, *map(np.count_nonzero, joint)]), {}
     freedom_of_all = data.effective_groups * _freedom_of_a_group(data, slope)
     for source in sources:
-        own = [i for i, each in enumerate(terms) if source in each.term.spec.sources]
-        main = min((terms[i] for i in own), key=lambda each: len(each.term.spec.sources))
+        own = [i for i, each in enumerate(terms) if source in each.term.main_sources]
+        main = min((terms[i] for i in own), key=lambda each: each.term.is_interaction)
         tables, others = zip(*(terms[i].share_in(source, joint[i]) for i in own), strict=True)
         table, index = np.hstack(tables), np.concatenate([np.arange(starts[i], starts[i + 1]) for i in own])
         variances = np.einsum("vcai,ai->vac", table @ covariances[:, :, index][..., index], table)

@@ -6,7 +6,6 @@ from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import Pair
 from naim_ray.fitting.streams import Purpose, stream
 
 _FEWEST_ROWS, _MOST_TESTED = 1000, 6000
@@ -45,7 +44,7 @@ def _is_promising(state: FitState, block: str) -> bool:
         return False
     is_large = count >= _ALWAYS_FROM_ROWS or count * data.codes[block].width >= _ALWAYS_FROM_NUMBERS
     is_asked_for = data.config != data.config.without_dropouts()
-    return is_large or is_asked_for or _curvature_z(data, block, state.slope(data.train).score) > _HINT
+    return is_large or is_asked_for or _curvature_z(data, block, state.derivatives(data.train).score) > _HINT
 
 
 def _train(state: FitState, blocks: list[str], weight: np.ndarray, members: int = 1) -> None:
@@ -85,7 +84,7 @@ def add_networks(state: FitState) -> FitState:
     if not _is_favoured(best := _with_networks(state, blocks), state):
         return state
     solve(best, data.train, 3, clarity=data.config.clarity)
-    parents = {source for term in state.terms if isinstance(term, Pair) for source in term.spec.sources}
+    parents = {source for term in state.pairs for source in term.spec.sources}
     scores = [g.source for g in state.grids if g.is_score and g.block in blocks and g.source not in parents]
     plain = state.copy()
     if not (shapes := [term for term in map(plain.find, scores) if term]):
@@ -97,7 +96,9 @@ def add_networks(state: FitState) -> FitState:
 
 
 def _mean_square(state: FitState, weight: np.ndarray) -> float:
-    return float(np.average(np.square(state.slope(np.ones(len(weight))).score).sum(axis=1), weights=weight))
+    return float(
+        np.average(np.square(state.derivatives(np.ones(len(weight))).score).sum(axis=1), weights=weight)
+    )
 
 
 def retrain_networks(state: FitState) -> None:
@@ -114,11 +115,3 @@ def retrain_networks(state: FitState) -> None:
     members = int(np.clip(_ROWS_OF_ALL_MEMBERS // np.count_nonzero(data.final), 1, _MOST_MEMBERS))
     _train(state, blocks, data.final, members)
     state.optimism = max(1.0, (unseen / (_mean_square(state, data.final) or 1)) ** 0.5)
-
-
-def with_linear_part(layers: list[np.ndarray], linear: np.ndarray) -> list[np.ndarray]:
-    """One network for both. An output u of `linear` [k, d + 1] rides the skip connections as u⁺ − (−u)⁺."""
-    first, *inner, last = layers
-    extra, both = 2 * len(linear), np.hstack([np.eye(len(linear)), -np.eye(len(linear))])
-    inner = [np.pad(np.insert(each, [-1] * extra, 0, axis=1), ((0, extra), (0, 0))) for each in inner]
-    return [np.vstack([first, linear, -linear]), *inner, np.hstack([last[:, :-1], both, last[:, -1:]])]

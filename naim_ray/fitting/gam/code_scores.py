@@ -7,14 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from naim_ray.additive.families import LossDerivatives
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import Main, Spec
 from naim_ray.fitting.grids import beam_basis
-from naim_ray.fitting.grouping import SURE, paired_z
 from naim_ray.fitting.shard import Shard
 from naim_ray.fitting.streams import Purpose, stream
+from naim_ray.stats.grouping import SURE, paired_z
+from naim_ray.stats.newton import LossDerivatives
 
 _MOST_SCORES = 3
 _LEADING = 64
@@ -39,8 +38,8 @@ def interaction_score(state: FitState, block: str) -> int:
     coef, weight = state.linear_coef(block), state.data.train
     linear = state.data.components[block].times(coef).astype(np.float64)
     sizes: dict[int | None, float] = {None: (weight @ linear**2).sum()}
-    for term in state.terms:
-        if isinstance(term, Main) and term.grid.block == block and term.grid.is_score:
+    for term in state.mains:
+        if term.grid.block == block and term.grid.is_score:
             sizes[term.grid.source] = (weight @ term.effect() ** 2).sum()
     largest = max(sizes, key=sizes.__getitem__)
     return state.add_score(block, _leading_direction(coef)) if largest is None else largest
@@ -189,11 +188,11 @@ def _with_score(state: FitState, block: str, replaces_linear: bool) -> FitState:
     data, trial = state.data, state.copy()
     linear = trial.linear(block)
     explained = linear.effect() * replaces_linear
-    train, valid = trial.slope(data.train), trial.slope(data.valid)
+    train, valid = trial.derivatives(data.train), trial.derivatives(data.valid)
     direction = _pursue(trial, block, train, valid, explained)
     if replaces_linear:
         trial.remove([linear])
-    trial.add(Spec((trial.add_score(block, direction),)))
+    trial.add_curve(block, direction)
     if replaces_linear:
         solve(trial, data.train, 4)
         trial.add(linear.spec)

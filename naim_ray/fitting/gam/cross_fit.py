@@ -13,9 +13,8 @@ from naim_ray.additive.conformal import summed
 from naim_ray.additive.lookup import MISSING, LookupTable
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import Main, Pair
-from naim_ray.fitting.grouping import paired_z
 from naim_ray.fitting.streams import Purpose, stream
+from naim_ray.stats.grouping import paired_z
 
 _ENOUGH_GROUPS = 200  # with fewer validation groups, the training groups are predicted too
 _FOLDS_OF_FEW, _FOLDS_OF_MANY = 5, 2
@@ -37,14 +36,10 @@ def doubt_tables(state: FitState, weight: np.ndarray) -> list[LookupTable]:
     A level has its posterior variance, which for a new level is that of the prior, widened as Student's t is for the
     few levels behind it. An empty cell, where training had none, hides the column's whole effect.
     """
-    data, curvature, tables = state.data, state.slope(weight).curvature, []
+    data, curvature, tables = state.data, state.derivatives(weight).curvature, []
     shares = data.final / data.final.sum()
-    pairs = [
-        (term.spec.sources, shares @ term.effect()[:, 0] ** 2)
-        for term in state.terms
-        if isinstance(term, Pair)
-    ]
-    for term in (term for term in state.terms if isinstance(term, Main) and term.grid.block is None):
+    pairs = [(term.spec.sources, shares @ term.effect()[:, 0] ** 2) for term in state.pairs]
+    for term in (term for term in state.mains if term.grid.block is None):
         grid, variance = term.grid, np.zeros(term.grid.size)
         of_pairs = sum(each for sources, each in pairs if grid.source in sources)
         if grid.is_discrete:
@@ -67,7 +62,7 @@ def _can_predict_training_rows(state: FitState, held_link: np.ndarray) -> bool:
         term.spec.network is not None or any(state.grids[source].is_score for source in term.spec.sources)
         for term in state.terms
     )
-    score = data.family.slope(data.y[data.held], held_link, data.valid[data.held]).score[:, 0]
+    score = data.family.derivatives(data.y[data.held], held_link, data.valid[data.held]).score[:, 0]
     shift = paired_z(score, None if data.group is None else data.group[data.held])
     return not is_learned and (data.has_few_groups or abs(shift) < _SHIFTED)
 

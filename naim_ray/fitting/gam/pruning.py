@@ -6,8 +6,8 @@ import numpy as np
 
 from naim_ray.fitting.gam.significance import significant
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import BasisTerm, Pair
-from naim_ray.fitting.grouping import SURE
+from naim_ray.fitting.terms.base import BasisTerm
+from naim_ray.stats.grouping import SURE
 
 _BARS = (0.5, 3.0, 8.0, np.inf)  # of evidence
 _MOST_LOSS_Z, _MOST_LOSS_Z_IF_VOUCHED = 2.0, 0.5  # standard errors of validation loss that pruning may add
@@ -53,10 +53,8 @@ def prune_block_pairs(state: FitState) -> None:
     full = state.link()[data.held]
     screened = [
         term
-        for term in state.terms
-        if isinstance(term, Pair)
-        and term.grids[0].is_score
-        and state.members(term.spec.sources) not in data.forced
+        for term in state.pairs
+        if term.grids[0].is_score and state.members(term.spec.sources) not in data.forced
     ]
     state.remove(
         [term for term in screened if data.validation_loss_z(full - term.effect(data.held), full) < SURE]

@@ -5,13 +5,12 @@ from itertools import combinations
 
 import numpy as np
 
-from naim_ray.additive.families import LossDerivatives
 from naim_ray.fitting.gam.code_scores import interaction_score
 from naim_ray.fitting.gam.pruning import prune_block_pairs
 from naim_ray.fitting.gam.significance import CLEAR
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import Main, Pair
+from naim_ray.stats.newton import LossDerivatives
 
 _FIRST_SIZE, _LARGEST_SIZE = 100, 1600
 _MOST_FEATURES = 1600
@@ -30,7 +29,7 @@ def _features(state: FitState, source: int, count: int) -> np.ndarray:
     grid = state.grids[source]
     shapes, _, rank = grid.factors
     shapes = grid.refine @ shapes[:, np.argsort(rank, kind="stable")[:count]]
-    if isinstance(main := state.find(source), Main):
+    if main := state.find(source):
         shapes = np.c_[main.table(main.coef)[:, :1], shapes]
     features, found = np.zeros((grid.size, count)), 0
     for shape in shapes.T:
@@ -76,9 +75,8 @@ def _grow(state: FitState) -> bool:
     outputs = max(len(state.intercept) - 1, 1)
     crowded = [
         term
-        for term in state.terms
-        if isinstance(term, Pair)
-        and not term.is_complete
+        for term in state.pairs
+        if not term.is_complete
         and term.spec.size < _LARGEST_SIZE
         and term.edf > _CROWDED * outputs * term.size
     ]
@@ -119,7 +117,7 @@ def _candidates(state: FitState, sources: Sequence[int]) -> np.ndarray:
 
 def _room(state: FitState, share: float = 1.0) -> int:
     data = state.data
-    pairs = [state.members(term.spec.sources) for term in state.terms if isinstance(term, Pair)]
+    pairs = [state.members(term.spec.sources) for term in state.pairs]
     return int(np.ceil(share * data.config.pairs)) - sum(pair not in data.forced for pair in pairs)
 
 
@@ -133,7 +131,7 @@ def _add_own_directions(state: FitState, block: str, sources: Sequence[int]) -> 
 
     Other columns are screened against the direction of the block's own effect, the first of `sources`.
     """
-    data, linear, slope = state.data, state.linear(block), state.slope(state.data.train)
+    data, linear, slope = state.data, state.linear(block), state.derivatives(state.data.train)
     spectrum, found = data.components[block].spread[:, None, None] ** 2 * _STRENGTHS, []
     for source in np.array(sources)[_candidates(state, sources)[0]].tolist():
         shapes = _features(state, source, 2)[state.grids[source].nearest]
@@ -174,7 +172,7 @@ def add_pairs(state: FitState, blocks: Sequence[str] = (), of_columns: bool = Tr
     for share_of_pairs in _ROUNDS:
         if (room := _room(state, share_of_pairs)) <= 0 or not untried.any():
             continue
-        evidence = pair_evidence(state, state.slope(data.train), sources).max(axis=0)
+        evidence = pair_evidence(state, state.derivatives(data.train), sources).max(axis=0)
         if not (best := _best(evidence, untried & (evidence > bars), room)):
             break
         untried[tuple(zip(*best, strict=True))] = False
@@ -199,11 +197,11 @@ def faint_variance(state: FitState) -> float:
     It is learned from all the candidates, not from the chosen ones, so choosing inflates nothing.
     """
     data, clear = state.data, state.copy()
-    clear.remove([term for term in clear.terms if isinstance(term, Pair) and term.evidence < CLEAR])
+    clear.remove([term for term in clear.pairs if term.evidence < CLEAR])
     sources, allowed = _faint_candidates(clear)
     if not data.config.pairs or allowed.sum() < _FEWEST_FAINT_CANDIDATES or not len(data.held):
         return 0.0
-    slope = clear.slope(data.final)
+    slope = clear.derivatives(data.final)
     together = pair_evidence(clear, slope, sources)[:, allowed].sum(axis=1)
     sampling = state.dispersion / slope.curvature.sum()
     return float(_STRENGTHS[together.argmax()] * sampling) if together.max() > _FAINT_EVIDENCE else 0.0
@@ -214,10 +212,10 @@ def add_faint_pairs(state: FitState, variance: float) -> FitState:
     data, (sources, allowed) = state.data, _faint_candidates(state)
     if _room(state) <= 0 or not allowed.any():
         return state
-    slope, trial = state.slope(data.train), state.copy()
+    slope, trial = state.derivatives(data.train), state.copy()
     strength = np.abs(np.log(_STRENGTHS * state.dispersion / slope.curvature.sum() / variance)).argmin()
     for i, j in _best(pair_evidence(state, slope, sources)[strength], allowed, _room(state)):
-        term = trial.add_pair((sources[i], sources[j]), _FAINT_SIZE, faint=True)
+        term = trial.add_pair((sources[i], sources[j]), _FAINT_SIZE, has_pooled_prior=True)
         term.variances[:] = variance / term.spectra.max()
     solve(trial, data.train, 3)
     loss_z = data.validation_loss_z(trial.link()[data.held], state.link()[data.held])

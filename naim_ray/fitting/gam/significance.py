@@ -13,12 +13,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, chdtri, chndtrinc
 
-from naim_ray.fitting.gam.evidence import between_groups
 from naim_ray.fitting.gam.solver import dispersion_of, solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair, Spec
-from naim_ray.fitting.gam.trends import TrendTests, simplest_shape
-from naim_ray.fitting.grouping import correlation, mates
+from naim_ray.fitting.gam.trends import TrendTests
+from naim_ray.fitting.terms.base import BasisTerm, Spec
+from naim_ray.fitting.terms.columns import Main
+from naim_ray.fitting.terms.posterior import between_groups
+from naim_ray.stats.grouping import correlation, mates
 
 CLEAR = 20.0
 """Twice the log Bayes factor from which a term needs no further test."""
@@ -27,14 +28,10 @@ _LEVEL_OF_COLUMNS, _LEVEL_OF_PAIRS = 0.05, 0.01  # the chance that any idle one 
 _LEVEL_OF_THE_REST = 0.005  # of the test that the remaining columns matter together
 _FEWEST_TESTS = 4  # the last few columns are tested as strictly as this many
 _TREND_SHARE = 0.8  # of the level goes to the t-test
-_CURVE_TAIL, _SURFACE_TAIL = 0.23, 1.0  # an idle term's evidence exceeds e with this chance times exp(−e / 2)
 _PROMISING = 3.5  # the evidence that about one idle column in twenty-five reaches
 _MARGIN = 2.5  # this much more is reached by about one in a hundred
 _IDLE_MEAN, _IDLE_SPREAD = 1.0, 2.0  # of an idle column's evidence
-_CROWDED, _ROOMY = 3, 10  # rows for each column
-_CROWDED_QUANTILE = (
-    30  # overfitting draws residuals to zero, where they make a quantile's curvature look larger
-)
+_ROOMY = 10  # rows for each column
 _ALIKE = 0.3  # two terms whose effects correlate by more are not added in the same round
 _MOST_ROUNDS = 12
 _POWER = 0.9
@@ -61,7 +58,7 @@ def _all_rows(state: FitState) -> np.ndarray:
 
 def _cautious_evidence(state: FitState, others: Sequence[BasisTerm], term: BasisTerm) -> float:
     """Return the term's evidence where the noise is unknown too: with Student's tails for the normal's."""
-    data, rest = state.data, state.copy()
+    data, rest = state.data, copy(state)
     rest.terms = list(others)
     spent = sum(each.edf for each in others) / max(data.family.outputs - 1, 1)
     degrees = float(np.count_nonzero(data.final) - 1 - spent)
@@ -83,9 +80,9 @@ def _fitted_alone(trial: FitState, link: np.ndarray, term: BasisTerm, weight: np
 
 def _chance_of_evidence(term: BasisTerm, evidence: float) -> float:
     """Return how often an idle term reaches this evidence. A category's prior has a single variance."""
-    if isinstance(term, Main) and term.grid.is_discrete:
+    if term.is_category:
         return float(chdtrc(1, max(evidence, 0))) / 2
-    return float((_SURFACE_TAIL if isinstance(term, Pair) else _CURVE_TAIL) * np.exp(-max(evidence, 0) / 2))
+    return float(term.idle_tail * np.exp(-max(evidence, 0) / 2))
 
 
 def _passing(
@@ -94,7 +91,7 @@ def _passing(
     """Return fitted copies of the terms that are significant beside the trial's, and unlike each other."""
     tests, link, found = TrendTests(trial, weight), trial.link(), []
     for term in absent:
-        shape = simplest_shape(term)
+        shape = term.simplest_shape()
         chance = np.inf if shape is None else tests.chance(shape) / _TREND_SHARE
         if chance < level or term.evidence >= _PROMISING:
             fitted = _fitted_alone(trial, link, term, weight)
@@ -132,12 +129,11 @@ def _bar_of_columns(state: FitState, evidence: Sequence[float]) -> float:
 
 def _with_clear_terms(state: FitState, candidates: Sequence[BasisTerm], weight: np.ndarray) -> FitState:
     """Return a refitted copy that keeps only the candidates whose evidence holds once the others are gone."""
-    data, trial, are_pairs = state.data, state.copy(), isinstance(candidates[0], Pair)
+    data, trial, are_pairs = state.data, state.copy(), candidates[0].is_interaction
     tested = {term.spec.sources for term in candidates}
     least = CLEAR if are_pairs else -np.inf if data.has_few_groups else _PROMISING
     # With too few rows for the columns, some idle ones fit the noise so well that all of them look clear.
-    crowded = _CROWDED_QUANTILE if data.family.name == "quantile" else _CROWDED
-    if crowded * len(data.usable) > np.count_nonzero(weight):
+    if data.family.fewest_rows_per_column * len(data.usable) > np.count_nonzero(weight):
         least = np.inf
     doubtful = [term for term in trial.terms if term.spec.sources in tested and term.evidence < least]
     while True:
@@ -155,7 +151,7 @@ def _with_clear_terms(state: FitState, candidates: Sequence[BasisTerm], weight: 
 def _rest_matters(trial: FitState, rest: Sequence[BasisTerm], weight: np.ndarray) -> bool:
     data = trial.data
     if data.count_groups(weight) < _ROOMY * len(data.usable):
-        shapes = [shape for shape in map(simplest_shape, rest) if shape is not None]
+        shapes = [shape for term in rest if (shape := term.simplest_shape()) is not None]
         return TrendTests(trial, weight).joint_chance(shapes) < _LEVEL_OF_THE_REST
     excess = sum(term.evidence - _IDLE_MEAN for term in rest)
     has_a_finding = any(term.evidence > _PROMISING for term in trial.terms)
@@ -164,7 +160,7 @@ def _rest_matters(trial: FitState, rest: Sequence[BasisTerm], weight: np.ndarray
 
 def significant(state: FitState, candidates: Sequence[BasisTerm]) -> Significant:
     """Test the `candidates`, which are either main effects or pairs of the state. Its other terms stay."""
-    are_pairs, count = isinstance(candidates[0], Pair), len(state.data.usable)
+    are_pairs, count = candidates[0].is_interaction, len(state.data.usable)
     weight = _all_rows(state)
     trial = _with_clear_terms(state, candidates, weight)
 
@@ -197,13 +193,15 @@ def missable_sizes(state: FitState) -> dict[str, float]:
     """
     data, weight = state.data, state.data.final
     used = {source for term in state.terms for source in term.spec.sources}
-    left_out, derivatives = [source for source in data.usable if source not in used], state.slope(weight)
+    if not (left_out := [source for source in data.usable if source not in used]):
+        return {}
+    derivatives = state.derivatives(weight)
     variance, shared = (
         dispersion_of(state, derivatives) * state.optimism**2 / derivatives.curvature.sum(),
         0.0,
     )
-    if left_out and data.is_grouped and data.group is not None:
-        scores, rows = state.slope(np.ones(len(weight))).score, [np.flatnonzero(weight)]
+    if data.is_grouped and data.group is not None:
+        scores, rows = state.derivatives(np.ones(len(weight))).score, [np.flatnonzero(weight)]
         shared = correlation(scores, data.group, rows, state.edf_between_groups) * mates(
             weight[None], data.group
         )
@@ -211,7 +209,7 @@ def missable_sizes(state: FitState) -> dict[str, float]:
     for source in left_out:
         grid, inflation = data.grids[source], 1.0
         if shared and data.group is not None:
-            inflation += shared * between_groups(state.build(Spec((source,))), weight, data.group)
+            inflation += shared * between_groups(state.build(Spec(Main.kind, (source,))), weight, data.group)
         degrees = max(np.count_nonzero(grid.mass) - 1, 1) if grid.is_discrete else 1
         noncentrality = chndtrinc(chdtri(degrees, level), degrees, 1 - _POWER)
         sizes[data.names[source]] = float(np.sqrt(noncentrality * variance * inflation))

@@ -12,12 +12,11 @@ Optimization, 2006), with the Fisher information for the Hessian and each term's
 
 import numpy as np
 
-from naim_ray.additive.families import LossDerivatives
-from naim_ray.fitting.gam.evidence import WEAKEST, Posterior, between_groups, centred_gram
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair
-from naim_ray.fitting.gam.words import Words, WordsPosterior
-from naim_ray.fitting.grouping import correlation, mates
+from naim_ray.fitting.terms.base import BasisTerm
+from naim_ray.fitting.terms.posterior import WEAKEST, Posterior, between_groups, centred_gram
+from naim_ray.stats.grouping import correlation, mates
+from naim_ray.stats.newton import STEP_LENGTHS, LossDerivatives
 
 # The evidence often switches a part of a prior off for good. Leaving each part of a degree of freedom in
 # the last fit predicts a little better, and lets the bands allow for shapes that the rows could not rule out.
@@ -28,7 +27,6 @@ _TOLERANCE, _TOLERANCE_A_ROW = 0.2, 2e-6
 """A gain in log likelihood that no longer matters: the larger of the two."""
 _CG_SHARE_OF_TOLERANCE = 0.1
 _LEAST_RESIDUAL = 1e-9  # squared, preconditioned, over the dispersion
-_STEP_LENGTHS = 0.5 ** np.arange(20)
 _STALE_CURVATURE = 0.15
 """The share by which the rows' curvatures may move before the Gram matrices are formed anew."""
 _LARGE_TERM = 400  # coefficients, from which a prior gets one update a round, not two
@@ -53,7 +51,7 @@ def dispersion_of(state: FitState, slope: LossDerivatives) -> float:
 def _clarity(state: FitState, term: BasisTerm, curvature: np.ndarray, strength: float) -> np.ndarray:
     """U [m, r] of the penalty ½‖Uᵀ coef‖²: the squared covariances of a pair with its parents' effects."""
     columns = [np.zeros((term.size, 0))]
-    for source in term.spec.sources if isinstance(term, Pair) and strength else ():
+    for source in term.spec.sources if term.is_interaction and strength else ():
         if parent := state.find(source):
             effect = parent.effect()
             norm = np.sqrt(curvature @ effect**2) + 1e-150
@@ -119,7 +117,7 @@ class _Step:
             return slope.objective(link + length * change) + float(np.vdot(moved, penalty(moved))) / 2
 
         start = objective(0)
-        for length in _STEP_LENGTHS:
+        for length in STEP_LENGTHS:
             if (fall := start - objective(length)) >= 0:
                 for term, part in zip(state.terms, np.split(coef + length * move, self._cuts), strict=True):
                     term.coef = part.copy()
@@ -132,7 +130,7 @@ class _Step:
 def _least_strength(state: FitState, term: BasisTerm) -> float:
     """The least strength that each part of the term's prior keeps in the last fit."""
     shared = 1 - 1 / term.design_effect
-    levels = term.size if isinstance(term, Main) and term.grid.is_discrete else 1
+    levels = term.size if term.is_category else 1
     return _LEAST_STRENGTH * levels**0.5 * (1 + shared * _FEW_GROUPS / state.data.effective_groups)
 
 
@@ -142,12 +140,10 @@ def _posteriors(
     terms = state.terms
     grams = [centred_gram(term, curvature) for term in terms]
     return [
-        WordsPosterior(term, gram, state.dispersion, curvature)
-        if isinstance(term, Words)
-        else Posterior(
-            term,
+        term.posterior(
             gram + u @ u.T if u.size else gram,
             state.dispersion,
+            curvature,
             _least_strength(state, term) if is_last else WEAKEST,
         )
         for term, gram, u in zip(terms, grams, clarities, strict=True)
@@ -164,7 +160,7 @@ def _weigh_groups(state: FitState, link: np.ndarray, weight: np.ndarray) -> None
         return
     for term in terms:
         term.between = between_groups(term, weight, group)
-    score = data.family.slope(data.y, link, np.ones(len(link))).score
+    score = data.family.derivatives(data.y, link, np.ones(len(link))).score
     parts = [rows for rows in (np.flatnonzero(weight), data.held[weight[data.held] == 0]) if len(rows)]
     state.correlation = correlation(score, group, parts, state.edf_between_groups)
     others = mates(weight[None], group)
@@ -202,11 +198,11 @@ def solve(
         return converged
     data, link = state.data, state.link()
     if not state.terms:
-        state.intercept = state.intercept + data.family.shift(data.y, link, weight)
+        state.intercept = state.intercept + data.family.best_shift(data.y, link, weight)
         return True
     curvature, fall = np.zeros(len(link)), np.inf
     for number in range(rounds):
-        slope = data.family.slope(data.y, link, weight)
+        slope = data.family.derivatives(data.y, link, weight)
         state.dispersion = dispersion_of(state, slope)
         # The Gram matrices only precondition the step and guide the priors, so they may lag a little.
         if np.abs(slope.curvature - curvature).sum() > _STALE_CURVATURE * slope.curvature.sum():
@@ -225,7 +221,7 @@ def solve(
     for _ in range(MOST_CLOSING_STEPS if is_last else 0):
         if step.decrement < _tolerance(state):
             break
-        (step := _Step(state, data.family.slope(data.y, link, weight))).take(
+        (step := _Step(state, data.family.derivatives(data.y, link, weight))).take(
             link, posteriors, clarities, steps
         )
     return bool(step.decrement < _tolerance(state))

@@ -9,12 +9,15 @@ import numpy as np
 
 from naim_ray.additive.block_terms import network_at
 from naim_ray.additive.config import IMAGE
-from naim_ray.additive.families import LossDerivatives
-from naim_ray.additive.text_pairs import levels_of
 from naim_ray.fitting.fit_data import FitData
-from naim_ray.fitting.gam.terms import BasisTerm, Linear, Main, Pair, Spec, main_term
-from naim_ray.fitting.gam.words import Words, WordsByLevel
 from naim_ray.fitting.grids import Grid
+from naim_ray.fitting.terms import KINDS
+from naim_ray.fitting.terms.base import BasisTerm, Spec
+from naim_ray.fitting.terms.codes import Linear
+from naim_ray.fitting.terms.columns import Main
+from naim_ray.fitting.terms.pairs import Pair
+from naim_ray.fitting.terms.texts import Words
+from naim_ray.stats.newton import LossDerivatives
 
 _LEARNED = ("design_effect", "heteroscedasticity", "evidence", "edf", "between")
 
@@ -22,6 +25,10 @@ _LEARNED = ("design_effect", "heteroscedasticity", "evidence", "edf", "between")
 def _by_products(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
     """Many times faster than a served model's row by row."""
     return np.asarray(inputs @ layer[:, :-1].T + layer[:, -1])
+
+
+def _linear_kind(data: FitData, blocks: Sequence[str]) -> str:
+    return Words.kind if data.blocks[blocks[0]].kind == "text" else Linear.kind
 
 
 class FitState:
@@ -73,50 +80,52 @@ class FitState:
         A network fits the rows that it saw closely, so on those rows the evidence would shrink them too far.
         """
         around = copy(self)
-        fixed = [
-            term
-            for term in self.terms
-            if self.networks.keys() & ({term.grid.block} if isinstance(term, Main) else set(term.spec.blocks))
-        ]
+        fixed = [term for term in self.terms if self.networks.keys() & term.blocks]
         around.remove(fixed)
         around.offset, around.networks = self.offset + sum(term.effect() for term in fixed), {}
         around.offset_edf = sum(term.edf for term in fixed)
         return around
 
-    def _linear_term(self, spec: Spec) -> BasisTerm:
-        data, block = self.data, spec.blocks[0]
-        if spec.within is not None:
-            level = levels_of(data.rows.x[:, spec.within])
-            return WordsByLevel(
-                spec, data.rows.codes[block], level, data.final, data.family.outputs, data.shard
-            )
-        if data.blocks[block].kind == "text":
-            return Words(spec, data.rows.codes[block], data.final, data.family.outputs, data.shard)
-        components = data.components[block] if len(spec.blocks) == 1 else data.shared_components
-        return Linear(spec, components, data.family.outputs)
+    @property
+    def mains(self) -> list[Main]:
+        """The main effects of columns and of scores."""
+        return [term for term in self.terms if isinstance(term, Main)]
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return [term for term in self.terms if isinstance(term, Pair)]
 
     def build(self, spec: Spec) -> BasisTerm:
-        if spec.blocks:
-            return self._linear_term(spec)
-        outputs, grids = self.data.family.outputs, [self.grids[source] for source in spec.sources]
-        return (
-            main_term(spec, grids[0], outputs, self.data.shard)
-            if len(grids) == 1
-            else Pair(spec, (grids[0], grids[1]), outputs, self.data.shard)
-        )
+        return KINDS[spec.kind].build(spec, self)
+
+    def add_proposed(self) -> None:
+        """Add those of the terms that a fit begins with that are not in the model, such as pruned columns."""
+        present = {(term.spec.kind, term.spec.sources) for term in self.terms}
+        for spec in (spec for kind in KINDS.values() for spec in kind.proposed(self.data)):
+            if (spec.kind, spec.sources) not in present:
+                self.add(spec)
+
+    def add_curve(self, block: str, direction: np.ndarray) -> None:
+        """Add the main effect of a new score of a block's code."""
+        self.add(Spec(Main.kind, (self.add_score(block, direction),)))
+
+    def add_linear(self, *blocks: str) -> None:
+        self.add(Spec(_linear_kind(self.data, blocks), blocks=blocks))
 
     def add(self, spec: Spec) -> BasisTerm:
         self.terms.append(self.build(spec))
         return self.terms[-1]
 
-    def add_pair(self, sources: tuple[int, int], size: int, faint: bool = False) -> BasisTerm:
+    def add_pair(self, sources: tuple[int, int], size: int, has_pooled_prior: bool = False) -> BasisTerm:
         parents = []
         for source in sources:
             grid, main = self.grids[source], self.find(source)
             effect = main.table(main.coef)[:, 0] if main else np.zeros(grid.size)
             shape = (grid.mass * effect) @ grid.refine / (grid.coarse_mass + 1e-300)
             parents.append(shape / (np.sqrt(grid.coarse_mass @ shape**2) or 1))
-        return self.add(Spec(sources, size, np.concatenate(parents), faint=faint))
+        return self.add(
+            Spec(Pair.kind, sources, size, np.concatenate(parents), has_pooled_prior=has_pooled_prior)
+        )
 
     def extend(self, term: BasisTerm, **changes: Any) -> BasisTerm:
         """Replace a term by the same function on a basis with more shapes."""
@@ -174,8 +183,8 @@ class FitState:
             + self.offset
         )
 
-    def slope(self, weight: np.ndarray) -> LossDerivatives:
-        return self.data.family.slope(self.data.y, self.link(), weight)
+    def derivatives(self, weight: np.ndarray) -> LossDerivatives:
+        return self.data.family.derivatives(self.data.y, self.link(), weight)
 
     @property
     def edf_between_groups(self) -> float:
@@ -208,10 +217,11 @@ class FitState:
             for name in ("parents", "network"):
                 if (shapes := getattr(term.spec, name)) is not None:
                     arrays[f"{name}.{i}"] = shapes
-            spec = [term.spec.sources, term.spec.size, term.spec.faint]
+            spec = [term.spec.sources, term.spec.size, term.spec.has_pooled_prior]
             terms.append([*spec, *(getattr(term, name) for name in _LEARNED)])
         return {
             "terms": terms,
+            "kinds": [term.spec.kind for term in self.terms],
             "linear_blocks": [term.spec.blocks for term in self.terms],
             "within": [term.spec.within for term in self.terms],
             "directions": len(self.directions),
@@ -231,10 +241,16 @@ class FitState:
             state.add_score(block, arrays[f"direction.{i}"])
         for i, (block, count) in enumerate(record.get("networks", {}).items()):
             state.add_network(block, [arrays[f"layer.{i}.{j}"] for j in range(count)])
-        for i, (sources, size, faint, *learned) in enumerate(record["terms"]):
+        for i, (sources, size, is_pooled, *learned) in enumerate(record["terms"]):
             is_pair = len(sources) == 2
             shapes = arrays.get(f"parents.{i}"), arrays.get(f"network.{i}") if is_pair else None
-            term = state.add(Spec(tuple(sources), size, *shapes, faint, tuple(linear[i]), within[i]))
+            if "kinds" in record:
+                kind = record["kinds"][i]
+            else:  # the released formats name no kinds
+                kind = _linear_kind(data, linear[i]) if linear[i] else Pair.kind if is_pair else Main.kind
+            term = state.add(
+                Spec(kind, tuple(sources), size, *shapes, is_pooled, tuple(linear[i]), within[i])
+            )
             term.coef, term.variances = arrays[f"coef.{i}"][: term.size], arrays[f"variances.{i}"]
             term.least = arrays[f"least.{i}"] * is_pair
             for name, value in zip(_LEARNED, learned, strict=False):  # the first format has no `between`

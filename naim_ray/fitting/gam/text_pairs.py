@@ -4,7 +4,6 @@ import numpy as np
 
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import Main, Pair
 
 _SURE = 0.5  # standard errors; a category that changes nothing raises the loss clearly
 _CANDIDATES = 3  # the categories of the largest effects; each costs a solve
@@ -14,8 +13,8 @@ def _candidates(state: FitState, block: str) -> list[int]:
     data = state.data
     mains = [
         term
-        for term in state.terms
-        if isinstance(term, Main) and term.grid.is_discrete
+        for term in state.mains
+        if term.is_category
         if frozenset([block, name := data.name(term.grid)]) not in data.forbidden
         if name not in data.config.monotone
     ]
@@ -34,7 +33,7 @@ def add_text_pairs(state: FitState) -> FitState:
     """A pair must lower the validation loss."""
     data = state.data
     for block in (name for name, each in data.blocks.items() if each.kind == "text"):
-        pairs = sum(isinstance(term, Pair) or term.spec.within is not None for term in state.terms)
+        pairs = sum(term.is_interaction or term.spec.within is not None for term in state.terms)
         if pairs >= data.config.pairs or not len(data.held):
             break
         trials = (_trial(state, block, source) for source in _candidates(state, block))

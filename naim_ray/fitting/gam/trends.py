@@ -9,32 +9,12 @@ from scipy.optimize import minimize_scalar
 from scipy.special import fdtrc, logsumexp, stdtr
 
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.terms import BasisTerm, Main, Pair
-from naim_ray.fitting.grids import Grid
-from naim_ray.fitting.grouping import correlation, mates
+from naim_ray.stats.grouping import correlation, mates
 
 _MOST_CONTROLS, _MOST_CONTROL_CELLS = 30, 4_000_000
 _MODEL_DEGREES = 20.0  # the degrees of freedom that the noise model counts for beside the sandwich estimate
 _WORTH_CARE = 3.0  # a squared t below this is never significant, so its variance needs no correction
 _BINS = 100
-
-
-def trend_of(grid: Grid) -> np.ndarray | None:
-    """Return a straight line in the input at every row, or None for a category of more than two levels."""
-    if grid.is_discrete:
-        levels = np.flatnonzero(grid.mass)
-        return grid.indicators(levels[:1])[grid.cell, 0] if len(levels) == 2 else None
-    line = grid.pad(grid.axis.points[:, None])[:, 0]
-    cell = grid.cell.astype(np.intp)
-    return line[cell] if grid.beyond is None else line[cell] + grid.beyond * np.diff(line)[cell]
-
-
-def simplest_shape(term: BasisTerm) -> np.ndarray | None:
-    """Return a column's straight line, or the product of a pair's two lines."""
-    assert isinstance(term, Main | Pair)
-    lines = [trend_of(grid) for grid in ([term.grid] if isinstance(term, Main) else term.grids)]
-    known = [line for line in lines if line is not None]
-    return np.prod(known, axis=0) if len(known) == len(lines) else None
 
 
 def _binned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +45,7 @@ class TrendTests:
     """Tests beside the terms of `state`, on the rows that `weight` [n] counts. Every worker must build it."""
 
     def __init__(self, state: FitState, weight: np.ndarray) -> None:
-        data, derivatives, self._rows = state.data, state.slope(weight), np.flatnonzero(weight)
+        data, derivatives, self._rows = state.data, state.derivatives(weight), np.flatnonzero(weight)
         self._weight, self._root = weight[self._rows], np.sqrt(derivatives.curvature[self._rows])
         self._group = data.group[self._rows] if data.group is not None and data.is_grouped else None
         count, outputs = len(self._rows), max(data.family.outputs - 1, 1)

@@ -9,9 +9,9 @@ from scipy.linalg import block_diag
 
 from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
-from naim_ray.fitting.grouping import paired_z
 from naim_ray.fitting.networks.engine import Engine, Inputs
 from naim_ray.fitting.streams import Purpose, stream
+from naim_ray.stats.grouping import paired_z
 
 _WIDTH, _LAYERS = 128, 3
 _BATCH, _BATCHES_AN_EPOCH = (128, 1024), 100
@@ -54,7 +54,7 @@ class _Trainer:
         self.batch = int(np.clip(len(self.rows) // _BATCHES_AN_EPOCH, *_BATCH))
         # Terms that had seen the stopping rows would leave residuals there that hide the networks' gain.
         self.link = link_on(weight * ~stops)
-        slope = data.family.slope(data.y, self.link, weight * ~stops)
+        slope = data.family.derivatives(data.y, self.link, weight * ~stops)
         self.unit = float(np.sqrt(np.square(slope.score).sum() / np.square(slope.curvature).sum())) or 1.0
         """The size of the working residuals, in which the networks' outputs are measured."""
         self.score_unit = float(np.sqrt(np.mean(slope.score**2))) or 1.0
@@ -74,7 +74,8 @@ class _Trainer:
         def score(output: np.ndarray) -> np.ndarray:
             link = self.link[batch] + self.unit * output
             return (
-                self.data.family.slope(self.data.y[batch], link, self.weight[batch]).score / self.score_unit
+                self.data.family.derivatives(self.data.y[batch], link, self.weight[batch]).score
+                / self.score_unit
             )
 
         self.engine.find_gradients(self._inputs, batch, self.rng, score)

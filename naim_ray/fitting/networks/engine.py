@@ -128,6 +128,5 @@ class Engine:
         )
         outputs = np.zeros((len(batch), len(self.bias)))
         outputs[is_own] = as_array(output)
-        # Only a quantile's smoothing makes one row's score depend on the others.
-        scores = score(shard.sum(outputs) if self.data.family.name == "quantile" else outputs)[is_own]
+        scores = score(shard.sum(outputs) if self.data.family.rows_are_coupled else outputs)[is_own]
         output.backward(self.tensor(-scores * shard.processes.size / len(batch)))

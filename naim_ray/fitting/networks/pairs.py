@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 
-from naim_ray.additive.families import LossDerivatives
 from naim_ray.additive.lookup import MISSING
 from naim_ray.fitting.fit_data import FitData
-from naim_ray.fitting.gam.terms import Pair
 from naim_ray.fitting.grids import Grid
 from naim_ray.fitting.networks.engine import Engine, Inputs, as_array
 from naim_ray.fitting.streams import Purpose, stream
+from naim_ray.fitting.terms.pairs import Pair
+from naim_ray.stats.newton import LossDerivatives
 
 _WIDTH, _LAYERS, _BATCH, _STEPS, _LEARNING_RATE = 32, 3, 256, 700, 0.03
 

@@ -17,6 +17,7 @@ from naim_ray.fitting.monotone import constrain
 from naim_ray.fitting.networks.engine import Engine, Inputs, as_array
 from naim_ray.fitting.shard import Index
 from naim_ray.fitting.streams import Purpose, stream
+from naim_ray.stats.newton import Objective, newton
 
 _SCALE_ROWS = 100_000
 
@@ -39,8 +40,7 @@ class _Trainer:
         self.rows = np.flatnonzero(data.train)
         self.start = data.family.start(data.y, data.train, data.offset)
         # The networks see a target of variance 1, for which the paper's learning rate and decay were chosen.
-        self.is_located = data.family.name in ("gaussian", "quantile")
-        self.unit = float((data.y - data.offset)[self.rows].std() or 1) if self.is_located else 1.0
+        self.unit = float((data.y - data.offset)[self.rows].std() or 1) if data.family.is_location else 1.0
         sizes = [(grid.size if grid.is_discrete else 2, self.settings.width) for grid in self.grids]
         self.standard: dict[str, tuple[np.ndarray, float]] = {}
         """Each block's mean code and scale."""
@@ -76,8 +76,8 @@ class _Trainer:
 
         def score(output: np.ndarray) -> np.ndarray:
             link = self.start + data.offset[batch, None] + self.unit * output
-            own = data.family.slope(data.y[batch], link, data.train[batch]).score
-            return 2 * own / self.unit if data.family.name == "gaussian" else own  # the mean squared error
+            own = data.family.derivatives(data.y[batch], link, data.train[batch]).score
+            return 2 * own / self.unit if data.family.is_least_squares else own  # the mean squared error
 
         self.engine.find_gradients(self._inputs, batch, rng, score)
         self.adam.step()
@@ -177,21 +177,25 @@ def _true_scales(
     rows = stream(data.config.seed, Purpose.RESCALING).permutation(np.flatnonzero(weight))[:_SCALE_ROWS]
     constants = [np.broadcast_to(one, (len(rows), len(intercept))) for one in np.eye(len(intercept))]
     basis = np.stack([*(effect[rows] for effect in effects), *constants])  # [terms + k, rows, k]
-    coef = start = np.r_[scales, intercept]
-    is_scale = np.arange(len(coef)) < len(effects)
-    for _ in range(8):
-        link = np.tensordot(coef, basis, 1) + data.offset[rows, None]
-        slope = data.family.slope(data.y[rows], link, weight[rows])
+    start = np.r_[scales, intercept]
+    is_scale = np.arange(len(start)) < len(effects)
+
+    def link_at(coef: np.ndarray) -> np.ndarray:
+        return np.tensordot(coef, basis, 1) + data.offset[rows, None]
+
+    def step_at(coef: np.ndarray) -> tuple[np.ndarray, Objective]:
+        at = data.family.derivatives(data.y[rows], link_at(coef), weight[rows])
         # A prior of ± 2 around each factor, lest a network that learned nothing be blown up to fit noise.
-        prior = is_scale * np.square(slope.score).sum() / slope.curvature.sum() / 4
-        hessian = np.array([np.tensordot(basis, slope.hessian_product(each), 2) for each in basis]) + np.diag(
+        prior = is_scale * np.square(at.score).sum() / at.curvature.sum() / 4
+        hessian = np.array([np.tensordot(basis, at.hessian_product(each), 2) for each in basis]) + np.diag(
             prior
         )
         size = np.sqrt(hessian.diagonal()) + 1e-150
-        score = np.tensordot(basis, slope.score, 2) - prior * (coef - start)
+        score = np.tensordot(basis, at.score, 2) - prior * (coef - start)
         step = np.linalg.lstsq(hessian / np.outer(size, size), score / size, rcond=1e-10)[0] / size
-        change = np.tensordot(step, basis, 1)
-        coef = coef + step * min((1, 0.5, 0.1, 0), key=lambda length: slope.objective(link + length * change))
+        return step, lambda other: at.objective(link_at(other))
+
+    coef = newton(start, step_at, 8)
     return coef[is_scale], coef[~is_scale]
 
 
@@ -206,7 +210,8 @@ def train(data: FitData, store: Checkpoints, report: Callable[[int, float], None
             losses.append(data.validation_loss(trainer.parts(data.train)[1]))
             store.save({"losses": losses}, trainer.arrays())
         report(number, losses[number])
-    parts = trainer.parts(data.final)[0]
+    parts, link = trainer.parts(data.final)
+    data.family.parameters = data.family.estimate_parameters(data.y, link, data.final)
     parts.held_link = trainer.parts(data.train)[1][data.held]
     constrain(parts.mains, parts.pairs, parts.grids, monotone_sources(data))
     return parts

@@ -3,25 +3,27 @@
 With the Gram matrix G, the noise variance s and prior variances v, the posterior is N(A⁻¹b, sA⁻¹), where
 A = G + s diag(v)⁻¹ and b is the score without this term. Twice the log Bayes factor against leaving the term out is
 bᵀA⁻¹b / s − log det(I + G diag(v) / s). The fixed point that raises it is MacKay's (Bayesian Interpolation, 1992),
-here for a mixture of spectra. HC2 and HC3 are MacKinnon and White's (1985).
+here for a mixture of spectra.
 """
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import lapack
 
-from naim_ray.additive.families import LossDerivatives
-from naim_ray.fitting.gam.terms import BasisTerm, Main
 from naim_ray.fitting.streams import Purpose, stream
+from naim_ray.stats.newton import LossDerivatives
+
+if TYPE_CHECKING:
+    from naim_ray.fitting.terms.base import BasisTerm
 
 # A component's strength is its prior variance over the sampling variance that the rows leave.
 WEAKEST, _FIRST, _STRONGEST = 1e-3, 10.0, 1e10
 _MOST_ROWS = 150_000  # enough to judge how uneven the noise is
-_HALFWAY_TO_HC2 = 30  # a term's degrees of freedom
-_MOST_LEVERAGE = 0.99
-_PROBES = 4
+PROBES = 4
 
 
-def centred_gram(term: BasisTerm, curvature: np.ndarray) -> np.ndarray:
+def centred_gram(term: "BasisTerm", curvature: np.ndarray) -> np.ndarray:
     """The term's Gram matrix, once the intercept has taken its part."""
     gram = term.gram(curvature)
     if gram.ndim == 1:
@@ -30,10 +32,10 @@ def centred_gram(term: BasisTerm, curvature: np.ndarray) -> np.ndarray:
     return gram - sums @ sums.T / curvature.sum()
 
 
-def between_groups(term: BasisTerm, weight: np.ndarray, group: np.ndarray) -> float:
+def between_groups(term: "BasisTerm", weight: np.ndarray, group: np.ndarray) -> float:
     """How far shapes drawn from the term's prior agree on two rows of a group: 0 by chance, and 1 if always."""
     probes = (
-        stream(0, Purpose.PROBES).normal(size=(term.size, _PROBES))
+        stream(0, Purpose.PROBES).normal(size=(term.size, PROBES))
         * np.sqrt(term.spectra.sum(axis=0))[:, None]
     )
     weight, group = weight[term.shard.rows], group[term.shard.rows]
@@ -52,7 +54,7 @@ class Posterior:
     """For the objective plus ½ Σ precision · coef², whose Hessian in this term is `gram`."""
 
     def __init__(
-        self, term: BasisTerm, gram: np.ndarray, dispersion: float, weakest: float = WEAKEST
+        self, term: "BasisTerm", gram: np.ndarray, dispersion: float, weakest: float = WEAKEST
     ) -> None:
         self.term, self.gram, self.dispersion, self._weakest = term, gram, dispersion, weakest
         self._information = np.maximum(term.spectra @ (gram if gram.ndim == 1 else gram.diagonal()), 1e-9)
@@ -89,24 +91,11 @@ class Posterior:
         return self._root.T @ (self._root @ values)
 
     def heteroscedasticity(self, slope: LossDerivatives) -> float:
-        """The mean squared score of the rows, weighted by their leverage on this term, over the plain mean.
-
-        A main effect takes each row's score as if that row were left out. Otherwise one outlier in a rare
-        level would count as strong evidence that the column's levels differ. That caution fades from HC3
-        to HC2 as the term gains degrees of freedom, of which each then has little say in the prior.
-        """
+        """Return the mean squared score of the rows, weighted by their leverage on this term, over the plain mean."""
         term, rows = self.term, np.arange(0, len(slope.score), 1 + len(slope.score) // _MOST_ROWS)
         rows = rows[term.shard.holds(rows)]
         curvature = slope.curvature[rows]
-        if isinstance(term, Main):
-            cells = self._root**2 if self.gram.ndim == 1 else np.square(term.table(self._root.T)).sum(axis=1)
-            variance = term.at(cells[:, None], rows)[:, 0]
-            power = 1 + _HALFWAY_TO_HC2 / (_HALFWAY_TO_HC2 + term.edf)
-            left = (1 - np.minimum(variance * curvature, _MOST_LEVERAGE)) ** power
-        else:
-            draws = self._root.T @ stream(0, Purpose.PROBES).normal(size=(term.size, _PROBES))
-            effects = term.at(term.table(draws), rows)
-            variance, left = np.einsum("nj,nj->n", effects, effects), np.ones(1)
+        variance, left = term.leverage(self._root, rows, curvature)
         squares = np.square(slope.score[rows]).sum(axis=1)
         sums = [(variance / left) @ squares, variance @ curvature, squares.sum(), curvature.sum()]
         found, leverage, all_squares, all_curvature = term.shard.sum(np.array(sums))
@@ -120,7 +109,7 @@ class Posterior:
         term = self.term
         free = max(score.shape[1] - 1, 1)  # the classes' effects sum to zero
         partial = score + (self.gram[:, None] * term.coef if self.gram.ndim == 1 else self.gram @ term.coef)
-        for _ in range(0 if term.spec.faint else updates):
+        for _ in range(0 if term.spec.has_pooled_prior else updates):
             shares = term.variances[:, None] * term.spectra
             variance = shares.sum(axis=0)
             size = np.square(self.solve(partial)).sum(axis=1) / variance

@@ -6,30 +6,48 @@ from a few Lanczos steps gives either for every λ at once. The determinant is a
 """
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from naim_ray.additive.families import LossDerivatives
-from naim_ray.additive.text_pairs import crossed, crossed_keys
-from naim_ray.fitting.gam.evidence import Posterior
-from naim_ray.fitting.gam.terms import BasisTerm, Spec
-from naim_ray.fitting.shard import Shard
+from naim_ray.additive.block_terms import BlockTerm
+from naim_ray.additive.inputs import Term
+from naim_ray.additive.model import AdditiveModel
+from naim_ray.additive.names import pair_name
+from naim_ray.additive.text_pairs import TextPair, crossed, crossed_keys, levels_of
+from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.streams import Purpose, stream
+from naim_ray.fitting.terms.base import BasisTerm, ByMainEffect, ChartForm, Spec
+from naim_ray.fitting.terms.codes import describe_spread
+from naim_ray.fitting.terms.posterior import Posterior
+from naim_ray.stats.newton import LossDerivatives
+
+if TYPE_CHECKING:
+    from naim_ray.fitting.assembly import Parts
+    from naim_ray.fitting.gam.state import FitState
 
 _LANCZOS_STEPS = 16
 _TRACE_PROBES = 4
+_MOST_JOINT_WORDS = 200
 _MOST_CROSSED = 300_000  # features of a text's pair; the commonest are kept
 _RIDGES = np.geomspace(0.1, 1e5, 240)  # times a row's curvature; a row of features has length 1
 
 
 class Words(BasisTerm):
-    def __init__(
-        self, spec: Spec, features: sparse.csr_array, weight: np.ndarray, outputs: int, shard: Shard
-    ) -> None:
-        self.features, self.mean = features, weight @ features / weight.sum()
-        self._own = features if shard.processes.size == 1 else features[shard.rows]
-        super().__init__(spec, np.ones((1, features.shape[1])), outputs, shard)
+    kind = "text"
+    charts: ClassVar[dict[str, ChartForm]] = {"text": "histogram", "text_pair": "histogram"}
+
+    def __init__(self, spec: Spec, features: sparse.csr_array, data: FitData) -> None:
+        self.features, self.mean = features, data.final @ features / data.final.sum()
+        self._own = features if data.processes.size == 1 else features[data.shard.rows]
+        super().__init__(spec, np.ones((1, features.shape[1])), data)
+
+    @classmethod
+    def build(cls, spec: Spec, state: "FitState") -> "Words":
+        return (Words if spec.within is None else WordsByLevel)(
+            spec, state.data.rows.codes[spec.blocks[0]], state.data
+        )
 
     def table(self, coef: np.ndarray) -> np.ndarray:
         return coef
@@ -46,6 +64,30 @@ class Words(BasisTerm):
         squares, sums = self.shard.sum(np.array([own @ self._own.power(2), own @ self._own]))
         return np.asarray(np.maximum(squares - sums**2 / weight.sum(), 0))
 
+    def store(self, parts: "Parts", state: "FitState") -> None:
+        name = self.spec.blocks[0]
+        layer = np.vstack([self.coef[: state.data.rows.codes[name].shape[1]], -self.mean @ self.coef])
+        parts.blocks[name] = BlockTerm([np.ascontiguousarray(layer.T)], np.zeros((0, len(layer))), "text")
+
+    @classmethod
+    def recognises(cls, term: Term) -> bool:
+        return term.inputs[0].kind == "text"
+
+    @classmethod
+    def describe(cls, model: AdditiveModel, term: Term) -> dict[str, Any]:
+        return {"kind": "text_pair" if term.inputs[1:] else "text", **describe_spread(model, term.name)}
+
+    def posterior(
+        self, gram: np.ndarray, dispersion: float, curvature: np.ndarray, weakest: float
+    ) -> Posterior:
+        return WordsPosterior(self, gram, dispersion, curvature)
+
+    def joint_priority(self, strengths: np.ndarray, shapes: ByMainEffect, information: float) -> np.ndarray:
+        """Keep only the commonest words, since the joint covariance is dense."""
+        priority = strengths.copy()
+        priority[np.argsort(strengths, kind="stable")[:-_MOST_JOINT_WORDS]] = 0
+        return priority
+
 
 class WordsByLevel(Words):
     """A text's term and its pair with a category: its features, then the same crossed with the levels.
@@ -54,15 +96,9 @@ class WordsByLevel(Words):
     pair is centred in each level, which leaves the level's own effect to its column.
     """
 
-    def __init__(
-        self,
-        spec: Spec,
-        features: sparse.csr_array,
-        level: np.ndarray,
-        weight: np.ndarray,
-        outputs: int,
-        shard: Shard,
-    ) -> None:
+    def __init__(self, spec: Spec, features: sparse.csr_array, data: FitData) -> None:
+        assert spec.within is not None
+        self._category, weight, level = spec.within, data.final, levels_of(data.rows.x[:, spec.within])
         keys, counts = np.unique(crossed_keys(features, np.where(weight > 0, level, -1)), return_counts=True)
         keys, counts = keys[keys >= 0], counts[keys >= 0]
         self.keys, self.width = (
@@ -70,7 +106,7 @@ class WordsByLevel(Words):
             features.shape[1],
         )
         within = crossed(features, level, self.keys)
-        super().__init__(spec, sparse.hstack([features, within], format="csr"), weight, outputs, shard)
+        super().__init__(spec, sparse.hstack([features, within], format="csr"), data)
         self.mean[self.width :] = 0
         self._level, own = level % (level.max() + 2), self.keys // self.width
         totals = np.bincount(self._level, weight, level.max() + 2)
@@ -86,6 +122,14 @@ class WordsByLevel(Words):
             [np.bincount(self._level[self.shard.rows], each, self.level_means.shape[0]) for each in values.T]
         )
         return np.asarray(super().project_own(values) - self.level_means.T @ sums)
+
+    def store(self, parts: "Parts", state: "FitState") -> None:
+        super().store(parts, state)
+        data, block, source = state.data, self.spec.blocks[0], self._category
+        means = np.zeros((len(data.columns[source].levels) + 1, self.coef.shape[1]))
+        means[: self.level_means.shape[0]] = self.level_means @ self.coef
+        name = pair_name([block, data.names[source]], data.inputs)
+        parts.text_pairs.append(TextPair(name, block, source, self.keys, self.coef[self.width :], means))
 
 
 def quadrature(

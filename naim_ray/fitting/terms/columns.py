@@ -1,0 +1,206 @@
+"""The main effect of one column, or of one score of a block's code: a curve, or a value for each level."""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from naim_ray.additive.inputs import Term
+from naim_ray.additive.lookup import MISSING, Axis, LookupTable
+from naim_ray.additive.model import AdditiveModel
+from naim_ray.fitting.fit_data import FitData
+from naim_ray.fitting.grids import MAX_KNOTS, Grid, beam_basis
+from naim_ray.fitting.terms.base import BasisTerm, ByMainEffect, ChartForm, Spec, normalised
+
+if TYPE_CHECKING:
+    from naim_ray.fitting.assembly import Parts
+    from naim_ray.fitting.gam.state import FitState
+
+_SMOOTH_WAVES = 32
+_MOST_JOINT_WAVES = 20
+_HALFWAY_TO_HC2 = 30  # degrees of freedom
+_MOST_LEVERAGE = 0.99
+
+
+def _numeric_basis(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Return a curve's basis [cells, m] and the spectra [components, m] of its prior."""
+    knots = grid.axis.points
+    count = len(knots)
+    slow = np.arange(1.0, min(count, _SMOOTH_WAVES + 1))
+    fast = np.arange(1.0, count)
+    line = grid.pad((knots[:, None] - knots[0]) / (knots[-1] - knots[0] or 1))
+    shapes = [
+        line / (np.sqrt(grid.mass @ line**2) + 1e-12),
+        grid.pad(beam_basis(grid.position, len(slow))),
+        grid.pad(2**0.5 * np.cos(np.pi * np.outer(np.arange(count) + 0.5, fast) / count)),
+    ]
+    spectra = [
+        np.ones((1, 1)),  # a straight line
+        normalised(np.array([slow**-4, np.exp(-((slow / 4) ** 2))])),  # a cubic spline, and a smoother curve
+        normalised(np.array([fast**-2, fast**0])),  # steps, and spikes
+    ]
+    if grid.mass[MISSING] > 0:
+        shapes.append(grid.indicators(np.array([count])))
+        spectra.append(np.ones((1, 1)))
+    return np.hstack(shapes), block_diag(*spectra)
+
+
+def straight_line(grid: Grid) -> np.ndarray | None:
+    """Return a straight line in the input at every row, or None for a category of more than two levels."""
+    if grid.is_discrete:
+        levels = np.flatnonzero(grid.mass)
+        return grid.indicators(levels[:1])[grid.cell, 0] if len(levels) == 2 else None
+    line = grid.pad(grid.axis.points[:, None])[:, 0]
+    cell = grid.cell.astype(np.intp)
+    return line[cell] if grid.beyond is None else line[cell] + grid.beyond * np.diff(line)[cell]
+
+
+def describe_axis(model: AdditiveModel, axis: Axis) -> dict[str, Any]:
+    """Return an axis's name, kind and knots or levels, for `effects.json`."""
+    if axis.block is not None:
+        return {"name": axis.block, "kind": "numeric", "x": axis.points.tolist()}
+    column = model.columns[axis.source]
+    if not axis.is_discrete:
+        bulk = model.summary["density"].get(column.name, {}).get("bulk")
+        return {"name": column.name, "kind": column.kind, "x": axis.points.tolist(), "bulk": bulk}
+    cells: list[list[str]] = [[] for _ in range(axis.size + MISSING)]
+    for level, cell in zip(column.levels, axis.points, strict=True):
+        cells[cell].append(level)
+    names = [levels[0] if len(levels) == 1 else f"({len(levels):,} others)" for levels in cells]
+    return {"name": column.name, "kind": "categorical", "x": names}
+
+
+def describe_cells(table: LookupTable, cells: slice | int) -> dict[str, Any]:
+    """Return the effect in some cells of a main effect's table, with the ends of any band."""
+    effect = table.values[cells].T
+    if table.margin is None:
+        return {"effect": effect.tolist(), "low": None, "high": None}
+    margin = table.margin[cells].T
+    return {"effect": effect.tolist(), "low": (effect - margin).tolist(), "high": (effect + margin).tolist()}
+
+
+class Main(BasisTerm):
+    kind, idle_tail = "column", 0.23
+    charts: ClassVar[dict[str, ChartForm]] = {"numeric": "curve", "date": "curve", "categorical": "levels"}
+
+    def __init__(self, spec: Spec, grid: Grid, data: FitData) -> None:
+        self.grid, self.is_category = grid, grid.is_discrete
+        super().__init__(spec, self._make_basis(), data)
+
+    def _make_basis(self) -> np.ndarray:
+        """Set `basis` [cells, m], and return the spectra of the prior."""
+        if self.grid.is_discrete:
+            self.basis = self.grid.indicators(np.flatnonzero(self.grid.mass))
+            return np.ones((1, self.basis.shape[1]))
+        self.basis, spectra = _numeric_basis(self.grid)
+        return spectra
+
+    @classmethod
+    def proposed(cls, data: FitData) -> list[Spec]:
+        return [Spec(cls.kind, (source,)) for source in data.usable]
+
+    @classmethod
+    def build(cls, spec: Spec, state: "FitState") -> "Main":
+        grid = state.grids[spec.sources[0]]
+        return (ManyLevels if grid.is_discrete and grid.size > MAX_KNOTS else Main)(spec, grid, state.data)
+
+    def table(self, coef: np.ndarray) -> np.ndarray:
+        return self.basis @ coef
+
+    def at(self, table: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
+        cell = self.grid.cell[rows].astype(np.intp)
+        effect = table.take(cell, axis=0)
+        if self.grid.beyond is not None:
+            effect += self.grid.beyond[rows, None] * (table[1:] - table[:-1]).take(cell, axis=0)
+        return effect
+
+    def _gather(self, values: np.ndarray) -> np.ndarray:
+        return np.stack([self.grid.gather(column, self.shard.rows) for column in values.T], axis=1)
+
+    def project_own(self, values: np.ndarray) -> np.ndarray:
+        return self.basis.T @ self._gather(values)
+
+    def _mass(self, weight: np.ndarray) -> np.ndarray:
+        return self.shard.sum(self.grid.gather(weight[self.shard.rows], self.shard.rows))
+
+    def gram(self, weight: np.ndarray) -> np.ndarray:
+        grid, own = self.grid, self.shard.rows
+        gram = self.basis.T @ (self._mass(weight)[:, None] * self.basis)
+        if grid.beyond is not None:
+            # ((1−t)a + tb)² = (1−t)a² + tb² − t(1−t)(b−a)²
+            inside = weight[own] * grid.beyond[own] * (1 - grid.beyond[own])
+            between = self.shard.sum(np.bincount(grid.cell[own], inside, grid.size).astype(float))[:-1]
+            steps = np.diff(self.basis, axis=0)
+            gram -= steps.T @ (between[:, None] * steps)
+        return gram
+
+    def store(self, parts: "Parts", state: "FitState") -> None:
+        parts.mains[self.grid.source] = self.table(self.coef)
+
+    @classmethod
+    def recognises(cls, term: Term) -> bool:
+        return [each.kind for each in term.inputs] == ["column"]
+
+    @classmethod
+    def describe(cls, model: AdditiveModel, term: Term) -> dict[str, Any]:
+        (table,), density = model.tables_of(term.name), model.summary["density"][term.name]
+        missing = (
+            {**describe_cells(table, MISSING), "count": density["missing"]} if density["missing"] else None
+        )
+        record = (
+            describe_axis(model, table.axes[0]) | describe_cells(table, slice(MISSING)) | {"missing": missing}
+        )
+        if table.axes[0].is_discrete:
+            return record | {"counts": density["counts"]}
+        return record | {"density": {"edges": density["edges"], "counts": density["counts"]}}
+
+    @property
+    def blocks(self) -> set[str]:
+        return {self.grid.block} if self.grid.block else set()
+
+    @property
+    def main_sources(self) -> tuple[int, ...]:
+        return self.spec.sources
+
+    def leverage(
+        self, root: np.ndarray, rows: np.ndarray, curvature: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the exact variance, and a factor that takes each row's score as if that row were left out.
+
+        Otherwise one outlier in a rare level would count as strong evidence that the column's levels differ. The
+        correction fades from HC3 to HC2 (MacKinnon and White, 1985) as the term gains degrees of freedom, of which
+        each then has little say in the prior.
+        """
+        cells = root**2 if root.ndim == 1 else np.square(self.table(root.T)).sum(axis=1)
+        variance = self.at(cells[:, None], rows)[:, 0]
+        power = 1 + _HALFWAY_TO_HC2 / (_HALFWAY_TO_HC2 + self.edf)
+        return variance, (1 - np.minimum(variance * curvature, _MOST_LEVERAGE)) ** power
+
+    def simplest_shape(self) -> np.ndarray | None:
+        return straight_line(self.grid)
+
+    def in_main_effects(
+        self, directions: np.ndarray, weight: np.ndarray, group: np.ndarray | None
+    ) -> tuple[ByMainEffect, ByMainEffect]:
+        return {self.grid.source: self.table(directions)}, {}
+
+    def joint_priority(self, strengths: np.ndarray, shapes: ByMainEffect, information: float) -> np.ndarray:
+        """Leave out a curve's fine detail, which is nearly uncorrelated with that of other columns."""
+        return strengths * (self.is_category | (np.arange(self.size) >= self.size - _MOST_JOINT_WAVES))
+
+
+class ManyLevels(Main):
+    """A column with too many levels for a dense basis. It has one coefficient a cell, and a diagonal Gram matrix."""
+
+    def _make_basis(self) -> np.ndarray:
+        return np.ones((1, self.grid.size))
+
+    def table(self, coef: np.ndarray) -> np.ndarray:
+        return self.grid.centre(coef)
+
+    def project_own(self, values: np.ndarray) -> np.ndarray:
+        sums = self._gather(values) * (self.grid.mass > 0)[:, None]
+        return sums - np.outer(self.grid.mass, sums.sum(axis=0))
+
+    def gram(self, weight: np.ndarray) -> np.ndarray:
+        return self._mass(weight) * (1 - self.grid.mass) * (self.grid.mass > 0)

@@ -1,0 +1,1 @@
+"""General statistics on arrays. These modules know nothing of tables, photos or models."""
