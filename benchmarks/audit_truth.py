@@ -15,7 +15,7 @@ from benchmarks import planted
 from benchmarks.celeba import identity, read_attributes
 from benchmarks.planted import NAMES, People
 from benchmarks.report import print_table
-from naim_ray.analysis.audit.tally import link_of
+from naim_ray.analysis.audit.fitted_model import FittedModel
 from naim_ray.data.images.decoding import decode
 from naim_ray.encoders.registry import autoencoder_folder
 from naim_ray.encoders.runtime import OnnxEncoder
@@ -121,7 +121,7 @@ def simulations(args: argparse.Namespace) -> None:
         found, by_probes = (
             planted.audit(model, directions, rows, each, threshold=threshold) for each in (True, False)
         )
-        predict = link_of(model, some.audit_rows(), 0)
+        predict = FittedModel(model, 0).scorer(some.audit_rows())
         truths = [ideal.shift(name).effect(predict, some.codes).mean() for name in NAMES]
         for what, intervals, true in (
             ("effect", found.values(), truths),

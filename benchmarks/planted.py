@@ -10,6 +10,7 @@ from naim_ray.additive.rows import Rows
 from naim_ray.analysis.audit.checked_gap import are_enough
 from naim_ray.analysis.audit.config import AuditConfig
 from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.audit.fitted_model import FittedModel
 from naim_ray.analysis.audit.gap import Gap
 from naim_ray.analysis.audit.labels import Attribute
 from naim_ray.analysis.audit.learning import learn_directions
@@ -17,7 +18,7 @@ from naim_ray.analysis.audit.measuring import AuditPlan
 from naim_ray.analysis.audit.phrases import Described
 from naim_ray.analysis.audit.row_parts import AuditRows, Layout
 from naim_ray.analysis.audit.word_rows import WordRows
-from naim_ray.analysis.evaluation.intervals import BLOCKS, Level
+from naim_ray.analysis.evaluation.intervals import Level
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.reference import Reference
 from naim_ray.data.config import DataConfig
@@ -151,7 +152,5 @@ def checked_gap(model: Model, described: Described, people: People) -> dict | No
     score = described.scores(people.codes)[:, None].astype(np.float32)
     narrow, people = replace(described, probe=np.array([1.0, 0.0])), replace(people, codes=score)
     (rows, own), directions = _with_checks(people, narrow), described_directions(people, narrow)
-    gap = Gap(model, directions, own, 0)
-    return gap.estimates(gap.sums(rows, score, (rows.group % BLOCKS).astype(int)), Level(0.95, 1)).get(
-        "cause"
-    )
+    gap = Gap(FittedModel(model, 0), directions, own)
+    return gap.estimates(gap.sums(rows, score), Level(0.95, 1)).get("cause")

@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks import planted
 from naim_ray.analysis.audit.config import AuditConfig
 from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.audit.fitted_model import FittedModel
 from naim_ray.analysis.audit.measuring import AuditPlan
 from naim_ray.analysis.audit.pixel_edits import measure_edit
 from naim_ray.analysis.evaluation.intervals import Level
@@ -110,8 +111,9 @@ def after_edit(model: Model, rng: np.random.Generator, size: tuple[int, int], se
     people = _people(rng, size)
     steps = rng.gamma(9, 1 / 9, size[0])[people.groups] * (rng.random(size[0]) < seen)[people.groups]
     codes = people.codes, people.codes + np.outer(steps, _ideal().shift("cause").vector)
+    before, after = (FittedModel(model, 0).score_codes(people.audit_rows(), each) for each in codes)
     layout, level = planted.layout(0), Level(0.95, 1)
-    return measure_edit(model, 0, "The edit", people.audit_rows(), codes, layout, level, THRESHOLD)[0]
+    return measure_edit("The edit", people.audit_rows(), before, after, layout, level, THRESHOLD)
 
 
 RESPONSES: dict[str, tuple[Effect, tuple[float, float] | None, float]] = {

@@ -12,10 +12,11 @@ from naim_ray.cli.train import plan_of, published, run_plan, write_results
 from naim_ray.config import Config
 from naim_ray.data import synth as generator
 from naim_ray.data.splits.assignment import TEST
+from naim_ray.distributed.executor import RayExecutor
 from naim_ray.io import storage
 from naim_ray.progress import Meter
-from naim_ray.report.audit.overview import overview_sections
 from naim_ray.report.planted import planted_curves, planted_section
+from naim_ray.workflows.explain import shift_sections
 from naim_ray.workflows.tested import held_out_rows
 
 KIND, EFFECT, SIZE, SEED = "squares", "linear", 32, 0
@@ -55,7 +56,7 @@ def demo(args: Namespace, config: Config) -> None:
         shown, shape = held_out_rows(trained), generator.IMAGE_EFFECTS[EFFECT]
         planted, recovery = planted_section(shown, drawn.factors[~known], shape)
         storage.write_json(storage.join(staged, "recovery.json"), recovery)
-        shifts = overview_sections(shown, directions, config.audit, config.report.photos)
+        shifts = shift_sections(shown, directions, config.audit, config.report.photos, RayExecutor(cluster))
         write_results(
             staged, trained, config, early=[planted], late=shifts, truth=planted_curves(rows.x[known])
         )

@@ -157,3 +157,8 @@ def beside_file(config: Config, file: str) -> Iterator[Cluster]:
         remove()
         raise
     remove()
+
+
+def conclude(*findings: object, **places: str) -> None:
+    """End a command: print its findings, and then where each named result is."""
+    print(*findings, *(f"{name}: {place}" for name, place in places.items()), sep="\n", flush=True)

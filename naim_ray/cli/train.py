@@ -17,6 +17,7 @@ from naim_ray.cli.outputs import (
     TRIALS,
     UNUSABLE,
     check_run_folder,
+    conclude,
     results,
     run_folder,
     training_results,
@@ -75,7 +76,9 @@ def run_plan(out: Destination, plan: Plan, cluster: Cluster) -> Trained:
 
 
 @contextlib.contextmanager
-def published(out: Destination, trained: Trained, cluster: Cluster, table: Table) -> Iterator[str]:
+def published(
+    out: Destination, trained: Trained, cluster: Cluster, table: Table, *findings: str
+) -> Iterator[str]:
     """Publish the model and its records. Yield the folder for its report, which is published as the block ends."""
     assert trained.held_out is not None
     tables = {
@@ -85,13 +88,13 @@ def published(out: Destination, trained: Trained, cluster: Cluster, table: Table
     }
     rest = publish_model(out, trained.model, tables)
     record_shuffle(cluster.work)
-    print(model_sections.training_summary(trained.model))
+    summary = [model_sections.training_summary(trained.model)]
     if trained.model.traits:
-        print(trait_words.summary(trained.model, trained.model.traits.findings))
-    print(f"Model: {out.path(MODEL)}", flush=True)
+        summary.append(trait_words.summary(trained.model, trained.model.traits.findings))
+    conclude(*summary, *findings, Model=out.path(MODEL))
     with rest.staged() as staged:
         yield staged
-    print(f"Report: {out.path(REPORT)}")
+    conclude(Report=out.path(REPORT))
 
 
 def write_results(

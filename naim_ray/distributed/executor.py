@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,17 +13,16 @@ from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.data.images.sources import ImageColumn
 from naim_ray.data.tables.table import Notices
 from naim_ray.distributed.cluster import Cluster
-from naim_ray.distributed.fitting import fit_all
-from naim_ray.distributed.pretraining import as_begun, distinct, pretrain_on, recipe_for
-from naim_ray.distributed.tuning import search
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.registry import autoencoder_folder
-from naim_ray.fitting.stored import Fit
 from naim_ray.io import manifest, storage
 from naim_ray.io.parts import Task
 from naim_ray.progress import Meter, Progress, say
 from naim_ray.workflows.config import TuneConfig
 from naim_ray.workflows.executor import Executor
+
+if TYPE_CHECKING:  # prediction uses this executor too, so each stage imports its own code
+    from naim_ray.fitting.stored import Fit
 
 
 class RayExecutor(Executor):
@@ -31,9 +30,9 @@ class RayExecutor(Executor):
         super().__init__(cluster.work)
         self._cluster = cluster
 
-    def tell(self, notices: Notices) -> None:
-        for notice in notices.unread():
-            say(notice)
+    def warn(self, warnings: Notices) -> None:
+        for warning in warnings.unread():
+            say(warning)
 
     def progress(self, label: str) -> Progress:
         return Meter(label)
@@ -50,20 +49,26 @@ class RayExecutor(Executor):
     def pretrain(
         self, images: ImageColumn, digests: np.ndarray, config: AutoencoderConfig, settings: EncoderConfig
     ) -> str:
+        from naim_ray.distributed.pretraining import as_begun, distinct, pretrain_on, recipe_for
+
         images = images.take(chosen := distinct(digests))
         pictures = hashlib.sha256(digests[chosen].tobytes()).hexdigest()
 
-        def folder_of(essence: dict[str, Any]) -> str:
-            return storage.join(self.work, f"autoencoder-{storage.fingerprint(essence, pictures)}")
+        def folder_of(recipe: dict[str, Any]) -> str:
+            return storage.join(self.work, f"autoencoder-{storage.fingerprint(recipe, pictures)}")
 
-        config = as_begun(config, lambda essence: storage.exists(folder_of(essence)), None, settings)
+        config = as_begun(config, lambda each: storage.exists(folder_of(each)), None, settings)
         recipe = recipe_for(config, images, self._cluster, settings=settings)
         if not manifest.is_sealed(folder := folder_of(recipe.essence())):
             pretrain_on(self._cluster, images, recipe, folder)
         return folder
 
-    def search(self, fit: Fit, config: TuneConfig) -> tuple[AdditiveConfig, pd.DataFrame]:
+    def search(self, fit: "Fit", config: TuneConfig) -> tuple[AdditiveConfig, pd.DataFrame]:
+        from naim_ray.distributed.tuning import search
+
         return search(fit, config, self._cluster)
 
-    def fit(self, fits: Sequence[Fit]) -> list[AdditiveModel]:
+    def fit(self, fits: Sequence["Fit"]) -> list[AdditiveModel]:
+        from naim_ray.distributed.fitting import fit_all
+
         return fit_all(list(fits), self._cluster)

@@ -1,4 +1,4 @@
-"""What a fitted estimator does with a visual attribute: directions, audits, and paths through image space."""
+"""A fitted estimator's methods for visual attributes: directions, audits, and paths between photos."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,6 @@ from naim_ray.errors import InputError
 from naim_ray.estimators.base import Base, Names, in_process, listed
 from naim_ray.estimators.effects import photo_file
 from naim_ray.io import storage
-from naim_ray.python_warnings import raise_warnings
 
 if TYPE_CHECKING:
     from naim_ray.analysis.audit.directions import Directions
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     from naim_ray.report.audit.audit_report import Audit
     from naim_ray.report.audit.check_page import CheckPage
     from naim_ray.report.filmstrip import Filmstrip
-    from naim_ray.workflows.described_photos import DescribedPhotos
+    from naim_ray.workflows.paths import PathPlan
 
 Words = Mapping[str, Sequence[str]] | storage.PathLike
 
@@ -34,12 +33,9 @@ def _directions(given: "Directions | storage.PathLike") -> "Directions":
     return given if isinstance(given, Directions) else Directions.load(given)
 
 
-def _encoded(model: Model, *photos: Any) -> tuple[np.ndarray, np.ndarray]:
-    pictures = []
-    for photo in photos:
-        with photo_file(photo) as content:
-            pictures.append(model.image_info.picture(content, model.reading())[0])
-    return np.stack(pictures), model.encoder.encode(np.stack(pictures))
+def _picture(model: Model, photo: Any) -> np.ndarray:
+    with photo_file(photo) as content:
+        return model.image_info.picture(content, model.reading())[0]
 
 
 class Audits(Base):
@@ -50,35 +46,6 @@ class Audits(Base):
         given = DataConfig.parse({"group": group, "image_folder": (self.data or {}).get("image_folder")})
         reading = model.reading(given).replace(image=model.photo_block.column, text=(), codes=())
         return model, Table.of(frame, reading, "The labels")
-
-    def _described(
-        self, model: Model, table: Table, config: AuditConfig, words: Words, checks: storage.PathLike | None
-    ) -> "DescribedPhotos":
-        from naim_ray.analysis.audit.phrases import phrases_of, read_answers
-        from naim_ray.workflows.described_photos import DescribedPhotos
-
-        answers = read_answers(checks) if checks else []
-        return DescribedPhotos(model, table, config, self._traits(), phrases_of(words), answers)
-
-    def _learned(
-        self,
-        model: Model,
-        table: Table,
-        config: AuditConfig,
-        words: Words | None,
-        checks: storage.PathLike | None,
-    ) -> "Directions":
-        from naim_ray.workflows.labelled_photos import LabelledPhotos
-
-        if checks and not words:
-            raise InputError("The checks are answers about words. Pass those too.")
-        source = (
-            self._described(model, table, config, words, checks)
-            if words
-            else LabelledPhotos(model, table, config)
-        )
-        with in_process() as executor:
-            return source.directions(executor)
 
     def directions(
         self,
@@ -91,15 +58,19 @@ class Audits(Base):
         column: str | None = None,
         seed: int = 0,
     ) -> "Directions":
-        """The attributes' directions in the photos' code. The result has `save(path)`.
+        """Learn the attributes' directions in the photos' code. The result has `save(path)`.
 
-        `labels` is a frame of any photos, with the model's photo column and a column for each of `attributes`.
-        `words` describes others, as `{"smiling": ["a smiling person", "a serious person"]}`. Their checked labels
-        are the filled cells of a column of that name, and the file of `checks` from `label`. `group` names a
-        column of the frame, and `column` one of the model's several photo columns.
+        `labels` is a frame of any photos, with the model's photo column and a column for each of `attributes`. `words`
+        describes other attributes, as in `{"smiling": ["a smiling person", "a serious person"]}`. Their checked labels
+        come from the filled cells of a column of that name, and from the file of `checks` that the page of `label`
+        saved. `group` names a column of the frame, and `column` one of the model's photo columns.
         """
+        from naim_ray.workflows.directions import DirectionsPlan, find_directions
+
         config = AuditConfig.parse({"attributes": listed(attributes), "seed": seed})
-        return self._learned(*self._labels(labels, group, column), config, words, checks)
+        plan = DirectionsPlan(*self._labels(labels, group, column), config, self._traits(), words, checks)
+        with in_process() as executor:
+            return find_directions(plan, executor)
 
     def label(
         self,
@@ -112,13 +83,16 @@ class Audits(Base):
         column: str | None = None,
         seed: int = 0,
     ) -> "CheckPage":
-        """A page on which a person checks `count` of the photos for the `words`. The result has `save(path)`.
+        """Return a page on which a person checks `count` of the photos for the `words`. It has `save(path)`.
 
-        The page saves a file of `checks`. Given one, it asks only what that leaves open.
+        The page saves the answers as a file of `checks`. Given such a file, it asks only what is still open.
         """
-        source = self._described(*self._labels(X, group, column), AuditConfig(seed=seed), words, checks)
+        from naim_ray.workflows.directions import DirectionsPlan
+
+        model, table = self._labels(X, group, column)
+        plan = DirectionsPlan(model, table, AuditConfig(seed=seed), self._traits(), words, checks)
         with in_process() as executor:
-            return source.sample(count, executor)
+            return plan.described.sample(count, seed, executor)
 
     def audit(
         self,
@@ -139,45 +113,41 @@ class Audits(Base):
         column: str | None = None,
         **settings: Any,
     ) -> "Audit":
-        """What the model does with each attribute and, given `y`, what gap the outcomes show.
+        """Measure how the predictions respond to attributes and edits and, given `y`, what gaps the outcomes show.
 
-        `attributes` are columns of X that label its photos, and `words` and `checks` are as for `directions`,
-        unless those are given. `edits` such as "mirror" or "blur=2", the files of `overlays`, and the `edited`
-        columns of X change the photos themselves.
-        `threshold` is the largest tolerable effect, on the link scale. `settings` are any others of the `audit`
-        section. The result has `verdict`, `findings`, a data frame, `record` and `save(path)`.
+        `attributes` are columns of X that label its photos, and `words` and `checks` are as for the method
+        `directions`. Alternatively, pass `directions` that were learned before. `edits` such as "mirror" or "blur=2",
+        the files of `overlays`, and the `edited` columns of X change the photos themselves. `threshold` is the largest
+        tolerable effect, on the link scale. `settings` are any others of the `audit` section. The result has `verdict`,
+        `findings` (a data frame), `record` and `save(path)`.
         """
         from naim_ray.analysis.audit.directions import Directions
-        from naim_ray.analysis.paths.routes import frame_decoder
-        from naim_ray.workflows.audit import audit_table
+        from naim_ray.analysis.audit.measuring import AuditPlan
+        from naim_ray.workflows.audit import audit
+        from naim_ray.workflows.directions import DirectionsPlan, find_directions
 
         model, table = self._model.focus(column), self._table(X, y, groups)
+        files = [overlays] if isinstance(overlays, os.PathLike) else listed(overlays)
         named = {"attributes": listed(attributes) or None, "subgroups": listed(subgroups)}
-        named |= {
-            "edits": listed(edits),
-            "overlays": tuple(
-                map(str, [overlays] if isinstance(overlays, os.PathLike) else listed(overlays))
-            ),
-            "edited": listed(edited),
-        }
-        config = AuditConfig.parse(
-            named | {"threshold": threshold, "output": self._output(output)} | settings
-        )
-        if directions is None and (attributes or words):
-            labels = self._table(X, None, groups)
-            labels.config = labels.config.replace(image=model.photo_block.column)
-            directions, config = (
-                self._learned(model, labels, config, words, checks),
-                config.replace(attributes=None),
-            )
-        elif words or checks:
-            raise InputError("Pass either directions, or words with any checks.")
-        known = Directions.none(model) if directions is None else _directions(directions)
+        of_edits = {"edits": listed(edits), "overlays": tuple(map(str, files)), "edited": listed(edited)}
+        judged = {"threshold": threshold, "output": self._output(output)}
+        config = AuditConfig.parse({**named, **of_edits, **judged, **settings})
         with in_process() as executor:
-            paint = frame_decoder(model) if config.filmstrips else None
-            found = audit_table(model, known, table, config, executor.work, frame_decoder=paint)
-        raise_warnings(table.notices)
-        return found
+            if directions is None and (attributes or words):
+                labels = self._table(X, None, groups)
+                labels.config = labels.config.replace(image=model.photo_block.column)
+                plan = DirectionsPlan(model, labels, config, self._traits(), words, checks)
+                directions, config = find_directions(plan, executor), config.replace(attributes=None)
+            elif words or checks:
+                raise InputError("Pass either directions, or words with any checks.")
+            known = Directions.none() if directions is None else _directions(directions)
+            return audit(AuditPlan(model, known, config), table, executor)
+
+    def _path_plan(self, steps: int, noise: "Noise", output: Any, column: str | None) -> "PathPlan":
+        from naim_ray.workflows.paths import PathPlan
+
+        model = self._model.focus(column)
+        return PathPlan(model, steps, model.output_index(self._output(output)), noise)
 
     def interpolate(
         self,
@@ -189,16 +159,17 @@ class Audits(Base):
         output: Any = None,
         column: str | None = None,
     ) -> "Filmstrip":
-        """The photo's effect along the straight line between two photos' codes, above the frames.
+        """Return the photo's effect along the straight line between two photos' codes, with a frame for each step.
 
-        The result has `curve`, a data frame, `frames` and `save(path)`, which writes a PNG file.
+        The result has `curve` (a data frame), `frames`, and `save(path)`, which writes a PNG file.
         """
-        from naim_ray.analysis.paths import routes
-        from naim_ray.report.filmstrip import Filmstrip
+        from naim_ray.workflows.paths import interpolate
 
-        model = self._model.focus(column)
-        route = routes.interpolation(*_encoded(model, first, second), routes.checked(steps))
-        return Filmstrip.of(model, route, model.output_index(self._output(output)), noise)
+        plan = self._path_plan(steps, noise, output, column)
+        with in_process() as executor:
+            return interpolate(
+                plan, np.stack([_picture(plan.model, each) for each in (first, second)]), executor
+            )
 
     def manipulate(
         self,
@@ -213,16 +184,13 @@ class Audits(Base):
         output: Any = None,
         column: str | None = None,
     ) -> "Filmstrip":
-        """As `interpolate`, for one photo from absent to present, or by `strength` units along an attribute."""
-        from naim_ray.analysis.paths import routes
-        from naim_ray.report.filmstrip import Filmstrip
+        """Move one photo along an attribute, from absent to present or by `strength` units.
 
-        model, known = self._model.focus(column), _directions(directions)
-        known.check_model(model)
-        (picture,), (code,) = _encoded(model, photo)
-        AuditConfig.parse({"method": method, "strength": strength or 1})
-        assert model.reference is not None
-        route = known.strip(
-            attribute, picture, code, routes.checked(steps), model.reference, method, strength
-        )
-        return Filmstrip.of(model, route, model.output_index(self._output(output)), noise)
+        The result is like that of `interpolate`.
+        """
+        from naim_ray.workflows.paths import manipulate
+
+        AuditConfig.parse({"method": method, "strength": strength or 1})  # refuses a wrong value
+        plan, known = self._path_plan(steps, noise, output, column), _directions(directions)
+        with in_process() as executor:
+            return manipulate(plan, _picture(plan.model, photo), known, attribute, method, strength, executor)

@@ -85,19 +85,15 @@ class Changes(Base):
         A test set is held out. The new estimator's `remedy_` says what the remedy cost there and what it left,
         beside a plain fit to the same rows.
         """
-        from naim_ray.analysis.audit.labels import read_labels
-        from naim_ray.workflows.remedy import Remedy, check_remediable
+        from naim_ray.workflows.remedy import RemedyPlan, check_remediable, remedy
         from naim_ray.workflows.train import train
 
         check_remediable(self._model)
-        plan = self._plan(X, y, groups)
-        config = AuditConfig.parse(
-            {"attributes": listed(attributes), "output": self._output(output), "erasure": erasure}
-        )
-        known = read_labels(plan.dataset.table, config.attributes)[0]
+        settings = {"attributes": listed(attributes), "output": self._output(output), "erasure": erasure}
+        plan = RemedyPlan(self._plan(X, y, groups), AuditConfig.parse(settings))
         with in_process() as executor:
-            before = train(replace(plan, traits=TraitsConfig(enabled=False)), executor).model.focus(column)
-            trained, record = Remedy(before, known, config).run(plan, executor)
+            before = train(replace(plan.refit, traits=TraitsConfig(enabled=False)), executor).model
+            trained, record = remedy(before.focus(column), plan, executor)
         other = self._with_model(trained.model)
         other.remedy_ = record
         return other

@@ -84,7 +84,7 @@ def _held_out(model: Model, dataset: Dataset, executor: Executor) -> tuple[Rows,
         dataset.table.notices.append(
             f"The loss is measured on the {new.sum():,} rows of {dataset.table.label} that had no part in the fit."
         )
-    executor.tell(dataset.table.notices)
+    executor.warn(dataset.table.notices)
     return dataset.rows.take(new), hashes
 
 

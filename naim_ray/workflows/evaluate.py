@@ -105,7 +105,7 @@ def evaluate(
         warnings.insert(0, seen)
     notes = [] if seen else unchecked(model)
     notices.extend([seen] if seen else notes)
-    executor.tell(notices)
+    executor.warn(notices)
     link, parts = model.link(rows.x, rows.codes, rows.offset), subgroups_by_column(dataset.table, config)
     metrics: EvaluationMetrics = {
         **describe_fit(model),

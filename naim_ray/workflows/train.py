@@ -174,11 +174,11 @@ def add_traits(model: Model, plan: Plan, executor: Executor) -> Model:
             f"{plan.dataset.table.label} has other classes than the model. Use its training table."
         )
     split = _encoded(plan, _split(plan, executor), model.autoencoder_folder(), executor)
-    executor.tell(plan.dataset.table.notices)
+    executor.warn(plan.dataset.table.notices)
     model, fit = copy.copy(model), fit_for(split, plan.additive, model.eraser)
     tests = fit_and_test(fit, split, model.eraser, [NOTHING, photo_terms(model.schema.blocks)], executor)[1]
     _with_traits(plan, fit, split, model, HeldOut.of(model, tests), executor)
-    executor.tell(plan.dataset.table.notices)
+    executor.warn(plan.dataset.table.notices)
     return model
 
 
@@ -186,7 +186,7 @@ def train(plan: Plan, executor: Executor) -> Trained:
     notices, split = plan.dataset.table.notices, _split(plan, executor)
     warnings = cautions.before_fitting(split, plan.additive)
     notices.extend(warnings)
-    executor.tell(notices)
+    executor.warn(notices)
     for table in (plan.dataset.table, split.dataset.table):
         table.forget_cells()
     autoencoder = None
@@ -200,7 +200,7 @@ def train(plan: Plan, executor: Executor) -> Trained:
     fit, trials = fit_for(split, plan.additive, eraser), None
     if plan.tune:
         notices.extend(idle_search(fit, plan.tune))
-        executor.tell(notices)
+        executor.warn(notices)
         best, trials = executor.search(fit, plan.tune)
         fit = replace(fit, config=best)
     dataset = split.dataset
@@ -232,5 +232,5 @@ def train(plan: Plan, executor: Executor) -> Trained:
         "warnings": [*late, *warnings],
     }
     notices.extend(late)
-    executor.tell(notices)
+    executor.warn(notices)
     return Trained(model, split, trials, held_out)

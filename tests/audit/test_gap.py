@@ -47,7 +47,7 @@ def test_a_gap_of_one_per_cent_in_large_prices_passes_and_the_verdict_stands_bes
     cause = planted.audit(model, directions, people("gamma", 0.01, 3), judge="gap", threshold=0.05)["cause"]
     assert cause["verdict"] == "pass" and cause["gap"]["in_outcome_units"]["effect"] > 1000
     said = sentence(AuditPlan(model, directions, AuditConfig(judge="gap")), "cause", cause)
-    assert said.index("gap of +") < said.index("Verdict: pass") < said.index("is worth to the model")
+    assert said.index("gap of +") < said.index("Verdict: pass") < said.index("changes the average prediction")
 
 
 def test_one_class_among_several_is_judged_by_its_odds_against_the_rest(directions):

@@ -73,5 +73,5 @@ def test_a_subgroup_of_two_rows_blocks_a_pass_only_if_they_respond(effect, verdi
 @pytest.mark.parametrize("slope", [0, 5])
 def test_codes_that_have_left_the_data_neither_pass_nor_fail(slope):
     finding, said = audited(lambda x, f: slope * f[:, 0], method="paper", strength=3)
-    assert finding["left_the_data"]["shifted"] > 0.9 and "have left the data" in said
+    assert finding["left_the_data"]["shifted"] > 0.9 and "Do not rely on this" in said
     assert (finding["verdict"], finding["decided_by"]) == ("inconclusive", "left_the_data")

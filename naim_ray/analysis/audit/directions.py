@@ -25,10 +25,11 @@ from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 
 KIND, VERSION = "directions", 2
-"""A file without attributes from words has version 1."""
+"""Version 2 adds attributes from words. A file without any is written as version 1."""
 
 
 _LOW_AND_HIGH = (0.02, 0.98)
+"""The quantiles between which a numeric attribute's filmstrip runs."""
 _UNCORRECTED = (
     "It could not be checked whether the model was trained on the labelled photos, because it is without its "
     "examples. If it was, the effects are not corrected for that and may be overstated. Audit it beside its "
@@ -37,10 +38,12 @@ _UNCORRECTED = (
 
 
 class AttributeProbe(Attribute):
+    """An attribute, with the quality of the linear probe that reads it from a photo's code."""
+
     detected: bool
     """Whether the code shows the attribute, beyond what the other attributes reveal of it."""
     accuracy: float | None
-    """Balanced, on held-out groups; for a binary attribute."""
+    """The balanced accuracy on held-out groups, for a binary attribute."""
     r2: float
     rows: int
     groups: int
@@ -58,13 +61,13 @@ class AttributeProbe(Attribute):
 
 
 class WordProbe(AttributeProbe):
-    """Of an attribute that two phrases describe. Its `accuracy`, `r2` and `present` are those of the checks."""
+    """The probe of an attribute that two phrases describe. `accuracy`, `r2` and `present` refer to the checks."""
 
     phrases: tuple[str, str]
     checked: int
-    """The photos whose label a person gave. With none, the attribute is model-labelled."""
+    """The number of photos whose label a person gave. With none, the attribute is model-labelled."""
     auc: float | None
-    """Of the phrases' score, on the checks."""
+    """The AUC of the phrases' score on the checked photos."""
 
     @property
     def quality(self) -> str:
@@ -83,28 +86,31 @@ def is_exploratory(attribute: AttributeProbe) -> bool:
 
 @dataclass(frozen=True)
 class Directions:
+    """For each of q attributes, the direction in a d-wide code along which that attribute alone changes."""
+
     encoder_id: str
     attributes: list[AttributeProbe]
     arrays: dict[str, np.ndarray]
-    """
+    """The stored arrays, by name.
+
     calibrated, paper [1 + replicates + placebos, q, d]: each method's vectors.
     probe [1 + replicates, d, q], probe_intercept [1 + replicates, q]: the calibrated probes; constant
         for an undetected attribute.
     recalibrations [replicates, q, q]: what each resample would do to coefficients on the probes.
-    sketches [m, 8]: to recognise the labelled images' codes. The first release wrote hashes, images [m], instead.
+    sketches [m, 8]: to recognise the labelled images' codes. Older files hold hashes, images [m], instead.
     For the attribute at index i, if words describe it: phrases.i [d + 1], and digests.i, labels.i and
         weights.i [c], which are its `Described`.
     """
     replicates: int
 
     @classmethod
-    def none(cls, model: Model) -> "Directions":
-        """For an audit of edits alone."""
-        return cls(model.image_info.encoder_id, [], {}, 0)
+    def none(cls, model: Model | None = None) -> "Directions":
+        """Return no directions, for an audit of edits alone."""
+        return cls(model.image_info.encoder_id if model else "", [], {}, 0)
 
     @cached_property
     def described(self) -> dict[int, Described]:
-        """By index, the attributes from words."""
+        """The attributes from words, by their index."""
         arrays = self.arrays
         return {
             at: Described(
@@ -123,6 +129,9 @@ class Directions:
     def index(self, name: str) -> int:
         return self.names.index(find_name(name, self.names, "The directions file", "attribute"))
 
+    def attribute(self, name: str) -> AttributeProbe:
+        return self.attributes[self.index(name)]
+
     def describe(self) -> dict[str, Any]:
         return {
             "encoder_id": self.encoder_id,
@@ -137,7 +146,7 @@ class Directions:
             )
 
     def share_of_training(self, model: Model) -> float | None:
-        """The share of the model's training images that are among the labelled ones. None without its examples."""
+        """Return the share of the model's training photos among the labelled ones, or None without its examples."""
         if not self.attributes:
             return 0.0
         if (sample := model.samples.get(str(model.photo))) is None:
@@ -147,32 +156,32 @@ class Directions:
         return float(np.isin(exact_hashes(sample.codes), self.arrays["images"]).mean())
 
     def warnings(self, model: Model) -> list[str]:
-        """What an audit of this model must say about these directions."""
+        """Return the warnings that an audit of `model` with these directions must give."""
         return [_UNCORRECTED] if self.share_of_training(model) is None else []
 
     def fitted_to(self, model: Model) -> "Directions":
-        """The directions, corrected for the labelled images that the model was trained on.
+        """Return the directions, corrected for the labelled photos that the model was trained on.
 
-        A direction holds the noise of its own images, and a model that was fitted to those images responds
-        to that noise. The probes were fitted to all of them: their response, which would be the identity
-        on other images, shows how much.
+        A direction holds the noise of its own photos, and a model that was fitted to those photos responds to that
+        noise. The probes were fitted to all of them, so their response shows how much: on other photos it would be the
+        identity matrix.
         """
         if not (share := self.share_of_training(model)):
             return self
-        seen = np.array([attribute.detected for attribute in self.attributes])
-        vectors, identity = self.arrays["calibrated"].copy(), np.eye(seen.sum())
-        excess = vectors[0, seen] @ self.arrays["probe"][0][:, seen] - identity
-        vectors[:, seen] = np.linalg.inv(identity + share * excess) @ vectors[:, seen]
+        detected = np.array([attribute.detected for attribute in self.attributes])
+        vectors, identity = self.arrays["calibrated"].copy(), np.eye(detected.sum())
+        excess = vectors[0, detected] @ self.arrays["probe"][0][:, detected] - identity
+        vectors[:, detected] = np.linalg.inv(identity + share * excess) @ vectors[:, detected]
         return replace(self, arrays=self.arrays | {"calibrated": vectors})
 
     def probes(self, codes: np.ndarray) -> np.ndarray:
-        """[n, q]: each attribute's expected label, given the code."""
+        """Return each attribute's expected label [n, q], given the codes [n, d]."""
         return np.asarray(codes @ self.arrays["probe"][0] + self.arrays["probe_intercept"][0])
 
     def shift(self, name: str, method: Method = "calibrated", strength: float = 1.0, draw: int = 0) -> Shift:
-        """`strength` is the paper's α; the calibrated method has its own unit.
+        """Return the shift along one attribute. `strength` is the paper's α, which the calibrated method ignores.
 
-        `draw` 0 is the direction itself; the replicates follow it, and then the placebos.
+        `draw` 0 is the direction itself. The bootstrap replicates follow it, and then the placebos.
         """
         index = self.index(name)
         attribute, vector = self.attributes[index], self.arrays[method][draw, index]
@@ -187,16 +196,14 @@ class Directions:
             )
         if attribute.kind == "numeric":  # a whole unit may be more than the labels ever vary
             step, names = min(1.0, attribute.spread), ("one SD lower", "one SD higher")
-            return Shift(
-                vector, (-step / 2, step / 2), step, attribute.spread * both_ways, names, f"Change in {name}"
-            )
+            doses = attribute.spread * both_ways
+            return Shift(vector, (-step / 2, step / 2), step, doses, names, f"Change in {name}")
         absent, present = attribute.levels or ("absent", "present")
         own = draw if draw <= self.replicates else 0
         probe = self.arrays["probe"][own, :, index], float(self.arrays["probe_intercept"][own, index])
         axis = f"{name}, from {absent} (0) to {present} (1)"
-        return Shift(
-            vector, (0, 1), 1, np.linspace(0, 1, 5), (f"all {absent}", f"all {present}"), axis, probe
-        )
+        names = f"all {absent}", f"all {present}"
+        return Shift(vector, (0, 1), 1, np.linspace(0, 1, 5), names, axis, probe)
 
     def route(
         self,
@@ -208,22 +215,15 @@ class Directions:
         method: Method = "calibrated",
         strength: float = 1.0,
     ) -> Route:
-        """From a real picture, `strength` units along the attribute; for the paper's method, Eq. 8."""
-        shift = self.shift(attribute, method)
-        learned = self.attributes[self.index(attribute)]
-        unit = (
-            "1 is the code's length"
-            if method == "paper"
-            else "1 is absent to present"
-            if shift.probe
-            else "its own units"
-        )
-        step = shift.length(code[None])[0] * shift.vector
-        route = manipulation(
-            picture, code, step, np.linspace(0, strength, steps), f"Change in {learned.name} ({unit})"
-        )
-        gauge = self.arrays["probe"][0][:, self.index(attribute)] if learned.detected else None
-        return replace(route, gauge=gauge, steering=None if method == "paper" else self._steering(attribute))
+        """Return the route that moves a photo `strength` units along the attribute. The paper's method is Eq. 8."""
+        shift, learned = self.shift(attribute, method), self.attribute(attribute)
+        unit = "1 is absent to present" if shift.probe else "its own units"
+        if method == "paper":
+            unit = "1 is the code's length"
+        step, t = shift.length(code[None])[0] * shift.vector, np.linspace(0, strength, steps)
+        route = manipulation(picture, code, step, t, f"Change in {learned.name} ({unit})")
+        probe = self.arrays["probe"][0][:, self.index(attribute)] if learned.detected else None
+        return replace(route, probe=probe, steering=None if method == "paper" else self._steering(attribute))
 
     def _steering(self, attribute: str) -> Steering:
         units = np.array([2 * each.spread if each.kind == "numeric" else 1 for each in self.attributes])
@@ -239,14 +239,14 @@ class Directions:
         method: Method,
         strength: float | None,
     ) -> Route:
-        """The `route` of that `strength`, or with none, from absent to present through the picture's own place.
+        """Return the route of a filmstrip. With a `strength`, it is the same as `route`.
 
-        A numeric attribute runs from a low value to a high one. Both stop where they leave the data.
+        Without one, it runs from absent to present, or from a low value to a high one, and passes through the photo's
+        own code. It stops where the codes leave the training data.
         """
         if strength is not None or method == "paper":
-            return self.route(
-                attribute, picture, code, steps, method=method, strength=1 if strength is None else strength
-            )
+            strength = 1 if strength is None else strength
+            return self.route(attribute, picture, code, steps, method=method, strength=strength)
         shift, at = self.shift(attribute), self.index(attribute)
         own, ends, axis = float(self.probes(code[None])[0, at]), np.array([0.0, 1.0]), shift.axis
         if shift.probe:
@@ -260,16 +260,13 @@ class Directions:
 
         t = within_data(codes_at, ends, own, steps, reference)
         is_short = bool(np.ptp(t) < np.ptp(ends) * (1 - 1 / steps))
-        gauge = self.arrays["probe"][0][:, at]
-        return Route(
-            t, codes_at(t), picture[None], code[None], axis, gauge, is_short, self._steering(attribute)
-        )
+        probe, steering = self.arrays["probe"][0][:, at], self._steering(attribute)
+        return Route(t, codes_at(t), picture[None], code[None], axis, probe, is_short, steering)
 
     @cached_property
     def _packed(self) -> bytes:
-        return safetensors.numpy.save(
-            {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
-        )
+        arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
+        return safetensors.numpy.save(arrays)
 
     @cached_property
     def id(self) -> str:
@@ -277,12 +274,8 @@ class Directions:
 
     def save(self, path: storage.PathLike) -> None:
         content = {"id": self.id, **self.describe(), "replicates": self.replicates}
-        manifest.write_record(
-            path,
-            KIND,
-            VERSION if self.described else 1,
-            content | {"safetensors": base64.b64encode(self._packed).decode()},
-        )
+        content["safetensors"] = base64.b64encode(self._packed).decode()
+        manifest.write_record(path, KIND, VERSION if self.described else 1, content)
 
     @classmethod
     def load(cls, path: storage.PathLike) -> "Directions":
@@ -291,10 +284,10 @@ class Directions:
             packed = base64.b64decode(record["safetensors"], validate=True)
             described = {name: record[name] for name in ("encoder_id", "attributes")}
             stamp = storage.fingerprint(described, record["replicates"], hashlib.sha256(packed).hexdigest())
-            whole = stamp == record["id"]
+            is_intact = stamp == record["id"]
         except (KeyError, TypeError, ValueError):
-            whole = False
-        if not whole:
+            is_intact = False
+        if not is_intact:
             raise InputError(f"The directions in {path} are damaged: they do not match their checksum.")
         attributes = [
             (WordProbe if "phrases" in each else AttributeProbe).parse(each)

@@ -1,4 +1,4 @@
-"""`audit.json`."""
+"""The content of `audit.json`."""
 
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
@@ -17,7 +17,7 @@ class Judgement(TypedDict):
     decided_by: Cause | None
     """What kept the finding from passing."""
     reason: str | None
-    """The same as a sentence, unless it is the mean's own interval."""
+    """A sentence on that cause. It is None if the cause is the mean's own interval."""
 
 
 class EvidencedGap(Interval):
@@ -42,7 +42,7 @@ class Placebo(TypedDict):
 
 
 class Distributions(TypedDict):
-    """Of the predictions with every photo shifted down, as it is, and shifted up."""
+    """Histograms of the predictions with every photo shifted down, unshifted, and shifted up."""
 
     names: list[str]
     means: list[float]
@@ -71,9 +71,9 @@ class AffectedRow(TypedDict):
 
 class TraitMove(TypedDict):
     moved: float
-    """From absent (0) to present (1) for a two-valued trait, else in standard deviations."""
+    """How far the trait moves: from absent (0) to present (1) if it has two values, else in standard deviations."""
     effect: float
-    """Its part of the effect."""
+    """The part of the attribute's effect that this trait carries."""
 
 
 class ShiftChecks(TypedDict, total=False):
@@ -105,14 +105,14 @@ class AttributeFinding(ShiftEffect, Judgement):
     direction: dict[str, Any]
     """The fields of its `AttributeProbe`."""
     exploratory: bool
-    """Whether it rests on phrases that nobody checked. Its labels are then model-labelled, and it cannot pass."""
+    """Whether the attribute rests on phrases that nobody checked. It then cannot pass."""
     more_checks: int | None
-    """How many would settle an inconclusive verdict on an attribute from words, if any number would."""
+    """How many more checks would settle an inconclusive verdict on an attribute from words, if any number would."""
 
 
 class EditFinding(Interval, Judgement):
     edit: str
-    in_users_units: str
+    in_users_units: NotRequired[str]
     rows: int
     typical_size: float
     """The mean size of a row's change, whatever its sign."""
@@ -120,7 +120,8 @@ class EditFinding(Interval, Judgement):
     """The rows whose code the edit changed. An edit outside the encoder's crop changes none."""
     typical: Interval
     """The mean size of the change in those rows."""
-    left_the_data: dict[str, float]
+    left_the_data: NotRequired[dict[str, float]]
+    """The shares of the edited and of the unedited photos that are unlike the training photos, if known."""
     subgroups: list[Subgroup]
     threshold: float | None
 
@@ -148,7 +149,7 @@ class AuditRecord(TypedDict):
     link: str
     directions: str | None
     training_images_labelled: float | None
-    """None if the model was without its examples."""
+    """The share of the training photos among the labelled ones. It is None if the model lacked its examples."""
     data: AuditedData
     settings: dict[str, Any]
     seed: int

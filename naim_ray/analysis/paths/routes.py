@@ -1,4 +1,4 @@
-"""Paths through image space: the codes along them, their frames, and the check that each carries."""
+"""Paths through the space of codes: the codes along them, their frames, and how well the frames show the codes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,52 +20,50 @@ if TYPE_CHECKING:
 
 MOST_STEPS = 200
 LEAST_SHOWN = 0.5
-"""Decoded frames that show less of their move give way, in a figure, to real photos."""
-_LOOKED_AT, _LEEWAY = 41, 1.1
+"""If decoded frames show less than this share of their move, a figure shows real photos instead."""
+_GRID_POINTS, _TOLERANCE = 41, 1.1
 Noise = Literal["inverted", "fresh"]
 
 
 @dataclass(frozen=True)
 class Route:
-    """The codes [k, d] at positions `t` [k], and the real pictures [1 or 2, size, size, 3] it starts from."""
+    """The codes [k, d] at positions `t` [k], and the real pictures [1 or 2, size, size, 3] that they start from."""
 
     t: np.ndarray
     codes: np.ndarray
     pictures: np.ndarray
     picture_codes: np.ndarray
     axis: str
-    gauge: np.ndarray | None = None
-    """[d]: the weights that read the move off a code. By default the route's own direction."""
+    probe: np.ndarray | None = None
+    """[d]: the weights that read the position along the route from a code. The default is the route's direction."""
     stops_early: bool = False
-    """Whether it was shortened to stay among the training codes."""
+    """Whether the route was shortened to stay among the training codes."""
     steering: Steering | None = None
 
     def readings(self, codes: np.ndarray) -> np.ndarray:
-        return np.asarray(codes @ (self.codes[-1] - self.codes[0] if self.gauge is None else self.gauge))
+        return np.asarray(codes @ (self.codes[-1] - self.codes[0] if self.probe is None else self.probe))
 
     def share_shown(self, codes: np.ndarray) -> float | None:
-        """The slope of the frames' readings, from their own `codes`, on those of the route."""
+        """Return the share of the move that the frames show, from their `codes` [k, d] once encoded again."""
         meant = (own := self.readings(self.codes)) - own.mean()
         return float(meant @ self.readings(codes) / (meant @ meant)) if np.ptp(own) > 0 else None
 
 
-def checked(steps: int) -> int:
+def check_steps(steps: int) -> None:
     if not 2 <= steps <= MOST_STEPS:
         raise InputError(f"A path has 2 to {MOST_STEPS} steps, not {steps}.")
-    return steps
 
 
 def interpolation(pictures: np.ndarray, codes: np.ndarray, steps: int) -> Route:
-    """Eq. 7: the straight line between two pictures' codes [2, d]."""
+    """Return the straight line between two pictures' codes [2, d] (Eq. 7)."""
     t = np.linspace(0, 1, steps)
     line = (1 - t[:, None]) * codes[0] + t[:, None] * codes[1]
-    return Route(
-        t, line.astype(np.float32), pictures, codes, "Share of the way from the first image to the second"
-    )
+    axis = "Share of the way from the first image to the second"
+    return Route(t, line.astype(np.float32), pictures, codes, axis)
 
 
 def manipulation(picture: np.ndarray, code: np.ndarray, step: np.ndarray, t: np.ndarray, axis: str) -> Route:
-    """Eq. 8: one picture's code [d], moved by `t` times `step` [d]."""
+    """Return the route that moves one picture's code [d] by `t` times `step` [d] (Eq. 8)."""
     return Route(t, (code + t[:, None] * step).astype(np.float32), picture[None], code[None], axis)
 
 
@@ -76,20 +74,20 @@ def within_data(
     steps: int,
     reference: Reference | CodeSummary,
 ) -> np.ndarray:
-    """[steps]: positions between the `ends`, one of them a photo's `own`, as far as the codes stay among real ones.
+    """Return positions [steps] that reach towards both `ends` for as long as the codes stay among real ones.
 
-    A photo that is unusual itself may become a little more so.
+    One position is the photo's `own`. A photo that is unusual itself may become a little more so.
     """
-    t = np.union1d(np.linspace(ends[0], ends[1], _LOOKED_AT), [own])
+    t = np.union1d(np.linspace(ends[0], ends[1], _GRID_POINTS), [own])
     distances = reference.distances(codes_at(t))
-    far = t[distances > max(1, _LEEWAY * distances[t == own][0])]
+    far = t[distances > max(1, _TOLERANCE * distances[t == own][0])]
     near = t[(t > far[far < own].max(initial=-np.inf)) & (t < far[far > own].min(initial=np.inf))]
     before = round((steps - 1) * (own - near[0]) / (np.ptp(near) or 1))
     return np.r_[np.linspace(near[0], own, before + 1)[:-1], np.linspace(own, near[-1], steps - before)]
 
 
 def draw_between(decoder: "Decoder", routes: Sequence[Route], steps: int | None = None) -> list[np.ndarray]:
-    """The frames of several routes between two pictures each, in shared passes."""
+    """Return the frames of several routes between two pictures each, decoded together."""
     from naim_ray.autoencoder.sampling.decoding import slerp
 
     def joined(name: str) -> np.ndarray:
@@ -103,10 +101,10 @@ def draw_between(decoder: "Decoder", routes: Sequence[Route], steps: int | None 
 def draw(
     decoder: "Decoder", route: Route, noise: Noise = "inverted", seed: int = 0, steps: int | None = None
 ) -> np.ndarray:
-    """The route's frames, uint8 [k, size, size, 3].
+    """Return the route's frames, as uint8 [k, size, size, 3].
 
-    Inverted noise keeps the real pictures' details. With fresh noise, the same for every frame,
-    whatever changes between frames comes from the code alone.
+    Inverted noise keeps the real pictures' details. Fresh noise is the same for every frame, so whatever changes
+    between frames comes from the code alone.
     """
     if noise == "fresh":
         return decoder.decode(route.codes, decoder.fresh_noise(seed), steps)
@@ -137,6 +135,8 @@ class PathRecord(TypedDict):
 
 @dataclass(frozen=True)
 class Path:
+    """The model's effect along a route, with any frames."""
+
     t: np.ndarray
     effect: np.ndarray
     """[k]: the image term at each code, on the link scale."""
@@ -163,7 +163,7 @@ class Path:
 
 
 def _real_frames(reference: Reference, route: Route) -> np.ndarray:
-    """Training photos that match the codes, and the route's own pictures where it passes through them."""
+    """Return the training photos that match the codes, and the route's own pictures where it passes through them."""
     frames = reference.matched_photos(route.codes, route.readings)
     for picture, code in zip(resize(route.pictures, frames.shape[1]), route.picture_codes, strict=True):
         frames[np.isclose(route.codes, code).all(axis=1)] = picture
@@ -178,7 +178,10 @@ def trace(
     encoder: OnnxEncoder | None = None,
     photos: bool = True,
 ) -> Path:
-    """The effect along a route. Without decoded `frames`, the model's nearest real `photos` stand in."""
+    """Return the effect along a route.
+
+    Without decoded `frames` it uses the nearest training photos, if `photos` allows.
+    """
     assert model.reference is not None
     kind: Literal["decoded", "nearest real photos", "none"] = "none" if frames is None else "decoded"
     if frames is None and photos and isinstance(model.reference, Reference) and model.reference.photos:
@@ -192,37 +195,30 @@ def trace(
 
 
 def to_show(model: Model, route: Route, path: Path, output: int = -1) -> tuple[Path, str]:
-    """The path for a figure, with a line on its frames: real photos, if decoded ones show too little."""
+    """Return the path for a figure, with its caption. Real photos replace decoded frames that show too little."""
 
     def share(of: Path) -> str:
-        return "" if of.shown is None else f"{100 * max(of.shown, 0):.0f} % of the move"
+        return "no move" if of.shown is None else f"{100 * max(of.shown, 0):.0f} % of the move"
 
     if path.frames is None:
         return path, "No frames"
     if path.frame_kind != "decoded":
-        return (
-            path,
-            (
-                "Your own and matched training photos, as this model has no decoder. "
-                f"They show {share(path) or 'no move'}."
-            ),
-        )
+        caption = "Your own and matched training photos, as this model has no decoder."
+        return path, f"{caption} They show {share(path)}."
     if path.shown is not None and path.shown < LEAST_SHOWN:
         real = trace(model, route, None, output)
         if real.shown is not None and real.shown > path.shown:
-            return (
-                real,
-                f"Matched training photos, which show {share(real)}. Decoded frames showed only {share(path)}.",
-            )
-    return path, f"Frames decoded from the codes. They show {share(path) or 'no move'}."
+            caption = f"Matched training photos, which show {share(real)}."
+            return real, f"{caption} Decoded frames showed only {share(path)}."
+    return path, f"Frames decoded from the codes. They show {share(path)}."
 
 
 FrameDecoder = Callable[[Route], np.ndarray]
-"""Draws a route's frames: `draw` with a decoder at hand, or a call to one elsewhere."""
+"""A function that draws a route's frames, in this process or by a call to a decoder elsewhere."""
 
 
 def frame_decoder(model: Model, noise: Noise = "inverted", seed: int = 0) -> FrameDecoder | None:
-    """A painter on this process's own decoder; None if the model has none."""
+    """Load the model's decoder in this process. Return None if the model has none."""
     if not model.image_info.has_decoder:
         return None
     from naim_ray.autoencoder.sampling.decoding import Decoder

@@ -21,8 +21,8 @@ _VERDICTS = {
     "no policy": (BLUE, "square"),
 }
 _TIMES = 3
-"""How many of a trend's times fit side by side on a phone."""
-# As `units.in_short` words it: per cent, and a factor from a doubling on.
+"""The number of time labels that fit side by side on a phone."""
+# This Vega expression labels an axis as `units.short_change` does: in per cent, or from a doubling on as a factor.
 _WITH_PER_CENT = (
     "datum.value == 0 ? '0' : [datum.label, datum.value < LN2"
     " ? format(100 * (exp(datum.value) - 1), '+.2~r') + ' %' : '× ' + format(exp(min(datum.value, 30)), ',.2~r')]"
@@ -30,7 +30,7 @@ _WITH_PER_CENT = (
 
 
 def distributions(found: Mapping[str, Any], x_label: str) -> Chart:
-    """The predictions with every image shifted down, as it is, and shifted up. Dashed lines are the means."""
+    """Draw the predictions with every photo shifted down, unshifted, and shifted up. Dashed lines are the means."""
     shares, colours = 100 * np.array(found["shares"]), (BLUE, GREY, RED)
     top = max(float(shares.max()), 1) * 1.1
     layers = [marks.legend(list(zip(colours, found["names"], strict=True)), columns=1)]
@@ -43,16 +43,14 @@ def distributions(found: Mapping[str, Any], x_label: str) -> Chart:
 
 
 def dose_response(response: Mapping[str, Any], unit: str, noise: float) -> Chart:
-    """The axis reaches at least ± `noise`, so that a flat curve is not magnified into a shape."""
+    """Draw the mean change by dose. The axis reaches at least ± `noise`, so that a flat curve looks flat."""
     dose, change = response["dose"], response["change"]
-    layers = [marks.line(dose, change), marks.dots(dose, change)]
-    return marks.plot(
-        layers, ChartAxis(response["axis"], span(dose)), ChartAxis(unit, span(change, noise, -noise))
-    )
+    x, y = ChartAxis(response["axis"], span(dose)), ChartAxis(unit, span(change, noise, -noise))
+    return marks.plot([marks.line(dose, change), marks.dots(dose, change)], x, y)
 
 
 def _verdict_marks(effect: np.ndarray, verdicts: list[str]) -> alt.Chart:
-    """Each verdict has a shape as well as a colour, and its name in the key."""
+    """Draw each effect with the colour and the shape of its verdict."""
     names = [name for name in _VERDICTS if name in verdicts]
     colours, shapes = zip(*(_VERDICTS[name] for name in names), strict=True)
     key = alt.Legend(title=None, columns=3)
@@ -64,7 +62,7 @@ def _verdict_marks(effect: np.ndarray, verdicts: list[str]) -> alt.Chart:
 
 
 def _finishing_times(findings: Sequence[Mapping[str, Any]]) -> ChartAxis:
-    """One step for each audit: on a scale of time, two of one afternoon would hide each other's thresholds."""
+    """Return an axis with one step for each audit. On a time scale, two close audits would hide each other."""
     count = len(findings)
     labelled = range(count - 1, -1, -math.ceil(count / _TIMES))
     ticks = {
@@ -90,7 +88,7 @@ def trend(
     link: str = "identity",
     changed: str = "",
 ) -> Chart:
-    """One attribute's `judged` figures, oldest first. Each stands in a box that spans ± its own threshold."""
+    """Draw one attribute's `judged` figures, oldest first. Each stands in a box that spans ± its own threshold."""
     effect, low, high, limit = (
         np.array([each[key] for each in findings], float) for key in ("effect", "low", "high", "threshold")
     )

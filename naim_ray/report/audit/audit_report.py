@@ -9,27 +9,29 @@ from markupsafe import Markup
 from naim_ray.analysis.audit.directions import AttributeProbe, WordProbe
 from naim_ray.analysis.audit.measuring import AuditPlan
 from naim_ray.analysis.audit.pixel_edits import Examples
-from naim_ray.analysis.audit.record import AttributeFinding, AuditRecord, EditFinding, OutcomeGap
+from naim_ray.analysis.audit.record import AttributeFinding, AuditRecord
+from naim_ray.analysis.audit.system import SystemFacts
 from naim_ray.analysis.evaluation.intervals import Estimate, Verdict
+from naim_ray.analysis.paths.routes import Path, Route
 from naim_ray.report import page
-from naim_ray.report.audit import wording
-from naim_ray.report.audit.attribute_sections import attribute_section
-from naim_ray.report.audit.edit_sections import edit_section
-from naim_ray.report.audit.wording import Findings, link_of
+from naim_ray.report.audit import amounts, wording
+from naim_ray.report.audit.sections import attribute_section, edit_section
 from naim_ray.report.charts import bars
 from naim_ray.report.page import Section
-from naim_ray.report.units import changed_thing, effect_unit
+from naim_ray.report.units import told_apart
 
-_LIMITS = (
-    "These figures describe this fitted model and these rows. They do not show that an attribute causes an outcome.",
-    "Only the named attributes were tested, and only as far as the image code shows them. A small effect here "
+_LIMIT = (
+    "These figures describe this model on these rows. They do not show that an attribute causes an outcome."
+)
+_LIMITS_OF_DIRECTIONS = (
+    "Only the named attributes were tested, and only as far as the encoder sees them. A small effect here "
     "says nothing about other traits, or about columns that stand in for these.",
     "A trait that has no labels, but comes with a labelled one, moves along with it and shares in its effect.",
-    "Intervals cover the choice of rows, by group, and the labelled images behind each direction. They do not "
-    "cover what another training run would have learned, nor mistakes in the labels.",
+    "The intervals allow for the sampling of the rows, by group, and of the labelled photos. They do not allow "
+    "for what another training run would have learned, nor for mistakes in the labels.",
 )
 _LIMIT_OF_EDITS = (
-    "An edit shows what the model does with these very pixels. The real thing may look different."
+    "An edit shows what the model does with these very pixels. A real change may look different."
 )
 _SHOWS_PHOTOS = "This report shows photos from your data, so treat it as you treat that data."
 _FIGURES = ("effect", "low", "high", "threshold", "verdict")
@@ -37,50 +39,52 @@ _JUDGED_FIGURES = {"effect": ["The model's effect", "Typical size"], "gap": ["Th
 _RULES = {
     "effect": "The model's effect passes if the whole intervals of the mean change and of the typical size of a "
     "row's change lie within the threshold, over all rows and in each requested subgroup. It fails if one of them "
-    "lies wholly beyond. It is inconclusive if the shifted codes left the data, or if the encoder did "
-    "not see an edit.",
+    "lies wholly beyond. Otherwise it is inconclusive, as it is if the moved codes are unlike any training "
+    "photo's, or if the encoder did not see an edit.",
     "gap": "A gap in outcomes passes if its whole interval lies within the threshold, and fails if it lies wholly "
     "beyond. Gaps are not judged by subgroup.",
 }
 _METHODS = {
-    "calibrated": "Calibrated directions. Each photo's code is moved by one unit of an attribute, while the other "
-    "labelled attributes and the row's columns are held still. The effect is the mean change in the prediction.",
+    "calibrated": "Calibrated directions. An encoder turns each photo into a list of numbers, its code. The code is "
+    "moved by one unit of an attribute, while the other labelled attributes and the row's columns stay fixed. The "
+    "effect is the mean change in the prediction.",
     "paper": "The NAIM paper's directions. Each photo's code is moved along a linear classifier's normal, by a share "
     "of its own length. The effect is the mean change in the prediction, and has no unit.",
 }
 _OF_EDITS = (
-    "The photos themselves are edited and encoded again. The effect is the mean change in a row's prediction."
+    "The photos themselves are edited and scored again. The effect is the mean change in the prediction."
 )
 _EVIDENCE = {
     "labels": "the rows' labels",
     "checks": "phrases, corrected by the checks",
-    "probes": "probes (weaker evidence)",
+    "probes": "labels predicted from the photos (weaker evidence)",
 }
 
 
 def _cell(link: str, estimate: Estimate | None) -> Markup:
     is_known = estimate and estimate["effect"] is not None
-    return page.noted(*wording.figures(link, estimate)) if estimate and is_known else Markup("not measured")
+    return page.noted(*amounts.figures(link, estimate)) if estimate and is_known else Markup("not measured")
 
 
-def _verdicts(audit: AuditPlan, record: AuditRecord) -> list[Markup]:
-    def line(
-        name: str, link: str, estimate: Estimate | None, each: AttributeFinding | EditFinding
-    ) -> list[object]:
-        verdict = page.verdict(each["verdict"], each["verdict"] or "not judged")
-        label = page.noted(name, "exploratory, model-labelled") if each.get("exploratory") else name
-        typical = [page.noted(*wording.typical_figures(link, each.get("typical")))]
-        figures = [_cell(link, estimate), *(typical if each.get("judged") != "gap" else [])]
-        return [label, verdict, *figures, wording.tolerated(link, each["threshold"])]
-
-    of_attributes = [
-        line(
-            name, link_of(audit, each["gap"] if each["judged"] == "gap" else None), wording.judged(each), each
-        )
-        for name, each in record["attributes"].items()
+def _verdict_line(name: str, link: str, estimate: Estimate | None, finding: wording.Finding) -> list[object]:
+    label = page.noted(name, "exploratory, model-labelled") if finding.get("exploratory") else name
+    line = [
+        label,
+        page.verdict(finding["verdict"], finding["verdict"] or "not judged"),
+        _cell(link, estimate),
     ]
-    of_edits = [line(name, link_of(audit), each, each) for name, each in record["edits"].items()]
-    tables = (("Attribute", audit.config.judge, of_attributes), ("Edit", "effect", of_edits))
+    if finding.get("judged") != "gap":
+        line.append(page.noted(*amounts.typical_figures(link, finding.get("typical"))))
+    return [*line, amounts.tolerated(link, finding["threshold"])]
+
+
+def _verdicts(plan: AuditPlan, record: AuditRecord) -> list[Markup]:
+    facts, of_attributes = plan.system.facts, []
+    for name, each in record["attributes"].items():
+        link = amounts.link_of(facts, each["gap"] if each["judged"] == "gap" else None)
+        of_attributes.append(_verdict_line(name, link, wording.judged(each), each))
+    of_edits = [_verdict_line(name, facts.link, each, each) for name, each in record["edits"].items()]
+    tables = (("Attribute", plan.config.judge, of_attributes), ("Edit", "effect", of_edits))
     return [
         page.table([kind, "Verdict", *_JUDGED_FIGURES[judged], "Threshold"], lines)
         for kind, judged, lines in tables
@@ -88,66 +92,54 @@ def _verdicts(audit: AuditPlan, record: AuditRecord) -> list[Markup]:
     ]
 
 
-def _effects(audit: AuditPlan, findings: Findings) -> Section:
-    link, is_judged = link_of(audit), audit.config.judge == "effect"
-    rows = [
-        [
-            name,
-            _cell(link, each),
-            wording.between(link, each["placebo"]) if "placebo" in each else "–",
-            f"{100 * each['left_the_data']['shifted']:.0f} %" if "left_the_data" in each else "–",
-        ]
-        for name, each in findings.items()
-    ]
+def _effect_line(link: str, name: str, finding: AttributeFinding) -> list[object]:
+    if "placebo" not in finding:
+        return [name, _cell(link, finding), "–", "–"]
+    placebo = dict.fromkeys(told_apart(link, [finding["placebo"]["low"], finding["placebo"]["high"]]))
+    far = 100 * finding["left_the_data"]["shifted"]
+    return [name, _cell(link, finding), " to ".join(placebo), f"{far:.0f} %"]
+
+
+def _effects(facts: SystemFacts, findings: dict[str, AttributeFinding], is_judged: bool) -> Section:
     guide = (
-        f"The mean change in {changed_thing(audit.model, audit.output)} when every image's code moves one unit, and "
-        "its columns stay as they are. The placebo is the range of effects along directions from shuffled labels. "
-        "Where many shifted codes left the data, the model is being asked about images unlike any it was trained on."
+        f"The effect is the mean change in {amounts.changed(facts)} when every photo's code moves by one unit of the "
+        "attribute. The placebo is the range of effects with shuffled labels, which is what chance alone gives. An "
+        "unfamiliar code is unlike any training photo's. Where many are, the effect says little about real photos."
     )
-    blocks = [page.text(guide), page.table(["Attribute", "Effect", "Placebo", "Left the data"], rows)]
+    lines = (_effect_line(facts.link, name, each) for name, each in findings.items())
+    blocks = [page.text(guide), page.table(["Attribute", "Effect", "Placebo", "Unfamiliar codes"], lines)]
     if drawn := {name: each for name, each in findings.items() if each["low"] is not None}:
         effects, low, high = np.array([(e["effect"], e["low"], e["high"]) for e in drawn.values()], float).T
         shared = {each["threshold"] for each in drawn.values()}
         limit = shared.pop() if len(shared) == 1 and is_judged else None
-        worded = {name: wording.figures(link, each) for name, each in drawn.items()}
+        worded = {name: amounts.figures(facts.link, each) for name, each in drawn.items()}
+        notes, limits = [value for value, _ in worded.values()], [-limit, limit] if limit else []
+        readouts = [f"{name}: {value} ({interval})" for name, (value, interval) in worded.items()]
         chart = bars(
-            list(drawn),
-            effects,
-            effect_unit(audit.model, audit.output),
-            low,
-            high,
-            [value for value, _ in worded.values()],
-            [-limit, limit] if limit else [],
-            readouts=[f"{name}: {value} ({interval})" for name, (value, interval) in worded.items()],
+            list(drawn), effects, amounts.axis_title(facts), low, high, notes, limits, readouts=readouts
         )
         blocks.append(page.figure(chart, "", "The dashed lines are the threshold." if limit else ""))
-    return Section("What this model does with each attribute" + " (not judged)" * (not is_judged), blocks)
+    title = "What this model does with each attribute"
+    return Section(title if is_judged else f"{title} (not judged)", blocks)
 
 
-def _gaps(audit: AuditPlan, findings: Findings) -> Section:
-    title = "What gap the outcomes show" + " (not judged)" * (audit.config.judge != "gap")
-    gaps: dict[str, OutcomeGap] = {name: gap for name, each in findings.items() if (gap := each["gap"])}
+def _gaps(facts: SystemFacts, findings: dict[str, AttributeFinding], is_judged: bool) -> Section:
+    title = "What gap the outcomes show" if is_judged else "What gap the outcomes show (not judged)"
+    gaps = {name: gap for name, each in findings.items() if (gap := each["gap"])}
     if not gaps:
-        return Section(
-            title, [page.text("Not measured: the table has too few rows with outcomes and labels.")]
-        )
-    link = link_of(audit, first := next(iter(gaps.values())))
-    what = changed_thing(audit.model, audit.output) if first["scale"] == "link" else first["outcome"]
+        return Section(title, [page.text("No gap was measured, as too few rows have outcomes and labels.")])
+    link = amounts.link_of(facts, first := next(iter(gaps.values())))
     guide = (
-        f"A different question: the difference in {what} that goes with each attribute, between rows that are "
-        "alike in the model's tabular terms and in the other attributes. The model may follow such a gap, "
-        "miss it or add to it."
+        f"A gap is about the real outcomes, not the predictions. It is the difference in "
+        f"{amounts.changed(facts, first)} that goes with an attribute, between rows that are alike in the model's "
+        "columns and in the other attributes. The model may follow such a gap, miss it or add to it."
     )
-    rows = (
-        [
-            name,
-            _cell(link, gap),
-            wording.size(link, gap["detectable"]),
-            page.noted(f"{gap['rows']:,}", _EVIDENCE[gap["evidence"]]),
-        ]
-        for name, gap in gaps.items()
-    )
-    return Section(title, [page.text(guide), page.table(["Attribute", "Gap", "Could miss", "Rows"], rows)])
+    lines = []
+    for name, gap in gaps.items():
+        rows = page.noted(f"{gap['rows']:,}", _EVIDENCE[gap["evidence"]])
+        lines.append([name, _cell(link, gap), amounts.size(link, gap["detectable"]), rows])
+    header = ["Attribute", "Gap", "Smallest gap detectable", "Rows"]
+    return Section(title, [page.text(guide), page.table(header, lines)])
 
 
 def _origin(attribute: AttributeProbe) -> str:
@@ -155,35 +147,29 @@ def _origin(attribute: AttributeProbe) -> str:
     return f"{attribute.name}{words}: {attribute.evidence}."
 
 
-def _scope(audit: AuditPlan, record: AuditRecord) -> Section:
-    data, config, additive = record["data"], audit.config, audit.model.additive
-    without = f"; {data['rows_without_image']:,} more have no photo and are left out" * bool(
-        data["rows_without_image"]
-    )
-    learned = (audit.directions.attributes[audit.directions.index(name)] for name in record["attributes"])
-    bootstrap = " and a bootstrap of the labelled photos" * bool(audit.names)
-    of_directions = {
-        "Method": _METHODS[config.method],
-        "Directions": " ".join([f"{record['directions']}.", *map(_origin, learned)]),
-    }
-    rules = dict.fromkeys([config.judge, "effect"] if record["edits"] else [config.judge])
+def _scope(plan: AuditPlan, record: AuditRecord) -> Section:
+    data, config, intervals = record["data"], plan.config, "They come from a jackknife over the rows' groups"
     facts = {
-        "Model": (
-            f"{record['model']}, of {record['target']}: the {additive.family.name} family, "
-            f"with the {record['link']} link"
-        ),
+        "Model": f"{record['model']}: {plan.system.facts.description}. It predicts {record['target']}.",
         "Table": f"{data['table'] or 'a data frame'} (fingerprint {data['fingerprint']})",
-        "Rows": f'{data["rows"]:,}, with their photos in "{data["image"]}"{without}',
-        **(of_directions if record["attributes"] else {}),
-        **({"Edits": _OF_EDITS} if record["edits"] else {}),
-        "Intervals": f"From a jackknife over the rows' groups{bootstrap}. "
-        f"They hold together with {100 * config.confidence:g} % confidence.",
-        "Rule": " ".join([*map(_RULES.__getitem__, rules), "The worst verdict decides."]),
-        "Made": (
-            f"{record['created'][:16].replace('T', ' ')} UTC, "
-            f"by naim-ray {record['naim_ray']} with the seed {record['seed']}"
-        ),
+        "Rows": f'{data["rows"]:,}, with their photos in "{data["image"]}"',
     }
+    if data["rows_without_image"]:
+        facts["Rows"] += f"; {data['rows_without_image']:,} more have no photo and are left out"
+    if record["attributes"]:
+        origins = (_origin(plan.directions.attribute(name)) for name in record["attributes"])
+        facts |= {
+            "Method": _METHODS[config.method],
+            "Directions": " ".join([f"{record['directions']}.", *origins]),
+        }
+        intervals += " and a bootstrap of the labelled photos"
+    if record["edits"]:
+        facts["Edits"] = _OF_EDITS
+    facts["Intervals"] = f"{intervals}, and all hold together with {100 * config.confidence:g} % confidence."
+    rules = dict.fromkeys([config.judge, "effect"] if record["edits"] else [config.judge])
+    facts["Rule"] = " ".join([*(_RULES[each] for each in rules), "The worst verdict decides."])
+    made = record["created"][:16].replace("T", " ")
+    facts["Made"] = f"{made} UTC, by naim-ray {record['naim_ray']} with the seed {record['seed']}"
     return Section("What was audited, and how", [page.facts(facts)])
 
 
@@ -194,17 +180,20 @@ class Audit(page.Displayed):
     plan: AuditPlan
     record: AuditRecord
     """The content of `audit.json`."""
-    filmstrips: dict[str, bytes]
+    paths: dict[str, tuple[Route, Path]]
+    """An example photo for each attribute, moved along its direction."""
     examples: dict[str, Examples]
-    notices: list[str]
+    """Example photos for each edit."""
+    warnings: list[str]
 
     @property
     def verdict(self) -> Verdict | None:
+        """The worst verdict of all: "pass", "fail" or "inconclusive". It is None without a threshold."""
         return self.record["verdict"]
 
     @property
     def findings(self) -> pd.DataFrame:
-        """A row for each attribute and edit. Effects, gaps and thresholds are on the link scale."""
+        """A data frame with a row for each attribute and edit. Effects, gaps and thresholds are on the link scale."""
         lines = {}
         for name, each in self.record["attributes"].items():
             gap: Estimate = each["gap"] or {"effect": None, "low": None, "high": None}
@@ -219,29 +208,31 @@ class Audit(page.Displayed):
         return "\n".join(wording.sentences(self.plan, self.record))
 
     def page(self) -> page.Page:
-        audit, record, findings = self.plan, self.record, self.record["attributes"]
+        plan, facts, record = self.plan, self.plan.system.facts, self.record
+        attributes, edits = record["attributes"], record["edits"]
         summary = [
-            page.verdict(self.verdict, wording.headline(audit, record), "p"),
-            *_verdicts(audit, record),
-            page.bullets(wording.sentences(audit, record)),
+            page.verdict(self.verdict, wording.headline(plan, record), "p"),
+            page.lead_list(wording.scope(record), wording.sentences(plan, record)),
+            *_verdicts(plan, record),
         ]
-        tables = [_effects(audit, findings), _gaps(audit, findings)] if findings else []
-        limits = [*(_LIMITS if findings else _LIMITS[:1]), *[_LIMIT_OF_EDITS] * bool(record["edits"])]
         sections = [
             Section("Findings", summary),
-            *page.warnings_section(self.notices),
-            Section("What to do next", [page.bullets(wording.next_steps(audit, record))]),
-            _scope(audit, record),
-            *(tables[::-1] if audit.config.judge == "gap" else tables),
-            *(
-                attribute_section(audit, name, findings[name], self.filmstrips.get(name))
-                for name in audit.shifts
-            ),
-            *(edit_section(audit, name, each, self.examples[name]) for name, each in record["edits"].items()),
-            Section("What this audit cannot say", [page.bullets(limits)]),
+            *page.warnings_section(self.warnings),
+            Section("What to do next", [page.bullets(wording.next_steps(plan, record))]),
+            _scope(plan, record),
         ]
+        limits, by_gap = [_LIMIT], plan.config.judge == "gap"
+        if attributes:
+            effects, gaps = _effects(facts, attributes, not by_gap), _gaps(facts, attributes, by_gap)
+            sections += [gaps, effects] if by_gap else [effects, gaps]
+            sections += [attribute_section(plan, n, attributes[n], self.paths.get(n)) for n in plan.shifts]
+            limits += _LIMITS_OF_DIRECTIONS
+        if edits:
+            sections += [edit_section(facts, name, each, self.examples[name]) for name, each in edits.items()]
+            limits.append(_LIMIT_OF_EDITS)
+        sections.append(Section("What this audit cannot say", [page.bullets(limits)]))
         subtitle = f"Model {record['model']} · {record['data']['rows']:,} rows · {record['created'][:10]}"
-        notice = _SHOWS_PHOTOS if self.filmstrips or any(self.examples.values()) else ""
+        warning = _SHOWS_PHOTOS if self.paths or any(self.examples.values()) else ""
         return page.Page(
-            f"Audit: how images move predictions of {record['target']}", subtitle, sections, notice
+            f"Audit: how images move predictions of {record['target']}", subtitle, sections, warning
         )

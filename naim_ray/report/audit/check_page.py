@@ -15,12 +15,12 @@ _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("naim_ray.report.aud
 
 @dataclass(frozen=True, repr=False)
 class CheckPage:
-    """It shows no score, which would sway the answers."""
+    """The photos to check. The page shows no scores, because they would sway the answers."""
 
     phrases: Phrases
     photos: list[SampledPhoto]
     pictures: list[bytes]
-    """JPEG files."""
+    """The photos, as JPEG files."""
 
     def html(self) -> str:
         script = Markup(_TEMPLATES.get_template("checks.js").render())

@@ -1,6 +1,6 @@
 """What each kind of job does, and what is checked before one is accepted."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from naim_ray.analysis.audit.config import AuditConfig
-from naim_ray.analysis.paths.routes import Route
+from naim_ray.analysis.audit.record import read_audit
+from naim_ray.analysis.paths.routes import FrameDecoder, Noise, Route
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.locate import is_within
 from naim_ray.data.images.sources import ImageColumn, image_column_name
 from naim_ray.data.photos import first_photos
 from naim_ray.data.tables.readers import read_table
-from naim_ray.data.tables.table import Table
+from naim_ray.data.tables.table import Notices, Table
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import check_place
 from naim_ray.io.ownership.stages import WORK
-from naim_ray.io.parts import Runner
+from naim_ray.io.parts import Runner, Task
 from naim_ray.progress import Progress
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.deployments.predictions import check_extras
@@ -37,6 +38,36 @@ from naim_ray.serve.jobs.paths import interpolate_table
 from naim_ray.serve.releases import Release, Releases
 from naim_ray.serve.replicas import Replicas
 from naim_ray.serve.roots import confined
+from naim_ray.workflows.executor import Executor
+from naim_ray.workflows.predict import predict
+
+
+class _JobStages(Executor):
+    """Runs one job's workflow on the service's workers and decoder."""
+
+    def __init__(self, service: "JobExecutor", job: Job, out: str, progress: Progress) -> None:
+        super().__init__(storage.join(out, WORK), service.config.roots)
+        self._service, self._job, self._progress = service, job, progress
+
+    def warn(self, warnings: Notices) -> None:
+        """Show nothing, because the job's result lists the warnings."""
+
+    def progress(self, label: str) -> Progress:
+        return self._progress
+
+    def run(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
+        return self._service.runner(task, pending)
+
+    def encode(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
+        return self._service.encode_runner(task, pending)
+
+    def decoder(self, model: Model, noise: Noise = "inverted", seed: int = 0) -> FrameDecoder | None:
+        def draw(route: Route) -> np.ndarray:
+            return self._service.start(
+                self._service.replicas.draw(self._job.release, route, noise, seed)
+            ).result()
+
+        return draw if model.image_info.has_decoder else None
 
 
 @dataclass
@@ -46,7 +77,7 @@ class JobExecutor:
     audits: AuditStore
     replicas: Replicas
     start: Callable[[Coroutine[Any, Any, Any]], Future[Any]]
-    """Starts a call to the replicas on the event loop, from the job's thread."""
+    """A function that starts a call to the replicas on the event loop, from the job's thread."""
     runner: Runner
     encode_runner: Runner
 
@@ -81,46 +112,29 @@ class JobExecutor:
         return full
 
     def run(self, job: Job, out: str, progress: Progress) -> dict[str, Any]:
-        """Write the job's files to `out`, going on from `out/work`, and return its result."""
+        """Write the job's files to `out`, resuming from `out/work`, and return its result."""
         request, model = JOB_REQUEST.validate_python(job.request), self.releases.model(job.release)
         reading = model.reading(request.data)
         reading = reading.replace(max_pixels=min(reading.max_pixels, self.config.limits.pixels))
         table = read_table(self._existing(request.table, "table"), reading)
-        work, roots = storage.join(out, WORK), self.config.roots
+        stages = _JobStages(self, job, out, progress)
         if isinstance(request, PredictJob):
-            from naim_ray.bundle.batch import predict_table
-
             file = storage.join(out, f"predictions.{request.format}")
-            rows = predict_table(
-                model,
-                table,
-                file,
-                work=work,
-                keep=request.keep,
-                runner=self.encode_runner,
-                roots=roots,
-                progress=progress,
-                traits=request.traits,
-                interval=request.interval,
-            )
+            rows = predict(model, table, file, stages, request.keep, request.traits, request.interval)
             result: dict[str, Any] = {"rows": rows}
         elif isinstance(request, InterpolateJob):
-            column = model.focus(request.column).photo_block.column
-            starts = first_photos(table, image_column_name(table) if request.data.image else column, roots)
-            result = {"rows": self._interpolate(job, request, table, starts, out, progress)}
+            result = {
+                "rows": self._interpolate(job, request, model.focus(request.column), table, out, progress)
+            }
         else:
-            result = self._audit(job, request, model.focus(request.data.image), table, out, progress)
+            result = self._audit(job, request, model.focus(request.data.image), table, out, stages)
         return result | {"notices": table.notices}
 
     def _interpolate(
-        self,
-        job: Job,
-        request: InterpolateJob,
-        table: Table,
-        starts: ImageColumn,
-        out: str,
-        progress: Progress,
+        self, job: Job, request: InterpolateJob, model: Model, table: Table, out: str, progress: Progress
     ) -> int:
+        column = image_column_name(table) if request.data.image else model.photo_block.column
+        starts = first_photos(table, column, self.config.roots)
         end: ImageColumn | bytes
         if request.to_column:
             end = first_photos(table, request.to_column, starts.roots)
@@ -135,26 +149,17 @@ class JobExecutor:
         return interpolate_table(starts, end, path, at_once, file, storage.join(out, WORK), progress)
 
     def _audit(
-        self, job: Job, request: AuditJob, model: Model, table: Table, out: str, progress: Progress
+        self, job: Job, request: AuditJob, model: Model, table: Table, out: str, stages: Executor
     ) -> dict:
-        from naim_ray.workflows.audit import run_audit
+        from naim_ray.analysis.audit.measuring import AuditPlan
+        from naim_ray.workflows.audit import audit, write_audit_folder
 
-        def frame_decoder(route: Route) -> np.ndarray:
-            return self.start(self.replicas.draw(job.release, route, seed=request.audit.seed)).result()
-
-        audit = self._confined(request.audit)
-        record = run_audit(
-            model,
-            self.releases.to_audit(job.release, audit),
-            table,
-            out,
-            audit if self.config.report_photos else audit.replace(filmstrips=False),
-            runner=self.runner,
-            encode_runner=self.encode_runner,
-            roots=self.config.roots,
-            frame_decoder=frame_decoder if model.image_info.has_decoder else None,
-            progress=progress,
-        )
+        config = self._confined(request.audit)
+        if not self.config.report_photos:
+            config = config.replace(filmstrips=False)
+        plan = AuditPlan(model, self.releases.to_audit(job.release, config), config)
+        write_audit_folder(audit(plan, table, stages), out)
+        record = read_audit(out)
         if request.kind == "audit":
             self.audits.add(job, out, record, table.notices)
         findings = {

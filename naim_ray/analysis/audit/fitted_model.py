@@ -1,0 +1,167 @@
+"""A model of this package as an audited system."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from naim_ray.additive.config import AdditiveConfig
+from naim_ray.additive.families import Family, family_of
+from naim_ray.additive.inputs import take
+from naim_ray.additive.rows import Rows, slices
+from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.row_parts import AuditRows
+from naim_ray.analysis.audit.system import Baseline, Scores, SystemFacts
+from naim_ray.bundle import store
+from naim_ray.bundle.model import Model
+from naim_ray.bundle.novelty import table_warnings
+from naim_ray.bundle.photo_codes import PhotoCodes
+from naim_ray.data.blocks import Block
+from naim_ray.data.photos import PhotoColumn
+from naim_ray.data.tables.block_columns import encode_blocks
+from naim_ray.data.tables.table import Table
+from naim_ray.datasets.dataset import Dataset, refuse_targets
+from naim_ray.encoders.codes import read_codes
+from naim_ray.errors import InputError
+from naim_ray.io.parts import Runner
+from naim_ray.progress import Progress
+
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """The `CodedSystem` of a model's photo column in focus.
+
+    The score is the model's linear predictor. For one class among several, it is the log odds against the rest.
+    """
+
+    model: Model
+    output: int
+
+    @classmethod
+    def open(cls, subject: Any, config: AuditConfig) -> Self | None:
+        if not isinstance(subject, Model):
+            return None
+        if subject.outputs and config.output is None:
+            raise InputError(f"Set audit.output to the class to audit: {', '.join(subject.outputs[:20])}.")
+        return cls(subject, subject.output_index(config.output))
+
+    @property
+    def id(self) -> str:
+        return store.id_of(self.model)
+
+    @property
+    def _gap_family(self) -> Family | None:
+        """The family's own regression is needed where an outcome has no link value, as 0 has no logarithm."""
+        if self.model.additive.config.family in ("gaussian", "quantile"):
+            return None
+        return (
+            family_of(AdditiveConfig(family="binary")) if self.model.outputs else self.model.additive.family
+        )
+
+    @cached_property
+    def facts(self) -> SystemFacts:
+        model, additive = self.model, self.model.additive
+        return SystemFacts(
+            f"an additive model of the {additive.family.name} family, with the {additive.link_name} link",
+            target=model.target,
+            link=additive.link_name,
+            classes=model.schema.classes,
+            output=self.output,
+            gap_family=self._gap_family,
+            group=model.schema.group,
+            size=model.image_info.size,
+            crop=model.image_info.crop,
+            max_pixels=model.data.max_pixels,
+        )
+
+    def photo_blocks(self, table: Table) -> list[Block]:
+        return sorted(self.model.photos, key=lambda block: block.name != self.model.photo)
+
+    def inputs(self, table: Table, with_target: bool) -> Rows:
+        schema, y = self.model.schema, np.full(len(table), np.nan)
+        if with_target:
+            y = schema.targets(table)
+            refuse_targets(Dataset(table, schema, Rows(np.empty((len(y), 0)), y)), self.model.additive.config)
+        weight = schema.weights(table) if schema.weight and table.has(schema.weight) else None
+        return Rows(schema.encode(table), y, weight=weight, offset=schema.offsets(table))
+
+    def _audited(self, link: np.ndarray) -> np.ndarray:
+        """Return the scores [n] for the linear predictors [n, outputs]."""
+        rest = logsumexp(np.delete(link, self.output, axis=1), axis=1) if self.model.outputs else 0
+        return np.asarray(link[:, self.output] - rest)
+
+    def scorer(self, rows: AuditRows) -> Callable[[np.ndarray], np.ndarray]:
+        tabular = self.model.link(rows.x, None, rows.offset)
+        return lambda codes: self._audited(tabular + self.model.image_part(rows.x, codes))
+
+    def response(self, scores: np.ndarray) -> np.ndarray:
+        model = self.model
+        return np.asarray(expit(scores) if model.outputs else model.additive.response(scores[:, None])[:, 0])
+
+    def score_codes(self, rows: AuditRows, codes: np.ndarray) -> Scores:
+        """Score the rows with the codes [n, d], which are NaN where a photo is unusable."""
+        assert self.model.reference is not None
+        usable = ~np.isnan(codes[:, 0])
+        values, far = np.full(len(codes), np.nan), np.zeros(len(codes), bool)
+        if usable.any():
+            values[usable] = self.scorer(rows.take(usable))(codes[usable])
+            far[usable] = self.model.reference.far(codes[usable])
+        return Scores(values, codes, far)
+
+    def score(self, table: Table, rows: AuditRows, photos: PhotoColumn, work: str, runner: Runner) -> Scores:
+        stored = PhotoCodes({"scored": photos}, self.model.autoencoder_folder(), work, runner)
+        return self.score_codes(rows, photos.by_row(stored.of_photos("scored")))
+
+    def _other_effects(self, table: Table, x: np.ndarray, stored: PhotoCodes) -> np.ndarray:
+        """Return what the texts, and the photos that are not audited, add to each row: [n, outputs]."""
+        stored.refuse_unusable()
+        texts, effects = encode_blocks(table, self.model.schema.blocks), []
+        for part in slices(len(x), _ROWS_AT_ONCE):
+            effects.append(self.model.other_blocks(x[part], {**take(texts, part), **stored.of_rows(part)}))
+        return np.vstack(effects)
+
+    def encode(
+        self,
+        table: Table,
+        rows: AuditRows,
+        photos: list[PhotoColumn],
+        work: str,
+        runner: Runner,
+        progress: Progress,
+    ) -> tuple[AuditRows, dict[str, slice]]:
+        model, term, encoder = self.model, str(self.model.photo), self.model.autoencoder_folder()
+        others = {block.name: each for block, each in zip(self.photo_blocks(table), photos, strict=True)}
+        audited = {term: others.pop(term)}
+        if len(model.schema.blocks) > 1:
+            effects = self._other_effects(table, rows.x, PhotoCodes(others, encoder, work, runner))
+            rows = replace(rows, offset=rows.offset[:, None] + effects)
+        stored = PhotoCodes(audited, encoder, work, runner, progress)
+        stored.rows_to_keep()
+        files = stored.files_by_row(term)
+        codes = ({term: read_codes([path])} for path in files)
+        table.notices.extend(table_warnings(model.familiar, table, rows.x, codes))
+        return rows, files
+
+    @cached_property
+    def _tabular_terms(self) -> list[int]:
+        """The positions of the columns' terms, the most important first."""
+        additive = self.model.additive
+        importance = {term["name"]: term["importance"] for term in additive.describe()["terms"]}
+        names = [table.name for table in additive.tables if table.block is None]
+        return [additive.term_names.index(name) for name in sorted(names, key=lambda name: -importance[name])]
+
+    def baseline(self, rows: AuditRows, of_target: bool) -> Baseline:
+        additive, outcome = self.model.additive, rows.outcome
+        effects = additive.effects(rows.x)[:, self._tabular_terms]
+        link = additive.intercept + effects.sum(axis=1) + rows.offset.reshape(len(effects), -1)
+        if of_target and self.model.outputs:
+            outcome = np.where(np.isnan(outcome), np.nan, outcome == self.output)
+        elif of_target and self._gap_family is None:
+            outcome = additive.family.target(outcome)
+        response = additive.response(link)[:, self.output]
+        return Baseline(effects[:, :, self.output], self._audited(link), response, outcome)
