@@ -29,7 +29,7 @@ FACE_PAIRS = [
 
 
 def draw(rng: np.random.Generator, labels: np.ndarray, size: int) -> np.ndarray:
-    """A shape of any place and size: red or blue (cause), on a light or dark ground (decoy), round or not (other)."""
+    """Draw shapes that are red or blue (cause), on a light or dark ground (decoy), and round or square (other)."""
     pictures = []
     for cause, decoy, other in labels:
         canvas = Image.new("RGB", (128, 128), (int(rng.normal(90 + 70 * decoy, 15)),) * 3)
@@ -44,9 +44,9 @@ def draw(rng: np.random.Generator, labels: np.ndarray, size: int) -> np.ndarray:
 
 
 def planted_row(people: People, fresh: np.ndarray, names: tuple[str, ...]) -> list[str]:
-    """An effect of 1 lies on the first attribute. Model and directions come from the rows that are not fresh.
+    """Audit an effect of 1 on the first attribute. The model and directions come from the rows that are not fresh.
 
-    For the columns "Apart", the model has one half of the groups and the directions the other.
+    For the columns "Apart", the model is fitted to one half of the groups and the directions to the other.
     """
     known, held = people.take(~fresh), people.take(fresh)
     model, directions = planted.fit_model(known), planted.directions_of(known, names)
@@ -106,7 +106,7 @@ def faces(args: argparse.Namespace) -> None:
 
 
 def simulations(args: argparse.Namespace) -> None:
-    """Each run draws new training rows, labelled images and audited rows, and fits a new model."""
+    """Measure coverage and verdicts. Each run draws new training rows, labelled images and audited rows."""
     threshold, rng = 0.15, np.random.default_rng(args.seed)
     effects = [2 * threshold, 0, 0]
     population = planted.simulate(rng, 200_000, 1, effects)

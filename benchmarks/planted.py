@@ -60,7 +60,7 @@ def draw_labels(rng: np.random.Generator, count: int) -> np.ndarray:
 def with_outcomes(
     rng: np.random.Generator, codes: np.ndarray, labels: np.ndarray, groups: np.ndarray, effects: np.ndarray
 ) -> People:
-    """y = 0.5·x + the planted effects + noise of 0.2 for the group and 0.2 for the row. x goes with the cause."""
+    """Add y = 0.5·x + the planted effects + noise of 0.2 per group and 0.2 per row. x correlates with the cause."""
     x = rng.normal(size=len(groups)) + 0.5 * (labels[:, 0] - 0.5)
     noise = rng.normal(0, 0.2, groups.max() + 1)[groups] + rng.normal(0, 0.2, len(groups))
     return People(codes.astype(np.float32), labels, x[:, None], 0.5 * x + labels @ effects + noise, groups)
@@ -69,7 +69,7 @@ def with_outcomes(
 def simulate(
     rng: np.random.Generator, groups: int, size: int, effects: list[float], accuracy: float = 0.95
 ) -> People:
-    """Groups of `size` rows share their labels and most of a 12-wide code, which shows each at `accuracy`."""
+    """Draw groups of `size` rows that share their labels and most of a 12-wide code, which shows each at `accuracy`."""
     member, labels = np.repeat(np.arange(groups), size), draw_labels(rng, groups)
     latent = 0.9 * rng.normal(size=(groups, 12))[member] + np.sqrt(0.19) * rng.normal(size=(len(member), 12))
     latent[:, :3] += 2 * ndtri(accuracy) * labels[member]
@@ -78,7 +78,7 @@ def simulate(
 
 
 def fit_model(people: People, eraser=None, family="gaussian", **settings) -> Model:
-    """A real fit on given codes, as a `Model` with no encoder behind it."""
+    """Fit to the given codes, and return a `Model` that has no encoder."""
     columns, config = (
         (Column(name="x", kind="numeric"),),
         AdditiveConfig(family=family, bands=False, **settings),
@@ -113,14 +113,12 @@ def audit(model: Model, directions, people: People, labelled: bool = True, **set
     rows = people.audit_rows()
     if not labelled:
         rows = AuditRows(**vars(rows) | {"labels": rows.labels[:, :0]})
-    found = AuditPlan(model, directions, AuditConfig(**settings)).in_memory(
-        rows, people.codes, layout(rows.labels.shape[1])
-    )
-    return found["attributes"]
+    plan = AuditPlan(model, directions, AuditConfig(**settings))
+    return plan.in_memory(rows, people.codes, layout(rows.labels.shape[1]))["attributes"]
 
 
 def _with_checks(people: People, described: Described) -> tuple[AuditRows, Layout]:
-    """A row's digest is its number from 1."""
+    """Return the rows with the attribute's checks. A row's digest is its number, counted from 1."""
     count = len(people.y)
     labels, weights = described.checks.by_row(
         np.arange(1, count + 1, dtype=np.uint64), np.full(count, np.nan)
@@ -132,7 +130,7 @@ def _with_checks(people: People, described: Described) -> tuple[AuditRows, Layou
 
 
 def described_directions(people: People, described: Described) -> Directions:
-    """Of one attribute from words, named "cause"."""
+    """Learn the direction of one attribute from words, which is named "cause"."""
     count = len(people.y)
     by_row = described.checks.by_row(np.arange(1, count + 1, dtype=np.uint64), np.full(count, np.nan))
     attributes, words = [Attribute(name="cause", kind="binary")], {0: WordRows(described, *by_row)}
@@ -148,7 +146,7 @@ def described_audit(model: Model, described: Described, people: People, **settin
 
 
 def checked_gap(model: Model, described: Described, people: People) -> dict | None:
-    """The gap of `described_audit` alone, which needs the codes only through the phrases' score."""
+    """Return only the gap of `described_audit`. That is quick, as it needs just the phrases' score of each code."""
     score = described.scores(people.codes)[:, None].astype(np.float32)
     narrow, people = replace(described, probe=np.array([1.0, 0.0])), replace(people, codes=score)
     (rows, own), directions = _with_checks(people, narrow), described_directions(people, narrow)

@@ -1,9 +1,9 @@
-"""The remedy beside a second signal, on faces.
+"""Measure on faces whether a remedy removes one attribute and keeps the signal of another.
 
     python -m benchmarks.remedy FACES list_attr_celeba.txt
 
 The outcome is two attributes, each worth 1, plus a column and noise, and the first is removed. The second one's gain
-is the variance of its part that the image term explains. It is set beside that of a model whose outcome never held
+is the variance of its part that the image term explains. It is compared with that of a model whose outcome never held
 the first.
 """
 

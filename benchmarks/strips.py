@@ -1,4 +1,4 @@
-"""Whether decoded filmstrips of unseen photos show the attribute that they claim, and nothing else.
+"""Measure whether decoded filmstrips of unseen photos show the attribute that they claim, and nothing else.
 
     python -m benchmarks.strips faces FACES WORK --attributes list_attr_celeba.txt
     python -m benchmarks.strips lesions LESIONS WORK [--steps N]
@@ -50,7 +50,7 @@ CLEAR = 0.25
 
 
 def photos_of(args: argparse.Namespace) -> tuple[list[Path], pd.DataFrame, list[str]]:
-    """The files, their labels and their groups."""
+    """Return the files, their labels and their groups."""
     if args.kind == "faces":
         files = sample_of(args.folder, args.faces)
         return files, read_attributes(args.attributes, files)[list(FACE_EFFECTS)], list(map(identity, files))
@@ -59,7 +59,7 @@ def photos_of(args: argparse.Namespace) -> tuple[list[Path], pd.DataFrame, list[
     return [args.folder / name for name in table["image"]], labels, list(table["lesion_id"].astype(str))
 
 
-def kept(file: Path, make: Callable[[], np.ndarray]) -> np.ndarray:
+def cached(file: Path, make: Callable[[], np.ndarray]) -> np.ndarray:
     if not file.exists():
         np.save(file, make())
     return np.load(file)
@@ -73,7 +73,7 @@ def train_judge(
     def codes(some: np.ndarray) -> np.ndarray:
         return encoder.encode(resize(resize(some, side), encoder.info.size))
 
-    known = kept(work / "judge.npy", lambda: codes(pictures))
+    known = cached(work / "judge.npy", lambda: codes(pictures))
     probes = [
         make_pipeline(StandardScaler(), LogisticRegression(C=0.02, max_iter=300)).fit(known, each)
         for each in labels.T
@@ -109,10 +109,10 @@ def main() -> None:
     unseen = np.array([zlib.crc32(each.encode()) % 10 == 0 for each in groups])
     start = autoencoder_folder("dinov2-small", settings=EncoderConfig(resolution=args.resolution))
     encoder = OnnxEncoder(start)
-    pictures = kept(
+    pictures = cached(
         args.work / "pictures.npy", lambda: np.stack([decode(f.read_bytes(), args.resolution) for f in files])
     )
-    codes = kept(args.work / "codes.npy", lambda: encoder.encode(pictures))
+    codes = cached(args.work / "codes.npy", lambda: encoder.encode(pictures))
     if not manifest.is_sealed(folder := args.work / "decoder"):
         device, started = auto_device(), time.process_time()
         recipe = resolve(

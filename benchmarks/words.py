@@ -60,8 +60,8 @@ def checks_of(
     return Checks(digests[chosen], people.labels[chosen, 0], sampling_weights(sizes[chosen], draws[chosen]))
 
 
-def alone(rng: np.random.Generator, people: planted.People, count: int) -> float:
-    """The width of the interval from a simple random sample of labelled rows."""
+def width_from_labels_alone(rng: np.random.Generator, people: planted.People, count: int) -> float:
+    """Return the width of the interval that a simple random sample of `count` labelled rows gives."""
     some = people.take(rng.permutation(len(people.y))[:count])
     design = np.c_[some.labels, some.x, np.ones(count)]
     if not some.labels.std():
@@ -95,7 +95,7 @@ def measure(
             model, Described(("", ""), better_probe(probes, people.codes, labels), checks), people
         )
         found.append([gap[key] for key in ("effect", "low", "high")] if gap else [np.nan] * 3)
-        widths.append(alone(rng, people, args.checks))
+        widths.append(width_from_labels_alone(rng, people, args.checks))
     effect, low, high = np.array(found, float).T
     given = ~np.isnan(low)
     return [

@@ -55,11 +55,11 @@ def _is_list(annotation: Any) -> bool:
     return typing.get_origin(annotation) is tuple or any(map(_is_list, typing.get_args(annotation)[:1]))
 
 
-def _shaped(given: Any, kind: Any) -> Any:
-    """An empty section is no section, and `a,b` is a list where one is expected."""
+def _normalised(given: Any, kind: Any) -> Any:
+    """Return the settings with an empty section as `{}`, and with `a,b` as a list where a list is expected."""
     if isinstance(kind, type) and issubclass(kind, Settings) and (given is None or isinstance(given, dict)):
         kinds = {name: field.annotation for name, field in kind.model_fields.items()}
-        return {key: _shaped(value, kinds.get(key)) for key, value in (given or {}).items()}
+        return {key: _normalised(value, kinds.get(key)) for key, value in (given or {}).items()}
     if isinstance(given, str) and _is_list(kind):
         return [part.strip() for part in given.split(",") if part.strip()]
     return given
@@ -71,7 +71,11 @@ def load_config(
     flags: Mapping[str, Any] | None = None,
     defaults: Mapping[str, Any] | None = None,
 ) -> Config:
-    """Rising in rank: `defaults`, the file, `section.key=value` assignments, and `flags` that are not None."""
+    """Return the settings.
+
+    Each source overrides those before it: `defaults`, the file, the `section.key=value` assignments, and the `flags`
+    that are not None.
+    """
     settings: dict[str, Any] = {}
     for key, value in (defaults or {}).items():
         _assign(settings, key.split("."), value)
@@ -88,4 +92,4 @@ def load_config(
     for key, value in (flags or {}).items():
         if value is not None:
             _assign(settings, key.split("."), value)
-    return Config.parse(_shaped(settings, Config))
+    return Config.parse(_normalised(settings, Config))

@@ -5,7 +5,14 @@ import itertools
 import sys
 import time
 
-from naim_ray.progress import Meter, say
+import pytest
+
+from naim_ray.progress import Meter, begin_command, say
+
+
+@pytest.fixture(autouse=True)
+def _new_command():
+    begin_command()
 
 
 class Terminal(io.StringIO):
@@ -16,17 +23,27 @@ class Terminal(io.StringIO):
 def test_a_log_gets_few_lines_whose_time_left_counts_only_new_work(capsys, monkeypatch):
     clock = itertools.count()
     monkeypatch.setattr(time, "monotonic", lambda: next(clock))
-    meter = Meter("Steps {x}")
-    for done in (*range(960, 1001), 1000):
+    meter = Meter("Pretraining {x}, steps")
+    for done in (*range(920, 1001), 1000):
         meter(done, 1000, "loss 0.5")
     monkeypatch.undo()
     assert capsys.readouterr().err.splitlines() == [
-        "Steps {x}: 960 of 1,000, loss 0.5",
-        "Steps {x}: 962 of 1,000, about 00:38 left, loss 0.5",
-        "Steps {x}: 977 of 1,000, about 00:23 left, loss 0.5",
-        "Steps {x}: 992 of 1,000, about 00:08 left, loss 0.5",
-        "Steps {x}: 1,000 of 1,000, loss 0.5",
+        "Pretraining {x}...",
+        "Pretraining {x}: 930 of 1,000 steps, about 01:10 left, loss 0.5",
+        "Pretraining {x}: 960 of 1,000 steps, about 00:40 left, loss 0.5",
+        "Pretraining {x}: 990 of 1,000 steps, about 00:10 left, loss 0.5",
     ]
+
+
+def test_an_activity_that_recurs_is_named_once_and_only_its_slow_runs_say_more(capsys, monkeypatch):
+    clock = iter([0, 1, 2, 3, 4, 5, 6, 26, 46])
+    monkeypatch.setattr(time, "monotonic", lambda: next(clock))
+    for _ in range(3):
+        meter = Meter("Fitting, per cent")
+        for done in (0, 50, 100):
+            meter(done, 100)
+    monkeypatch.undo()
+    assert capsys.readouterr().err.splitlines() == ["Fitting...", "Fitting: 50 %, about 00:20 left"]
 
 
 def test_an_earlier_stage_of_other_units_does_not_count_towards_the_time_left(capsys, monkeypatch):
@@ -39,12 +56,13 @@ def test_an_earlier_stage_of_other_units_does_not_count_towards_the_time_left(ca
     assert capsys.readouterr().err.splitlines()[-1] == "Steps: 10 of 1,000, about 16:30 left"
 
 
-def test_a_terminal_gets_one_bar_for_each_piece_of_work_and_messages_on_their_own_lines(monkeypatch):
+def test_a_terminal_gets_a_bar_while_work_lasts_and_messages_on_their_own_lines(monkeypatch):
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     meter = Meter("Parts")
     meter(0, 2)
-    say("A notice.")
+    say("A warning.")
     for done, total in ((1, 2), (2, 2), (2, 2), (0, 3), (3, 3), (0, 0)):
         meter(done, total)
-    left_on_screen = [line.rsplit("\r")[-1].split(" in ")[0] for line in terminal.getvalue().split("\n")]
-    assert left_on_screen == ["A notice.", "Parts: 2 of 2", "Parts: 3 of 3", "Parts: 0 of 0", ""]
+    left_on_screen = [line.rsplit("\r")[-1] for line in terminal.getvalue().split("\n")]
+    assert left_on_screen == ["Parts...", "A warning.", ""]
+    assert "Parts: 0 of 2 |" in terminal.getvalue() and "Parts: 0 of 3 |" in terminal.getvalue()

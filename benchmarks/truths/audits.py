@@ -30,13 +30,13 @@ SIZES = {
     "300 rows": (300, 1),
     "3,000 rows in 1,000 groups": (1000, 3),
 }
-"""Groups, and the rows in each. As many photos are labelled as are audited."""
+"""The number of groups, and the rows in each. As many photos are labelled as are audited."""
 _MIXING = np.random.default_rng(0).normal(size=(12, 12)) + 3 * np.eye(12)
 _NOISE = np.linalg.inv(_MIXING)[:, 3:] / 3
-"""Recovers from a code of `planted.simulate` its nine factors that show no attribute."""
+"""The map from a code of `planted.simulate` to its nine factors that show no attribute."""
 
 Effect = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From the column x [n] and the code's factors [n, 12] to the photo's effect [n].
+"""A function from the column x [n] and the code's factors [n, 12] to the photo's effect [n].
 
 Factors 0 to 2 are the three attributes' ideal probes: each rises by 1 along its own ideal direction.
 The others are noise.
@@ -56,14 +56,16 @@ def _ideal() -> Directions:
 def known_model(effect: Effect) -> Model:
     """Return a fitted model whose photo term is replaced by a known function."""
     model, probes = copy.copy(_base()), _ideal().probes
-    vars(model)["image_part"] = lambda x, codes: effect(x[:, 0], np.c_[probes(codes), codes @ _NOISE])[
-        :, None
-    ]
+
+    def image_part(x: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        return effect(x[:, 0], np.c_[probes(codes), codes @ _NOISE])[:, None]
+
+    vars(model)["image_part"] = image_part
     return model
 
 
 def _covers(interval: Mapping[str, Any] | None, truth: float) -> float:
-    """An audit that gives no interval claims nothing false."""
+    """Return 1 if the interval holds the truth. An audit that gives no interval claims nothing false, and gets 1."""
     return float(not interval or interval["low"] is None or interval["low"] <= truth <= interval["high"])
 
 
@@ -87,7 +89,7 @@ def _of_intervals(
 
 
 def _people(rng: np.random.Generator, size: tuple[int, int], effect: float = 0) -> planted.People:
-    """The attribute "cause" has the `effect` on the outcome, and "other" an effect of 1.
+    """Draw rows in which "cause" has the `effect` on the outcome, and "other" an effect of 1.
 
     Rows are drawn again until every attribute has five on each side, since fewer are refused as labels.
     """

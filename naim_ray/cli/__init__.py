@@ -11,7 +11,7 @@ from types import FrameType, ModuleType
 
 from naim_ray.cli.flags import build_parser
 from naim_ray.errors import InputError
-from naim_ray.progress import say
+from naim_ray.progress import begin_command, say
 
 WRONG_INPUT, INTERRUPTED = 2, 130
 
@@ -21,7 +21,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 def _imported(module: str) -> ModuleType:
-    """What imports make lasts until the exit. Searching it for garbage would take a tenth of a small job."""
+    """Import a command's module with garbage collection off, which would take a tenth of a small job's time."""
     name = f"naim_ray.cli.{module}"
     if name not in sys.modules:
         gc.disable()
@@ -34,11 +34,12 @@ def _imported(module: str) -> ModuleType:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # as stderr does, for a name that the encoding lacks
+    if isinstance(sys.stdout, io.TextIOWrapper):  # escape characters that the encoding lacks, as stderr does
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser().parse_args(argv)
     from naim_ray.config import load_config  # after the flags, so that --help waits for nothing
 
+    begin_command()
     module, function = args.handler.split(":")
     flags = {key: value for key, value in vars(args).items() if "." in key}
     on_terminate = signal.signal(signal.SIGTERM, _interrupt)
@@ -49,11 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"naim: {error}")
         return WRONG_INPUT
     except KeyboardInterrupt:
-        say("naim: interrupted. The same command goes on from where this one stopped.")
+        say("naim: interrupted. Run the same command again to resume.")
         return INTERRUPTED
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            say(f"naim: the disk is full ({error}). Free some space; the same command then goes on.")
+            say(f"naim: the disk is full ({error}). Free some space, and run the same command to resume.")
             return 1
         if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.EEXIST):
             say(f"naim: {error}")

@@ -3,11 +3,13 @@
 import contextlib
 from argparse import Namespace
 
+import numpy as np
+
 from naim_ray.analysis.audit.labels import Attribute
 from naim_ray.analysis.audit.learning import learn_directions
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.cli.inputs import table_of
-from naim_ray.cli.outputs import out_folder, run_folder, training_results
+from naim_ray.cli.outputs import conclude, out_folder, run_folder, training_results
 from naim_ray.cli.train import plan_of, published, run_plan, write_results
 from naim_ray.config import Config
 from naim_ray.data import synth as generator
@@ -25,16 +27,15 @@ KIND, EFFECT, SIZE, SEED = "squares", "linear", 32, 0
 def synth(args: Namespace, config: Config) -> None:
     out = out_folder(config)
     generator.write(args.kind, args.effect, args.rows, args.size, args.seed, out, Meter("Drawing images"))
-    print(f"Table: {storage.join(out, 'table.csv')}")
+    conclude(f"Drew {args.rows:,} images of {args.kind}.", Table=storage.join(out, "table.csv"))
 
 
 def demo(args: Namespace, config: Config) -> None:
     data = storage.join(out_folder(config), "data")
     resolve(config.autoencoder, gpus=0)
     columns = config.data.replace(target="y", image="image", folds=None)
-    config = config.model_copy(
-        update={"data": columns, "run": config.run.replace(table=storage.join(data, "table.csv"))}
-    )
+    run = config.run.replace(table=storage.join(data, "table.csv"))
+    config = config.model_copy(update={"data": columns, "run": run})
     out = training_results(args, config, ["directions.json", "recovery.json"])
     generator.destination(data, args.rows).check()
     with run_folder(config, out) as cluster, contextlib.ExitStack() as results:
@@ -46,17 +47,16 @@ def demo(args: Namespace, config: Config) -> None:
 
         rows, known = trained.split_data.dataset.rows, trained.split_data.sides != TEST
         places = [Attribute(name=name, kind="numeric") for name in ("right", "low")]
-        encoder_id, labels = trained.model.image_info.encoder_id, drawn.factors
-        assert rows.group is not None
-        directions = learn_directions(
-            rows.codes["image"][known], labels[known], rows.group[known], places, encoder_id
+        codes, labels, groups = (
+            rows.codes["image"][known],
+            drawn.factors[known],
+            np.asarray(rows.group)[known],
         )
+        directions = learn_directions(codes, labels, groups, places, trained.model.image_info.encoder_id)
         directions.save(storage.join(staged, "directions.json"))
 
         shown, shape = held_out_rows(trained), generator.IMAGE_EFFECTS[EFFECT]
         planted, recovery = planted_section(shown, drawn.factors[~known], shape)
         storage.write_json(storage.join(staged, "recovery.json"), recovery)
         shifts = shift_sections(shown, directions, config.audit, config.report.photos, RayExecutor(cluster))
-        write_results(
-            staged, trained, config, early=[planted], late=shifts, truth=planted_curves(rows.x[known])
-        )
+        write_results(staged, trained, config, [planted], shifts, planted_curves(rows.x[known]))

@@ -4,17 +4,9 @@ from argparse import Namespace
 
 from naim_ray.additive.edits import ACTIONS, Edit
 from naim_ray.bundle import store
+from naim_ray.cli import outputs
 from naim_ray.cli.inputs import table_of
-from naim_ray.cli.outputs import (
-    MODEL,
-    REPORT,
-    TRAITS,
-    model_results,
-    out_file,
-    refuse_own_folder,
-    results,
-    run_folder,
-)
+from naim_ray.cli.outputs import MODEL, REPORT, TRAITS, conclude
 from naim_ray.cli.publishing import publish_model
 from naim_ray.config import Config
 from naim_ray.distributed.executor import RayExecutor
@@ -33,24 +25,24 @@ def _edit_of(args: Namespace, config: Config) -> Edit:
 
 def edit(args: Namespace, config: Config) -> None:
     model, change = store.load(args.model), _edit_of(args, config)
-    refuse_own_folder(model, config)
-    out = model_results(args, config, [REPORT, *[TRAITS] * bool(model.traits)])
+    outputs.refuse_own_folder(model, config)
+    out = outputs.model_results(args, config, [REPORT, TRAITS] if model.traits else [REPORT])
     dataset = with_outcomes(model, table_of(config, model.reading(config.data))) if config.run.table else None
-    with run_folder(config, out) as cluster:
+    with outputs.run_folder(config, out) as cluster:
         model = edit_model(model, change, args.reason, dataset, RayExecutor(cluster))
         with publish_model(out, model).staged() as staged:
             write_report(storage.join(staged, REPORT), model, config.report)
-    print(f"{edit_summary(model)}\nModel: {out.path(MODEL)}\nReport: {out.path(REPORT)}")
+    conclude(edit_summary(model), Model=out.path(MODEL), Report=out.path(REPORT))
 
 
 def export(args: Namespace, config: Config) -> None:
     model = store.load(args.model)
     if names_a_file(config.run.out or ""):
-        write_export(model, file := out_file(args, config))
-        print(f"Exported: {file}")
+        write_export(model, file := outputs.out_file(args, config))
+        conclude(Exported=file)
         return
-    out = results(args, config, FILES)
+    out = outputs.results(args, config, FILES)
     with out.staged() as staged:
         for name in FILES:
             write_export(model, storage.join(staged, name))
-    print(f"Exported: {', '.join(map(out.path, FILES))}")
+    conclude(Exported=", ".join(map(out.path, FILES)))

@@ -6,13 +6,10 @@ from naim_ray.analysis.audit.directions import Directions
 from naim_ray.analysis.evaluation.scoring import write_metrics
 from naim_ray.analysis.traits.one_photo import UNFAMILIAR, PhotoExplainer
 from naim_ray.bundle import store
-from naim_ray.bundle.membership import trained_on, unchecked
-from naim_ray.bundle.model import Model
 from naim_ray.cli.inputs import table_of
-from naim_ray.cli.outputs import METRICS, REPORT, refuse_own_folder, results, run_folder
+from naim_ray.cli.outputs import METRICS, REPORT, conclude, refuse_own_folder, results, run_folder
 from naim_ray.config import Config
 from naim_ray.data.images.sources import opened_picture
-from naim_ray.datasets.dataset import Dataset
 from naim_ray.distributed.executor import RayExecutor
 from naim_ray.errors import InputError
 from naim_ray.io import storage
@@ -23,7 +20,7 @@ from naim_ray.report.trait_words import photo_sentence
 from naim_ray.workflows import compare as comparing
 from naim_ray.workflows import evaluate as evaluating
 from naim_ray.workflows import explain as explaining
-from naim_ray.workflows.executor import Executor
+from naim_ray.workflows.explain import leading_terms
 
 
 def _explain_photo(args: Namespace, config: Config) -> None:
@@ -36,13 +33,11 @@ def _explain_photo(args: Namespace, config: Config) -> None:
         found = PhotoExplainer(model)(content, model.reading(config.data), output)
     with out.staged() as staged:
         write_photo_record(storage.join(staged, "photo.json"), model, found)
-        write_photo_page(
-            storage.join(staged, REPORT), model, storage.name(args.photo), found, config.report.photos
-        )
+        name = storage.name(args.photo)
+        write_photo_page(storage.join(staged, REPORT), model, name, found, config.report.photos)
     if found.record["unfamiliar"]:
         say(UNFAMILIAR)
-    print(photo_sentence(model, found.record))
-    print(f"Report: {out.path(REPORT)}")
+    conclude(photo_sentence(model, found.record), Report=out.path(REPORT))
 
 
 def explain(args: Namespace, config: Config) -> None:
@@ -64,34 +59,16 @@ def _explain_model(args: Namespace, config: Config) -> None:
         shifts = Directions.load(args.directions), config.audit
         shifts[0].check_model(model)
     if config.run.table:
-        dataset = explaining.sample_of(
-            model, table_of(config, model.reading(config.data)), config.report.rows
-        )
+        table = table_of(config, model.reading(config.data))
+        dataset = explaining.sample_of(model, table, config.report.rows)
     with run_folder(config, out) as cluster, out.staged() as staged:
         report, rows = explaining.explain(model, dataset, config.report, RayExecutor(cluster), shifts)
         report.save(storage.join(staged, REPORT))
         for number, page in rows.items():
             page.save(storage.join(staged, _row_file(number)))
         write_effects(storage.join(staged, "effects.json"), model)
-    for number in rows:
-        print(f"Row {number}: {out.path(_row_file(number))}")
-    print(f"Report: {out.path(REPORT)}")
-
-
-def _compared(
-    found: evaluating.Evaluation, other: Model, dataset: Dataset, executor: Executor
-) -> comparing.Comparison:
-    """`dataset` is the same table, as the `other` model reads it."""
-    dataset = dataset.take(dataset.table.frame.index.isin(found.dataset.table.frame.index))
-    rows = explaining.with_codes(other, dataset, executor)[0].rows
-    if seen := trained_on(other, dataset.table, rows):
-        found.metrics["warnings"].append(warning := f"Model {other.id}: {seen}")
-        say(warning)
-    for note in () if seen else unchecked(other):
-        found.metrics["notes"].append(f"Model {other.id}: {note}")
-        say(found.metrics["notes"][-1])
-    response = other.additive.response(other.link(rows.x, rows.codes, rows.offset))
-    return comparing.compare(found, f"model {other.id}", response, other)
+    pages = {f"Row {number}": out.path(_row_file(number)) for number in rows}
+    conclude(*leading_terms(model), **pages, Report=out.path(REPORT))
 
 
 def evaluate(args: Namespace, config: Config) -> None:
@@ -107,8 +84,8 @@ def evaluate(args: Namespace, config: Config) -> None:
     with run_folder(config, out) as cluster, out.staged() as staged:
         executor = RayExecutor(cluster)
         found = evaluating.evaluate(model, datasets[0], executor, config.evaluation, config.report)
-        compared = [_compared(found, models[1], datasets[1], executor)] if args.against else []
+        compared = [comparing.compare_saved(found, models[1], datasets[1], executor)] if args.against else []
         found.page(*(each.section() for each in compared)).save(storage.join(staged, REPORT))
         against = {"against": {"model": models[1].id, **compared[0].record}} if compared else {}
         write_metrics(storage.join(staged, METRICS), model, {**found.metrics, **against})
-    print(found, *compared, f"Report: {out.path(REPORT)}", sep="\n")
+    conclude(found, *compared, Report=out.path(REPORT))

@@ -4,12 +4,11 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from naim_ray.cli import serve_flags
 from naim_ray.progress import say
 
 Parser = argparse.ArgumentParser
 Add = Callable[..., Parser]
-"""`add(name, "module:function", summary)` makes a command, whose function takes the flags and the config."""
+"""`add(name, "module:function", summary)` makes a command. Its function takes the flags and the config."""
 
 
 def _within(low: int, high: int) -> Callable[[str], int]:
@@ -23,32 +22,39 @@ def _within(low: int, high: int) -> Callable[[str], int]:
 
 
 class _Once(argparse.Action):
-    """A flag with one value. Given again, the later value wins, and the user is told."""
+    """A flag with one value. If it is given again, the later value wins and the user is warned."""
 
-    def __call__(
-        self, parser: Parser, namespace: argparse.Namespace, value: Any, flag: str | None = None
-    ) -> None:
-        given = vars(namespace).setdefault("given", {})
+    def __call__(self, parser: Parser, args: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        given = vars(args).setdefault("given", {})
         if self.dest in given and given[self.dest] != value:
-            value = self.again(parser, flag, given[self.dest], value)
+            value = self.again(flag, given[self.dest], value)
         given[self.dest] = value
-        setattr(namespace, self.dest, value)
+        setattr(args, self.dest, value)
 
-    def again(self, parser: Parser, flag: str | None, earlier: Any, value: Any) -> Any:
+    def again(self, flag: str | None, earlier: Any, value: Any) -> Any:
         say(f'{flag} is given twice: "{value}" is used, and "{earlier}" is not.')
         return value
 
 
 class _Joined(_Once):
-    """A list, which repeating the flag extends."""
+    """A flag with a list as its value. Repeating the flag extends the list."""
 
-    def again(self, parser: Parser, flag: str | None, earlier: Any, value: Any) -> Any:
+    def again(self, flag: str | None, earlier: Any, value: Any) -> Any:
         return f"{earlier},{value}"
 
 
 def _setting(parser: Parser, flag: str, key: str, metavar: str, summary: str) -> None:
     action = _Joined if "," in metavar else _Once
     parser.add_argument(flag, dest=key, metavar=metavar, help=summary, action=action)
+
+
+def _switch(parser: Parser, flag: str, key: str, summary: str) -> None:
+    parser.add_argument(flag, dest=key, action="store_const", const=True, help=summary)
+
+
+def _option(parser: Parser, flag: str, metavar: str, summary: str, **options: Any) -> None:
+    """Add a flag that is no setting."""
+    parser.add_argument(flag, metavar=metavar, help=summary, **options)
 
 
 def _table(parser: Parser, summary: str = "CSV, xlsx, Parquet, or a folder of Parquet parts") -> None:
@@ -67,7 +73,7 @@ def _model(parser: Parser) -> Parser:
 def _columns(parser: Parser, several: bool = False) -> None:
     summary = "the columns of photos: paths, bytes or lists of them" if several else "the column of photos"
     _setting(parser, "--image", "data.image", "A,B" if several else "COL", summary)
-    _setting(parser, "--group", "data.group", "COL", "rows that share this value are not independent")
+    _setting(parser, "--group", "data.group", "COL", "a column that groups related rows, such as an owner")
 
 
 def _phrases(parser: Parser) -> None:
@@ -83,19 +89,14 @@ def _data_flags(parser: Parser) -> Parser:
     _setting(parser, "--target", "data.target", "COL", "the column to predict")
     _columns(parser, several=True)
     _setting(parser, "--text", "data.text", "A,B", "columns of free text, whose words the model reads")
-    _setting(
-        parser, "--codes", "data.codes", "A,B", "columns of your own codes: a list of numbers in each cell"
-    )
+    _setting(parser, "--codes", "data.codes", "A,B", "columns of your own embeddings, as lists of numbers")
     _setting(parser, "--features", "data.features", "A,B", "the columns to use (default: all usable ones)")
     families = "gaussian, binary, multiclass, poisson, gamma, tweedie or quantile (default: by the target)"
     _setting(parser, "--family", "additive.family", "NAME", families)
-    log = "model the target's logarithm"
-    parser.add_argument(
-        "--log-target", dest="additive.log_target", action="store_const", const=True, help=log
-    )
+    _switch(parser, "--log-target", "additive.log_target", "model the target's logarithm")
     _setting(parser, "--weight", "data.weight", "COL", "the column of sample weights")
-    _setting(parser, "--offset", "data.offset", "COL", "a column to add on the link scale")
-    _setting(parser, "--exposure", "data.exposure", "COL", "a column whose logarithm is added")
+    _setting(parser, "--offset", "data.offset", "COL", "a column to add to the linear predictor")
+    _setting(parser, "--exposure", "data.exposure", "COL", "a column of exposures, such as years insured")
     _setting(parser, "--time", "data.time", "COL", "split by this column: the newest rows are the test")
     _setting(parser, "--split", "data.split", "COL", "a column that says train, validation or test")
     _setting(parser, "--folds", "data.folds", "K", "test on every row, by cross-validation over the groups")
@@ -103,8 +104,9 @@ def _data_flags(parser: Parser) -> Parser:
     _setting(parser, "--autoencoder", "run.autoencoder", "DIR_OR_NAME", encoders)
     _phrases(parser)
     _subgroups(parser)
-    alone = "fit the model on the photos' traits alone, so that every term is readable"
-    parser.add_argument("--traits-alone", dest="traits.alone", action="store_const", const=True, help=alone)
+    _switch(
+        parser, "--traits-alone", "traits.alone", "use only the photos' traits, so all terms are readable"
+    )
     return parser
 
 
@@ -114,29 +116,31 @@ def _training_commands(add: Add) -> None:
     demo.add_argument("--rows", type=_within(200, 10**6), default=6000, help="generated rows (default: 6000)")
     demo.set_defaults(defaults={"run.out": "runs/demo", "autoencoder.preset": "demo"})
 
-    synth = add("synth", "demo:synth", "Generate the paper's squares or colours.")
-    synth.add_argument("kind", choices=["squares", "colors"])
-    synth.add_argument("--effect", choices=["linear", "quartic", "sine"], default="linear")
-    synth.add_argument("--rows", type=_within(1, 10**7), default=10_000, metavar="N")
-    synth.add_argument("--size", type=_within(4, 1024), default=32, metavar="PX")
-    synth.add_argument("--seed", type=_within(0, 2**63), default=0, metavar="S")
+    synth = add("synth", "demo:synth", "Generate a table of images with a known effect.")
+    synth.add_argument("kind", choices=["squares", "colors"], help="the kind of image, as in the NAIM paper")
+    synth.add_argument(
+        "--effect", choices=["linear", "quartic", "sine"], default="linear", help="effect's shape"
+    )
+    _option(
+        synth, "--rows", "N", "the number of rows (default: 10000)", type=_within(1, 10**7), default=10_000
+    )
+    _option(synth, "--size", "PX", "the side of an image (default: 32)", type=_within(4, 1024), default=32)
+    _option(synth, "--seed", "S", "the random seed (default: 0)", type=_within(0, 2**63), default=0)
     _out(synth)
 
-    check = _data_flags(
-        add("check", "train:check", "Say what training would make of a table and its images.")
-    )
+    check = _data_flags(add("check", "train:check", "Check a table and its images before training."))
     _out(check, "also write check.json, and every unusable image, to this folder")
 
     pretrain = add("pretrain", "pretrain:pretrain", "Train or fine-tune a diffusion autoencoder.")
-    pretrain.add_argument("--images", required=True, metavar="DIR_OR_TABLE", help="pictures, or their table")
+    pretrain.add_argument("--images", required=True, metavar="DIR_OR_TABLE", help="a folder or a table")
     _setting(pretrain, "--image", "data.image", "COL", "the table's image column (default: the only one)")
-    _setting(pretrain, "--preset", "autoencoder.preset", "NAME", "default: one that fits the hardware")
+    _setting(pretrain, "--preset", "autoencoder.preset", "NAME", "the design (default: by the hardware)")
     start = "fine-tune this autoencoder, or train a decoder for this pretrained encoder"
     _setting(pretrain, "--autoencoder", "run.autoencoder", "DIR_OR_NAME", start)
     _out(pretrain)
 
     diffae = add("import-diffae", "pretrain:import_checkpoint", "Import a checkpoint of Preechakul et al.")
-    diffae.add_argument("file", metavar="FILE")
+    _option(diffae, "file", "FILE", "the checkpoint of their diffusion autoencoder")
     _out(diffae, "the folder to write to (default: the file's name without its ending)")
 
     _out(_data_flags(add("train", "train:train", "Fit a model and write its report.")))
@@ -146,9 +150,7 @@ def _training_commands(add: Add) -> None:
 
 
 def _focus_flags(parser: Parser) -> None:
-    _setting(
-        parser, "--image", "data.image", "COL", "which of the model's photo columns (default: the first)"
-    )
+    _setting(parser, "--image", "data.image", "COL", "one of the model's photo columns (default: the first)")
     _setting(parser, "--class", "report.output", "NAME", "the class to show, for a multiclass model")
 
 
@@ -166,56 +168,40 @@ def _reading_commands(add: Add) -> None:
     _table(predict)
     predict.add_argument("--keep", action="append", default=[], metavar="A,B", help="columns to copy along")
     predict.add_argument("--traits", action="store_true", help="split each photo's effect into its traits")
-    predict.add_argument(
-        "--interval",
-        type=float,
-        metavar="LEVEL",
-        help="add low and high, which hold this share of outcomes, such as 0.8",
-    )
+    _option(predict, "--interval", "LEVEL", "add prediction intervals at this level, such as 0.8", type=float)
     _out(predict, "a .csv, .csv.gz or .parquet file", "FILE")
 
     evaluate = _model(add("evaluate", "explain:evaluate", "Measure a model on rows with known outcomes."))
     _table(evaluate)
     _subgroups(evaluate)
-    _setting(
-        evaluate,
-        "--threshold",
-        "evaluation.threshold",
-        "P",
-        "the probability that counts as yes (default: 0.5)",
-    )
+    cut_off = "the probability that counts as yes (default: 0.5)"
+    _setting(evaluate, "--threshold", "evaluation.threshold", "P", cut_off)
     evaluate.add_argument("--against", metavar="MODEL", help="compare with this model on the same rows")
     _out(evaluate)
 
     explain = _model(add("explain", "explain:explain", "Write a model's effects and their report."))
     _table(explain, "rows to break down, and images for the filmstrips")
     _setting(explain, "--rows", "report.rows", "N,M", "give these rows a page each, numbered as in the file")
-    explain.add_argument(
-        "--directions", metavar="FILE", help="add each attribute's filmstrip and global shift"
-    )
+    _option(explain, "--directions", "FILE", "also show the effect of these attributes, with filmstrips")
     explain.add_argument("--photo", metavar="FILE", help="explain this one photo instead")
     _focus_flags(explain)
     _out(explain)
 
-    traits = _model(add("traits", "traits:traits", "Find, value and name what matters in a model's photos."))
+    traits = _model(add("traits", "traits:traits", "Find and name the visual traits that a model uses."))
     _table(traits, "rows with outcomes, best those that the model was trained on")
     _phrases(traits)
-    traits.add_argument(
-        "--rename", action="append", default=[], metavar="OLD=NEW", help="only rename a trait"
-    )
+    _option(traits, "--rename", "OLD=NEW", "only rename a trait", action="append", default=[])
     _out(traits)
 
     interpolate = _model(add("interpolate", "paths:interpolate", "Show the effect between two images."))
-    interpolate.add_argument("first", metavar="A")
-    interpolate.add_argument("second", metavar="B")
+    _option(interpolate, "first", "A", "the image to start from")
+    _option(interpolate, "second", "B", "the image to end at")
     _path_flags(interpolate)
 
-    manipulate = _model(
-        add("manipulate", "paths:manipulate", "Show the effect of one attribute on an image.")
-    )
-    manipulate.add_argument("picture", metavar="IMAGE")
-    manipulate.add_argument("--directions", required=True, metavar="FILE")
-    manipulate.add_argument("--attribute", required=True, metavar="NAME")
+    manipulate = _model(add("manipulate", "paths:manipulate", "Show an attribute's effect on one image."))
+    _option(manipulate, "picture", "IMAGE", "the image to change")
+    _option(manipulate, "--directions", "FILE", "the file from `naim directions`", required=True)
+    _option(manipulate, "--attribute", "NAME", "the attribute to change", required=True)
     _method_flags(manipulate)
     _path_flags(manipulate)
 
@@ -224,28 +210,20 @@ def _changing_commands(add: Add) -> None:
     edit = _model(add("edit", "edit:edit", "Change one term by hand, into a new model."))
     action = edit.add_mutually_exclusive_group(required=True)
     for name, summary in {
-        "flatten": "make it constant, at its mean; its pairs stay",
-        "shift": "add --amount to it",
-        "smooth": "smooth it, over the share --amount of its length (default: 0.1)",
-        "straighten": "make it a straight line",
-        "remove": "set it to 0; a whole column, photo or text goes with its pairs",
+        "flatten": "make this term constant at its mean; its pairs stay",
+        "shift": "add --amount to this term",
+        "smooth": "smooth this term, over the share --amount of its length (default: 0.1)",
+        "straighten": "make this term a straight line",
+        "remove": "set this term to 0; removing a whole column, photo or text removes its pairs too",
     }.items():
         action.add_argument(f"--{name}", metavar="TERM", help=summary)
-    edit.add_argument(
-        "--from", dest="low", metavar="X", help="change it only from this number, date or ordered level"
-    )
-    edit.add_argument("--to", dest="high", metavar="X", help="change it only up to this one")
-    edit.add_argument(
-        "--level",
-        dest="levels",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="change only this level, or (missing); may be repeated",
-    )
+    _option(edit, "--from", "X", "change the term only from this number, date or ordered level", dest="low")
+    _option(edit, "--to", "X", "change the term only up to this value", dest="high")
+    levels = "change only this level, or (missing); may be repeated"
+    _option(edit, "--level", "NAME", levels, dest="levels", action="append", default=[])
     edit.add_argument("--amount", metavar="X", help="on the link scale, or a per cent, such as --amount=-5%%")
     _setting(edit, "--class", "report.output", "NAME", "the class to shift, for a multiclass model")
-    edit.add_argument("--reason", required=True, metavar="TEXT", help="why; it is stored with the model")
+    edit.add_argument("--reason", required=True, metavar="TEXT", help="the reason, kept in the model")
     _table(edit, "the training table or new rows, on which to measure the change in loss")
     _out(edit)
 
@@ -280,43 +258,58 @@ def _audit_commands(add: Add) -> None:
     label = _model(add("label", "audit:label", "Make a page on which a person checks a sample of photos."))
     _table(label, "the photos to sample from")
     _words(label, required=True)
-    label.add_argument(
-        "--count", type=int, default=200, metavar="N", help="the photos to check (default: 200)"
-    )
+    _option(label, "--count", "N", "the number of photos to check (default: 200)", type=int, default=200)
     _columns(label)
     _out(label, "the page to write", "FILE.html")
 
-    audit = _model(add("audit", "audit:audit", "Measure what a model does with visual attributes."))
+    audit = _model(add("audit", "audit:audit", "Test how a model responds to attributes and edits."))
     _table(audit)
-    audit.add_argument("--directions", metavar="FILE", help="from `naim directions`")
+    audit.add_argument("--directions", metavar="FILE", help="the attributes to test, from `naim directions`")
     _setting(audit, "--edits", "audit.edits", "A,B", "mirror, blur, brightness, grey, compression, crop")
-    _setting(
-        audit, "--overlay", "audit.overlays", "A.png,B.png", "transparent pictures to lay over the photos"
-    )
+    _setting(audit, "--overlay", "audit.overlays", "A.png,B.png", "transparent pictures to lay over photos")
     _setting(audit, "--edited", "audit.edited", "A,B", "columns of the photos as you edited them")
     _setting(audit, "--hold", "audit.hold_traits", "A,B", "the model's traits to hold still, or all")
     _setting(audit, "--attributes", "audit.attributes", "A,B", "the attributes to test (default: all)")
     _setting(audit, "--threshold", "audit.threshold", "X", "the largest tolerable effect, on the link scale")
     _setting(audit, "--subgroups", "audit.subgroups", "A,B", "also report the effect by these columns")
-    _setting(audit, "--outcome", "audit.outcome", "COL", "take the gap in this column, not the target")
+    _setting(audit, "--outcome", "audit.outcome", "COL", "measure gaps in this column, not the target")
     _method_flags(audit)
     _columns(audit)
     _out(audit)
 
-    remedy = _model(add("remedy", "audit:remedy", "Refit a model with attributes removed from its code."))
+    remedy = _model(add("remedy", "audit:remedy", "Refit a model so that it ignores some attributes."))
     _table(remedy, "the table that the model was trained on")
     _setting(remedy, "--attributes", "audit.attributes", "A,B", "the attributes to remove")
-    _setting(
-        remedy,
-        "--image",
-        "data.image",
-        "COL",
-        "the photo column that the labels describe (default: the first)",
-    )
-    remedy.add_argument(
-        "--labels", metavar="TABLE", help="labelled images (default: the table's own columns)"
-    )
+    _setting(remedy, "--image", "data.image", "COL", "the labelled photo column (default: the first)")
+    _option(remedy, "--labels", "TABLE", "other labelled images (default: labels are columns of --table)")
     _out(remedy)
+
+
+def _service_commands(add: Add) -> None:
+    serve = add("serve", "serve:serve", "Serve a model over HTTP, with its explorer, jobs and schedules.")
+    _option(serve, "serve.model", "MODEL", "a model's folder, or its run folder", nargs="?")
+    for name, metavar, summary in (
+        ("directions", "FILE", "attribute directions, for filmstrips and audits (default: the run folder's)"),
+        (
+            "examples",
+            "DIR",
+            "show these training photos to all callers (default: the run's, on loopback only)",
+        ),
+        ("port", "P", "the port to listen on (default: 8000)"),
+        ("host", "ADDRESS", "default: 127.0.0.1; any other needs a token in NAIM_TOKEN"),
+        ("state", "DIR", "where models, jobs and audits are kept (default: runs/service-<port>)"),
+    ):
+        _setting(serve, f"--{name}", f"serve.{name}", metavar, summary)
+    roots = "a folder that jobs may read and write, and that new models may come from; may be repeated"
+    _option(serve, "--root", "DIR", roots, dest="serve.roots", action="append")
+
+    roll = add("roll", "serve:roll", "Have a running service check a new model and switch to it.")
+    _option(roll, "model", "MODEL", "a model's folder, under the service's roots")
+    _option(roll, "--directions", "FILE", "default: the run folder's, or else those served, if they fit")
+    _option(roll, "--examples", "DIR", "default: the run's, if the service shows examples")
+    rollback = add("rollback", "serve:rollback", "Have a running service go back to its previous model.")
+    for command in (roll, rollback):
+        command.add_argument("--url", help="the service (default: http://127.0.0.1:8000, or serve.port)")
 
 
 def build_parser() -> Parser:
@@ -329,14 +322,15 @@ def build_parser() -> Parser:
         command.set_defaults(handler=handler, defaults={})
         settings = command.add_argument_group("settings")
         settings.add_argument("--config", metavar="FILE.yaml", help="a file of settings")
-        settings.add_argument("--set", action="append", default=[], metavar="SECTION.KEY=VALUE")
+        one = "one setting; may be repeated"
+        settings.add_argument("--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help=one)
         return command
 
     _training_commands(add)
     _reading_commands(add)
     _changing_commands(add)
     _audit_commands(add)
-    serve_flags.add_commands(add)
+    _service_commands(add)
     cache = add("cache", "cache:cache", "Show this machine's cache of photos' codes.")
     cache.add_argument("--clear", action="store_true", help="delete the cached codes")
     return parser

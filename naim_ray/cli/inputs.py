@@ -1,4 +1,4 @@
-"""What many commands do first: read their table and settings, and say what was noticed."""
+"""The table and the settings that many commands begin by reading."""
 
 from naim_ray.bundle.model import Model
 from naim_ray.config import Config
@@ -15,14 +15,14 @@ def table_of(config: Config, data: DataConfig | None = None) -> Table:
     return read_table(config.run.table, data or config.data)
 
 
-def tell(table: Table) -> None:
-    """Print the notices that have not been printed yet."""
-    for notice in table.notices.unread():
-        say(notice)
+def print_warnings(table: Table) -> None:
+    """Print the table's warnings that have not been printed yet."""
+    for warning in table.notices.unread():
+        say(warning)
 
 
 def same_fit(model: Model, config: Config) -> Config:
-    """The settings that fitted `model`, under whatever the user has set."""
+    """Return the settings that fitted `model`, overridden by those that the user has set."""
     columns = model.schema.columns
     kept = {
         "features": [c.name for c in columns],
@@ -31,6 +31,5 @@ def same_fit(model: Model, config: Config) -> Config:
     given = config.data.model_dump(exclude_unset=True, exclude={"image"} if len(model.photos) > 1 else set())
     data = model.data.replace(**{"target": model.target, **kept, **given, "folds": None})
     additive = model.additive.config.replace(**config.additive.model_dump(exclude_unset=True))
-    return config.model_copy(
-        update={"data": data, "additive": additive, "run": config.run.replace(autoencoder=model.autoencoder)}
-    )
+    run = config.run.replace(autoencoder=model.autoencoder)
+    return config.model_copy(update={"data": data, "additive": additive, "run": run})

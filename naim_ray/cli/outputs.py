@@ -1,4 +1,4 @@
-"""Where a command writes. Every command gets its place here, checked before any work."""
+"""Where a command writes. Every command gets its folder or file here, and it is checked before any work."""
 
 import contextlib
 from argparse import Namespace
@@ -19,23 +19,12 @@ REPORT, METRICS, MODEL, EXAMPLES, LOG = "report.html", "metrics.json", "model", 
 TRIALS, UNUSABLE, ROWS, TRAITS = "trials.csv", "unusable_images.csv", "rows.parquet", "traits.json"
 _WHILE_RUNNING = (".lock", LOG, f"{WORK}/{RAY}/")
 _ABOUT_A_MODEL = (METRICS, ROWS, TRAITS, TRIALS, UNUSABLE, "remedy.json", "recovery.json")
-_INPUT_FLAGS = (
-    "config",
-    "directions",
-    "labels",
-    "images",
-    "file",
-    "first",
-    "second",
-    "picture",
-    "photo",
-    "words",
-    "checks",
-)
+_IMAGE_FLAGS = ("images", "first", "second", "picture", "photo")
+_INPUT_FLAGS = ("config", "directions", "labels", "file", "words", "checks", *_IMAGE_FLAGS)
 
 
 def inputs_of(args: Namespace, config: Config) -> list[str]:
-    """The files and folders that the flags and settings name for reading."""
+    """Return the files and folders that the flags and settings name for reading."""
     named = [config.run.table, config.run.autoencoder, config.traits.phrases, *config.audit.overlays]
     named += [vars(args).get(flag) for flag in _INPUT_FLAGS]
     named += [store.find(folder) for flag in ("model", "against") if (folder := vars(args).get(flag))]
@@ -57,14 +46,12 @@ def out_folder(config: Config, may_be_sealed: bool = False) -> str:
     if storage.info(out).is_file:
         raise InputError(f"{config.run.out} is a file, but --out must name a folder here.")
     if manifest.sealed_files(out) and not may_be_sealed:
-        raise InputError(
-            f"{config.run.out} holds a saved model or autoencoder, which never changes. Choose another."
-        )
+        raise InputError(f"{config.run.out} holds a saved model or autoencoder. Choose another folder.")
     return out
 
 
 def _report_belongs_to(out: str) -> str | None:
-    """A training's or an audit's report is a record of that run. Any other can be drawn again at will."""
+    """Return the kind of run whose report is in `out`. Other reports can be drawn again, and may be replaced."""
     if not storage.exists(storage.join(out, REPORT)):
         return None
     if manifest.kind_of(metrics := storage.join(out, METRICS)) and "split" in manifest.peek_json(metrics):
@@ -73,24 +60,20 @@ def _report_belongs_to(out: str) -> str | None:
 
 
 def results(
-    args: Namespace,
-    config: Config,
-    writes: Sequence[str],
-    clears: Sequence[str] = (),
-    kind: str | None = None,
+    args: Namespace, config: Config, writes: Sequence[str], clears: Sequence[str] = (), kind: str = ""
 ) -> Destination:
-    """The folder of `--out`, for these files. `kind` names the record that they make, if they make one."""
+    """Return the folder of `--out`, for the files in `writes`. `kind` names the run, if its report is a record."""
     out = Destination(out_folder(config), writes, clears, inputs_of(args, config))
     if REPORT in writes and (found := _report_belongs_to(out.folder)) not in (None, kind):
         raise InputError(f"{config.run.out} holds the report of another {found}. Choose another folder.")
-    if METRICS in writes and kind is None and manifest.sealed_files(out.path(MODEL)):
+    if METRICS in writes and not kind and manifest.sealed_files(out.path(MODEL)):
         raise InputError(f"{config.run.out} holds a model, with its own metrics. Choose another folder.")
     out.check()
     return out
 
 
 def model_results(args: Namespace, config: Config, writes: Sequence[str]) -> Destination:
-    """The folder for a model and these files. What was written about an earlier model goes."""
+    """Return the folder for a model and the files in `writes`. Files about an earlier model will be removed."""
     out = results(args, config, writes, _ABOUT_A_MODEL, "training run")
     for folder in filter(storage.is_link, map(out.path, (MODEL, EXAMPLES))):
         raise InputError(f"{folder} is a link, which naim-ray did not make. Choose another folder.")
@@ -100,9 +83,11 @@ def model_results(args: Namespace, config: Config, writes: Sequence[str]) -> Des
 
 
 def training_results(args: Namespace, config: Config, more: Sequence[str] = ()) -> Destination:
-    """The folder for a model, its metrics, its report and `more`."""
-    of_photos = [UNUSABLE, *[TRAITS] * config.traits.enabled] if config.data.image else []
-    return model_results(args, config, [METRICS, REPORT, ROWS, *more, *of_photos])
+    """Return the folder for a model, its metrics, its report and the files in `more`."""
+    writes = [METRICS, REPORT, ROWS, *more]
+    if config.data.image:
+        writes += [UNUSABLE, TRAITS] if config.traits.enabled else [UNUSABLE]
+    return model_results(args, config, writes)
 
 
 def refuse_own_folder(model: Model, config: Config) -> None:
@@ -124,7 +109,7 @@ def check_run_folder(out: Destination) -> None:
 
 @contextlib.contextmanager
 def run_folder(config: Config, out: Destination) -> Iterator[Cluster]:
-    """Hold `out` against other runs. Stages are stored under `out/work`."""
+    """Lock `out` against other runs, and yield the cluster. Stages are stored under `out/work`."""
     check_run_folder(out)
     work = out.path(WORK)
     with exclusive(out.folder), Cluster(config.ray, work, out.path(LOG)) as cluster:
@@ -137,10 +122,9 @@ def run_folder(config: Config, out: Destination) -> Iterator[Cluster]:
 
 @contextlib.contextmanager
 def beside_file(config: Config, file: str) -> Iterator[Cluster]:
-    """A work folder for a command that writes one file. It stays only if the command can go on from it."""
-    hidden = Destination(
-        storage.join(storage.parent(file), f".{storage.name(file)}.work"), [], _WHILE_RUNNING
-    )
+    """Yield a cluster with a hidden work folder beside `file`. The folder stays only if a rerun can resume."""
+    folder = storage.join(storage.parent(file), f".{storage.name(file)}.work")
+    hidden = Destination(folder, [], _WHILE_RUNNING)
 
     def remove() -> None:
         hidden.clear()

@@ -7,8 +7,8 @@ from dataclasses import replace
 from naim_ray.autoencoder.config import Recipe
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.autoencoder.pretraining import checkpoints
-from naim_ray.cli.inputs import tell
-from naim_ray.cli.outputs import inputs_of, out_folder, run_folder
+from naim_ray.cli.inputs import print_warnings
+from naim_ray.cli.outputs import conclude, inputs_of, out_folder, run_folder
 from naim_ray.config import Config
 from naim_ray.data.images.scan import scan
 from naim_ray.data.images.sources import ImageColumn, folder_table, image_column_name
@@ -29,9 +29,7 @@ def _images(source: str, config: Config) -> ImageColumn:
     table = None
     if storage.is_folder(source):
         table = folder_table(source, config.data)
-        if table is None and not any(
-            name.lower().endswith(".parquet") for name in storage.list_files(source)
-        ):
+        if table is None and not any(n.lower().endswith(".parquet") for n in storage.list_files(source)):
             raise InputError(f"The folder {source} holds no images.")
     table = table or read_table(source, config.data)
     images = ImageColumn(table, image_column_name(table))
@@ -43,12 +41,12 @@ def _announce(out: str) -> None:
     info = read_info(out)
     if info.terms:
         say(info.terms)
-    print(f"Autoencoder: {out} ({info.description})")
+    conclude(Autoencoder=f"{out} ({info.description})")
 
 
 def pretrain(args: Namespace, config: Config) -> None:
     out, start = out_folder(config, may_be_sealed=True), config.run.autoencoder
-    finished = read_info(out) if manifest.sealed_files(out) else None  # perhaps by this very command
+    finished = read_info(out) if manifest.sealed_files(out) else None  # a rerun may find its own result
     resolve(config.autoencoder, gpus=0)
     check_autoencoder(start, config.encoder)
     if start and storage.is_same(start, out):
@@ -63,7 +61,7 @@ def pretrain(args: Namespace, config: Config) -> None:
         meter, crop = Meter("Checking images, parts"), crop_of(start, config.encoder)
         seen = scan(images, cluster.work, cluster.run, meter, crop)
         rows_to_keep(images, seen.problems)
-        tell(images.table)
+        print_warnings(images.table)
         start = autoencoder_folder(start, cluster.work, config.encoder) if start else None
         images = images.take(distinct(seen.digests))
         made = Recipe.parse(finished.recipe).essence() if finished and finished.recipe else None

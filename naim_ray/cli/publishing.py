@@ -1,4 +1,4 @@
-"""A new model takes its place in a run folder before any chart is drawn, so that no failure there loses a fit."""
+"""Publish a new model in its run folder before any chart is drawn, so that a failure in a chart loses no fit."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -17,9 +17,8 @@ from naim_ray.serve.config import TOKEN_VARIABLE
 def serve(args: Namespace, config: Config) -> None:
     from naim_ray.serve.launch import run_service
 
-    run_service(
-        config.serve if config.report.photos else config.serve.replace(report_photos=False), config.ray
-    )
+    settings = config.serve if config.report.photos else config.serve.replace(report_photos=False)
+    run_service(settings, config.ray)
 
 
 def roll(args: Namespace, config: Config) -> None:
@@ -42,5 +41,5 @@ def _switch(args: Namespace, config: Config, request: Callable[[Client], Rolled]
         raise InputError(f"The service refused: {error.message}") from None
     without = "" if rolled["directions"] else ", without attribute directions"
     say(f"Serving model {rolled['model']} in place of {rolled['previous']}{without}.")
-    if note := rolled.get("directions_note"):
-        say(note)
+    if warning := rolled.get("directions_note"):
+        say(warning)

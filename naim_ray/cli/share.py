@@ -6,7 +6,7 @@ from argparse import Namespace
 from naim_ray.bundle import store
 from naim_ray.bundle.rare_words import texts_with_rare_words
 from naim_ray.cli.inputs import table_of
-from naim_ray.cli.outputs import MODEL, REPORT, refuse_own_folder, results
+from naim_ray.cli.outputs import MODEL, REPORT, conclude, refuse_own_folder, results
 from naim_ray.config import Config
 from naim_ray.errors import InputError
 from naim_ray.io import storage
@@ -22,9 +22,8 @@ def share(args: Namespace, config: Config) -> None:
     model.output_index(config.report.output)
     out = results(args, config, [REPORT, RECORD])
     store.check_destination(out.path(MODEL))
-    present = {
-        name for name in storage.children(out.folder) if not name.startswith(LEDGER.removesuffix(".json"))
-    }
+    ledger = LEDGER.removesuffix(".json")
+    present = {name for name in storage.children(out.folder) if not name.startswith(ledger)}
     if others := sorted(present - {REPORT, RECORD, MODEL} if RECORD in present else present):
         raise InputError(
             f"{out.path(others[0])} would be handed on with the shared model. Choose a new or empty folder."
@@ -39,4 +38,4 @@ def share(args: Namespace, config: Config) -> None:
         store.write(shared.model, storage.join(staged, MODEL))
         shared.write_record(storage.join(staged, RECORD))
         shared.page(config.report.output).save(storage.join(staged, REPORT))
-    print(shared, f"Model: {out.path(MODEL)}", f"Report: {out.path(REPORT)}", sep="\n")
+    conclude(shared, Model=out.path(MODEL), Report=out.path(REPORT))

@@ -9,19 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from naim_ray.analysis.evaluation import checkup
-from naim_ray.cli.inputs import table_of, tell
-from naim_ray.cli.outputs import (
-    MODEL,
-    REPORT,
-    ROWS,
-    TRIALS,
-    UNUSABLE,
-    check_run_folder,
-    conclude,
-    results,
-    run_folder,
-    training_results,
-)
+from naim_ray.cli import outputs
+from naim_ray.cli.inputs import print_warnings, table_of
+from naim_ray.cli.outputs import MODEL, REPORT, ROWS, TRIALS, UNUSABLE, conclude
 from naim_ray.cli.publishing import publish_model
 from naim_ray.config import Config
 from naim_ray.data.tables.table import Table
@@ -40,17 +30,18 @@ from naim_ray.progress import Meter
 from naim_ray.report import model_sections, trait_words
 from naim_ray.report.model_report import write_report
 from naim_ray.report.page import Section
+from naim_ray.workflows.explain import leading_terms
 from naim_ray.workflows.tested import held_out_rows
 from naim_ray.workflows.train import Plan, Trained
 from naim_ray.workflows.train import train as train_model
 
 
 def plan_of(config: Config, table: Table, search: bool = False) -> Plan:
-    """Everything that can be refused without opening an image is refused here."""
+    """Return the plan of a training. All that can be refused without opening an image is refused here."""
     dataset, additive = prepare(table, config.additive)
     if config.report.rows:
         raise InputError(
-            "Setting report.rows is for `naim explain --table`. A training report shows no single rows."
+            "Setting report.rows is for `naim explain --table`. A training report shows no rows."
         )
     if config.report.output and additive.family == "multiclass":
         find_name(config.report.output, dataset.schema.classes, "The target", "class")
@@ -66,7 +57,7 @@ def plan_of(config: Config, table: Table, search: bool = False) -> Plan:
         evaluation=config.evaluation,
     )
     plan.check()
-    tell(table)
+    print_warnings(table)
     return plan
 
 
@@ -88,7 +79,7 @@ def published(
     }
     rest = publish_model(out, trained.model, tables)
     record_shuffle(cluster.work)
-    summary = [model_sections.training_summary(trained.model)]
+    summary = [model_sections.training_summary(trained.model), *leading_terms(trained.model)]
     if trained.model.traits:
         summary.append(trait_words.summary(trained.model, trained.model.traits.findings))
     conclude(*summary, *findings, Model=out.path(MODEL))
@@ -109,22 +100,14 @@ def write_results(
     late = list(late)
     if trained.trials is not None:
         late.append(model_sections.tuning(trained.trials, list(config.tune.space)))
-    write_report(
-        storage.join(folder, REPORT),
-        model,
-        config.report,
-        shown,
-        are_test_rows=True,
-        early=early,
-        late=late,
-        truth=truth,
-    )
+    file = storage.join(folder, REPORT)
+    write_report(file, model, config.report, shown, are_test_rows=True, early=early, late=late, truth=truth)
 
 
 def train(args: Namespace, config: Config, search: bool = False) -> None:
-    out = training_results(args, config, [TRIALS] if search else [])
+    out = outputs.training_results(args, config, [TRIALS] if search else [])
     plan = plan_of(config, table := table_of(config), search)
-    with run_folder(config, out) as cluster:
+    with outputs.run_folder(config, out) as cluster:
         trained = run_plan(out, plan, cluster)
         with published(out, trained, cluster, table) as staged:
             write_results(staged, trained, config)
@@ -135,24 +118,20 @@ def tune(args: Namespace, config: Config) -> None:
 
 
 def check(args: Namespace, config: Config) -> None:
-    """Unusable images are all looked for and listed; only then does the setting to fail on them apply."""
+    """Examine a table as training would. All unusable images are listed before any of them fails the command."""
     out = None
     if config.run.out:
-        check_run_folder(
-            out := results(args, config, ["check.json", *([UNUSABLE] if config.data.image else [])])
-        )
+        out = outputs.results(args, config, ["check.json", UNUSABLE] if config.data.image else ["check.json"])
+        outputs.check_run_folder(out)
     strict = config.data
-    lenient = {
-        name: "drop" for name in ("missing_images", "missing_faces") if getattr(strict, name) == "fail"
-    }
+    lenient = {key: "drop" for key in ("missing_images", "missing_faces") if getattr(strict, key) == "fail"}
     plan = plan_of(config, table_of(config, strict.replace(**lenient)))
     with tempfile.TemporaryDirectory() as scratch:
         work = out.path(WORK) if out else scratch
         with Cluster(config.ray, work) as cluster:
-            split_data = split_dataset(
-                plan.dataset, work, cluster.run, Meter("Checking images, parts"), crop=plan.crop
-            )
-    tell(plan.dataset.table)
+            meter = Meter("Checking images, parts")
+            split_data = split_dataset(plan.dataset, work, cluster.run, meter, crop=plan.crop)
+    print_warnings(plan.dataset.table)
     findings = checkup.examine(split_data, plan.additive)
     print(checkup.as_text(findings))
     problems = split_data.unusable_images

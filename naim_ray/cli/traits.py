@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
+from naim_ray.cli import outputs
 from naim_ray.cli.inputs import same_fit, table_of
-from naim_ray.cli.outputs import METRICS, MODEL, REPORT, TRAITS, model_results, refuse_own_folder, run_folder
+from naim_ray.cli.outputs import METRICS, MODEL, REPORT, TRAITS
 from naim_ray.cli.publishing import publish_model
 from naim_ray.cli.train import plan_of
 from naim_ray.config import Config
@@ -33,9 +34,9 @@ def _renamed(model: Model, names: dict[str, str], config: Config) -> Model:
 
 def traits(args: Namespace, config: Config) -> None:
     model, plan = store.load(args.model), None
-    refuse_own_folder(model, config)
+    outputs.refuse_own_folder(model, config)
     model.output_index(config.report.output)
-    out = model_results(args, config, [METRICS, REPORT, TRAITS])
+    out = outputs.model_results(args, config, [METRICS, REPORT, TRAITS])
     if args.rename:
         model = _renamed(model, _new_names(args.rename), config)
     else:
@@ -44,9 +45,9 @@ def traits(args: Namespace, config: Config) -> None:
             raise InputError("The settings traits.alone and traits.enabled are for `naim train`.")
         refit = same_fit(model, config)
         plan = replace(plan_of(refit, table_of(refit)), shuffle=shuffle_of(model))
-    with run_folder(config, out) as cluster:
+    with outputs.run_folder(config, out) as cluster:
         model = add_traits(model, plan, RayExecutor(cluster)) if plan else model
         with publish_model(out, model).staged() as staged:
             write_report(storage.join(staged, REPORT), model, config.report)
-    print(trait_words.summary(model, model.known_traits().findings))
-    print(f"Model: {out.path(MODEL)}\nReport: {out.path(REPORT)}")
+    summary = trait_words.summary(model, model.known_traits().findings)
+    outputs.conclude(summary, Model=out.path(MODEL), Report=out.path(REPORT))

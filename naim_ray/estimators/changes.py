@@ -1,4 +1,4 @@
-"""New estimators from a fitted one, and its exports. The estimator itself never changes."""
+"""A fitted estimator's methods that return a changed copy of it, or export it. The estimator itself never changes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -43,11 +43,11 @@ class Changes(Base):
         sample_weight: Any = None,
         offset: Any = None,
     ) -> Self:
-        """A new estimator with one term changed, which records its parent and the `reason`.
+        """Return a new estimator with one term changed. It records its parent and the `reason`.
 
-        `action` is "flatten", "shift", "smooth", "straighten" or "remove". `low` and `high`, or `levels`, confine
-        it to a part of the term. A shift's `amount` is on the link scale, or a text such as "-5%". Held-out
-        rows `X` and `y` measure the change in loss, and calibrate the new prediction intervals.
+        `action` is "flatten", "shift", "smooth", "straighten" or "remove". `low` and `high`, or `levels`, confine it to
+        a part of the term. A shift's `amount` is on the link scale, or a text such as "-5%". Held-out rows `X` and `y`
+        measure the change in loss, and calibrate the new prediction intervals.
         """
         from naim_ray.workflows.edit import edit_model
 
@@ -60,14 +60,11 @@ class Changes(Base):
 
     @property
     def edits_(self) -> pd.DataFrame:
-        """A row for each edit so far, with its `reason`, its `parent`, and the held-out loss `before` and `after`."""
-        records = [
-            each | {"edit": Edit.parse(each["edit"]).in_words()}
-            for each in self.model_.about.get("edits", [])
-        ]
-        return pd.DataFrame(
-            records, columns=["edit", "reason", "before", "after", "rows", "parent", "created"]
-        )
+        """A data frame of the edits so far: each one's `reason`, `parent`, and held-out loss `before` and `after`."""
+        edits = self.model_.about.get("edits", [])
+        records = [each | {"edit": Edit.parse(each["edit"]).in_words()} for each in edits]
+        columns = ["edit", "reason", "before", "after", "rows", "parent", "created"]
+        return pd.DataFrame(records, columns=columns)
 
     def remedy(
         self,
@@ -80,10 +77,10 @@ class Changes(Base):
         column: str | None = None,
         erasure: str = "auto",
     ) -> Self:
-        """A new estimator, fitted with the `attributes` erased from the photos' code. They are columns of X.
+        """Return a new estimator, fitted with the `attributes` erased from the photos' code. They are columns of X.
 
-        A test set is held out. The new estimator's `remedy_` says what the remedy cost there and what it left,
-        beside a plain fit to the same rows.
+        A test set is held out. The new estimator's `remedy_` says what the remedy cost there and what it left, compared
+        with a plain fit to the same rows.
         """
         from naim_ray.workflows.remedy import RemedyPlan, check_remediable, remedy
         from naim_ray.workflows.train import train
@@ -99,7 +96,7 @@ class Changes(Base):
         return other
 
     def find_traits(self, X: Any, y: Any = None, *, groups: Any = None, **settings: Any) -> Self:
-        """A new estimator that predicts the same, and holds the traits of these rows, usually the training rows.
+        """Return a new estimator that predicts the same and holds the traits of these rows, usually the training rows.
 
         `settings` are those of the `traits` section, such as `phrases="mine.txt"`.
         """
@@ -112,7 +109,7 @@ class Changes(Base):
             return self._with_model(add_traits(self.model_, plan, executor))
 
     def rename_traits(self, names: Mapping[str, str]) -> Self:
-        """A new estimator whose traits have other names, by their old ones."""
+        """Return a new estimator with renamed traits. `names` maps old names to new ones."""
         other = self._with_model(self._model)
         other.model_.traits = self.model_.known_traits().renamed(dict(names))
         return other
@@ -124,13 +121,13 @@ class Changes(Base):
         write_export(self._model, path)
 
     def onnx_inputs(self, X: Any, offset: Any = None) -> dict[str, np.ndarray]:
-        """The inputs of the exported graph for these rows: parsed columns and prepared pictures."""
+        """Return the inputs of the exported graph for these rows: parsed columns and prepared pictures."""
         from naim_ray.export.feeds import feeds
 
         return feeds(self._model, self._dataset(X, offset))
 
     def term_table(self) -> pd.DataFrame:
-        """Every term's effects and bands, as `export` writes them."""
+        """Return every term's effects and bands, as `export` writes them."""
         from naim_ray.export.term_table import term_table
 
         return term_table(self._model)

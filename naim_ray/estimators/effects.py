@@ -1,4 +1,4 @@
-"""A fitted estimator's effects as numbers."""
+"""A fitted estimator's methods that return its effects as numbers."""
 
 import contextlib
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @contextlib.contextmanager
 def photo_file(photo: Any) -> Iterator[bytes]:
-    """The bytes of whatever a cell may hold. A fault in them becomes an `InputError`."""
+    """Yield the bytes of a photo, given as any cell may hold it. A fault in them becomes an `InputError`."""
     try:
         if not isinstance(cell := read_cell(photo), str):
             yield cell if isinstance(cell, bytes) else as_file(cell)
@@ -41,18 +41,21 @@ class Effects(Base):
         return found.set_axis(X.index) if isinstance(X, pd.DataFrame) else found
 
     def effects(self, X: Any) -> pd.DataFrame:
-        """One column for each term (`<term>:<class>` for multiclass). With `intercept_` they add up to the link."""
+        """Return each row's effects, with one column for each term (`<term>:<class>` for a multiclass model).
+
+        With `intercept_` they add up to the linear predictor.
+        """
         return self._breakdown(X, "effect:")
 
     def trait_effects(self, X: Any) -> pd.DataFrame:
-        """One column for each trait, and `rest`. They add up to the photo's column of `effects(X)`."""
+        """Return one column for each trait, and `rest`. They add up to the photo's column of `effects(X)`."""
         self._model.known_traits()
         return self._breakdown(X, "trait:")
 
     def explain_photo(self, photo: Any, column: str | None = None, output: Any = None) -> "PhotoExplanation":
-        """One photo's `record` (its effect, rank, traits' parts and map), its `overlay()`, and similar photos.
+        """Explain one photo. The result has `record` (effect, rank, traits and map), `overlay()`, and similar photos.
 
-        `photo` is what a cell may hold. `column` names one of several photo columns, and `output` a class.
+        `photo` is anything that a cell may hold. `column` names one of several photo columns, and `output` a class.
         """
         from naim_ray.analysis.traits.one_photo import PhotoExplainer
 
@@ -63,13 +66,16 @@ class Effects(Base):
 
     @property
     def traits_(self) -> pd.DataFrame:
-        """Effects are on the link scale: from absent to present if `two_valued`, else per standard deviation."""
+        """A data frame of the traits.
+
+        Effects are on the link scale: from absent to present if `two_valued`, and otherwise per standard deviation.
+        """
         records = self.model_.traits.findings["traits"] if self.model_.traits else []
         first = ["name", "effect", "low", "high", "confirmed"]
         return pd.DataFrame(records, columns=list(dict.fromkeys([*first, *TraitRecord.__annotations__])))
 
     def parts(self, X: Any, term: str, output: Any = None) -> pd.DataFrame:
-        """The effect of a text word by word, or of a list of photos photo by photo: `row`, `part` and `effect`.
+        """Split the effect of a text by word, or of a list of photos by photo, into `row`, `part` and `effect`.
 
         `row` is the position in X. A row's parts add up to its `effects(X)[term]`. `output` names a class.
         """
@@ -86,6 +92,5 @@ class Effects(Base):
     @property
     def term_importances_(self) -> pd.Series:
         """Each term's share of all terms' variance."""
-        return pd.Series(
-            {term["name"]: term["importance"] for term in self.model_.additive.describe()["terms"]}
-        )
+        terms = self.model_.additive.describe()["terms"]
+        return pd.Series({term["name"]: term["importance"] for term in terms})

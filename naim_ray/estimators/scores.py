@@ -26,14 +26,10 @@ _FOLDS = 5
 
 
 def _with_subgroups(table: Table, X: Any, by: Any) -> tuple[Table, tuple[str, ...]]:
-    """`by` names columns, or holds a value for each row."""
+    """Return the table with the columns of subgroups, and their names. `by` names columns or holds their values."""
     if by is None or isinstance(by, str) or (isinstance(by, list | tuple) and len(by) < len(table)):
         return table, listed(by)
-    given = (
-        dict(by.items())
-        if isinstance(by, pd.DataFrame | Mapping)
-        else {getattr(by, "name", None) or "subgroup": by}
-    )
+    given = by if isinstance(by, pd.DataFrame | Mapping) else {getattr(by, "name", None) or "subgroup": by}
     frame, names = table.frame, []
     for name, values in given.items():
         names.append(f"{name} (given)" if table.has(str(name)) else str(name))
@@ -55,11 +51,12 @@ class Scores(Base):
         offset: Any = None,
         photos: bool = True,
     ) -> "Evaluation":
-        """Scores with intervals beside a constant's, calibration, and a classifier's ROC and confusion matrix.
+        """Score the model on rows that `fit` did not see, with intervals, and compare it with a constant.
 
-        Use rows that `fit` did not see. `by` gives all of it by subgroup: it names columns of X, or is a series
-        or frame of its own. `cuts` such as `{"age": [45, 65]}` divide a number, and `threshold` is the
-        probability that counts as yes. The result has `scores`, a data frame, `metrics` and `save(path)`.
+        The report also shows calibration, and a classifier's ROC curve and confusion matrix. `by` repeats all this for
+        subgroups: it names columns of X, or is a series or frame of its own. `cuts` such as `{"age": [45, 65]}` divide
+        a numeric column, and `threshold` is the probability that counts as yes. The result has `scores` (a data frame),
+        `metrics` and `save(path)`.
         """
         from naim_ray.workflows.evaluate import evaluate
 
@@ -71,7 +68,7 @@ class Scores(Base):
             return evaluate(self.model_, dataset, executor, config, ReportConfig(photos=photos))
 
     def _response_of(self, other: Any, X: Any, offset: Any) -> np.ndarray:
-        """[n, outputs]."""
+        """Return the other model's predictions [n, outputs]."""
         if isinstance(other, Base):
             return other._response(X, offset)
         if not self.model_.schema.classes:
@@ -94,10 +91,10 @@ class Scores(Base):
         sample_weight: Any = None,
         offset: Any = None,
     ) -> "Comparison":
-        """This model and another on the same rows, with an interval for the difference in this model's loss.
+        """Compare this model with another on the same rows, with an interval for the difference in this model's loss.
 
-        `other` is a fitted estimator of any library, or its predictions: for classes, their probabilities.
-        The result has `scores`, `record` and `save(path)`.
+        `other` is a fitted estimator of any library, or its predictions, which for classes are probabilities. The
+        result has `scores`, `record` and `save(path)`.
         """
         from naim_ray.workflows.compare import check_comparable, compare
 
@@ -111,9 +108,8 @@ class Scores(Base):
             raise InputError(
                 f"The other model gives {len(response):,} predictions for the {count:,} rows of X."
             )
-        name = name or (
-            type(other).__name__ if hasattr(other, "predict") and not model else "the other model"
-        )
+        is_foreign = hasattr(other, "predict") and not model
+        name = name or (type(other).__name__ if is_foreign else "the other model")
         return compare(found, name, response[found.dataset.table.frame.index.to_numpy() - 1], model)
 
     def cross_validate(
@@ -128,12 +124,12 @@ class Scores(Base):
         sample_weight: Any = None,
         offset: Any = None,
     ) -> "Tested":
-        """What `naim train` measures, from new fits with this model's settings. The model itself is unchanged.
+        """Measure what `naim train` measures, from new fits with this model's settings. The model does not change.
 
-        That is what each photo and text adds, and the loss beside a constant and gradient boosting. By default
-        there are five folds. With `folds=None` one test set is held out, which is quicker. That is also the
-        default for a model with a `time` or `split` column, which then chooses the test rows. The result has
-        `gains`, `scores`, the held-out predictions as `rows`, and `save(path)`.
+        The figures are what each photo and text adds, and the loss compared with a constant and with gradient boosting.
+        By default there are five folds. With `folds=None` one test set is held out, which is quicker. That is also the
+        default for a model with a `time` or `split` column, which then chooses the test rows. The result has `gains`,
+        `scores`, the held-out predictions as `rows`, and `save(path)`.
         """
         from naim_ray.workflows.tested import Tested
         from naim_ray.workflows.train import train

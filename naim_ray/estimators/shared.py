@@ -45,13 +45,13 @@ _SHARED_HELP = """
     Attributes
     ----------
     intercept_ : float or ndarray
-        On the link scale, where it adds up with `effects(X)`.
+        The intercept, which with `effects(X)` adds up to the linear predictor.
     term_importances_ : pandas.Series
         Each term's share of all terms' variance.
     traits_ : pandas.DataFrame
         A row for each trait of the photos: its `name`, `effect`, `low`, `high`, `confirmed` and `examples`.
     model_ : naim_ray.bundle.model.Model
-        What `save` stores.
+        The fitted model, which `save` stores.
 
     Notes
     -----
@@ -64,9 +64,8 @@ _SHARED_HELP = """
 class NAIM(Views, Scores, Audits, Changes):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls.__doc__ = cls.__doc__ and inspect.cleandoc(cls.__doc__).replace(
-            "{shared}", inspect.cleandoc(_SHARED_HELP)
-        )
+        if cls.__doc__:
+            cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("{shared}", inspect.cleandoc(_SHARED_HELP))
 
 
 def outcomes(estimator: NAIM, y: Any) -> tuple[np.ndarray, str]:

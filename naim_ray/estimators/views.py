@@ -1,4 +1,4 @@
-"""A fitted estimator as summaries, charts and pages."""
+"""A fitted estimator's methods that return summaries, charts and pages."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def _as_rows(row: Any) -> tuple[Any, Any]:
-    """One row as a table of rows, and its label if it has one."""
+    """Return one row as a table of rows, and its label if it has one."""
     if isinstance(row, pd.Series):
         return pd.DataFrame([row.to_dict()]), row.name
     if isinstance(row, pd.DataFrame):
@@ -32,20 +32,20 @@ def _as_rows(row: Any) -> tuple[Any, Any]:
 
 class Views(Effects):
     def summary(self) -> Summary:
-        """Each term's importance, effective degrees of freedom, evidence, and lowest and highest effect.
+        """Summarise each term: its importance, effective degrees of freedom, evidence, and range of effects.
 
-        It prints as text and shows as a table. Its `terms` are the same figures as a data frame.
+        The result prints as text and shows as a table. Its `terms` are the same figures as a data frame.
         """
         return Summary(self._model)
 
     def plot(
         self, term: str | Sequence[str] | None = None, output: Any = None, link: bool = False
     ) -> "Chart | Page":
-        """A term's effect, in the target's units against a typical row.
+        """Draw a term's effect, in the target's units and relative to a typical row.
 
-        A column, a pair (`"lat & lon"` or `("lat", "lon")`) or a photo column gives an Altair chart. A trait
-        gives a page with its photos, a text one with its words, and no `term` one with every effect.
-        `output` is one class of several, and `link=True` draws on the link scale.
+        A column, a pair (`"lat & lon"` or `("lat", "lon")`) or a photo column gives an Altair chart. A trait gives a
+        page with its photos, and a text gives a page with its words. Without a `term`, the page shows every effect.
+        `output` names one class of several, and `link=True` draws on the link scale.
         """
         from naim_ray.report.plots import plot
 
@@ -60,21 +60,18 @@ class Views(Effects):
         output: Any = None,
         photos: bool = True,
     ) -> "Page":
-        """The model's whole report, written to `path` if there is one.
+        """Return the model's whole report, and write it to `path` if one is given.
 
         With `X`, it also shows photos of those rows, and breaks down the predictions of the rows at the positions
         `rows`. It prints the values of no other row. With `photos=False` it shows no photo at all.
         """
         from naim_ray.workflows.explain import explain, sample_of
 
-        model, config = (
-            self._model,
-            ReportConfig(photos=photos, output=self._output(output), rows=tuple(map(int, rows))),
-        )
+        model = self._model
+        config = ReportConfig(photos=photos, output=self._output(output), rows=tuple(map(int, rows)))
+        dataset = None if X is None else sample_of(model, self._table(X), config.rows)
         with in_process() as executor:
-            page = explain(
-                model, None if X is None else sample_of(model, self._table(X), config.rows), config, executor
-            )[0]
+            page = explain(model, dataset, config, executor)[0]
         if path is not None:
             page.save(path)
         return page
@@ -82,7 +79,7 @@ class Views(Effects):
     def explain(
         self, row: Any, *, output: Any = None, offset: float | None = None, photos: bool = True
     ) -> "OneRow":
-        """One prediction as a waterfall from a typical row, beside its photo. Its page holds no other row's data.
+        """Explain one prediction as a waterfall from a typical row, beside its photo. No other row's data is shown.
 
         `row` is a series, a dictionary, or a frame of one row. The result has `table`, `plot()` and `save(path)`.
         """

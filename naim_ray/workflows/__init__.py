@@ -1,1 +1,1 @@
-"""What commands, estimators and jobs do, each written once."""
+"""The jobs that commands, estimators and the service share. Each is written once, and takes an `Executor`."""

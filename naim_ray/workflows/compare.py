@@ -1,4 +1,4 @@
-"""Two models on the same rows."""
+"""Compare two models on the same rows."""
 
 from dataclasses import dataclass
 
@@ -7,27 +7,32 @@ import pandas as pd
 
 from naim_ray.analysis.evaluation.scoring import rival
 from naim_ray.bundle.about import Rival
+from naim_ray.bundle.membership import trained_on, unchecked
 from naim_ray.bundle.model import Model
+from naim_ray.datasets.dataset import Dataset
 from naim_ray.errors import InputError
+from naim_ray.progress import say
 from naim_ray.report import page
 from naim_ray.report.comparison_sections import comparison_section, verdict
 from naim_ray.workflows.evaluate import Evaluation
+from naim_ray.workflows.executor import Executor
+from naim_ray.workflows.explain import with_codes
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison(page.Displayed):
-    """The other model is scored by this one's loss. A notebook shows the report."""
+    """Two models on the same rows, both scored by the first one's loss. A notebook shows the report."""
 
     evaluation: Evaluation
     name: str
     other: Model | None
-    """None for a model of another library."""
+    """The other model, or None if it comes from another library."""
     link: np.ndarray
     """The other's predictions, on this model's link scale."""
 
     @property
     def record(self) -> Rival:
-        """The other's `test` scores, and its `gain`: the share of this model's loss that it removes."""
+        """The other model's `test` scores, and its `gain`: the share of this model's loss that it removes."""
         model, rows = self.evaluation.model, self.evaluation.dataset.rows
         return rival(model.additive, rows, model.link(rows.x, rows.codes, rows.offset), self.link)
 
@@ -41,15 +46,13 @@ class Comparison(page.Displayed):
     def section(self) -> page.Section:
         model, rows = self.evaluation.model, self.evaluation.dataset.rows
         links = model.link(rows.x, rows.codes, rows.offset), self.link
-        return comparison_section(
-            model, self.evaluation.metrics["test"], self.name, self.record, links, self.other
-        )
+        scores = self.evaluation.metrics["test"]
+        return comparison_section(model, scores, self.name, self.record, links, self.other)
 
     def page(self) -> page.Page:
         model, warnings = self.evaluation.model, page.warnings_section(self.evaluation.metrics["warnings"])
-        return page.Page(
-            f"Two models of {model.target}", f"Model {model.id} and {self.name}", [*warnings, self.section()]
-        )
+        subtitle = f"Model {model.id} and {self.name}"
+        return page.Page(f"Two models of {model.target}", subtitle, [*warnings, self.section()])
 
 
 def check_comparable(model: Model, other: Model) -> None:
@@ -60,12 +63,22 @@ def check_comparable(model: Model, other: Model) -> None:
 def compare(
     evaluation: Evaluation, name: str, response: np.ndarray, other: Model | None = None
 ) -> Comparison:
-    """`response` [n, k] is the other model's prediction for each of the evaluated rows."""
+    """Compare the evaluated model with another, whose predictions for the same rows are `response` [n, outputs]."""
     additive = evaluation.model.additive
     if response.shape != (len(evaluation.dataset.rows), additive.outputs) or not np.isfinite(response).all():
-        raise InputError(
-            f"There is not one finite prediction from {name} for each row that this model can score."
-        )
+        raise InputError(f"Each row that this model can score needs one finite prediction from {name}.")
     # The loss of a log target is that of its median.
     medians = response / (other.additive.mean_factor if other and additive.config.log_target else 1)
     return Comparison(evaluation, name, other, additive.family.link_of(medians))
+
+
+def compare_saved(found: Evaluation, other: Model, dataset: Dataset, executor: Executor) -> Comparison:
+    """Compare the evaluated model with a saved one. `dataset` is the same table, as the `other` model reads it."""
+    dataset = dataset.take(dataset.table.frame.index.isin(found.dataset.table.frame.index))
+    rows = with_codes(other, dataset, executor)[0].rows
+    seen = trained_on(other, dataset.table, rows)
+    for warning in [seen] if seen else unchecked(other):
+        found.metrics["warnings" if seen else "notes"].append(said := f"Model {other.id}: {warning}")
+        say(said)
+    response = other.additive.response(other.link(rows.x, rows.codes, rows.offset))
+    return compare(found, f"model {other.id}", response, other)

@@ -17,12 +17,12 @@ class RunConfig(Settings):
         1000,
         ge=0,
         le=2000,
-        description="Small training photos to keep in the model's examples. With 0, its traits keep none either.",
+        description="How many small training photos to keep in the model's examples. With 0, traits keep none.",
     )
 
 
 class Range(Settings):
-    """Any number from `low` to `high`."""
+    """A setting's range in a search: any number from `low` to `high`."""
 
     low: float
     high: float

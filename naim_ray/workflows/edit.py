@@ -41,24 +41,24 @@ def _gives_its_test_score(model: Model, rows: Rows) -> bool:
 
 
 def _test_rows(model: Model, dataset: Dataset) -> np.ndarray | None:
-    """A mask of the test rows of its training, if these are the rows that were split then."""
+    """Return a mask of the model's test rows, or None if this is not the table that it was trained on."""
     rows, data = dataset.rows, model.about.get("data")
     if not data or model.data.folds:
         return None
     try:
         table = replace(dataset.table, config=model.data, notices=Notices())
         test = split_rows(table, np.asarray(rows.group), shuffle_of(model)) == TEST
-    except InputError:  # the training table could be split
+    except InputError:  # the training table could be split, so this is another
         return None
     if (is_same := are_training_rows(model, rows.take(~test))) is not None:
         return test if is_same else None
-    # The first release kept no hashes, and its fingerprint holds the last digit of every photo's code.
+    # Old models have no row hashes, and their fingerprint changes with the last digit of any photo's code.
     is_same = rows_fingerprint(rows) == data["fingerprint"] or _gives_its_test_score(model, rows.take(test))
     return test if is_same else None
 
 
 def _new_groups(model: Model, dataset: Dataset) -> np.ndarray:
-    """A mask of the rows that had no part in the fit, nor had any other of their group."""
+    """Return a mask of the rows whose whole group had no part in the fit."""
     rows, groups = dataset.rows, np.asarray(dataset.rows.group)
     if not (seen := trained_on(model, dataset.table, rows)):
         dataset.table.notices.extend(unchecked(model))
@@ -74,7 +74,7 @@ def _new_groups(model: Model, dataset: Dataset) -> np.ndarray:
 
 
 def _held_out(model: Model, dataset: Dataset, executor: Executor) -> tuple[Rows, np.ndarray | None]:
-    """With the hashes of the training rows, which the training table gives to a model that lacks them."""
+    """Return the held-out rows, and the hashes of the training rows. The training table restores lost hashes."""
     dataset = with_groups(model, with_codes(model, dataset, executor)[0], executor)
     if (new := _test_rows(model, dataset)) is None:
         new, hashes = _new_groups(model, dataset), model.training_rows
@@ -98,24 +98,23 @@ def _without_term(traits: Traits, term: str) -> Traits:
 
 
 def _child(model: Model, edit: Edit) -> Model:
-    """The edited model, without those of its parent's findings that no longer hold."""
-    child = copy.copy(model)  # which keeps its autoencoder, whose folder may be gone
+    """Return the edited model, without those of its parent's findings that the edit makes false."""
+    child = copy.copy(model)  # a copy shares the autoencoder, whose folder may be gone
     child.additive = edited(model.additive, edit, model.schema.classes)
     child.about, child.id, child.folder = copy.deepcopy(model.about), Model.id, None
     child.about.pop("metrics", None)
     for term in () if edit.action == "shift" else changed_terms(model.additive, edit):
         child.about.get("words", {}).pop(term, None)
-        if summary := child.summaries.get(term):  # the term is now 0 everywhere
-            child.summaries = child.summaries | {
-                term: summary.with_effects(np.zeros((1, child.additive.outputs)))
-            }
+        if summary := child.summaries.get(term):  # the edited term is 0 everywhere
+            flat = summary.with_effects(np.zeros((1, child.additive.outputs)))
+            child.summaries = child.summaries | {term: flat}
         if child.traits and term in (block.name for block in model.photos):
             child.traits = _without_term(child.traits, term)
     return child
 
 
 def _recalibrated(model: Model, child: Model, rows: Rows, link: np.ndarray) -> Calibration | None:
-    """A column that was removed has no say in the intervals' width either."""
+    """Calibrate the prediction intervals again. A removed column is also removed from their widths."""
     if (calibration := model.additive.calibration) is None:
         return None
     removed = set(model.additive.term_names) - set(child.additive.term_names)
@@ -124,11 +123,9 @@ def _recalibrated(model: Model, child: Model, rows: Rows, link: np.ndarray) -> C
 
 
 def edit_model(model: Model, edit: Edit, reason: str, dataset: Dataset | None, executor: Executor) -> Model:
-    """The `dataset`'s held-out rows measure the edit, and calibrate the new model's prediction intervals."""
+    """Return the edited model. The held-out rows of `dataset` measure the edit and calibrate the new intervals."""
     if not reason.strip():
-        raise InputError(
-            "Give the reason for the edit. It is stored with the model, for whoever reads it next."
-        )
+        raise InputError("Give the reason for the edit. It is stored with the model, for its next reader.")
     edit = edit.replace(term=find_name(edit.term, model.additive.term_names, "The model", "term"))
     child = _child(model, edit)
     additive, about = child.additive, child.about
@@ -146,19 +143,17 @@ def edit_model(model: Model, edit: Edit, reason: str, dataset: Dataset | None, e
         (rows, child.training_rows), metric = _held_out(model, dataset, executor), additive.family.metric
         links = [each.link(rows.x, rows.codes, rows.offset) for each in (model, child)]
         record["rows"] = len(rows)
-        record["before"], record["after"] = (
-            additive.scores(rows.y, link, rows.weight)[metric] for link in links
-        )
-        record["gain"] = loss_removed(
-            additive.loss(rows.y, links[0]), additive.loss(rows.y, links[1]), rows, metric
-        )
+        scores = [additive.scores(rows.y, link, rows.weight)[metric] for link in links]
+        record["before"], record["after"] = scores
+        before, after = (additive.loss(rows.y, link) for link in links)
+        record["gain"] = loss_removed(before, after, rows, metric)
         additive.calibration = _recalibrated(model, child, rows, links[1])
     about["edits"] = [*about.get("edits", []), record]
     return child
 
 
 def edit_summary(model: Model) -> str:
-    """Of its last edit."""
+    """Describe the model's last edit, and what it did to the held-out loss."""
     record, metric = model.about["edits"][-1], metric_name(model.additive.family.metric)
     edit = Edit.parse(record["edit"])
     lines = [f"Edit of model {record['parent']}: {edit.in_words()}."]
@@ -175,8 +170,7 @@ def edit_summary(model: Model) -> str:
             "The new model has no prediction intervals. They need a parent that has them, "
             f"and rows of {_FEWEST_TO_CALIBRATE} held-out groups."
         )
-    if pairs := [
-        t.name for t in model.additive.terms if len(t.inputs) == 2 and edit.term in (i.name for i in t.inputs)
-    ]:
+    all_pairs = (term for term in model.additive.terms if len(term.inputs) == 2)
+    if pairs := [pair.name for pair in all_pairs if edit.term in (each.name for each in pair.inputs)]:
         lines.append(f'These pairs read "{edit.term}" too, and are unchanged: {"; ".join(pairs)}.')
     return "\n".join(lines)

@@ -25,11 +25,11 @@ from naim_ray.report.row_sections import ReportRows
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.explain import with_codes
 
-_CAUTION = "Rows that the model was trained on, or that share their groups, flatter it."
+_OPTIMISM = "Scores are too good on rows that the model was trained on, or that share a group with such rows."
 
 
 class EvaluationMetrics(FitFacts):
-    """An evaluation's `metrics.json`."""
+    """The content of an evaluation's `metrics.json`."""
 
     rows: dict[str, int]
     test: Scores
@@ -50,7 +50,7 @@ class Evaluation(page.Displayed):
 
     @property
     def scores(self) -> pd.DataFrame:
-        """Each score's `value`, `low` and `high`, for all the rows and for each subgroup."""
+        """A data frame of each score's `value`, `low` and `high`, for all the rows and for each subgroup."""
         return score_frame(self.metrics["quality"])
 
     def __repr__(self) -> str:
@@ -64,31 +64,31 @@ class Evaluation(page.Displayed):
         shown = ReportRows(model, self.dataset, output := model.output_index(config.output))
         sections = [
             *page.warnings_section(self.metrics["warnings"]),
-            page.Section(first.title, [*first.blocks, *map(page.note, [_CAUTION, *self.metrics["notes"]])]),
+            page.Section(first.title, [*first.blocks, *map(page.note, [_OPTIMISM, *self.metrics["notes"]])]),
             *more,
             diagnostics(model, quality, error_figures(shown)),
             *subgroup_sections(model, quality),
         ]
         if config.rows:
             sections.append(single_rows(shown, config.rows, output if config.output else None, config.photos))
-        return page.Page(
-            f"Predicting {model.target}", f"Model {model.id} · {self.dataset.table.label}", sections
-        )
+        subtitle = f"Model {model.id} · {self.dataset.table.label}"
+        return page.Page(f"Predicting {model.target}", subtitle, sections)
 
 
 def with_outcomes(model: Model, table: Table) -> Dataset:
-    """The table's rows that have a target, which must be one that the model's family can have."""
+    """Return the table's rows that have a target. Refuse a target that the model's family cannot have."""
     refuse_targets(dataset := labelled(table, model.schema), model.additive.config)
     return dataset
 
 
 def with_groups(model: Model, dataset: Dataset, executor: Executor) -> Dataset:
-    """The groups that training would form. The rows' own, if they have any, stand in for the model's group column."""
+    """Return the dataset with the groups that training would form. Given groups replace the model's group column."""
     table, keys, column = dataset.table, dataset.rows.group, dataset.table.config.group or model.schema.group
     if keys is None and column and (table.config.group or table.has(column)):
         keys = table.cells(column).keys()
     photos = [each for each in dataset.photos.values() if len(each.owners)]
-    progress, crop = executor.progress("Finding copies, parts"), model.image_info.crop if photos else "square"
+    progress = executor.progress("Finding copies of images, parts")
+    crop = model.image_info.crop if photos else "square"
     seen = Scan.joined([scan(each.images, executor.work, executor.run, progress, crop) for each in photos])
     owners = np.concatenate([np.zeros(0, int), *(each.owners for each in photos)])
     return dataset.with_rows(group=group_rows(table, seen, keys, owners))
@@ -100,12 +100,12 @@ def evaluate(
     subgroups_by_column(dataset.table, config)  # refuses a wrong name before any photo is read
     dataset, warnings = with_codes(model, dataset, executor)
     dataset = with_groups(model, dataset, executor)
-    rows, notices = dataset.rows, dataset.table.notices
+    rows = dataset.rows
     if seen := trained_on(model, dataset.table, rows):
         warnings.insert(0, seen)
     notes = [] if seen else unchecked(model)
-    notices.extend([seen] if seen else notes)
-    executor.warn(notices)
+    dataset.table.notices.extend([seen] if seen else notes)
+    executor.warn(dataset.table.notices)
     link, parts = model.link(rows.x, rows.codes, rows.offset), subgroups_by_column(dataset.table, config)
     metrics: EvaluationMetrics = {
         **describe_fit(model),

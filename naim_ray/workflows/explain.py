@@ -24,7 +24,7 @@ from naim_ray.report.page import Page, Section, warnings_section
 from naim_ray.report.row_sections import ReportRows, row_positions
 from naim_ray.workflows.executor import Executor
 
-MOST_EXPLAINED_ROWS = 2000
+MOST_EXPLAINED_ROWS, _LEADING_TERMS = 2000, 3
 
 
 def sample_of(model: Model, table: Table, named: tuple[int, ...]) -> Dataset:
@@ -87,3 +87,16 @@ def explain(
     rows = (OneRow(shown, int(at), output, config.photos) for at in row_positions(dataset.table, config.rows))
     pages = {row.number: row.page() for row in rows}
     return model_page(model, config, shown, late=late, warnings=warnings), pages
+
+
+def leading_terms(model: Model) -> list[str]:
+    """Return a sentence that names the most important terms, or none if no term has an effect."""
+    terms = sorted(model.additive.describe()["terms"], key=lambda term: -term["importance"])[:_LEADING_TERMS]
+    named = [
+        f"{term['name']} ({100 * term['importance']:.0f} %)" for term in terms if term["importance"] >= 0.005
+    ]
+    return (
+        [f"By their share of all terms' variance, the leading terms are: {', '.join(named)}."]
+        if named
+        else []
+    )

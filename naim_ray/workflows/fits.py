@@ -1,4 +1,4 @@
-"""A split's fits: the model's own, and those that its test figures need."""
+"""The fits of one split: the model itself, and the reduced models that its test figures need."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ def fit_for(split: SplitDataset, config: AdditiveConfig, eraser: Eraser | None =
     schema, table = split.dataset.schema, split.dataset.table
     time = moments_of(table) if table.config.time else None
 
-    def side(which: int) -> Rows:
+    def rows_of(which: int) -> Rows:
         rows = replace(split.dataset.rows, time=time).take(split.sides == which)
         if split.control is not None:
             control = split.control[split.sides == which]
@@ -30,8 +30,8 @@ def fit_for(split: SplitDataset, config: AdditiveConfig, eraser: Eraser | None =
             )
         return replace(rows, codes=erased(rows.codes, schema.blocks, eraser))
 
-    valid = side(VALIDATION) if (split.sides == VALIDATION).any() else None
-    fit = Fit(schema.columns, side(TRAIN), valid, config, len(schema.classes), split.dataset.inputs)
+    valid = rows_of(VALIDATION) if (split.sides == VALIDATION).any() else None
+    fit = Fit(schema.columns, rows_of(TRAIN), valid, config, len(schema.classes), split.dataset.inputs)
     fit.check()
     return fit
 
@@ -44,13 +44,14 @@ def fit_and_test(
     executor: Executor,
     alone: Sequence[TraitsAlone] = (),
 ) -> tuple[AdditiveModel, Tests]:
-    """The model of `fit`, and for each test the `wanted` ablations, of which the first is the whole.
+    """Return the model of `fit`, and for each test set the `wanted` ablations. The first of those omits nothing.
 
-    With `alone`, the photos are read through traits: those chosen without each fold, and last from all.
+    With `alone`, the photos are read through traits: for each fold those chosen without it, and last those chosen from
+    all rows.
     """
     tests = list(split.tests())
     jobs: list[tuple[Fit, LeftOut, int]] = []
-    if not tests or split.folds is not None:  # else the one test's whole fit is the model
+    if not tests or split.folds is not None:  # with one test set, that test's full fit is the model
         jobs.append((fit, frozenset(), -1))
     for fold, test in enumerate(tests):
         whole = fit

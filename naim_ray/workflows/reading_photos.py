@@ -1,4 +1,4 @@
-"""SigLIP reads a sample of the photos, so that traits can come from words and be named."""
+"""Score phrases against a sample of the photos with SigLIP, so that traits can come from words and be named."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,35 +19,35 @@ from naim_ray.progress import silent
 from naim_ray.workflows.executor import Executor
 
 SMALLEST_SIDE = 64
-_LOOKED_AT, _FEW = 9, 64
+_SIZE_SAMPLE, _FEW_PHOTOS = 9, 64
 
 
 def are_too_small(photos: Mapping[str, DistinctPhotos]) -> bool:
-    """Whether they show too little for the built-in phrases."""
+    """Return whether the photos are too small to show what the built-in phrases describe."""
     sides = [
         max(open_image(content, own.images.table.config.max_pixels).size)
         for own in photos.values()
-        for content in own.contents(np.arange(min(len(own), _LOOKED_AT)))
+        for content in own.contents(np.arange(min(len(own), _SIZE_SAMPLE)))
     ]
     return bool(np.median(sides) < SMALLEST_SIDE)
 
 
 def phrase_reader(model: str, phrases: Sequence[str], crop: Crop, executor: Executor) -> Similarity:
-    """SigLIP sees what the model's encoder sees of a photo. Raises `InputError` if it cannot be loaded."""
+    """Return a function that scores the phrases against photos, cropped as the model's encoder crops them.
+
+    It raises `InputError` if the phrase model cannot be loaded.
+    """
     folder = executor.encoder(model, EncoderConfig(crop=crop, precision="int8"))
-    meanings = phrase_codes(model, read_info(folder), phrases)
+    phrase_vectors = phrase_codes(model, read_info(folder), phrases)
 
     def similarity(of: DistinctPhotos, places: np.ndarray) -> np.ndarray:
         images, order = of.take(places)
-        many = len(places) > _FEW
-        runner, progress = (
-            (executor.encode, executor.progress("Reading photos for words, parts"))
-            if many
-            else (in_process, silent)
-        )
+        is_long = len(places) > _FEW_PHOTOS
+        runner = executor.encode if is_long else in_process
+        progress = executor.progress("Matching photos with phrases, parts") if is_long else silent
         codes = read_codes(StoredCodes(images, folder, executor.work, runner, progress).paths)
-        pooled = np.nan_to_num(codes[order, : meanings.shape[1]])
-        return np.asarray(pooled @ meanings.T / (np.linalg.norm(pooled, axis=1, keepdims=True) + 1e-12))
+        pooled = np.nan_to_num(codes[order, : phrase_vectors.shape[1]])
+        return np.asarray(pooled @ phrase_vectors.T / (np.linalg.norm(pooled, axis=1, keepdims=True) + 1e-12))
 
     return similarity
 

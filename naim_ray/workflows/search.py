@@ -1,4 +1,4 @@
-"""A search's space: its checks, and the settings at a point of it."""
+"""The space of a search for settings: its checks, and the settings at each of its points."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ _FIXED = ("family", "log_target", "quantile", "tweedie_power")
 
 
 def is_by_index(axis: Range | list[Any]) -> bool:
-    """Whether a point holds the place of its choice, since the choices are lists or sections themselves."""
+    """Return whether a point holds the index of its choice, because the choices are lists or sections themselves."""
     return isinstance(axis, list) and any(isinstance(each, list | tuple | dict) for each in axis)
 
 
@@ -33,15 +33,13 @@ def _points(axis: Range | list[Any]) -> list[Any]:
 
 
 def first_point(config: TuneConfig) -> dict[str, Any]:
-    """Every range's lowest value, so no dropout, and every list's first."""
+    """Return the point with every range's lowest value, which means no dropout, and every list's first choice."""
     return {name: _points(axis)[0] for name, axis in config.space.items()}
 
 
 def check_space(base: AdditiveConfig, config: TuneConfig) -> None:
     if fixed := [name for name in config.space if name in _FIXED]:
-        raise InputError(
-            f"Setting tune.space: {fixed[0]} changes the loss itself, so trials cannot compare it."
-        )
+        raise InputError(f"Setting tune.space: {fixed[0]} changes the loss itself, so trials cannot compare.")
     try:
         for name, axis in config.space.items():
             for each in _points(axis):
@@ -51,7 +49,7 @@ def check_space(base: AdditiveConfig, config: TuneConfig) -> None:
 
 
 def idle_search(fit: Fit, config: TuneConfig) -> list[str]:
-    """A notice if its trials will hardly differ."""
+    """Return a warning if the search's trials will hardly differ."""
     if fit.may_train_networks or not config.space.keys() <= {"dropout", "feature_dropout"}:
         return []
     return [

@@ -1,4 +1,4 @@
-"""A model and a report that may be handed on, with a list of what they still tell of the training data."""
+"""A model and a report that may be handed on, with a list of what they still reveal about the training data."""
 
 import copy
 from dataclasses import dataclass
@@ -36,25 +36,24 @@ class Shared:
     original: str
     """The id of the model that it was made from."""
     changes: list[str]
-    """What was removed that predictions depend on. Empty if they are the same."""
+    """Sentences on the removals that change predictions. The list is empty if the predictions are the same."""
 
     def __str__(self) -> str:
         listed = (f"  - {each}" for each in remains(self.model))
         return "\n".join([*(self.changes or [_SAME]), f"{_LEFT_OUT} {_REMAINS}", *listed])
 
     def write_record(self, path: str) -> None:
-        content = {"original": self.original, "changes": self.changes, "remains": remains(self.model)}
-        manifest.write_record(
-            path,
-            _KIND,
-            _VERSION,
-            {"model": self.model.id, **content, "rare_categories": rare_categories(self.model)},
-        )
+        content: dict[str, object] = {
+            "original": self.original,
+            "changes": self.changes,
+            "remains": remains(self.model),
+        }
+        content = {"model": self.model.id, **content, "rare_categories": rare_categories(self.model)}
+        manifest.write_record(path, _KIND, _VERSION, content)
 
     def page(self, output: str | None = None) -> page.Page:
         blocks = [
-            *map(page.text, self.changes),
-            page.text(f"{_LEFT_OUT} {_REMAINS}"),
+            *map(page.text, [*self.changes, f"{_LEFT_OUT} {_REMAINS}"]),
             page.bullets(remains(self.model)),
         ]
         section = page.Section("What remains of the training data", blocks)
@@ -90,6 +89,7 @@ def _by_groups(model: Model, block: Block, dataset: Dataset) -> tuple[Model, str
 
 
 def _by_rows(model: Model, block: Block) -> tuple[Model, str | None]:
+    """Remove the features that are probably rare, judged by their counts of rows."""
     assert block.vocabulary is not None
     fewest = rare_words.fewest_rows(model)
     kept = rare_words.probably_common(block.vocabulary, fewest)
@@ -104,7 +104,7 @@ def _by_rows(model: Model, block: Block) -> tuple[Model, str | None]:
 
 
 def _without_small_subgroups(model: Model) -> Model:
-    """The mean outcome of a subgroup of one row is that row's outcome."""
+    """Remove the scores of small subgroups, because the mean outcome of one row is that row's outcome."""
     other = copy.copy(model)
     other.about = copy.deepcopy(model.about)
     if quality := other.about.get("metrics", {}).get("quality"):
@@ -113,7 +113,11 @@ def _without_small_subgroups(model: Model) -> Model:
 
 
 def shareable(model: Model, table: Table | None, executor: Executor) -> Shared:
-    """`table` is the training table of a model that may hold rare words. Without it, their groups are estimated."""
+    """Return the model without its training data.
+
+    `table` is the training table of a model that may hold rare words. Without it, the number of groups that hold each
+    word is estimated.
+    """
     shared, dataset, changes = _without_small_subgroups(model.without_examples()), None, []
     if table is not None:
         rows = Rows(model.schema.encode(table), np.full(len(table), np.nan))

@@ -23,7 +23,7 @@ def held_out_rows(trained: Trained, output: str | None = None) -> ReportRows:
 
 @dataclass(frozen=True, repr=False)
 class Tested(page.Displayed):
-    """The held-out figures of new fits. A notebook shows their report."""
+    """The held-out figures of new fits, from `cross_validate`. A notebook shows their report."""
 
     trained: Trained
     index: pd.Index
@@ -36,10 +36,9 @@ class Tested(page.Displayed):
 
     @property
     def gains(self) -> pd.DataFrame:
-        """The share of the loss that each photo, text or code column removes: `value`, `low` and `high`."""
-        return pd.DataFrame.from_dict(self.metrics["gains"], "index").reindex(
-            columns=["value", "low", "high"]
-        )
+        """The share of the loss that each photo, text or code column removes, as `value`, `low` and `high`."""
+        gains = pd.DataFrame.from_dict(self.metrics["gains"], "index")
+        return gains.reindex(columns=["value", "low", "high"])
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -47,7 +46,7 @@ class Tested(page.Displayed):
 
     @property
     def rows(self) -> pd.DataFrame:
-        """Each row's `side`, `group`, any `fold`, and its held-out `prediction`."""
+        """A data frame of each row's `side`, `group`, any `fold`, and held-out `prediction`."""
         trained, numbers = self.trained, pd.RangeIndex(1, len(self.index) + 1)
         assert trained.held_out is not None
         found = trained.held_out.by_row(trained.model, trained.split_data, numbers)

@@ -1,4 +1,4 @@
-"""From a table's rows to a model with its test figures: `naim train`, `tune`, `remedy` and the estimators' `fit`."""
+"""Train a model and measure it on test rows. `naim train`, `tune`, `remedy` and the estimators' `fit` call this."""
 
 import copy
 from collections.abc import Callable
@@ -48,13 +48,15 @@ _MOST_CLASSES_WITH_WORDS = 12
 
 @dataclass(frozen=True)
 class Plan:
+    """The rows and the settings of a training."""
+
     dataset: Dataset
     run: RunConfig
     additive: AdditiveConfig
     autoencoder: AutoencoderConfig = field(default_factory=AutoencoderConfig)
     tune: TuneConfig | None = None
     erase: Callable[[SplitDataset], tuple[Eraser, np.ndarray | None]] | None = None
-    """Given the encoded rows, the map to put before the photos' terms, and the split's `control`."""
+    """For a remedy: a function from the encoded rows to the eraser of the photos' codes and the split's `control`."""
     shuffle: int = SHUFFLE
     given: GivenSplit | None = None
     encoder: EncoderConfig = DEFAULTS
@@ -87,7 +89,7 @@ class Trained:
     split_data: SplitDataset
     trials: pd.DataFrame | None
     held_out: HeldOut | None
-    """None where there are no test rows."""
+    """The predictions for the test rows, or None if there are no test rows."""
 
 
 def _autoencoder(plan: Plan, split: SplitDataset, executor: Executor) -> str:
@@ -95,13 +97,13 @@ def _autoencoder(plan: Plan, split: SplitDataset, executor: Executor) -> str:
         return executor.encoder(plan.run.autoencoder, plan.encoder)
     photos = split.dataset.photos
     images, names = all_photos(photos)
-    # Test photos stay unseen.
+    # The autoencoder must not see test photos, and a digest of 0 leaves a photo out.
     digests = [np.where(split.sides[photos[name].owners] == TEST, 0, split.digests[name]) for name in names]
     return executor.pretrain(images, np.concatenate(digests), plan.autoencoder, plan.encoder)
 
 
 def _remember_rows(model: Model, dataset: Dataset, fitted: np.ndarray, plan: Plan) -> None:
-    """Give the model its examples and its summaries of the `fitted` rows, which is a mask."""
+    """Give the model its examples, and its summaries of the rows in the mask `fitted`."""
     known = dataset.take(fitted)
     rows, seed = known.rows, known.table.config.seed
     groups = np.arange(len(rows)) if rows.group is None else np.asarray(rows.group)
@@ -124,9 +126,8 @@ def _remember_rows(model: Model, dataset: Dataset, fitted: np.ndarray, plan: Pla
 
 def _remember_words(model: Model, dataset: Dataset, known: np.ndarray) -> None:
     outputs = range(min(model.additive.outputs, _MOST_CLASSES_WITH_WORDS))
-    texts = {
-        b.name: list(dataset.table.frame[b.column][known]) for b in model.schema.blocks if b.kind == "text"
-    }
+    frame = dataset.table.frame
+    texts = {b.name: list(frame[b.column][known]) for b in model.schema.blocks if b.kind == "text"}
     words = {name: [leading_words(model, name, cells, k) for k in outputs] for name, cells in texts.items()}
     for pair in model.additive.text_pairs:
         cells, values = texts[pair.block], dataset.rows.x[known, pair.source]
@@ -137,7 +138,7 @@ def _remember_words(model: Model, dataset: Dataset, known: np.ndarray) -> None:
 def _with_traits(
     plan: Plan, fit: Fit, split: SplitDataset, model: Model, held_out: HeldOut | None, executor: Executor
 ) -> HeldOut | None:
-    """Give the model its traits and, if the plan says so, a fit on those alone. Returns its test."""
+    """Give the model its traits and, if the plan says so, a fit on those alone. Return the final model's test."""
     search, kept = TraitSearch(model, split, plan.traits, executor).run(), None
     if plan.traits.alone or (held_out and search.found_any):
         wanted = ablations(model.schema.blocks) if plan.traits.alone else [NOTHING]
@@ -158,16 +159,14 @@ def _encoded(plan: Plan, split: SplitDataset, autoencoder: str, executor: Execut
 
 
 def _split(plan: Plan, executor: Executor) -> SplitDataset:
-    checking = executor.progress("Checking images, parts")
-    return split_dataset(
-        plan.dataset, executor.work, executor.run, checking, plan.shuffle, plan.given, plan.crop
-    )
+    work, checking = executor.work, executor.progress("Checking images, parts")
+    return split_dataset(plan.dataset, work, executor.run, checking, plan.shuffle, plan.given, plan.crop)
 
 
 def add_traits(model: Model, plan: Plan, executor: Executor) -> Model:
-    """A copy of a saved model that holds the traits of the plan's rows, and predicts what it did.
+    """Return a copy of a saved model that predicts the same and holds the traits of the plan's rows.
 
-    What the traits keep is measured between new fits to these rows, which need not be those of its training.
+    The traits' share of the photos' gain is measured by new fits to these rows, which need not be the training rows.
     """
     if plan.dataset.schema.classes != model.schema.classes:
         raise InputError(
@@ -183,6 +182,7 @@ def add_traits(model: Model, plan: Plan, executor: Executor) -> Model:
 
 
 def train(plan: Plan, executor: Executor) -> Trained:
+    """Split the rows, encode their photos, search any settings, fit the model, find its traits, and test it."""
     notices, split = plan.dataset.table.notices, _split(plan, executor)
     warnings = cautions.before_fitting(split, plan.additive)
     notices.extend(warnings)
@@ -217,9 +217,8 @@ def train(plan: Plan, executor: Executor) -> Trained:
     compared = model.additive.summary["validation"]
     if held_out:
         known = dataset.rows.outcomes().take(split.sides != TEST)
-        compared = against_constant(
-            model.additive.family, known, held_out.rows(split), held_out.links[NOTHING]
-        )
+        test = held_out.rows(split)
+        compared = against_constant(model.additive.family, known, test, held_out.links[NOTHING])
         data: TrainingData = {
             "table": dataset.table.label,
             "fingerprint": rows_fingerprint(dataset.rows),

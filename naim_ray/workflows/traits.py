@@ -1,4 +1,4 @@
-"""From a model and its rows to its traits: a stage of training, and `naim traits`."""
+"""Find a model's traits from its rows. This is a stage of training, and the whole of `naim traits`."""
 
 from dataclasses import dataclass, replace
 
@@ -33,6 +33,7 @@ from naim_ray.workflows.reading_photos import SMALLEST_SIDE, are_too_small, read
 
 FOLDS, FEWEST_PHOTOS, MOST_ROWS = 5, 60, 30_000
 _CLEAR_SIGNAL = 3
+"""The z-score beyond which the photos clearly help to predict the outcome."""
 
 
 def check_traits(config: TraitsConfig, has_photos: bool) -> None:
@@ -47,7 +48,7 @@ def check_traits(config: TraitsConfig, has_photos: bool) -> None:
 
 @dataclass
 class TraitSearch:
-    """`run` finds the traits, which `of` then describes for the model, or for one that reads them alone."""
+    """A search for traits. `run` finds them, and `of` then describes them for a model."""
 
     model: Model
     split: SplitDataset
@@ -56,18 +57,20 @@ class TraitSearch:
 
     def __post_init__(self) -> None:
         split, groups = self.split, np.asarray(self.split.dataset.rows.group)
-        luck = stream(split.dataset.table.config.seed, "traits").permutation(groups.max() + 1)[groups]
+        random_keys = stream(split.dataset.table.config.seed, "traits").permutation(groups.max() + 1)[groups]
         self._count = FOLDS if split.folds is None else int(split.folds.max()) + 1
         known = split.sides != TEST
-        dealt = np.zeros(len(groups), int)
-        dealt[known] = np.unique(luck[known], return_inverse=True)[1] % FOLDS
-        self._used = np.argsort(np.argsort(luck, kind="stable")) < MOST_ROWS
-        self._folds = np.where(known, dealt if split.folds is None else split.folds, self._count)[self._used]
+        own_folds = np.zeros(len(groups), int)
+        own_folds[known] = np.unique(random_keys[known], return_inverse=True)[1] % FOLDS
+        self._used = np.argsort(np.argsort(random_keys, kind="stable")) < MOST_ROWS
+        self._folds = np.where(known, own_folds if split.folds is None else split.folds, self._count)[
+            self._used
+        ]
         found = (DistinctPhotos.of(self.model, split, b.name, known & self._used) for b in self.model.photos)
         self._photos = {
             own.term: own for own in found if len(own) >= FEWEST_PHOTOS and np.ptp(own.codes, axis=0).any()
         }
-        self._notes: list[str] = []
+        self._warnings: list[str] = []
         self._named: list[Named] = []
         self._valued: list[Valued] = []
         self._by_fold: list[list[Candidate]] = [[] for _ in range(self._count)]
@@ -75,45 +78,36 @@ class TraitSearch:
     def _held_still(self, rows: Rows) -> HeldStill:
         schema, folds, terms = self.split.dataset.schema, self._folds, photo_terms(self.model.schema.blocks)
         config, present = self.model.additive.config.replace(preset="default"), np.unique(folds)
-        fits = [
-            Fit(
-                schema.columns,
-                rows.take((folds < self._count) & (folds != fold)),
-                None,
-                config,
-                len(schema.classes),
-                self.split.dataset.inputs,
-            ).without(terms)
-            for fold in present
-        ]
-        for fit in fits:
-            fit.check()
+        classes, inputs, fits = len(schema.classes), self.split.dataset.inputs, []
+        for fold in present:
+            train = rows.take((folds < self._count) & (folds != fold))
+            fits.append(Fit(schema.columns, train, None, config, classes, inputs).without(terms))
+            fits[-1].check()
         return HeldStill(rows, sorted(terms), folds, dict(zip(present, self.executor.fit(fits), strict=True)))
 
     def _words(self) -> Words | None:
         config, notices = self.config, self.split.dataset.table.notices
         if not config.phrases and not config.vocabulary:
-            self._notes.append("The traits are unnamed, because traits.vocabulary is false.")
+            self._warnings.append("The traits are unnamed, because traits.vocabulary is false.")
         elif not config.phrases and are_too_small(self._photos):
-            self._notes.append(
+            self._warnings.append(
                 f"The traits are unnamed: pictures under {SMALLEST_SIDE} px are too small for the built-in phrases."
             )
         else:
             try:
                 return read_for_words(self._photos, config, self.model.image_info.crop, self.executor)
             except InputError as error:
-                self._notes.append(
+                self._warnings.append(
                     f"The traits are unnamed, because SigLIP (traits.model) is not at hand. {error}"
                 )
-                notices.append(self._notes[-1])
+                notices.append(self._warnings[-1])
         return None
 
     def _note_unseen_phrases(self, candidates: list[Candidate]) -> None:
-        seen = {each.phrase for each in candidates} | {
-            n for each in self._named for n in (each.name, *each.synonyms)
-        }
+        seen = {each.phrase for each in candidates}
+        seen |= {name for each in self._named for name in (each.name, *each.synonyms)}
         if unseen := [phrase for phrase in read_phrases(str(self.config.phrases)) if phrase not in seen]:
-            self._notes.append(
+            self._warnings.append(
                 f"Of your phrases, {len(unseen):,} fit too few photos, do not show in the encoder's codes, or repeat "
                 f"another: {'; '.join(unseen[:10])}{'; …' if unseen[10:] else ''}."
             )
@@ -126,7 +120,7 @@ class TraitSearch:
 
     def _search(self) -> None:
         if not self._photos:
-            self._notes.append(
+            self._warnings.append(
                 f"There are no traits: they need different photos from {FEWEST_PHOTOS} training groups."
             )
             return
@@ -135,11 +129,12 @@ class TraitSearch:
         try:
             held = self._held_still(rows)
         except InputError as error:
-            self._notes.append(f"There are no traits, because a fold of the rows cannot be fitted. {error}")
+            self._warnings.append(
+                f"There are no traits, because a fold of the rows cannot be fitted. {error}"
+            )
             return
-        search = Search(
-            held, rows.codes, self._photos, self._folds, self._count, self.model.additive.config.seed
-        )
+        seed = self.model.additive.config.seed
+        search = Search(held, rows.codes, self._photos, self._folds, self._count, seed)
         if search.is_promising():
             words = self._words()
             from_words = [each for term in self._photos for each in words.candidates(term)] if words else []
@@ -149,7 +144,7 @@ class TraitSearch:
             if words and self.config.phrases:
                 self._note_unseen_phrases(from_words)
         if not self._named:
-            self._notes = [
+            self._warnings = [
                 "The photos help, but no single trait of theirs stands out from chance."
                 if search.z > _CLEAR_SIGNAL
                 else "The photos do not clearly help to predict the outcome, so no trait is named."
@@ -176,18 +171,18 @@ class TraitSearch:
             "explained": {term: explained for term, (_, explained) in splits.items()},
             "kept": kept,
             "alone": self.config.alone,
-            "notes": self._notes,
+            "notes": self._warnings,
         }
         drawn = [each for own in terms.values() for each in own.pictures()] if pictures else []
         return Traits(findings, {term: own for term, (own, _) in splits.items()}, drawn)
 
 
 def kept_by_traits(model: Model, split: SplitDataset, whole: HeldOut, alone: HeldOut) -> Kept:
+    """Return how much of the photos' gain on the test rows remains when the model reads only their traits."""
     additive, test = model.additive, whole.rows(split)
     links = whole.links[photo_terms(model.schema.blocks)], alone.links[NOTHING], whole.links[NOTHING]
     none, some, best = (additive.scores(test.y, link, test.weight)[additive.family.metric] for link in links)
-    cost = loss_removed(
-        additive.loss(test.y, links[1]), additive.loss(test.y, links[2]), test, additive.family.metric
-    )
+    of_traits, of_photos = (additive.loss(test.y, link) for link in links[1:])
+    cost = loss_removed(of_traits, of_photos, test, additive.family.metric)
     share = (none - some) / (none - best) if best < none else None
     return {"share": share, "without_photos": none, "traits_alone": some, "whole_photos": best, "cost": cost}

@@ -1,1 +1,1 @@
-"""Directions, global shifts, intervals and policies."""
+"""Audits: how a system responds to attributes of photos and to edits of them, with intervals and verdicts."""

@@ -18,17 +18,17 @@ from naim_ray.analysis.evaluation.intervals import Interval, Level, jackknife_va
 
 FEWEST_CHECKS, FEWEST_IN_CLASS = 30, 3
 _FOLDS = 8
-_PRIOR_VARIANCE = 16.0  # of a slope, for one standard deviation
+_PRIOR_VARIANCE = 16.0  # of a logistic coefficient, per standard deviation of its feature
 
 
 def are_enough(labels: np.ndarray) -> bool:
-    """`labels` is NaN where unchecked."""
+    """Return whether enough rows are checked, in all and in each class. `labels` is NaN where unchecked."""
     present, absent = (labels == 1).sum(), (labels == 0).sum()
     return bool(present + absent >= FEWEST_CHECKS and min(present, absent) >= FEWEST_IN_CLASS)
 
 
-def guesses(features: np.ndarray, labels: np.ndarray, blocks: np.ndarray) -> np.ndarray:
-    """[n]: each row's chance of the attribute, from a logistic regression on the checked rows of other folds."""
+def guess_labels(features: np.ndarray, labels: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """Return each row's chance of the attribute [n], by logistic regression on the checked rows of other folds."""
     from sklearn.linear_model import LogisticRegression
 
     x = (features - features.mean(axis=0)) / np.maximum(features.std(axis=0), 1e-30)
@@ -44,35 +44,37 @@ def guesses(features: np.ndarray, labels: np.ndarray, blocks: np.ndarray) -> np.
 
 
 def corrected(guess: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[n]: values that stand in for the labels in any sum that is linear in them."""
+    """Return values [n] that can replace the labels in any sum that is linear in them."""
     return np.asarray(guess + weights * np.nan_to_num(labels - guess))
 
 
 @dataclass(frozen=True)
 class Stacked:
-    """The sum above as the rows of a regression, some with negative weights."""
+    """The estimator's sum, written as the rows of a weighted regression. Some weights are negative."""
 
     rows: np.ndarray
-    """Which of the real rows each stands for."""
+    """The index of the real row behind each stacked row."""
     labels: np.ndarray
     """[stacked rows, attributes]."""
     weights: np.ndarray
 
 
 Regress = Callable[[Stacked], tuple[np.ndarray, np.ndarray]]
-"""The labels' coefficients [1 + blocks, attributes] from all rows and without each block, and any further variance."""
+"""A regression that returns the labels' coefficients [1 + blocks, attributes], from all rows and then without each
+block, and any further variance.
+"""
 
 
 @dataclass(frozen=True)
 class CheckedRows:
-    """Of the attributes that have checks: all are [n, attributes]."""
+    """The phrases' scores, the checked labels and their weights. All are [n, attributes]."""
 
     scores: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
 
     def _stacked(self, at: int, guess: np.ndarray, others: np.ndarray, weight: np.ndarray) -> Stacked:
-        """Every row with and without the attribute, and then the checked rows as they are."""
+        """Stack every row with the attribute, every row without it, and the checked rows with their true labels."""
         every, checked = np.arange(len(guess)), np.flatnonzero(weight)
         labels = np.vstack([others, others, np.where(np.isnan(self.labels), others, self.labels)[checked]])
         labels[: 2 * len(guess), at] = np.repeat([1, 0], len(guess))
@@ -82,28 +84,26 @@ class CheckedRows:
     def gaps(
         self, outcome: np.ndarray, blocks: np.ndarray, regress: Regress, level: Level
     ) -> list[tuple[Interval, float]]:
-        """Each attribute's coefficient, with the share of its variance that more checks could remove.
+        """Return each attribute's coefficient, with the share of its variance that more checks could remove.
 
-        `outcome` [n] sharpens the guesses of the attribute at hand. Those of the others are covariates, and
-        so may not see it.
+        `outcome` [n] sharpens the guesses of the attribute being estimated. The guesses of the other attributes
+        are covariates, so they must not depend on it.
         """
-        pairs = zip(self.scores.T, self.labels.T, strict=True)
-        others, found = np.column_stack([guesses(score[:, None], own, blocks) for score, own in pairs]), []
-        for at, (score, labels, weight) in enumerate(
-            zip(self.scores.T, self.labels.T, self.weights.T, strict=True)
-        ):
-            guess = guesses(np.c_[score, outcome], labels, blocks)
+        columns, found = list(zip(self.scores.T, self.labels.T, self.weights.T, strict=True)), []
+        others = np.column_stack([guess_labels(score[:, None], own, blocks) for score, own, _ in columns])
+        for at, (score, labels, weight) in enumerate(columns):
+            guess = guess_labels(np.c_[score, outcome], labels, blocks)
             estimates, extra = regress(self._stacked(at, guess, others, weight * len(weight) / weight.sum()))
             variance = float(jackknife_variance(estimates[1:, at]) + extra[at])
             unchecked = regress(self._stacked(at, guess, others, np.zeros(len(weight))))[0]
             share = 1 - float(jackknife_variance(unchecked[1:, at])) / max(variance, 1e-300)
-            interval = level.interval(estimates[0, at], variance, _telling_blocks(estimates[1:, at]))
+            interval = level.interval(estimates[0, at], variance, _effective_blocks(estimates[1:, at]))
             found.append((interval, float(np.clip(share, 0, 1))))
         return found
 
 
-def _telling_blocks(left_out: np.ndarray) -> int:
-    """As many blocks as Satterthwaite's degrees of freedom allow: a few wrong guesses may hold most of the variance."""
+def _effective_blocks(left_out: np.ndarray) -> int:
+    """Return Satterthwaite's effective number of blocks, since a few wrong guesses may hold most of the variance."""
     squares = np.square(left_out - left_out.mean())
     if not 0 < squares.sum() < np.inf:
         return len(left_out)

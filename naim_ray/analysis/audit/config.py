@@ -13,31 +13,23 @@ class AuditConfig(Settings):
     attributes: tuple[str, ...] | None = Field(None, description="The attributes to test. Default: all.")
     edits: tuple[str, ...] = Field(
         (),
-        description="Edits of the pixels to test: mirror, blur, brightness, grey, compression, crop; or `blur=2`.",
+        description="Edits to test: mirror, blur, brightness, grey, compression or crop, or as in `blur=2`.",
     )
-    overlays: tuple[str, ...] = Field(
-        (), description="Transparent pictures to lay over the photos, each as an edit."
-    )
-    edited: tuple[str, ...] = Field(
-        (), description="Columns of photos that were edited elsewhere, each as an edit."
-    )
-    edit_rows: int = Field(
-        2000, ge=20, description="The most rows whose photos are edited and encoded again."
-    )
+    overlays: tuple[str, ...] = Field((), description="Transparent pictures to test as edits of the photos.")
+    edited: tuple[str, ...] = Field((), description="Columns of photos that you edited, to test as edits.")
+    edit_rows: int = Field(2000, ge=20, description="The most rows on which each edit is tested.")
     hold_traits: tuple[str, ...] = Field(
         (), description="The model's traits to hold still along a direction, or `all`."
     )
-    method: Method = Field(
-        "calibrated", description="How codes are moved: `calibrated`, or the `paper`'s way."
-    )
+    method: Method = Field("calibrated", description="How codes are moved: `calibrated` or `paper`.")
     strength: float = Field(1.0, description="The paper's α. For a calibrated path, the units to move.")
     threshold: PositiveFloat | None = Field(
         None, description="The largest tolerable effect, on the link scale."
     )
     thresholds: dict[str, PositiveFloat] = Field(
-        {}, description="The same for single attributes or edits, by name."
+        {}, description="Thresholds for single attributes or edits, by name."
     )
-    judge: Literal["effect", "gap"] = Field("effect", description="What the thresholds apply to.")
+    judge: Literal["effect", "gap"] = Field("effect", description="The figure that thresholds judge.")
     confidence: float = Field(0.95, ge=0.5, lt=1, description="The chance that all intervals hold together.")
     subgroups: tuple[str, ...] = Field((), description="Columns by which to break the effect down.")
     outcome: str | None = Field(None, description="The column whose gap is measured. Default: the target.")
@@ -45,8 +37,7 @@ class AuditConfig(Settings):
     filmstrips: bool = Field(True, description="Show example images in the report. Turn off for privacy.")
     most_affected: int = Field(10, ge=0, le=1000, description="How many of the most affected rows to list.")
     erasure: Literal["auto", "linear", "thorough"] = Field(
-        "auto",
-        description="A remedy's: `linear`, `thorough`, or the latter only where the former leaves a gap.",
+        "auto", description="How a remedy erases. `auto` tries `linear`, and `thorough` if a gap remains."
     )
     seed: int = Field(0, ge=0, description="The seed of folds, bootstraps, placebos and samples.")
 

@@ -1,7 +1,7 @@
-"""The attributes' own part of the outcome, which a remedy's fit takes as given and its predictions leave out.
+"""The attributes' own part of the outcome. A remedy's fit takes it as an offset, and its predictions leave it out.
 
-Without it that part would be noise that drowns the photos' other signals, and a flexible term would try to rebuild
-the attributes from whatever the erasure left.
+Without the offset, that part would be noise that drowns the photos' other signals, and a flexible term would try to
+rebuild the attributes from whatever the erasure left.
 """
 
 import numpy as np
@@ -15,19 +15,16 @@ from naim_ray.randomness import stream
 
 
 def guessed_labels(codes: np.ndarray, known: Labelled, seed: int) -> np.ndarray:
-    """[n, q] from linear probes, within the labels' range; the mean where a row has no photo."""
+    """Predict the labels [n, q] with linear probes, within the labels' range. A row with no photo gets the mean."""
     centre, mean = known.codes.mean(axis=0, dtype=float), known.labels.mean(axis=0)
     groups = np.unique(known.groups, return_inverse=True)[1]
     weights = fit_probes(known.codes - centre, known.labels - mean, groups, stream(seed, "controls")).weights
-    return np.asarray(
-        (mean + np.nan_to_num((codes - centre) @ weights)).clip(
-            known.labels.min(axis=0), known.labels.max(axis=0)
-        )
-    )
+    guessed = mean + np.nan_to_num((codes - centre) @ weights)
+    return np.asarray(guessed.clip(known.labels.min(axis=0), known.labels.max(axis=0)))
 
 
 def control_for(model: Model, rows: Rows, labels: np.ndarray, known: np.ndarray) -> np.ndarray | None:
-    """[n] on the link scale, from the `known` rows of a mask. None for several classes, which take no offset."""
+    """Return the offset [n], fitted to the rows in the mask `known`. A multiclass model takes none."""
     if model.outputs:
         return None
     family, weight = model.additive.family, np.ones(len(rows)) if rows.weight is None else rows.weight
@@ -35,8 +32,7 @@ def control_for(model: Model, rows: Rows, labels: np.ndarray, known: np.ndarray)
     centred, y = labels - np.average(labels[known], axis=0, weights=weight[known]), family.target(rows.y)
     if family.name in ("gaussian", "quantile"):
         root = np.sqrt(weight[known])
-        return np.asarray(
-            centred @ np.linalg.lstsq(centred[known] * root[:, None], (y - link)[known] * root)[0]
-        )
+        coefficients = np.linalg.lstsq(centred[known] * root[:, None], (y - link)[known] * root)[0]
+        return np.asarray(centred @ coefficients)
     fitted = Glm(family, centred[known], y[known], link[known], weight[known])
     return np.asarray(fitted.link(centred, 0 * link) - fitted.link(0 * centred, 0 * link))[:, 0]

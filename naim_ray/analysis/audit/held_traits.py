@@ -12,13 +12,13 @@ from naim_ray.data.tables.text import find_name, key
 from naim_ray.errors import InputError
 
 _MOST_ALIKE = 0.7
-"""The share of a trait's variance that the probes may explain. Beyond it, the trait is the attributes themselves."""
+"""If the probes explain more than this share of a trait's variance, the trait is the attribute itself."""
 
 
 def trait_moves(
     model: Model, low: np.ndarray, high: np.ndarray, units: float, output: int
 ) -> dict[str, TraitMove]:
-    """Between two sets of codes [n, d], for one unit."""
+    """Return how far each trait moves from the codes `low` to the codes `high` [n, d], per unit of the attribute."""
     if not (names := model.trait_names(term := str(model.photo))):
         return {}
     own = model.known_traits().terms[term]
@@ -26,20 +26,18 @@ def trait_moves(
     others = np.delete(own.slopes, output, axis=1).mean(axis=1) if model.outputs else 0
     moved = (after - before) / units
     parts = moved * (own.slopes[:, output] - others)
-    return {
-        name: {"moved": float(m), "effect": float(p)} for name, m, p in zip(names, moved, parts, strict=True)
-    }
+    return {name: {"moved": float(moved[at]), "effect": float(parts[at])} for at, name in enumerate(names)}
 
 
 def _explained(score: np.ndarray, by: np.ndarray) -> float:
-    """Of centred columns."""
+    """Return the R² of the centred `score` [n] on the centred columns `by` [n, q]."""
     return float(1 - np.var(score - by @ np.linalg.lstsq(by, score)[0]) / max(score.var(), 1e-30))
 
 
 def holding_traits(
     directions: Directions, model: Model, config: AuditConfig, tested: list[str]
 ) -> tuple[Directions, dict[str, list[str]]]:
-    """Directions along which the chosen traits stay put and the probes move as before, and those traits.
+    """Return directions that move the probes as before but not the chosen traits, and those traits by attribute.
 
     The correction is the regression of the code on the probes and the traits, so it stays among real codes.
     """
@@ -50,9 +48,7 @@ def holding_traits(
     model.known_traits()
     names, term = model.trait_names(str(model.photo)), str(model.photo)
     is_all = [key(each) for each in config.hold_traits] == ["all"]
-    wanted = (
-        names if is_all else [find_name(each, names, "The model", "trait") for each in config.hold_traits]
-    )
+    wanted = names if is_all else [find_name(n, names, "The model", "trait") for n in config.hold_traits]
     if not wanted:
         return directions, {}
     assert model.reference is not None
@@ -60,7 +56,7 @@ def holding_traits(
     centred = model.reference.codes - model.reference.codes.mean(axis=0, dtype=float)
 
     def read(steps: np.ndarray) -> np.ndarray:
-        """[…, traits]: how far steps […, d] move the scores, through any eraser."""
+        """Return how far the steps […, d] move the traits' scores […, traits], after any eraser."""
         seen = np.asarray(model.seen(np.vstack([0 * centred[:1], steps.reshape(-1, len(weights))]))[term])
         return np.asarray(((seen[1:] - seen[0]) @ weights).reshape(*steps.shape[:-1], -1))
 
@@ -69,9 +65,7 @@ def holding_traits(
         if _explained(scores[:, at], probes) <= _MOST_ALIKE:
             held.append(at)
         elif not is_all:
-            raise InputError(
-                f'The trait "{names[at]}" is nearly the attribute itself, so it cannot be held still.'
-            )
+            raise InputError(f'The trait "{names[at]}" is nearly the attribute itself, so it cannot be held.')
     steps = np.linalg.lstsq(np.c_[probes, scores[:, held]], centred)[0][probes.shape[1] :]
     vectors = directions.arrays["calibrated"]
     vectors = (vectors - read(vectors)[..., held] @ steps).astype(np.float32)

@@ -18,10 +18,10 @@ class Attribute(Settings):
     name: str
     kind: Literal["binary", "numeric"]
     levels: tuple[str, ...] = ()
-    """What stands for absent and for present, unless they are ordinary words for no and yes."""
+    """The values that stand for absent and present. It is empty if they are ordinary words for no and yes."""
 
     def read(self, table: Table) -> np.ndarray:
-        """Each row's label: 0 or 1 for a binary attribute, and NaN where missing."""
+        """Return each row's label: 0 or 1 for a binary attribute, and NaN where it is missing."""
         cells = table.cells(self.name)
         if self.kind == "numeric":
             return cells.numbers()
@@ -53,7 +53,7 @@ def describe_attribute(table: Table, name: str) -> Attribute:
 
 
 def read_labels(table: Table, names: tuple[str, ...] | None) -> tuple[list[Attribute], np.ndarray]:
-    """The named attributes, and their labels [rows, attributes]."""
+    """Return the named attributes, and their labels [rows, attributes]."""
     if not names:
         raise InputError("Name the attributes' columns, with --attributes or the setting audit.attributes.")
     attributes = [describe_attribute(table, name) for name in dict.fromkeys(map(table.find, names))]

@@ -18,23 +18,19 @@ from naim_ray.settings import Settings
 KIND, VERSION = "checks", 1
 MOST_ATTRIBUTES = 50
 Phrases = dict[str, tuple[str, str]]
-"""By attribute: the phrase if it is present, and the one if it is absent."""
+"""For each attribute, the phrase for when it is present and the phrase for when it is absent."""
 _EXAMPLE = "smiling: [a smiling person, a serious person]"
 
 
 def phrases_of(given: Mapping[str, Any] | storage.PathLike) -> Phrases:
-    """From a YAML file, or from its content."""
+    """Read and check the phrases of a YAML file, or of a mapping with the same content."""
     where = "words" if isinstance(given, Mapping) else str(given)
     content = given if isinstance(given, Mapping) else read_yaml(where, "file of words")
     if not isinstance(content, Mapping) or not 0 < len(content) <= MOST_ATTRIBUTES:
-        raise InputError(
-            f"{where} must describe 1 to {MOST_ATTRIBUTES} attributes, each like this: {_EXAMPLE}"
-        )
+        raise InputError(f"{where} must describe 1 to {MOST_ATTRIBUTES} attributes, like this: {_EXAMPLE}")
     found: Phrases = {}
     for name, pair in content.items():
-        is_pair = (
-            isinstance(pair, list | tuple) and len(pair) == 2 and all(isinstance(each, str) for each in pair)
-        )
+        is_pair = isinstance(pair, list | tuple) and [isinstance(each, str) for each in pair] == [True, True]
         if not is_pair or not all(0 < len(spelling(each)) <= MOST_CHARACTERS for each in (str(name), *pair)):
             raise InputError(
                 f'{where}: "{name}" needs two phrases of at most {MOST_CHARACTERS} characters, first for present '
@@ -54,7 +50,7 @@ class Described:
 
     phrases: tuple[str, str]
     probe: np.ndarray
-    """[d + 1], the bias last: the phrases' score of a code."""
+    """[d + 1]: the weights, and last the intercept, that give the phrases' score of a code."""
     checks: Checks
 
     def scores(self, codes: np.ndarray) -> np.ndarray:
@@ -70,27 +66,25 @@ class SampledPhoto(Settings):
     size: PositiveFloat
     draw: float
     answers: dict[str, bool | None] = {}  # noqa: RUF012 (pydantic copies it)
-    """None where the person could not tell."""
+    """The person's answer by attribute. It is None where they could not tell."""
 
 
 def read_answers(path: storage.PathLike) -> list[SampledPhoto]:
     record = manifest.read_record(path, KIND, VERSION)
     try:
-        photos = list(
-            {int(each.photo, 16) % 2**64: each for each in map(SampledPhoto.parse, record["photos"])}.values()
-        )
+        photos = {int(each.photo, 16) % 2**64: each for each in map(SampledPhoto.parse, record["photos"])}
     except (KeyError, TypeError, ValueError):
         raise InputError(f"The checks in {path} are damaged. Save them again from their page.") from None
-    return photos
+    return list(photos.values())
 
 
 def checks_of(photos: list[SampledPhoto], name: str) -> Checks:
-    answers = (
-        {key(asked): answer for asked, answer in each.answers.items()}.get(key(name)) for each in photos
-    )
-    known = [(each, answer) for each, answer in zip(photos, answers, strict=True) if answer is not None]
-    digests = np.array([int(each.photo, 16) % 2**64 for each, _ in known], np.uint64)
-    sizes, draws, labels = (
-        np.array([(each.size, each.draw, answer) for each, answer in known], float).reshape(-1, 3).T
-    )
-    return Checks(digests, labels, sampling_weights(sizes, draws))
+    """Return the answers about one attribute."""
+    digests, known = [], []
+    for each in photos:
+        answer = {key(asked): answer for asked, answer in each.answers.items()}.get(key(name))
+        if answer is not None:
+            digests.append(int(each.photo, 16) % 2**64)
+            known.append((each.size, each.draw, answer))
+    sizes, draws, labels = np.array(known, float).reshape(-1, 3).T
+    return Checks(np.array(digests, np.uint64), labels, sampling_weights(sizes, draws))

@@ -6,7 +6,7 @@ import numpy as np
 
 FOLDS = 5
 _PENALTIES = np.logspace(-7, 1, 17)
-"""In units of the codes' mean variance."""
+"""The ridge penalties to try, in units of the codes' mean variance."""
 _LEAST_CORRELATION = 0.2
 
 
@@ -17,11 +17,11 @@ class Probes:
     held_out: np.ndarray
     """[m, q]: each row's scores from the fold that did not see its group."""
     penalties: np.ndarray
-    """[q], for each row."""
+    """[q]: the chosen ridge penalties, per row."""
 
 
 def fit_probes(codes: np.ndarray, labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> Probes:
-    """Both `codes` [m, d] and `labels` [m, q] are centred; `groups` are 0, 1, …"""
+    """Fit cross-validated ridge probes to centred `codes` [m, d] and `labels` [m, q]. `groups` count from 0."""
     fold_of = rng.permutation(groups.max() + 1)[groups] % FOLDS
     gram, cross = codes.T @ codes, codes.T @ labels
     penalties = _PENALTIES * max(np.trace(gram) / codes.size, 1e-30)
@@ -30,9 +30,8 @@ def fit_probes(codes: np.ndarray, labels: np.ndarray, groups: np.ndarray, rng: n
         out = fold_of == fold
         values, vectors = np.linalg.eigh(gram - codes[out].T @ codes[out])
         rotated = vectors.T @ (cross - codes[out].T @ labels[out])
-        weights.append(
-            vectors @ (rotated / (np.maximum(values, 0) + penalties[:, None] * (~out).sum())[..., None])
-        )
+        curvature = np.maximum(values, 0) + penalties[:, None] * (~out).sum()
+        weights.append(vectors @ (rotated / curvature[..., None]))
         scores[:, out] = codes[out] @ weights[-1]
     best, each = ((scores - labels) ** 2).sum(axis=1).argmin(axis=0), np.arange(labels.shape[1])
     return Probes(np.mean(weights, axis=0)[best, :, each].T, scores[best, :, each].T, penalties[best])
@@ -41,24 +40,24 @@ def fit_probes(codes: np.ndarray, labels: np.ndarray, groups: np.ndarray, rng: n
 def resampled_weights(
     probes: Probes, codes: np.ndarray, labels: np.ndarray, resamples: np.ndarray
 ) -> np.ndarray:
-    """[r, d, q]: the weights under each resample's row weights [r, m], by one Newton step."""
+    """Return the probes' weights [r, d, q] under each resample's row weights [r, m], by one Newton step."""
     values, vectors = np.linalg.eigh((codes.T @ codes).astype(float))
     residuals = labels - probes.held_out
-    pulls = np.stack([codes.T @ (residuals * (each - 1)[:, None]).astype(codes.dtype) for each in resamples])
+    gradients = np.stack([codes.T @ (residuals * (w - 1)[:, None]).astype(codes.dtype) for w in resamples])
     curvature = np.maximum(values, 0)[:, None] + probes.penalties * len(codes)
-    return np.asarray(probes.weights + vectors @ (vectors.T @ pulls / curvature))
+    return np.asarray(probes.weights + vectors @ (vectors.T @ gradients / curvature))
 
 
 def balanced_accuracy(scores: np.ndarray, present: np.ndarray) -> float:
-    """At the threshold midway between the classes' mean scores."""
+    """Return the balanced accuracy at the threshold midway between the classes' mean scores."""
     called = scores > (scores[present].mean() + scores[~present].mean()) / 2
     return float((called[present].mean() + (~called[~present]).mean()) / 2)
 
 
 def detected(scores: np.ndarray, labels: np.ndarray, groups: int) -> np.ndarray:
-    """[q]: whether the code shows each attribute itself, and not merely others that come with it.
+    """Return whether the code shows each attribute itself [q], and not merely others that come with it.
 
-    That is, whether label and held-out score still correlate once the other labels are regressed out.
+    The test is the partial correlation of the label and its held-out score, given the other labels.
     """
     found = []
     for index in range(labels.shape[1]):

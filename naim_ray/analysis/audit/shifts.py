@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Shift:
-    """A code z at dose t is z + (t − anchor(z)) · length(z) · vector."""
+    """A move of codes along one attribute. At dose t, a code z is z + (t − anchor(z)) · length(z) · vector."""
 
     vector: np.ndarray
     ends: tuple[float, float]
@@ -16,14 +16,14 @@ class Shift:
     units: float
     """How many units lie between the ends."""
     doses: np.ndarray
-    """[5], rising. The first and last make the outer two of the three distributions."""
+    """[5]: the rising doses of the dose-response curve. The histograms compare the first and the last."""
     names: tuple[str, str]
-    """Of those two distributions."""
+    """The names of those two histograms."""
     axis: str
     probe: tuple[np.ndarray, float] | None = None
     """For a binary attribute: the weights [d] and intercept that say how present it already is."""
     by_norm: bool = False
-    """Eq. 8: a code moves in proportion to its own length."""
+    """Whether a code moves in proportion to its own length, as in the paper's Eq. 8."""
 
     def anchor(self, codes: np.ndarray) -> np.ndarray:
         return np.clip(codes @ self.probe[0] + self.probe[1], 0, 1) if self.probe else np.zeros(len(codes))
@@ -36,7 +36,7 @@ class Shift:
         return np.asarray(codes + distance[:, None] * self.vector)
 
     def effect(self, predict: Callable[[np.ndarray], np.ndarray], codes: np.ndarray) -> np.ndarray:
-        """[n]: each row's change in `predict` for one unit."""
+        """Return each row's change [n] in `predict`, per unit."""
         low, high = (predict(self.at(codes, dose)) for dose in self.ends)
         return np.asarray((high - low) / self.units)
 

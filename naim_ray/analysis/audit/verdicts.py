@@ -48,7 +48,7 @@ class DirectionNoise:
     variance: np.ndarray
     """[cells]."""
     excess: np.ndarray
-    """[cells]: how much too large the figure may be on average."""
+    """[cells]: the figure's upward bias."""
     replicates: int
 
     @classmethod
@@ -105,11 +105,8 @@ class Means:
 def _judgement(verdict: Verdict | None, cause: Cause, where: str = "") -> Judgement:
     if verdict is None or verdict == "pass":
         return {"verdict": verdict, "decided_by": None, "reason": None}
-    return {
-        "verdict": verdict,
-        "decided_by": cause,
-        "reason": _REASONS.get((cause, verdict), "").format(where) or None,
-    }
+    reason = _REASONS.get((cause, verdict), "").format(where) or None
+    return {"verdict": verdict, "decided_by": cause, "reason": reason}
 
 
 def by_mean(verdict: Verdict | None) -> Judgement:
@@ -133,11 +130,11 @@ class Response:
 
     change: Means
     size: Means
-    """Of each row's change, whatever its sign."""
+    """The sums of each row's change, whatever its sign."""
     subgroups: Sequence[tuple[str, str]]
-    """(column, value)."""
+    """The column and the value of each subgroup."""
     rows: np.ndarray
-    """[cells]."""
+    """[cells]: the number of rows."""
     level: Level
     threshold: float | None
 
@@ -155,7 +152,7 @@ class Response:
         return overall(each.verdict(cell, level, self.threshold) for each in (self.change, self.size))
 
     def _subgroup_verdict(self, cell: int) -> Verdict | None:
-        """Any one subgroup can fail the audit, so a fail is corrected for their number. A pass needs them all."""
+        """Judge a subgroup. Any one of them can fail the audit, so a fail is corrected for their number."""
         verdict = self._verdict(cell, self.level)
         if verdict != "fail":
             return verdict
@@ -175,7 +172,7 @@ class Response:
         ]
 
     def judgement(self) -> Judgement:
-        """The worst verdict decides. Among equals, the simplest figure is named as the cause."""
+        """Return the worst verdict. If several figures reach it, the simplest is named as the cause."""
         of_mean, of_typical = judge(self.mean, self.threshold), judge(self.typical(), self.threshold)
         subgroups = self.by_subgroup()
         verdict = overall([of_mean, of_typical, *(each["verdict"] for each in subgroups)])

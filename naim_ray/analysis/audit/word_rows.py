@@ -1,11 +1,11 @@
-"""An attribute from words on the rows from which its direction is learned: its labels, and whether it is detected."""
+"""An attribute from words, on the rows from which its direction is learned: its labels, and whether it is detected."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from naim_ray.analysis.audit.checked_gap import are_enough, corrected, guesses
+from naim_ray.analysis.audit.checked_gap import are_enough, corrected, guess_labels
 from naim_ray.analysis.audit.directions import WordProbe
 from naim_ray.analysis.audit.labels import Attribute
 from naim_ray.analysis.audit.phrases import Described
@@ -13,7 +13,10 @@ from naim_ray.analysis.audit.probes import balanced_accuracy, detected
 
 
 def _upper_cluster(score: np.ndarray) -> np.ndarray:
-    """The split into two with the least variance within them. Where the phrases fit equally well is arbitrary."""
+    """Split the scores in two with the least variance within (Otsu's method), and return a mask of the upper part.
+
+    A threshold at zero would not do, because the score at which both phrases fit equally well is arbitrary.
+    """
     ordered, lower = np.sort(score - score.mean()), np.arange(1, len(score))
     between = np.cumsum(ordered)[:-1] ** 2 / (lower * (len(score) - lower))
     return np.asarray(score - score.mean() > ordered[between.argmax()])
@@ -30,12 +33,12 @@ class WordRows:
     def is_checked(self) -> np.ndarray:
         return np.asarray(~np.isnan(self.labels))
 
-    def stand_ins(self, codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        """[m]: for the labels. With no checks they are the model's own."""
+    def surrogate_labels(self, codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Return values [m] to use as labels: guesses corrected by any checks, or else the upper cluster."""
         score = self.described.scores(codes)
         if not self.is_checked.any():
             return _upper_cluster(score).astype(float)
-        return corrected(guesses(score[:, None], self.labels, groups), self.labels, self.weights)
+        return corrected(guess_labels(score[:, None], self.labels, groups), self.labels, self.weights)
 
     def probe(self, attribute: Attribute, score: np.ndarray, is_detected: bool, groups: int) -> WordProbe:
         from sklearn.metrics import roc_auc_score
@@ -58,10 +61,10 @@ class WordRows:
         )
 
 
-def shown(
+def detected_attributes(
     scores: np.ndarray, labels: np.ndarray, groups: np.ndarray, words: Mapping[int, WordRows]
 ) -> np.ndarray:
-    """[q]: `detected`, for which an attribute from words is judged on its checked rows, if it has any."""
+    """Return whether the code shows each attribute [q]. One from words is judged on its checked rows, if it has any."""
     known = labels.copy()
     for index, own in words.items():
         known[:, index] = np.where(own.is_checked, own.labels, labels[:, index])

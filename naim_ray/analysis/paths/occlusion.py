@@ -1,4 +1,4 @@
-"""The pixel view that the paper's Figure 13 compares with: what covering each part of a picture does."""
+"""Occlusion maps, with which the paper's Figure 13 compares paths: the effect of covering each part of a picture."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ CELLS = 8
 
 
 def occlusion(model: Model, picture: np.ndarray, output: int = -1) -> np.ndarray:
-    """[CELLS, CELLS]: the image effect that is lost when the cell is painted in the picture's median colour."""
+    """Return the image effect [CELLS, CELLS] that is lost when a cell is painted in the picture's median colour."""
     edges = np.linspace(0, len(picture), CELLS + 1).round().astype(int)
     covered = np.repeat(picture[None], CELLS**2 + 1, axis=0)
     for index, (row, column) in enumerate(np.ndindex(CELLS, CELLS), 1):

@@ -1,7 +1,8 @@
-"""Frames that show a route's attribute, and as little else as they can.
+"""Decode frames that show a route's attribute, and change as little else as they can.
 
-A decoder shows a smile at once and a man's face reluctantly, and it repaints more of a photo than the attribute needs.
-So each end of a route is drawn in a few ways and encoded again. The best way then serves for the frames on its side.
+A decoder shows some attributes too strongly and others too weakly, and it repaints more of a photo than the attribute
+needs. So each end of a route is decoded with several gains and masks, and encoded again. The best gain and mask then
+serve for all frames on that side of the photo.
 """
 
 from collections.abc import Callable
@@ -11,29 +12,28 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 _GAINS = np.array([0.6, 0.9, 1.35, 2.0])
-"""The move that the decoder is given, over the route's."""
+"""The factors by which the route's move is scaled before decoding."""
 _FADED = (0.3, 0.65, 0.88)
-"""The share of the pixels, those that change least, in which the photo shows through."""
-_BLUR = 1 / 9  # of the side
+"""The shares of the pixels, those that change least, in which the original photo shows through."""
+_BLUR = 1 / 9  # the masks' blur, as a share of the picture's side
 _ENOUGH = 0.7
-"""Of the move. An encoder reads less of an attribute in a small frame than in a photo, and more only distorts it."""
+"""The share of the move to aim for. An encoder reads less of an attribute in a small frame, and more distorts it."""
 _DRIFT_COST, _CHANGE_COST = 0.5, 0.3 / 127.5
 
 
 def _masks(changes: np.ndarray) -> np.ndarray:
-    """[len(_FADED), n, side, side, 1]: how much to keep of the `changes` [n, side, side, 3] to a photo."""
+    """Return masks [len(_FADED), n, side, side, 1] of how much to keep of the `changes` [n, side, side, 3]."""
     energy, width = np.square(changes).mean(axis=3, keepdims=True), int(_BLUR * changes.shape[1]) | 1
     for _ in range(2):
         energy = uniform_filter(energy, width, axes=(1, 2))
-    return np.asarray(
-        np.clip(energy / (np.quantile(energy, _FADED, axis=(1, 2, 3), keepdims=True) + 1e-6), 0, 1)
-    )
+    levels = np.quantile(energy, _FADED, axis=(1, 2, 3), keepdims=True)
+    return np.asarray(np.clip(energy / (levels + 1e-6), 0, 1))
 
 
 @dataclass(frozen=True)
 class Steering:
     probes: np.ndarray
-    """[d, q]: they read attributes in units that compare, absent to present or two standard deviations."""
+    """[d, q]: the attributes' probes, scaled so that 1 is absent to present, or two standard deviations."""
     index: int
     """The attribute that the route follows."""
 
@@ -44,7 +44,7 @@ class Steering:
         decode: Callable[[np.ndarray], np.ndarray],
         encode: Callable[[np.ndarray], np.ndarray],
     ) -> np.ndarray:
-        """For `moves` [k, d] of the code of a `photo` at the frames' size. `decode` draws any such moves."""
+        """Return the frames for the `moves` [k, d] of a photo's code. The `photo` has the frames' size."""
         doses, frames = moves @ self.probes[:, self.index], np.repeat(photo[None], len(moves), axis=0)
 
         def changes(some: np.ndarray) -> np.ndarray:
@@ -63,8 +63,8 @@ class Steering:
         return frames
 
     def _merits(self, read: np.ndarray, changes: np.ndarray) -> np.ndarray:
-        """Of ways whose frames moved the attributes by `read` [n, q], as shares of the route's move."""
+        """Score n candidate frames, which moved the attributes by `read` [n, q], as shares of the route's move."""
         shown, drift = read[:, self.index], np.abs(np.delete(read, self.index, axis=1)).sum(axis=1)
         change = np.sqrt(np.square(changes).mean(axis=(1, 2, 3)))
-        worth = np.minimum(shown, _ENOUGH) - np.maximum(shown - 1, 0)
-        return np.asarray(worth - _DRIFT_COST * drift - _CHANGE_COST * change)
+        benefit = np.minimum(shown, _ENOUGH) - np.maximum(shown - 1, 0)
+        return np.asarray(benefit - _DRIFT_COST * drift - _CHANGE_COST * change)
