@@ -114,10 +114,8 @@ def simulations(args: argparse.Namespace) -> None:
     seen: dict[str, list] = {name: [] for name in ("effect", "labels", "probes", "fails")}
     for _ in range(args.runs):
         model = planted.fit_model(planted.simulate(rng, 500, 3, effects))
-        directions, rows = (
-            planted.directions_of(planted.simulate(rng, 400, 3, effects)),
-            planted.simulate(rng, 400, 3, effects),
-        )
+        directions = planted.directions_of(planted.simulate(rng, 400, 3, effects))
+        rows = planted.simulate(rng, 400, 3, effects)
         found, by_probes = (
             planted.audit(model, directions, rows, each, threshold=threshold) for each in (True, False)
         )

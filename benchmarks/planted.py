@@ -79,10 +79,8 @@ def simulate(
 
 def fit_model(people: People, eraser=None, family="gaussian", **settings) -> Model:
     """Fit to the given codes, and return a `Model` that has no encoder."""
-    columns, config = (
-        (Column(name="x", kind="numeric"),),
-        AdditiveConfig(family=family, bands=False, **settings),
-    )
+    columns = (Column(name="x", kind="numeric"),)
+    config = AdditiveConfig(family=family, bands=False, **settings)
     rows = Rows(people.x, people.y, eraser(people.codes) if eraser else people.codes, group=people.groups)
     classes = tuple(f"{each:g}" for each in np.unique(people.y)) if family in ("binary", "multiclass") else ()
     target = Column(name="y", kind="categorical" if classes else "numeric", levels=classes)

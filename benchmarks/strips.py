@@ -131,10 +131,8 @@ def main() -> None:
     chosen, radius = Reference.choose(codes[rows], group[rows], 0)
     reference, no_columns = Reference(codes[rows][chosen], radius), np.zeros((len(rows), 0))
     if args.kind == "faces":
-        y, config = (
-            labels[rows] @ list(FACE_EFFECTS.values()) + rng.normal(0, 0.5, len(rows)),
-            AdditiveConfig(),
-        )
+        y = labels[rows] @ list(FACE_EFFECTS.values()) + rng.normal(0, 0.5, len(rows))
+        config = AdditiveConfig()
     else:
         y, config = labels[rows, 0].astype(float), AdditiveConfig(family="binary")
     model = fit(

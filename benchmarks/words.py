@@ -124,10 +124,8 @@ def main() -> None:
     args = parser.parse_args()
     files = sample_of(args.faces, args.photos)
     labels, groups = read_attributes(args.attributes, files), pd.factorize(pd.Series(map(identity, files)))[0]
-    codes, reader = (
-        encoded(files, args.work, "dinov2-small", EncoderConfig()),
-        EncoderConfig(precision="int8"),
-    )
+    codes = encoded(files, args.work, "dinov2-small", EncoderConfig())
+    reader = EncoderConfig(precision="int8")
     seen = encoded(files, args.work, "siglip-base", reader)
     pictures = read_info(autoencoder_folder("siglip-base", settings=reader))
     meanings = phrase_codes("siglip-base", pictures, [phrase for pair in WORDS.values() for phrase in pair])

@@ -77,15 +77,9 @@ class Meter:
             if self._bar is not None:
                 self._bar.close()
             layout = "{desc}: " + self._amount + " |{bar}| {remaining} left{postfix}"
-            style = {
-                "bar_format": layout,
-                "miniters": 0,
-                "smoothing": 0,
-                "dynamic_ncols": True,
-                "leave": False,
-            }
+            style = {"miniters": 0, "smoothing": 0, "dynamic_ncols": True, "leave": False}
             # Resumed work starts with some units done, which must not count towards the speed.
-            self._bar = _tqdm()(desc=self._activity, total=total, initial=done, **style)
+            self._bar = _tqdm()(desc=self._activity, total=total, initial=done, bar_format=layout, **style)
         self._bar.set_postfix_str(note, refresh=False)
         self._bar.update(done - self._bar.n)
         if done >= total:
@@ -98,10 +92,5 @@ class Meter:
         if self._initial < done < total and now >= self._due:
             self._due = now + _LINE_SECONDS
             layout = "{desc}: " + self._amount + ", about {remaining} left{postfix}"
-            shown = {
-                "prefix": self._activity,
-                "bar_format": layout,
-                "postfix": note,
-                "initial": self._initial,
-            }
-            say(_tqdm().format_meter(done, total, now - self._started, **shown))
+            shown = {"prefix": self._activity, "bar_format": layout, "postfix": note}
+            say(_tqdm().format_meter(done, total, now - self._started, initial=self._initial, **shown))

@@ -47,11 +47,9 @@ def demo(args: Namespace, config: Config) -> None:
 
         rows, known = trained.split_data.dataset.rows, trained.split_data.sides != TEST
         places = [Attribute(name=name, kind="numeric") for name in ("right", "low")]
-        codes, labels, groups = (
-            rows.codes["image"][known],
-            drawn.factors[known],
-            np.asarray(rows.group)[known],
-        )
+        codes = rows.codes["image"][known]
+        labels = drawn.factors[known]
+        groups = np.asarray(rows.group)[known]
         directions = learn_directions(codes, labels, groups, places, trained.model.image_info.encoder_id)
         directions.save(storage.join(staged, "directions.json"))
 

@@ -104,9 +104,7 @@ def _data_flags(parser: Parser) -> Parser:
     _setting(parser, "--autoencoder", "run.autoencoder", "DIR_OR_NAME", encoders)
     _phrases(parser)
     _subgroups(parser)
-    _switch(
-        parser, "--traits-alone", "traits.alone", "use only the photos' traits, so all terms are readable"
-    )
+    _switch(parser, "--traits-alone", "traits.alone", "read photos only through their traits")
     return parser
 
 
@@ -118,12 +116,9 @@ def _training_commands(add: Add) -> None:
 
     synth = add("synth", "demo:synth", "Generate a table of images with a known effect.")
     synth.add_argument("kind", choices=["squares", "colors"], help="the kind of image, as in the NAIM paper")
-    synth.add_argument(
-        "--effect", choices=["linear", "quartic", "sine"], default="linear", help="effect's shape"
-    )
-    _option(
-        synth, "--rows", "N", "the number of rows (default: 10000)", type=_within(1, 10**7), default=10_000
-    )
+    shapes = ["linear", "quartic", "sine"]
+    synth.add_argument("--effect", choices=shapes, default="linear", help="the shape of the image's effect")
+    _option(synth, "--rows", "N", "how many rows (default: 10000)", type=_within(1, 10**7), default=10_000)
     _option(synth, "--size", "PX", "the side of an image (default: 32)", type=_within(4, 1024), default=32)
     _option(synth, "--seed", "S", "the random seed (default: 0)", type=_within(0, 2**63), default=0)
     _out(synth)

@@ -25,11 +25,9 @@ Trace = Callable[[paths.PathPlan, np.ndarray, Executor], Filmstrip]
 def _run(args: Namespace, config: Config, files: list[str], trace: Trace) -> None:
     """Read the pictures in `files`, `trace` their path, and write its figure and frames."""
     model, photos = store.load(args.model).focus(config.data.image), config.report.photos
-    info, reading, output = (
-        model.image_info,
-        model.reading(config.data),
-        model.output_index(config.report.output),
-    )
+    info = model.image_info
+    reading = model.reading(config.data)
+    output = model.output_index(config.report.output)
     pictures = np.stack([read_picture(file, info.size, reading, info.crop) for file in files])
     out = results(args, config, path_files(args.steps), clears=path_files(MOST_STEPS))
     plan = paths.PathPlan(model, args.steps, output, args.noise, args.seed, photos)
@@ -56,12 +54,10 @@ def interpolate(args: Namespace, config: Config) -> None:
 
 
 def manipulate(args: Namespace, config: Config) -> None:
-    directions, audit = Directions.load(args.directions), config.audit
-    strength = audit.strength if "strength" in audit.model_fields_set else None
+    directions, method = Directions.load(args.directions), config.audit.method
+    strength = config.audit.strength if "strength" in config.audit.model_fields_set else None
 
     def trace(plan: paths.PathPlan, pictures: np.ndarray, executor: Executor) -> Filmstrip:
-        return paths.manipulate(
-            plan, pictures[0], directions, args.attribute, audit.method, strength, executor
-        )
+        return paths.manipulate(plan, pictures[0], directions, args.attribute, method, strength, executor)
 
     _run(args, config, [args.picture], trace)

@@ -40,9 +40,7 @@ def plan_of(config: Config, table: Table, search: bool = False) -> Plan:
     """Return the plan of a training. All that can be refused without opening an image is refused here."""
     dataset, additive = prepare(table, config.additive)
     if config.report.rows:
-        raise InputError(
-            "Setting report.rows is for `naim explain --table`. A training report shows no rows."
-        )
+        raise InputError("Setting report.rows is for `naim explain --table`, and not for training.")
     if config.report.output and additive.family == "multiclass":
         find_name(config.report.output, dataset.schema.classes, "The target", "class")
     plan = Plan(

@@ -166,10 +166,9 @@ class Audits(Base):
         from naim_ray.workflows.paths import interpolate
 
         plan = self._path_plan(steps, noise, output, column)
+        pictures = np.stack([_picture(plan.model, each) for each in (first, second)])
         with in_process() as executor:
-            return interpolate(
-                plan, np.stack([_picture(plan.model, each) for each in (first, second)]), executor
-            )
+            return interpolate(plan, pictures, executor)
 
     def manipulate(
         self,

@@ -47,8 +47,6 @@ def find_directions(plan: DirectionsPlan, executor: Executor) -> Directions:
     words = described.word_rows(found, executor) if described.phrases else []
     rows, attributes = found.rows, [*labelled.attributes, *described.attributes]
     labels = np.c_[rows.labels, np.zeros((len(rows.codes), len(words)))]
-    by_index, encoder_id = (
-        dict(enumerate(words, len(labelled.attributes))),
-        labelled.model.image_info.encoder_id,
-    )
+    by_index = dict(enumerate(words, len(labelled.attributes)))
+    encoder_id = labelled.model.image_info.encoder_id
     return learn_directions(rows.codes, labels, rows.groups, attributes, encoder_id, plan.seed, by_index)

@@ -92,11 +92,6 @@ def explain(
 def leading_terms(model: Model) -> list[str]:
     """Return a sentence that names the most important terms, or none if no term has an effect."""
     terms = sorted(model.additive.describe()["terms"], key=lambda term: -term["importance"])[:_LEADING_TERMS]
-    named = [
-        f"{term['name']} ({100 * term['importance']:.0f} %)" for term in terms if term["importance"] >= 0.005
-    ]
-    return (
-        [f"By their share of all terms' variance, the leading terms are: {', '.join(named)}."]
-        if named
-        else []
-    )
+    shares = {term["name"]: round(100 * term["importance"]) for term in terms}
+    named = ", ".join(f"{name} ({share} %)" for name, share in shares.items() if share)
+    return [f"By their share of all terms' variance, the leading terms are: {named}."] if named else []

@@ -25,9 +25,8 @@ def fit_for(split: SplitDataset, config: AdditiveConfig, eraser: Eraser | None =
         rows = replace(split.dataset.rows, time=time).take(split.sides == which)
         if split.control is not None:
             control = split.control[split.sides == which]
-            rows = replace(
-                rows, offset=control + (0 if rows.offset is None else rows.offset), control=control
-            )
+            offset = control if rows.offset is None else control + rows.offset
+            rows = replace(rows, offset=offset, control=control)
         return replace(rows, codes=erased(rows.codes, schema.blocks, eraser))
 
     valid = rows_of(VALIDATION) if (split.sides == VALIDATION).any() else None

@@ -93,10 +93,8 @@ def remedy(model: Model, plan: RemedyPlan, executor: Executor) -> tuple[Trained,
         erase = partial(_erase, model, plan, others, thorough)
         trained = train(replace(plan.refit, erase=erase, shuffle=shuffle_of(model)), executor)
         after, split = trained.model.focus(model.photo_block.column), trained.split_data
-        (known, fresh), output = (
-            _known_and_fresh(model, plan, split, others),
-            model.output_index(config.output),
-        )
+        known, fresh = _known_and_fresh(model, plan, split, others)
+        output = model.output_index(config.output)
         return trained, assess(model, after, plan.names, split.rows(TEST), known, fresh, output, config.seed)
 
     trained, record = refit(config.erasure == "thorough")

@@ -52,10 +52,8 @@ class Shared:
         manifest.write_record(path, _KIND, _VERSION, content)
 
     def page(self, output: str | None = None) -> page.Page:
-        blocks = [
-            *map(page.text, [*self.changes, f"{_LEFT_OUT} {_REMAINS}"]),
-            page.bullets(remains(self.model)),
-        ]
+        paragraphs = map(page.text, [*self.changes, f"{_LEFT_OUT} {_REMAINS}"])
+        blocks = [*paragraphs, page.bullets(remains(self.model))]
         section = page.Section("What remains of the training data", blocks)
         return model_page(self.model, ReportConfig(photos=False, output=output), late=[section])
 

@@ -63,9 +63,8 @@ class TraitSearch:
         own_folds = np.zeros(len(groups), int)
         own_folds[known] = np.unique(random_keys[known], return_inverse=True)[1] % FOLDS
         self._used = np.argsort(np.argsort(random_keys, kind="stable")) < MOST_ROWS
-        self._folds = np.where(known, own_folds if split.folds is None else split.folds, self._count)[
-            self._used
-        ]
+        folds = own_folds if split.folds is None else split.folds
+        self._folds = np.where(known, folds, self._count)[self._used]
         found = (DistinctPhotos.of(self.model, split, b.name, known & self._used) for b in self.model.photos)
         self._photos = {
             own.term: own for own in found if len(own) >= FEWEST_PHOTOS and np.ptp(own.codes, axis=0).any()
@@ -129,9 +128,7 @@ class TraitSearch:
         try:
             held = self._held_still(rows)
         except InputError as error:
-            self._warnings.append(
-                f"There are no traits, because a fold of the rows cannot be fitted. {error}"
-            )
+            self._warnings.append(f"There are no traits, because a fold cannot be fitted. {error}")
             return
         seed = self.model.additive.config.seed
         search = Search(held, rows.codes, self._photos, self._folds, self._count, seed)

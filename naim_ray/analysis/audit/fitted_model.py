@@ -57,11 +57,10 @@ class FittedModel:
     @property
     def _gap_family(self) -> Family | None:
         """The family's own regression is needed where an outcome has no link value, as 0 has no logarithm."""
-        if self.model.additive.config.family in ("gaussian", "quantile"):
+        additive = self.model.additive
+        if additive.config.family in ("gaussian", "quantile"):
             return None
-        return (
-            family_of(AdditiveConfig(family="binary")) if self.model.outputs else self.model.additive.family
-        )
+        return family_of(AdditiveConfig(family="binary")) if self.model.outputs else additive.family
 
     @cached_property
     def facts(self) -> SystemFacts:

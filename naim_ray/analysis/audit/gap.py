@@ -129,11 +129,9 @@ class Gap:
         """Return the gaps `others`, with prediction-powered gaps for the attributes that have enough checked rows."""
         if not (indices := self.layout.checked):
             return others
-        attributes, labelled, each_row = (
-            self.directions.attributes,
-            len(self.layout.labelled),
-            sums["each_gap_row"],
-        )
+        attributes = self.directions.attributes
+        labelled = len(self.layout.labelled)
+        each_row = sums["each_gap_row"]
         checks = CheckedRows(*(each.T for each in np.split(sums["each_check"], 3)))
         known = {*indices, *self.layout.labelled}
         probes = [labelled + at for at, each in enumerate(attributes) if each.detected and at not in known]
@@ -145,10 +143,8 @@ class Gap:
             rows[-2] *= stacked.weights
             return (self._generalised if self._is_generalised else _linear)(rows, columns)
 
-        gaps, found = (
-            checks.gaps(covariates[-4].astype(float), covariates[-1].astype(int), regress, level),
-            dict(others),
-        )
+        gaps = checks.gaps(covariates[-4].astype(float), covariates[-1].astype(int), regress, level)
+        found = dict(others)
         for at, (interval, share), labels in zip(indices, gaps, checks.labels.T, strict=True):
             if are_enough(labels):
                 name, count = attributes[at].name, int((~np.isnan(labels)).sum())
@@ -171,9 +167,8 @@ class Gap:
 
         if unlabelled:
             slopes, extra = regression([len(labelled) + index for index in detected] + covariates)
-            recalibrated = (
-                self.directions.arrays["recalibrations"][:, :, detected] @ slopes[0, : len(detected)]
-            )
+            recalibrations = self.directions.arrays["recalibrations"][:, :, detected]
+            recalibrated = recalibrations @ slopes[0, : len(detected)]
             for index in unlabelled:
                 column = detected.index(index)
                 record(index, slopes[:, column], extra[column] + recalibrated[:, index].var(ddof=1), "probes")

@@ -112,9 +112,7 @@ class AuditPlan:
     def shifts(self) -> dict[str, Shift]:
         """The shift of each tested attribute that has a direction."""
         method, strength = self.config.method, self.config.strength
-        usable = [
-            name for name in self.names if method == "paper" or self.directions.attribute(name).detected
-        ]
+        usable = [n for n in self.names if method == "paper" or self.directions.attribute(n).detected]
         return {name: self.followed.shift(name, method, strength) for name in usable}
 
     def _counter(self, sample: Sample, layout: Layout) -> Counter:
@@ -178,10 +176,8 @@ class AuditPlan:
         index = list(self.shifts).index(name)
         shift, weight = counter.shifts[index], tally["weight"][0].sum()
         noises, checks = self._from_sample(name, sample, layout)
-        change, size = (
-            Means(tally[figure][index], tally["weight"], noise)
-            for figure, noise in zip(("effect", "size"), noises, strict=True)
-        )
+        change = Means(tally["effect"][index], tally["weight"], noises[0])
+        size = Means(tally["size"][index], tally["weight"], noises[1])
         threshold = self.threshold_of(name) if self.config.judge == "effect" else None
         response = Response(change, size, layout.subgroups, tally["rows"], self.level, threshold)
         mean, judgement = response.mean, response.judgement()

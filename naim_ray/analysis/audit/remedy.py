@@ -62,9 +62,8 @@ class Labelled:
 def _gap(values: np.ndarray, label: np.ndarray, groups: np.ndarray, level: Level) -> Interval:
     """Return the slope of `values` on one label. For a binary label, that is the difference of the two means."""
     blocks = np.unique(groups, return_inverse=True)[1] % BLOCKS
-    sums = np.column_stack(
-        [np.bincount(blocks, each) for each in (label**0, label, values, label**2, label * values)]
-    )
+    moments = (np.ones(len(label)), label, values, label**2, label * values)
+    sums = np.column_stack([np.bincount(blocks, each) for each in moments])
     n, a, v, aa, av = np.vstack([sums.sum(axis=0), sums.sum(axis=0) - sums]).T
     with np.errstate(invalid="ignore", divide="ignore"):
         slopes = (av - a * v / n) / (aa - a * a / n)
@@ -122,11 +121,8 @@ def assess(
 def clearly_left(found: RemedyRecord) -> list[str]:
     """Return the attributes that clearly keep over a tenth of their gap in the image terms."""
     gaps = {name: each["image_gap"] for name, each in found["attributes"].items()}
-    return [
-        name
-        for name, gap in gaps.items()
-        if judge(gap["after"], _TOLERATED * abs(gap["before"]["effect"] or 0)) == "fail"
-    ]
+    limits = {name: _TOLERATED * abs(gap["before"]["effect"] or 0) for name, gap in gaps.items()}
+    return [name for name, gap in gaps.items() if judge(gap["after"], limits[name]) == "fail"]
 
 
 def write_remedy(path: str, found: RemedyRecord) -> None:

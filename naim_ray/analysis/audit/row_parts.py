@@ -125,9 +125,7 @@ def draw_sample(parts: list[Part], seed: int) -> Sample:
     """Draw a uniform sample in one pass, by keeping the rows with the smallest random keys."""
     rng, kept, keys = stream(seed, "audit sample"), None, np.zeros(0)
     for rows, codes in (each for part in parts for each in read_part(part)):
-        keys = np.concatenate(
-            [keys, rng.random(len(codes)) + (rows.weight == 0)]
-        )  # weightless rows come last
+        keys = np.r_[keys, np.where(rows.weight == 0, 1, 0) + rng.random(len(codes))]  # weight 0 comes last
         if kept:
             rows, codes = AuditRows.join([kept[0], rows]), np.vstack([kept[1], codes])
         best = np.argsort(keys)[:SAMPLE_ROWS]

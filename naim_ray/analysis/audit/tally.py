@@ -69,14 +69,11 @@ class Counter:
             for which, link in enumerate((at[shift.doses[0]], unshifted, at[shift.doses[-1]])):
                 predictions = self.system.response(link)
                 bins = np.searchsorted(self.edges[index, 1:-1], predictions)
-                histograms[index, which], means[index, which] = (
-                    np.bincount(bins, weight, BINS),
-                    weight @ predictions,
-                )
+                histograms[index, which] = np.bincount(bins, weight, BINS)
+                means[index, which] = weight @ predictions
 
-        sums = sums_by_cell(
-            rows, self.subgroups, [np.ones(len(codes)), weight, *effects * weight, *sizes * weight]
-        )
+        values = [np.ones(len(codes)), weight, *effects * weight, *sizes * weight]
+        sums = sums_by_cell(rows, self.subgroups, values)
         return {
             "rows": sums[0].sum(axis=1),
             "weight": sums[1],

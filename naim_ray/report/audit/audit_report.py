@@ -20,9 +20,7 @@ from naim_ray.report.charts import bars
 from naim_ray.report.page import Section
 from naim_ray.report.units import told_apart
 
-_LIMIT = (
-    "These figures describe this model on these rows. They do not show that an attribute causes an outcome."
-)
+_LIMIT = "These figures describe this model on these rows. They do not show what causes an outcome."
 _LIMITS_OF_DIRECTIONS = (
     "Only the named attributes were tested, and only as far as the encoder sees them. A small effect here "
     "says nothing about other traits, or about columns that stand in for these.",
@@ -30,9 +28,7 @@ _LIMITS_OF_DIRECTIONS = (
     "The intervals allow for the sampling of the rows, by group, and of the labelled photos. They do not allow "
     "for what another training run would have learned, nor for mistakes in the labels.",
 )
-_LIMIT_OF_EDITS = (
-    "An edit shows what the model does with these very pixels. A real change may look different."
-)
+_LIMIT_OF_EDITS = "An edit tests the model on these very pixels. A real change may look different."
 _SHOWS_PHOTOS = "This report shows photos from your data, so treat it as you treat that data."
 _FIGURES = ("effect", "low", "high", "threshold", "verdict")
 _JUDGED_FIGURES = {"effect": ["The model's effect", "Typical size"], "gap": ["The gap in outcomes"]}
@@ -51,9 +47,7 @@ _METHODS = {
     "paper": "The NAIM paper's directions. Each photo's code is moved along a linear classifier's normal, by a share "
     "of its own length. The effect is the mean change in the prediction, and has no unit.",
 }
-_OF_EDITS = (
-    "The photos themselves are edited and scored again. The effect is the mean change in the prediction."
-)
+_OF_EDITS = "The photos are edited and scored again. The effect is the mean change in the prediction."
 _EVIDENCE = {
     "labels": "the rows' labels",
     "checks": "phrases, corrected by the checks",
@@ -68,11 +62,8 @@ def _cell(link: str, estimate: Estimate | None) -> Markup:
 
 def _verdict_line(name: str, link: str, estimate: Estimate | None, finding: wording.Finding) -> list[object]:
     label = page.noted(name, "exploratory, model-labelled") if finding.get("exploratory") else name
-    line = [
-        label,
-        page.verdict(finding["verdict"], finding["verdict"] or "not judged"),
-        _cell(link, estimate),
-    ]
+    verdict = page.verdict(finding["verdict"], finding["verdict"] or "not judged")
+    line = [label, verdict, _cell(link, estimate)]
     if finding.get("judged") != "gap":
         line.append(page.noted(*amounts.typical_figures(link, finding.get("typical"))))
     return [*line, amounts.tolerated(link, finding["threshold"])]
@@ -158,10 +149,8 @@ def _scope(plan: AuditPlan, record: AuditRecord) -> Section:
         facts["Rows"] += f"; {data['rows_without_image']:,} more have no photo and are left out"
     if record["attributes"]:
         origins = (_origin(plan.directions.attribute(name)) for name in record["attributes"])
-        facts |= {
-            "Method": _METHODS[config.method],
-            "Directions": " ".join([f"{record['directions']}.", *origins]),
-        }
+        facts["Method"] = _METHODS[config.method]
+        facts["Directions"] = " ".join([f"{record['directions']}.", *origins])
         intervals += " and a bootstrap of the labelled photos"
     if record["edits"]:
         facts["Edits"] = _OF_EDITS
@@ -233,6 +222,5 @@ class Audit(page.Displayed):
         sections.append(Section("What this audit cannot say", [page.bullets(limits)]))
         subtitle = f"Model {record['model']} · {record['data']['rows']:,} rows · {record['created'][:10]}"
         warning = _SHOWS_PHOTOS if self.paths or any(self.examples.values()) else ""
-        return page.Page(
-            f"Audit: how images move predictions of {record['target']}", subtitle, sections, warning
-        )
+        title = f"Audit: how images move predictions of {record['target']}"
+        return page.Page(title, subtitle, sections, warning)

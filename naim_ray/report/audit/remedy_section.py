@@ -19,9 +19,8 @@ def remedy_summary(found: RemedyRecord) -> str:
 
 
 def _gap(interval: Interval) -> str:
-    return (
-        f"{number(interval['effect'], sign=True)} ({number(interval['low'])} to {number(interval['high'])})"
-    )
+    low, high = number(interval["low"]), number(interval["high"])
+    return f"{number(interval['effect'], sign=True)} ({low} to {high})"
 
 
 def remedy_section(found: RemedyRecord) -> page.Section:

@@ -56,9 +56,8 @@ def _traits(link: str, name: str, finding: AttributeFinding) -> list[Markup]:
         return []
     lines = []
     for trait, each in sorted(traits.items(), key=lambda item: -abs(item[1]["effect"])):
-        moved = (
-            "held still" if trait in finding["held_traits"] else number(round(each["moved"], 2), sign=True)
-        )
+        is_held = trait in finding["held_traits"]
+        moved = "held still" if is_held else number(round(each["moved"], 2), sign=True)
         lines.append([trait, moved, told_apart(link, [round(each["effect"], 3)])[0]])
     guide = (
         f"Whatever goes with {name} in the photos moves along with it. A trait moves from 0 (absent) to 1 (present), "

@@ -129,9 +129,7 @@ def _gap_sentence(facts: SystemFacts, name: str, finding: AttributeFinding) -> s
     rows = f"one unit more of {name}" if is_numeric else f"{name} {present} rather than {absent}"
     value, interval = figures(link_of(facts, gap), gap)
     interval = interval if gap["low"] is None else f"plausibly {interval}"
-    return (
-        f"In the real outcomes, rows with {rows} show a gap of {value} in {changed(facts, gap)} ({interval})."
-    )
+    return f"In the outcomes, rows with {rows} show a gap of {value} in {changed(facts, gap)} ({interval})."
 
 
 def sentence(plan: AuditPlan, name: str, finding: AttributeFinding) -> str:
@@ -139,9 +137,7 @@ def sentence(plan: AuditPlan, name: str, finding: AttributeFinding) -> str:
     facts, effect = plan.system.facts, _effect_sentence(plan, name, finding)
     if plan.config.judge == "gap":
         verdict = _verdict(link_of(facts, finding["gap"]), finding)
-        said = (
-            f"{_gap_sentence(facts, name, finding)}{verdict} The model's own effect is not judged. {effect}"
-        )
+        said = f"{_gap_sentence(facts, name, finding)}{verdict} The model's effect is not judged. {effect}"
     else:
         said = effect + _verdict(facts.link, finding)
     if finding["exploratory"]:
@@ -205,13 +201,13 @@ def _to_settle(name: str, finding: AttributeFinding) -> str:
     if finding["exploratory"]:
         return f"Nobody has checked {name}, so it cannot pass. Check about 200 photos with `naim label`."
     if more := finding["more_checks"]:
-        return f"If the figure for {name} stays as it is, about {more:,} more checks with `naim label` would settle it."
+        return (
+            f"If the figure for {name} holds, about {more:,} more checks with `naim label` would settle it."
+        )
     if finding["judged"] == "effect" and not finding["direction"]["detected"]:
         if "phrases" in finding["direction"]:
             return f"Try other phrases for {name}, or check more photos. The gap in outcomes needs only the checks."
-        return (
-            f"The encoder does not see {name}. Label more photos, check the labels, or try another encoder."
-        )
+        return f"The encoder misses {name}. Label more photos, check the labels, or try another encoder."
     if finding["decided_by"] == "left_the_data":
         return (
             f"Moving along {name} leads to codes unlike any real photo's. Hold fewer traits still, use the "
@@ -232,17 +228,13 @@ def _to_settle_edit(name: str, finding: EditFinding) -> str:
 def _more_rows(name: str, finding: Finding, mean: Estimate | None, what: str) -> str:
     if finding["decided_by"] == "subgroups":
         return f"Some subgroups leave {name} unsettled. Audit more {what}, above all in those subgroups."
-    estimate, threshold = (
-        finding["typical"] if finding["decided_by"] == "typical" else mean,
-        finding["threshold"],
-    )
+    estimate = finding["typical"] if finding["decided_by"] == "typical" else mean
+    threshold = finding["threshold"]
     if not estimate or estimate["effect"] is None or estimate["high"] is None or threshold is None:
         return f"There is no interval for {name}. Audit more groups of rows, with their outcomes and labels."
     if (times := times_the_rows(estimate["effect"], estimate["high"], threshold)) is None:
         return f"The figure for {name} is so near its threshold that more rows would hardly help. Decide as it stands."
-    return (
-        f"If the figure for {name} stays as it is, about {number(times, 2)} times the {what} would settle it."
-    )
+    return f"If the figure for {name} holds, about {number(times, 2)} times the {what} would settle it."
 
 
 def next_steps(plan: AuditPlan, record: AuditRecord) -> list[str]:
@@ -270,7 +262,5 @@ def next_steps(plan: AuditPlan, record: AuditRecord) -> list[str]:
     if plan.config.judge == "gap" and findings:
         steps.append("To judge the model too, repeat the audit with audit.judge=effect.")
     if passed := _named(every, "pass"):
-        steps.append(
-            f"The pass for {passed} holds for this model and these rows. Audit again if either changes."
-        )
+        steps.append(f"The pass for {passed} is for this model and table. Audit again if either changes.")
     return steps

@@ -63,9 +63,8 @@ class _JobStages(Executor):
 
     def decoder(self, model: Model, noise: Noise = "inverted", seed: int = 0) -> FrameDecoder | None:
         def draw(route: Route) -> np.ndarray:
-            return self._service.start(
-                self._service.replicas.draw(self._job.release, route, noise, seed)
-            ).result()
+            frames = self._service.replicas.draw(self._job.release, route, noise, seed)
+            return self._service.start(frames).result()
 
         return draw if model.image_info.has_decoder else None
 
@@ -123,9 +122,8 @@ class JobExecutor:
             rows = predict(model, table, file, stages, request.keep, request.traits, request.interval)
             result: dict[str, Any] = {"rows": rows}
         elif isinstance(request, InterpolateJob):
-            result = {
-                "rows": self._interpolate(job, request, model.focus(request.column), table, out, progress)
-            }
+            rows = self._interpolate(job, request, model.focus(request.column), table, out, progress)
+            result = {"rows": rows}
         else:
             result = self._audit(job, request, model.focus(request.data.image), table, out, stages)
         return result | {"notices": table.notices}
