@@ -10,16 +10,10 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.analysis.audit.examples import example_paths
-from naim_ray.analysis.audit.measuring import AuditPlan
+from naim_ray.analysis.audit.measuring import AuditPlan, draw_sample
 from naim_ray.analysis.audit.pixel_edits import EditAudit
 from naim_ray.analysis.audit.record import AuditRecord, Findings, write_audit
-from naim_ray.analysis.audit.row_parts import (
-    count_parts,
-    draw_sample,
-    parts_fingerprint,
-    refuse_no_rows,
-    write_parts,
-)
+from naim_ray.analysis.audit.row_parts import count_parts, parts_fingerprint, refuse_no_rows, write_parts
 from naim_ray.analysis.audit.system import CodedSystem
 from naim_ray.analysis.audit.table_rows import group_hashes, read_rows, row_digests, with_checks
 from naim_ray.analysis.evaluation.intervals import overall

@@ -8,8 +8,7 @@ from naim_ray.analysis.audit.config import AuditConfig
 from naim_ray.analysis.audit.erasure import fit_eraser, nonlinear_probe
 from naim_ray.analysis.audit.labels import Attribute
 from naim_ray.analysis.audit.learning import learn_directions
-from naim_ray.analysis.audit.measuring import AuditPlan
-from naim_ray.analysis.audit.row_parts import draw_sample
+from naim_ray.analysis.audit.measuring import AuditPlan, draw_sample
 from naim_ray.analysis.evaluation.intervals import Level, judge
 from naim_ray.errors import InputError
 from naim_ray.io.parts import write_part

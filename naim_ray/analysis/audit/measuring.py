@@ -13,7 +13,7 @@ from naim_ray.analysis.audit.held_traits import holding_traits, trait_moves
 from naim_ray.analysis.audit.pixel_edits import Edit, edits_of
 from naim_ray.analysis.audit.record import AttributeFinding, Findings, Judgement, ShiftChecks, ShiftEffect
 from naim_ray.analysis.audit.registry import open_system
-from naim_ray.analysis.audit.row_parts import SAMPLE_ROWS, AuditRows, Layout, Part, Sample
+from naim_ray.analysis.audit.row_parts import AuditRows, Layout, Part, Sample, read_part, refuse_no_rows
 from naim_ray.analysis.audit.settling import more_checks
 from naim_ray.analysis.audit.shifts import Shift
 from naim_ray.analysis.audit.system import AuditedSystem, CodedSystem
@@ -34,8 +34,24 @@ from naim_ray.io.parts import Runner, in_process, run_parts
 from naim_ray.progress import Progress, silent
 from naim_ray.randomness import stream
 
+SAMPLE_ROWS = 1000
+"""The size of the sample for what is too costly to do on all rows, such as finding codes far from the data."""
 _RESAMPLED_ROWS = 256
 """The number of rows on which every bootstrap replicate and placebo of a direction is tried."""
+
+
+def draw_sample(parts: list[Part], seed: int) -> Sample:
+    """Draw a uniform sample in one pass, by keeping the rows with the smallest random keys."""
+    rng, kept, keys = stream(seed, "audit sample"), None, np.zeros(0)
+    for rows, codes in (each for part in parts for each in read_part(part)):
+        keys = np.r_[keys, np.where(rows.weight == 0, 1, 0) + rng.random(len(codes))]  # weight 0 comes last
+        if kept:
+            rows, codes = AuditRows.join([kept[0], rows]), np.vstack([kept[1], codes])
+        best = np.argsort(keys)[:SAMPLE_ROWS]
+        kept, keys = (rows.take(best), codes[best]), keys[best]
+    refuse_no_rows(kept[0].weight if kept else np.zeros(0))
+    assert kept is not None
+    return kept
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,9 @@ from naim_ray.encoders.codes import read_codes
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.arrays import read_arrays, write_arrays
-from naim_ray.randomness import stream
 
 Part = tuple[str, list[str]]
 """The path of a file of rows, and the paths of the files that hold their codes."""
-SAMPLE_ROWS = 1000
-"""The size of the sample for what is too costly to do on all rows, such as finding codes far from the data."""
 _FILES_IN_A_PART = 32
 
 
@@ -119,17 +116,3 @@ def refuse_no_rows(weights: np.ndarray) -> None:
     """Refuse an audit if the `weights` of the rows with usable photos are all zero."""
     if not weights.any():
         raise InputError("No row has a usable image and a weight above zero, so there is nothing to audit.")
-
-
-def draw_sample(parts: list[Part], seed: int) -> Sample:
-    """Draw a uniform sample in one pass, by keeping the rows with the smallest random keys."""
-    rng, kept, keys = stream(seed, "audit sample"), None, np.zeros(0)
-    for rows, codes in (each for part in parts for each in read_part(part)):
-        keys = np.r_[keys, np.where(rows.weight == 0, 1, 0) + rng.random(len(codes))]  # weight 0 comes last
-        if kept:
-            rows, codes = AuditRows.join([kept[0], rows]), np.vstack([kept[1], codes])
-        best = np.argsort(keys)[:SAMPLE_ROWS]
-        kept, keys = (rows.take(best), codes[best]), keys[best]
-    refuse_no_rows(kept[0].weight if kept else np.zeros(0))
-    assert kept is not None
-    return kept
