@@ -61,6 +61,11 @@ def test_a_stray_quote_in_a_csv_file_is_refused_with_its_row(read):
         read('title,year\n"a\nb",1\n"Heroes,2\nLow,3\na 12" single,4\n')
 
 
+def test_a_cell_may_go_on_after_its_closing_quote(read):
+    table = read('title,note\n"Heroes" live,"two\nlines" \nLow,b\n')
+    assert table.frame.to_numpy().tolist() == [["Heroes live", "two\nlines "], ["Low", "b"]]
+
+
 def test_quotes_that_a_backslash_escapes_are_read(read):
     table = read('title,year\n"a 12\\", live",1\n"\\"Low\\"",2\n"a,\\\\",3\n')
     assert table.frame["title"].tolist() == ['a 12", live', '"Low"', "a,\\"]
@@ -75,7 +80,7 @@ def test_a_header_may_be_of_any_length(read, separator):
     assert table.names == names and table.frame.iloc[2, 69] == "209"
 
 
-def test_one_bad_byte_spoils_only_its_own_cell_and_is_told(read):
+def test_one_bad_byte_spoils_only_its_own_cell_and_draws_a_warning(read):
     table = read("town,n\nMalmö,1\nUmeå,2\nLu".encode() + b"\xffnd,3\n")
     assert table.frame["town"].tolist() == ["Malmö", "Umeå", "Lu\ufffdnd"]
     assert "line 4: the byte 0xFF is not UTF-8" in table.notices[0]
@@ -153,7 +158,7 @@ def test_int96_timestamps_reach_from_the_year_1_to_9999(tmp_path):
     assert days.tolist() == [(each - datetime.datetime(1970, 1, 1)).days for each in moments]
 
 
-def test_parquet_bytes_are_text_if_they_can_be_and_else_are_set_aside_with_a_notice(tmp_path):
+def test_parquet_bytes_are_text_if_they_can_be_and_else_are_set_aside_with_a_warning(tmp_path):
     stored = pa.table({"town": ["Umeå".encode(), None, b"Lund"], "blob": [b"a", b"\x89PNG", b"b"]})
     pq.write_table(stored, tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.parquet")

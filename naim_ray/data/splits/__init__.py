@@ -1,1 +1,1 @@
-"""Groups of rows, and their division into training, validation and test rows."""
+"""Finds groups of rows, and splits them into training, validation and test rows."""

@@ -1,1 +1,1 @@
-"""From a file or a frame to typed columns."""
+"""Reads a file or a frame as typed columns."""

@@ -1,4 +1,4 @@
-"""Which of a table's columns are photos, texts or codes, and their cells as vectors."""
+"""Finds the columns of a table that hold photos, texts or codes, and turns texts and codes into vectors."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ from naim_ray.errors import InputError
 
 
 def image_columns(table: Table) -> list[str]:
-    """Those that `data.image` names. Commas part the names, unless they belong to a column's own."""
+    """Return the columns that `data.image` lists. Commas separate names, unless a column has the whole name."""
     named = table.config.image or ()
     if isinstance(named, str):
         named = (named,) if table.has(named) else tuple(part for part in named.split(",") if part.strip())
@@ -89,5 +89,5 @@ def _encoded(table: Table, block: Block) -> np.ndarray | sparse.csr_array | Stre
 def encode_blocks(
     table: Table, blocks: Iterable[Block]
 ) -> dict[str, np.ndarray | sparse.csr_array | StreamedCodes]:
-    """Of those that need no encoder."""
+    """Return the matrix [rows, width] of each block of texts or codes. Photos need an encoder, and are skipped."""
     return {block.name: _encoded(table, block) for block in blocks if not block.is_photo}

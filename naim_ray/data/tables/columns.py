@@ -1,4 +1,4 @@
-"""What a model knows about one input column."""
+"""Describes one input column of a model."""
 
 from typing import Literal
 
@@ -15,10 +15,10 @@ def _is_unset(value: object) -> bool:
 
 
 class Column(PickledSettings):
-    """A feature. `Schema.encode` gives each as one float64 column, with NaN for a missing value:
+    """A feature, which `Schema.encode` turns into one float64 column, with NaN for a missing value.
 
-    numeric: the number; date: days since 1970-01-01; categorical and boolean: the index into
-    `levels`, or `UNSEEN`.
+    A numeric column holds the number, and a date column holds days since 1970-01-01. A categorical or boolean column
+    holds the index into `levels`, or `UNSEEN`.
     """
 
     name: str
@@ -26,11 +26,11 @@ class Column(PickledSettings):
     levels: tuple[str, ...] = ()
     # Stored fits are named after a column's dump, so the fields below are in it only where they are set.
     unit: str | None = Field(default=None, exclude_if=_is_unset)
-    """What a numeric column of durations, or of times since midnight, is counted in."""
+    """The unit of a numeric column of durations, or of times since midnight."""
     per_cent: bool = Field(default=False, exclude_if=_is_unset)
     """Whether training wrote the numbers as per cents, so that 12.5% is encoded as 0.125."""
     ordered: bool = Field(default=False, exclude_if=_is_unset)
-    """Whether the levels rise, as those of an ordered categorical do."""
+    """Whether the levels have an order, as those of an ordered categorical do."""
     verbatim: bool = Field(default=False, exclude_if=_is_unset)
     """Whether a cell must spell its level exactly, because some levels differ only in case or in zeros."""
 

@@ -1,11 +1,11 @@
-"""The `data` settings where the table is a frame in Python: which apply, and which rows they hold out."""
+"""Applies the `data` settings to a frame in Python, for which some of them have no meaning."""
 
 from typing import Any
 
 import numpy as np
 
 from naim_ray.data.config import DataConfig
-from naim_ray.data.splits.assignment import _SPELLINGS, TEST, TRAIN, VALIDATION
+from naim_ray.data.splits.assignment import SPLIT_SPELLINGS, TEST, TRAIN, VALIDATION, moments_of, named_split
 from naim_ray.data.tables.table import Table
 from naim_ray.data.tables.text import match_name
 from naim_ray.errors import InputError
@@ -21,15 +21,14 @@ class SavedSettings(dict[str, Any]):
 
     @classmethod
     def of(cls, config: DataConfig) -> "SavedSettings":
-        left_out = {*_PARAMETERS, *_FOR_FILES, *_idle(config)}
+        left_out = {*_PARAMETERS, *_FOR_FILES, *_ignored(config)}
         return cls(config.model_dump(mode="json", exclude_defaults=True, exclude=left_out))
 
 
-def _idle(config: DataConfig) -> dict[str, str]:
-    """The settings that mean nothing for a frame, and why."""
-    reasons = dict.fromkeys(_FOR_FILES, "X is no file") | dict.fromkeys(
-        ("test_share", "folds"), "fit() makes no test"
-    )
+def _ignored(config: DataConfig) -> dict[str, str]:
+    """Return the settings that mean nothing for a frame, each with the reason."""
+    reasons = dict.fromkeys(_FOR_FILES, "X is no file")
+    reasons |= dict.fromkeys(("test_share", "folds"), "fit() makes no test")
     if not config.time:
         reasons["validation_share"] = "fit() holds out a fifth of the rows, unless data has a time or split"
     if not config.image:
@@ -40,11 +39,11 @@ def _idle(config: DataConfig) -> dict[str, str]:
 def settings_for(
     names: list[str], given: dict[str, Any] | None, **parameters: Any
 ) -> tuple[DataConfig, list[str]]:
-    """The settings for a frame with these columns, and notices of those that have no effect."""
-    chosen, notices = dict(given or {}), []
+    """Return the settings for a frame with these columns, and warnings about those that have no effect."""
+    chosen, warnings = dict(given or {}), []
     named = {name: value for name, value in parameters.items() if value}
     for name in (name for name, value in named.items() if chosen.get(name) not in (None, value)):
-        notices.append(f'The setting data.{name} has no effect: the parameter {name} names "{named[name]}".')
+        warnings.append(f'The setting data.{name} has no effect: the parameter {name} names "{named[name]}".')
     single = {name: [value] for name, value in named.items() if name != "image" and isinstance(value, str)}
     config = DataConfig.parse(chosen | named | single)
     if isinstance(given, SavedSettings):
@@ -56,20 +55,20 @@ def settings_for(
         }
         lacking = [(role, name) for role, name in absent.items() if role != "target"]
         lacking += [("feature", name) for name in config.features or () if name not in present["features"]]
-        notices += [
+        warnings += [
             f'X lacks "{name}", the saved model\'s {role} column, so this fit has none.'
             for role, name in lacking
         ]
         config = config.replace(**dict.fromkeys(absent), **present)
         if config.target:  # y is the target now, but its column must not become a feature
             config = config.replace(target=None, exclude=[*config.exclude, config.target])
-        return config, notices
+        return config, warnings
     if config.target:
         raise InputError("Pass the target to fit() as y, and leave data.target out.")
-    for name, why in _idle(config).items():
+    for name, why in _ignored(config).items():
         if getattr(config, name) != getattr(DataConfig(), name):
-            notices.append(f"The setting data.{name} has no effect: {why}.")
-    return config, notices
+            warnings.append(f"The setting data.{name} has no effect: {why}.")
+    return config, warnings
 
 
 def keep_split_of_training(table: Table, trained: DataConfig, folds: int | None = None) -> None:
@@ -81,7 +80,7 @@ def keep_split_of_training(table: Table, trained: DataConfig, folds: int | None 
         obstacle = "X lacks that column"
     elif folds:
         obstacle = "folds are always random. Leave out folds to hold out one test set by that column"
-    elif trained.split and TEST not in map(_SPELLINGS.get, table.cells(column).keys()):
+    elif trained.split and TEST not in map(SPLIT_SPELLINGS.get, table.cells(column).keys()):
         obstacle = "none of its rows says test"
     else:
         kept = {"time", "split", "validation_share", "test_share"}
@@ -91,19 +90,14 @@ def keep_split_of_training(table: Table, trained: DataConfig, folds: int | None 
 
 
 def sides_of(table: Table) -> np.ndarray:
-    """Each row's side, by the `split` or `time` column. With neither, every row trains."""
-    config, sides = table.config, np.full(len(table), TRAIN)
+    """Return each row's part of the split, by the `split` or `time` column. With neither, every row trains."""
+    config, split = table.config, np.full(len(table), TRAIN)
     if config.split:
-        cells = table.cells(config.split)
-        sides = np.array([_SPELLINGS.get(name, -1) for name in cells.keys()])  # noqa: SIM118 (no dict)
-        cells.refuse(sides < 0, "but it must be train, validation or test.")
-        if not (sides == TRAIN).any():
-            raise InputError(f'{table.label}: no row of "{cells.name}" says train.')
-        if tests := int((sides == TEST).sum()):
-            table.notices.append(f'Rows whose "{cells.name}" says test: {tests:,}, left out of the fit.')
+        split = named_split(table, (TRAIN,))
+        if tests := int((split == TEST).sum()):
+            column = table.find(config.split)
+            table.notices.append(f'Rows whose "{column}" says test: {tests:,}, left out of the fit.')
     elif config.time:
-        cells = table.cells(config.time)
-        moments = cells.numbers() if cells.kind() == "numeric" else cells.dates()
-        cells.refuse(np.isnan(moments), "but a split by time needs every row's time.")
-        sides[moments > np.quantile(moments, 1 - config.validation_share)] = VALIDATION
-    return sides
+        moments = moments_of(table)
+        split[moments > np.quantile(moments, 1 - config.validation_share)] = VALIDATION
+    return split

@@ -1,4 +1,4 @@
-"""Arrow tables, other libraries' frames, records and arrays, as the pandas frames that a `Table` holds."""
+"""Converts Arrow tables, other libraries' frames, records and arrays into pandas frames."""
 
 from numbers import Number
 from typing import Any
@@ -15,7 +15,7 @@ _LONG_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 
 def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
-    """Renaming costs more than predicting a row does, so a frame whose names are texts is left as it is."""
+    """Return the frame with texts as its column names. Renaming is slow, so it is done only where needed."""
     names = frame.columns
     return frame if names.inferred_type == "string" and not names.hasnans else frame.rename(columns=str)
 
@@ -25,7 +25,7 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
 
 
 def from_native(given: Any, as_counts: frozenset[str] = frozenset()) -> pd.DataFrame | None:
-    """The pandas frame of any data frame that narwhals knows; None for anything else.
+    """Return any data frame that narwhals knows as a pandas frame, and None for anything else.
 
     Dates and durations in the columns `as_counts` become the integers that their library stores.
     """
@@ -54,7 +54,7 @@ def from_native(given: Any, as_counts: frozenset[str] = frozenset()) -> pd.DataF
 
 
 def from_records(given: Any) -> pd.DataFrame | None:
-    """The frame of a dictionary of columns, a list of dictionaries or a structured array; None for others."""
+    """Return a dictionary of columns, a list of dictionaries or a structured array as a frame, or else None."""
     listed = isinstance(given, list) and given and all(isinstance(row, dict) for row in given)
     structured = isinstance(given, np.ndarray) and given.dtype.names
     try:
@@ -64,7 +64,7 @@ def from_records(given: Any) -> pd.DataFrame | None:
 
 
 def from_mixed_array(given: Any) -> pd.DataFrame | None:
-    """The frame of a 2-D array or list of rows that holds texts, dates or pictures; None for one of numbers."""
+    """Return a 2-D array or list of rows as a frame if it holds texts, dates or pictures, and otherwise None."""
     cells = np.array(given, dtype=object) if isinstance(given, list | tuple) else given
     if not isinstance(cells, np.ndarray) or cells.ndim != 2 or cells.dtype.kind not in "OUT":
         return None

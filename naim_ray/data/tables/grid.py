@@ -1,18 +1,16 @@
-"""Finding the table in a grid of text cells, among titles, empty rows, units and totals."""
+"""Finds the table in a grid of text cells, among titles, empty rows, units and totals."""
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from naim_ray.data.tables.spellings import MISSING, Amounts, Dates
+from naim_ray.data.tables.dates import Dates
+from naim_ray.data.tables.spellings import MISSING, Amounts
 from naim_ray.data.tables.text import tidy
 from naim_ray.errors import InputError
 
-_Rows = TypeVar("_Rows", pd.DataFrame, pd.Series)
 _TOP = 60
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
@@ -22,7 +20,7 @@ def _numeric(cells: pd.Series) -> np.ndarray:
 
 
 def _header_position(top: pd.DataFrame, filled: np.ndarray) -> int:
-    """The first row that names nearly every column in use. Titles and rows of group names are shorter."""
+    """Return the position of the first row that names nearly every column in use. Titles are shorter."""
     in_use = filled[len(filled) // 2 :].any(axis=0)
     named = filled[:, in_use].sum(axis=1)
     # One name may be lacking, as pandas and R leave their row labels without one.
@@ -35,9 +33,9 @@ def _header_position(top: pd.DataFrame, filled: np.ndarray) -> int:
 
 
 def _is_units_row(rows: pd.DataFrame) -> bool:
-    """Whether the first row has words, and no number, above columns that hold only numbers or dates.
+    """Return whether the first row has words, and no number, above columns of numbers or dates.
 
-    One such word may be a stray one, unless the row has nothing that a row of data would have.
+    A single such word may be a stray cell in a row of data, so it counts only if the row holds nothing else.
     """
     first, below = rows.iloc[0], rows.iloc[1:_TOP]
     if any(re.match(r"\W*\d", cell) for cell in first):
@@ -46,7 +44,7 @@ def _is_units_row(rows: pd.DataFrame) -> bool:
     def present(cells: pd.Series) -> list[str]:
         return [text for text in map(tidy, cells) if text.lower() not in MISSING | {""}]
 
-    def measured(cells: pd.Series) -> bool:
+    def are_quantities(cells: pd.Series) -> bool:
         texts = present(cells)
         return bool(texts) and bool(Amounts(texts).readable.all() or Dates(texts).readable.all())
 
@@ -54,11 +52,12 @@ def _is_units_row(rows: pd.DataFrame) -> bool:
     numeric = [
         name for name in rows if (cells := below[name][below[name] != ""]).size and _numeric(cells).all()
     ]
-    if not any(measured(first[[name]]) for name in numeric) and len({*filled} & {*numeric}) >= min(
-        2, len(numeric) or 1
-    ):
+    has_enough_words = len({*filled} & {*numeric}) >= min(2, len(numeric) or 1)
+    if has_enough_words and not any(are_quantities(first[[name]]) for name in numeric):
         return True
-    return bool(filled) and all(measured(below[name]) and not measured(first[[name]]) for name in filled)
+    return bool(filled) and all(
+        are_quantities(below[name]) and not are_quantities(first[[name]]) for name in filled
+    )
 
 
 def _is_total_row(rows: pd.DataFrame) -> bool:
@@ -68,37 +67,18 @@ def _is_total_row(rows: pd.DataFrame) -> bool:
     )
 
 
-def _is_blank(cells: pd.Series) -> pd.Series:
-    return (cells == "") | cells.str.isspace()
+def find_table(grid: pd.DataFrame, label: str, header_row: int | None, warnings: list[str]) -> pd.DataFrame:
+    """Return the data rows under their column names, and add a warning for each row that is left out.
 
-
-def _take(grid: _Rows, positions: np.ndarray) -> _Rows:
-    """The rows at these rising positions, with no copy where they are adjacent."""
-    span = grid.iloc[positions[0] : positions[-1] + 1] if len(positions) else grid.iloc[:0]
-    return span if len(span) == len(positions) else span.iloc[positions - positions[0]]
-
-
-def _without(grid: pd.DataFrame, positions: np.ndarray, test: Callable[[pd.Series], pd.Series]) -> np.ndarray:
-    """The positions, less the rows whose cells all pass the test. A row is let go at its first other cell."""
-    passed = np.flatnonzero(test(grid.iloc[:, 0]))
-    for name in grid.columns[1:]:
-        if len(passed):
-            passed = passed[test(_take(grid[name], passed)).to_numpy()]
-    return positions[np.isin(positions, passed, invert=True)]
-
-
-def find_table(grid: pd.DataFrame, label: str, header_row: int | None) -> tuple[pd.DataFrame, list[str]]:
-    """The data rows under their column names, and notices of rows left out.
-
-    `grid` holds text, "" where empty, and its index is the row number in the file.
+    `grid` holds text, with "" for an empty cell, and its index is the row number in the file.
     """
-    fence = grid.iloc[:, 0].str.startswith("```").to_numpy(dtype=bool)
-    kept = _without(grid, np.flatnonzero(~fence & (grid.index >= (header_row or 0))), _is_blank)
+    filled = np.column_stack([(cells != "") & ~cells.str.isspace() for _, cells in grid.items()])
+    is_markdown_fence = grid.iloc[:, 0].str.startswith("```").to_numpy(dtype=bool)
+    kept = np.flatnonzero(filled.any(axis=1) & ~is_markdown_fence & (grid.index >= (header_row or 0)))
     if not len(kept):
         raise InputError(f"{label} is empty.")
-    top = _take(grid, kept[:_TOP]).astype(object)
-    filled = top.map(str.strip).to_numpy() != ""
-    header = 0 if header_row else _header_position(top, filled)
+    top, filled = grid.iloc[kept[:_TOP]], filled[kept]
+    header = 0 if header_row else _header_position(top, filled[:_TOP])
     heading, number = top.iloc[header], top.index[header]
     if header_row is None and filled[header].sum() > 1 and _numeric(heading[filled[header]]).all():
         raise InputError(
@@ -106,21 +86,21 @@ def find_table(grid: pd.DataFrame, label: str, header_row: int | None) -> tuple[
             f"Add a row of names, or set data.header_row={number} if these are the names."
         )
     kept, in_use = kept[header + 1 :], filled[header:].any(axis=0)
-    for position in np.flatnonzero(~in_use):
-        in_use[position] = not _is_blank(grid.iloc[:, position]).to_numpy()[kept].all()
     names = [tidy(cell) or f"column {i + 1}" for i, cell in enumerate(heading) if in_use[i]]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f'{label}, row {number}: two columns are named "{twice[0]}". Rename one, or set '
             "data.header_row if the names are in another row."
         )
-    grid = grid[grid.columns[in_use]]
+    grid = grid.loc[:, in_use]
     if len(names) > 1:  # files that were joined end to end repeat their header
-        kept = _without(grid, kept, lambda cells: cells == heading[cells.name])
-    rows = _take(grid, kept).set_axis(names, axis=1)
-    notices = [f"{label}: the column names are in row {number}."] if header else []
+        differs = (grid != heading[in_use]).any(axis=1).to_numpy()
+        kept = kept[differs[kept]]
+    rows = grid.iloc[kept].set_axis(names, axis=1)
+    if header:
+        warnings.append(f"{label}: the column names are in row {number}.")
     for test, end, what in ((_is_units_row, 0, "units"), (_is_total_row, -1, "totals")):
         if len(rows) > 2 and test(rows):
-            notices.append(f"{label}, row {rows.index[end]} holds {what} and is left out.")
+            warnings.append(f"{label}, row {rows.index[end]} holds {what} and is left out.")
             rows = rows.iloc[:-1] if end else rows.iloc[1:]
-    return rows, notices
+    return rows

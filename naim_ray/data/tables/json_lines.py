@@ -1,4 +1,4 @@
-"""A table from JSON Lines, or from a JSON array of records."""
+"""Reads a table from JSON Lines, or from a JSON array of records."""
 
 import contextlib
 import re
@@ -14,12 +14,12 @@ from naim_ray.errors import InputError
 
 _DTYPES = {"integer": "Int64", "floating": "Float64", "mixed-integer-float": "Float64", "string": "string"}
 _SURROGATES = re.compile(r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)")
-"""Its group is half of an emoji, which is left where JavaScript or Java cuts a text short."""
+"""The pattern's group matches half of an emoji, which is left where JavaScript or Java cuts a text short."""
 _PLACE = re.compile(r" at line (\d+) column \d+$")
 
 
 def _records(text: str, label: str) -> Iterator[tuple[int, Any]]:
-    """Each record with its line, or with its place in the array."""
+    """Yield each record with its line number, or with its place in the array."""
     line, text = 0, _SURROGATES.sub(lambda found: "\ufffd" if found[1] else found[0], text)
     try:
         if text.lstrip().startswith("["):
@@ -46,7 +46,7 @@ def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 
 
 def _typed(values: pd.Series) -> pd.Series:
-    """Unlike `convert_dtypes`, this keeps every digit of a long id that has gaps."""
+    """Return the column in a nullable type. Unlike `convert_dtypes`, this keeps every digit of a long id."""
     if dtype := _DTYPES.get(pd.api.types.infer_dtype(values)):
         with contextlib.suppress(OverflowError, TypeError):  # beyond 64 bits
             return pd.Series(values.where(values.notna(), None).tolist(), values.index, dtype)
@@ -54,7 +54,7 @@ def _typed(values: pd.Series) -> pd.Series:
 
 
 def read_json_table(text: str, label: str) -> pd.DataFrame:
-    """A column for each field, named `a.b` inside an object. A field that a record lacks is missing."""
+    """Return a frame with a column for each field. The field `b` of an object `a` is named `a.b`."""
     rows = {}
     for number, record in _records(text, label):
         if not isinstance(record, dict):

@@ -1,4 +1,4 @@
-"""A column read as labels: which spellings are one label, written carelessly, and which are several."""
+"""Reads a column as labels, and decides which spellings are one label written carelessly, and which are several."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from naim_ray.data.tables.levels import as_number, matcher
-from naim_ray.data.tables.plain import HEAD
 from naim_ray.data.tables.text import key, spelling
 
 _COMMON = 10
@@ -20,15 +19,15 @@ _ROUNDED_ID = re.compile(r"\d(\.\d+)?e\+(1[1-9]|[2-9]\d)", re.IGNORECASE)
 
 
 def _are_symbols(alike: Counter[str]) -> bool:
-    """Case carries the meaning in symbols such as AA, Aa and aa, or mW and MW, when each of them is common."""
+    """Return whether these spellings are short and each is common. Case then carries meaning, as in mW and MW."""
     common = [text for text, count in alike.items() if count >= max(_COMMON, alike.total() / 20)]
     return len(common) > 1 and all(len(text) <= 2 for text in common)
 
 
 def may_be_codes(texts: pd.Series) -> bool:
-    """Whether `Labels.number_codes` could find anything, told without a look at each distinct text."""
+    """Return whether `Labels.number_codes` could find anything. This is far faster on a column of measurements."""
     cells = pa.array(texts)
-    if len(pc.unique(cells[:HEAD])) > _FEW_CODES:
+    if len(pc.unique(cells[: 10 * _FEW_CODES])) > _FEW_CODES:
         cells = cells.filter(pc.less(cells, "0:"))  # a leading zero or space sorts first
         return bool(pc.any(pc.match_substring_regex(cells, r"^\s*0\d")).as_py())
     distinct = pc.unique(cells)
@@ -37,9 +36,10 @@ def may_be_codes(texts: pd.Series) -> bool:
 
 
 class Labels:
-    """`index` gives each row's place among the distinct `values` and their tidy `texts`, which end in "".
+    """The labels of one column.
 
-    `verbatim` says whether spellings that differ in case or zeros are distinct; None leaves it to the cells.
+    `index` gives each row's place among the distinct `values`, and `texts` are those values tidied, followed by "".
+    `verbatim` says whether spellings that differ in case or zeros are distinct; with None, the cells decide.
     """
 
     def __init__(
@@ -55,11 +55,11 @@ class Labels:
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [text.lower() if text.isascii() else key(text) for text in self._texts]  # they are tidy
+        return [text.lower() if text.isascii() else key(text) for text in self._texts]  # faster than `key`
 
     @cached_property
     def _categories(self) -> pd.Categorical | None:
-        """A categorical column, of pandas or Arrow, without its rows."""
+        """An empty array of the column's categories, if pandas or Arrow stores it as categorical."""
         dtype = self._series.dtype
         if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
             return pa.array(self._series).to_pandas().array[:0]
@@ -67,7 +67,7 @@ class Labels:
 
     @cached_property
     def lookalikes(self) -> list[Counter[str]]:
-        """The sets of spellings that share a key, with the rows of each spelling. The largest comes first."""
+        """The sets of spellings that share a key, each with its count of rows. The largest set comes first."""
         shared = Counter(self._keys)
         by_key: dict[str, Counter[str]] = defaultdict(Counter)
         for name, text, count in zip(self._keys, self._spellings, self._counts, strict=True):
@@ -92,22 +92,21 @@ class Labels:
         return self._categories is not None and bool(self._categories.ordered)
 
     def keys(self) -> np.ndarray:
-        """Each row's label, equal for the rows of one category; "" where missing."""
+        """Return each row's label in a form that is equal within one category, with "" where missing."""
         return np.asarray(np.array(self._spellings if self.is_verbatim else self._keys, object)[self._index])
 
     def counts(self) -> Counter[str]:
-        """The rows of each label that `keys` gives, less the missing ones."""
+        """Return the number of rows with each label of `keys`, leaving out the missing ones."""
         counts: Counter[str] = Counter()
-        for name, count in zip(
-            self._spellings if self.is_verbatim else self._keys, self._counts, strict=True
-        ):
+        names = self._spellings if self.is_verbatim else self._keys
+        for name, count in zip(names, self._counts, strict=True):
             if name:
                 counts[name] = counts.get(name, 0) + count
         return counts
 
     def levels(self) -> tuple[str, ...]:
-        """The distinct categories in order, each in its commonest spelling."""
-        texts, names = (self._spellings,) * 2 if self.is_verbatim else (self._texts, self._keys)
+        """Return the distinct categories in order, each in its commonest spelling."""
+        texts, names = (self._spellings, self._spellings) if self.is_verbatim else (self._texts, self._keys)
         shown: dict[str, str] = {}
         for _, text, name in sorted(zip((-count for count in self._counts), texts, names, strict=True)):
             shown.setdefault(name, text)
@@ -120,42 +119,42 @@ class Labels:
         return tuple(shown[name] for name in order)
 
     def indices(self, levels: tuple[str, ...], unseen: float, verbatim: bool = False) -> np.ndarray:
-        """Each row's index into `levels`; NaN where missing, `unseen` for any other category."""
+        """Return each row's index into `levels`, with NaN where missing and `unseen` for any other category."""
         found = zip(self._spellings, matcher(levels, verbatim).find(self._spellings), strict=True)
         values = [np.nan if not text else unseen if index is None else index for text, index in found]
         return np.asarray(np.array(values, dtype=float)[self._index])
 
     def nulls(self) -> np.ndarray:
-        """The rows that hold no value at all, not even an empty text."""
+        """Mark the rows that hold no value at all, not even an empty text."""
         return np.asarray(self._index < 0)
 
     def among(self, texts: frozenset[str]) -> np.ndarray:
-        """The rows that hold one of these texts."""
+        """Mark the rows that hold one of these texts."""
         return np.asarray(np.array([text in texts for text in self._texts])[self._index])
 
     def rounded_id(self) -> str | None:
-        """A label such as 1.23457E+18: an id that lost its last digits in a spreadsheet or a float."""
+        """Return a label such as 1.23457E+18, which is an id that lost its last digits, if there is one."""
         return next(filter(_ROUNDED_ID.fullmatch, self._texts), None)
 
     def confusable(self, levels: tuple[str, ...]) -> list[str]:
-        """Levels such as 1.1 and 1.10, which cells that are stored as numbers cannot tell apart."""
+        """Return levels such as 1.1 and 1.10 that these cells cannot tell apart, being stored as numbers."""
         if not pd.api.types.is_numeric_dtype(self._series):
             return []
         # A long integer has kept its digits, although it equals its neighbours as a float.
         return matcher(levels).equal_as_numbers([t for t in self._texts if not (t.isdecimal() and t[15:])])
 
     def with_more_zeros(self, levels: tuple[str, ...]) -> tuple[str, str] | None:
-        """A text such as 1.10 and the level 1.1 that it is taken for, although it may be a code of its own."""
+        """Return a text such as 1.10 and the level 1.1 that it is read as, although it may be a code of its own."""
         texts = [text for text in self._texts if text.endswith("0") and "." in text]
         found = zip(texts, matcher(levels).find(texts), strict=True)
         return next(((t, levels[i]) for t, i in found if i is not None and levels[i] == t.rstrip("0")), None)
 
     @cached_property
     def number_codes(self) -> tuple[list[str], bool]:
-        """Spellings such as 1.1 and 1.10 that would become one number, and whether they seem to be codes.
+        """Some spellings, such as 1.1 and 1.10, that would become one number, and whether they seem to be codes.
 
-        They do if the column has few numbers, and most of them have one spelling: measurements that two programs
-        wrote differ throughout. Among many numbers, only leading zeros are a reason to look.
+        They seem so if the column has few numbers and most have one spelling, because measurements that two programs
+        wrote differ throughout. A column of many numbers is searched only if it has leading zeros.
         """
         repeated = {text for text, n in zip(self._spellings, self._counts, strict=True) if n >= _REPEATED}
         padded = any(text.startswith("0") and text[1:2].isdigit() for text in repeated)

@@ -1,4 +1,4 @@
-"""Which of a model's levels a cell means, after a program or a spreadsheet has respelled it."""
+"""Finds which of a model's levels a cell means, after a program or a spreadsheet has respelled it."""
 
 import re
 from collections import defaultdict
@@ -7,8 +7,9 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from naim_ray.data.tables import times
-from naim_ray.data.tables.spellings import BOOLEANS, Dates
+from naim_ray.data.tables import durations
+from naim_ray.data.tables.dates import Dates
+from naim_ray.data.tables.spellings import BOOLEANS
 from naim_ray.data.tables.text import key, tidy
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+|\d+,\d\d?)(?:[eE][-+]?\d+)?")
@@ -19,13 +20,16 @@ def as_number(text: str) -> float | None:
 
 
 def _is_respelled(text: str, level: str) -> bool:
-    """Two numbers are one level only if one is written as a program writes it: 01.1 and 01.10 are two codes."""
+    """Return whether one of two equal numbers is written as a program would write it.
+
+    Only then are they one level: 01.1 and 01.10 are two codes.
+    """
     numbers = {each: as_number(each) for each in (text, level)}
     return any(number is None or tidy(number) == tidy(each) for each, number in numbers.items())
 
 
 class Levels:
-    """Matches by spelling, then whatever the spaces and case, and last by value: 1 for 01, True for yes."""
+    """Matches texts to levels, first regardless of spaces and case, and then by value: 1 finds 01, True finds yes."""
 
     def __init__(self, levels: tuple[str, ...], verbatim: bool) -> None:
         self.levels = levels
@@ -35,7 +39,7 @@ class Levels:
 
     @cached_property
     def _truths(self) -> dict[str, float]:
-        """Words for true and false count only where the levels hold both, and little else: F may be female."""
+        """The words for true and false, if the levels hold both and little else. Otherwise F may mean female."""
         words = BOOLEANS | {"1": 1.0, "0": 0.0}
         return words if len(self.levels) <= 3 and {0, 1} <= {words.get(k) for k in self._by_key} else {}
 
@@ -48,7 +52,7 @@ class Levels:
         dates = Dates(texts)
         days = dates.values[self._date_order or "dmy"]
         days = days if self._date_order else np.where(dates.ambiguous, np.nan, days)
-        for text, day, span in zip(texts, days, times.seconds(texts), strict=True):
+        for text, day, span in zip(texts, days, durations.seconds(texts), strict=True):
             number = self._truths.get(key(text), as_number(text))
             if np.isfinite(day):
                 values.append(("date", day))
@@ -66,13 +70,8 @@ class Levels:
                 found[value].append(index)
         return dict(found)
 
-    @cached_property
-    def has_equal_values(self) -> bool:
-        """Whether two levels, such as 1 and 01, have one value."""
-        return any(len(indices) > 1 for indices in self._by_value.values())
-
     def find(self, spellings: Sequence[str]) -> list[int | None]:
-        """Each text's index among the levels, if exactly one fits."""
+        """Return each text's index among the levels, or None unless exactly one level fits."""
         if self._verbatim:
             return [self._by_spelling.get(text) for text in spellings]
         found = [self._by_key.get(key(text)) for text in spellings]
@@ -85,7 +84,7 @@ class Levels:
         return found
 
     def equal_as_numbers(self, spellings: Sequence[str]) -> list[str]:
-        """Levels that one of these stored numbers could be, if it could be several."""
+        """Return the levels that equal one of these stored numbers, for the first number that several equal."""
         fitting = (self._by_value.get(value, []) for value in self._values(spellings))
         return [self.levels[index] for index in next((each for each in fitting if len(each) > 1), [])]
 

@@ -1,6 +1,7 @@
-"""pandas reads the texts None and NA as nulls, so one file gives a frame and a command different cells.
+"""Keeps categories named None or NA from being lost when pandas reads them as nulls.
 
-A schema records what a null stands for in each column of categories, so that both mean the same to a model.
+One file can thus give different cells to a command and to a frame in Python. A schema records what a null stands for in
+each column of categories, so that both mean the same to a model.
 """
 
 import numpy as np
@@ -15,33 +16,34 @@ _CONVENTION = "null in {}"
 
 
 def null_conventions(table: Table, columns: list[Column]) -> dict[str, str]:
-    """Where training has one such level and no empty cell, a null stands for that level.
+    """Return what a null stands for in each categorical column of a training table.
 
-    Where it has nulls and no such level, those texts stand for a null, which is recorded as "".
+    If the column has one level such as "None" and no empty cell, a null stands for that level. If it has nulls and no
+    such level, those texts stand for a null, which is recorded as "".
     """
     conventions = {}
     for column in (column for column in columns if column.kind == "categorical"):
-        labels, lost = table.cells(column.name).labels, READ_AS_NULL.intersection(column.levels)
-        if len(lost) == 1 and not labels.among(frozenset([""])).any():
-            conventions[_CONVENTION.format(column.name)] = min(lost)
-        elif not lost and labels.nulls().any():
+        labels, null_like = table.cells(column.name).labels, READ_AS_NULL.intersection(column.levels)
+        if len(null_like) == 1 and not labels.among(frozenset([""])).any():
+            conventions[_CONVENTION.format(column.name)] = min(null_like)
+        elif not null_like and labels.nulls().any():
             conventions[_CONVENTION.format(column.name)] = ""
     return conventions
 
 
 def restore_nulls(indices: np.ndarray, table: Table, column: Column) -> None:
-    """Apply the table's conventions to a column's level indices, in place, and tell of a level that nulls hide."""
+    """Apply the table's conventions to a column's level indices, in place, and warn if nulls hide a level."""
     labels, null = table.cells(column.name).labels, table.conventions.get(_CONVENTION.format(column.name))
     if null == "":
         indices[(indices == UNSEEN) & labels.among(READ_AS_NULL)] = np.nan
     nulls = labels.nulls()
-    lost = sorted(READ_AS_NULL.intersection(column.levels)) if nulls.any() else []
-    if null in lost:
+    null_like = sorted(READ_AS_NULL.intersection(column.levels)) if nulls.any() else []
+    if null in null_like:
         indices[nulls] = column.levels.index(null)
-    if lost and (null in lost or not labels.among(READ_AS_NULL).any()):
-        fate = f'"{null}"' if null in lost else "missing"
+    if null_like and (null in null_like or not labels.among(READ_AS_NULL).any()):
+        meaning = f'"{null}"' if null in null_like else "missing"
         table.notices.once(
             f"nulls {column.name}",
-            f'"{column.name}" is null in {nulls.sum():,} rows, which are read as {fate}. pandas turns the '
-            f'category "{lost[0]}" into a null unless it reads with keep_default_na=False.',
+            f'"{column.name}" is null in {nulls.sum():,} rows, which are read as {meaning}. pandas turns the '
+            f'category "{null_like[0]}" into a null unless it reads with keep_default_na=False.',
         )

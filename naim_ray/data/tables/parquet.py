@@ -1,4 +1,4 @@
-"""A Parquet file, or a folder of parts, as a `Table`. Image bytes and large columns of codes stay on disk."""
+"""Reads a Parquet file, or a folder of parts, into a `Table`. Image bytes and large columns of codes stay on disk."""
 
 import re
 from urllib.parse import unquote
@@ -32,7 +32,7 @@ def _holds_bytes(kind: pa.DataType) -> bool:
 
 
 def _count_values(found: ds.Dataset, name: str) -> int:
-    """Those of a column and all that is nested in it, by the files' footers."""
+    """Return the number of values in a column and all that is nested in it, from the files' footers."""
     about = (fragment.metadata for fragment in found.get_fragments())
     groups = (each.row_group(number) for each in about for number in range(each.num_row_groups))
     leaves = (group.column(number) for group in groups for number in range(group.num_columns))
@@ -58,7 +58,7 @@ def _streamed(parts: list[str], name: str, label: str) -> StreamedCodes:
 
 
 def _holds_text(found: ds.Dataset, name: str) -> bool:
-    """Whether a column of bytes is UTF-8 throughout, as Hive and Impala store texts. No picture is."""
+    """Return whether a column of bytes is UTF-8 throughout, as Hive and Impala store texts. No picture is."""
     if pa.types.is_struct(found.schema.field(name).type):
         return False
     is_filled = False

@@ -1,4 +1,4 @@
-"""Which Parquet files of a folder make up its table."""
+"""Finds the Parquet files in a folder that make up its table."""
 
 import re
 from urllib.parse import unquote

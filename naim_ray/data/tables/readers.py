@@ -1,4 +1,4 @@
-"""Reading CSV, JSON Lines, Excel and Parquet files into a `Table`."""
+"""Reads CSV, JSON Lines, Excel and Parquet files into a `Table`."""
 
 import codecs
 import gzip
@@ -28,48 +28,44 @@ _JSON = (".jsonl", ".ndjson", ".json")
 def read_table(path: storage.PathLike, config: DataConfig | None = None) -> Table:
     """Read CSV, TSV or JSON Lines (gzipped or not), a workbook, a Parquet file or a folder of Parquet parts."""
     config = config or DataConfig()
-    full, label, notices = as_stored(path), storage.name(path), Notices()
+    full, label, warnings = as_stored(path), storage.name(path), Notices()
     if not storage.exists(full):
         raise InputError(f"There is no table at {path}.")
     if storage.is_folder(full) or label.lower().endswith(PARQUET):
         table = read_parquet(full, label, config)
     elif label.lower().removesuffix(".gz").endswith(_JSON):
-        frame = read_json_table(_text(full, label, config, notices), label)
-        table = Table(frame, config, full, label, notices=notices)
+        frame = read_json_table(_text(full, label, config, warnings), label)
+        table = Table(frame, config, full, label, notices=warnings)
     else:
         if label.lower().endswith(_WORKBOOKS):
             grid, separator = _workbook_grid(storage.read_bytes(full), label, config), None
         else:
-            grid, separator = read_grid(_text(full, label, config, notices), label, config.separator, notices)
-        frame, left_out = find_table(grid.set_axis(grid.index + 1), label, config.header_row)
-        notices.extend(left_out)
-        table = Table(frame, config, full, label, separator=separator, notices=notices)
+            grid, separator = read_grid(
+                _text(full, label, config, warnings), label, config.separator, warnings
+            )
+        frame = find_table(grid.set_axis(grid.index + 1), label, config.header_row, warnings)
+        table = Table(frame, config, full, label, separator=separator, notices=warnings)
     if not len(table):
         raise InputError(f"{label} has column names but no rows.")
     return table
 
 
-def _text(path: str, label: str, config: DataConfig, notices: Notices) -> str:
+def _text(path: str, label: str, config: DataConfig, warnings: list[str]) -> str:
+    """Return a file's text, with every line ending in "\\n"."""
     content = storage.read_bytes(path)
     try:
         codecs.lookup(config.encoding or "utf-8")
-        text = to_text(
-            gzip.decompress(content) if label.lower().endswith(".gz") else content,
-            config.encoding,
-            label,
-            notices,
-        )
+        content = gzip.decompress(content) if label.lower().endswith(".gz") else content
+        text = to_text(content, config.encoding, label, warnings)
     except LookupError:
         raise InputError(f'Setting data.encoding: "{config.encoding}" is no known encoding.') from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{label} is not a whole gzip file: {error}.") from None
-    del content
     if not text or text.isspace():
         raise InputError(f"{label} is empty.")
     if text.count("\0", 0, 4096) > 8 and re.search(r"[\x01-\x08]", text[:4096]):
         raise InputError(f"{label} is not text. A workbook's name must end in .xlsx, Parquet's in .parquet.")
-    text = text.replace("\0", "") if "\0" in text else text  # a search is faster than `replace`
-    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _cell_text(cell: object) -> str:
@@ -80,7 +76,7 @@ def _cell_text(cell: object) -> str:
 
 
 def _workbook_grid(content: bytes, label: str, config: DataConfig) -> pd.DataFrame:
-    """The named sheet, else the first that holds the target, else the first with two rows and columns."""
+    """Return the cells of the named sheet, else of the first with the target, else of the first with a table."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = (
@@ -90,10 +86,10 @@ def _workbook_grid(content: bytes, label: str, config: DataConfig) -> pd.DataFra
     except CalamineError as error:
         raise InputError(f"{label} cannot be read as a workbook: {error}.") from None
 
-    def promise(rows: list[list]) -> tuple[bool, bool]:
+    def preference(rows: list[list]) -> tuple[bool, bool]:
         top = [[str(cell) for cell in row if cell != ""] for row in rows[:60]]
         holds_target = any(match_name(config.target, set(row)) for row in top) if config.target else False
         return holds_target, sum(len(row) > 1 for row in top) > 1
 
-    rows = max(sheets, key=promise)
+    rows = max(sheets, key=preference)
     return pd.DataFrame([[_cell_text(cell) for cell in row] for row in rows] or [[""]], dtype=str)

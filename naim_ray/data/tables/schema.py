@@ -13,8 +13,8 @@ from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.block_columns import infer_blocks, text_block, with_vocabulary
 from naim_ray.data.tables.cells import Cells, are_long_ids
 from naim_ray.data.tables.columns import UNSEEN, Column
-from naim_ray.data.tables.encoding import encode_cells, encode_column, encode_table
-from naim_ray.data.tables.guesses import holds_postal_codes, label_notices, reading_notices
+from naim_ray.data.tables.encoding import encode_cells, encode_column
+from naim_ray.data.tables.guesses import holds_postal_codes, label_warnings, reading_warnings
 from naim_ray.data.tables.levels import matcher
 from naim_ray.data.tables.nulls import null_conventions
 from naim_ray.data.tables.table import Table
@@ -25,12 +25,12 @@ from naim_ray.settings import Settings
 BOOLEAN_LEVELS = ("false", "true")
 _ROLES = ("target", "group", "weight", "offset", "exposure", "time", "split")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(index|column 1|unnamed: 0)$)|[a-z]I[dD]$")
-_ENOUGH_TO_JUDGE = 20
+_FEWEST_ROWS_TO_JUDGE = 20
 _FREE_TEXT, _ALL_DISTINCT = "it holds free text", "nearly every row has its own value"
 
 
 def _with_blocks(fields: dict[str, Any]) -> dict[str, Any]:
-    """The first release's schemas list no blocks, and at most one image."""
+    """Return a schema's fields with `blocks` filled in. The first format had none, and at most one image."""
     image = fields.get("image")
     return {"blocks": (Block(name=LONE_IMAGE, column=image, kind="image"),) if image else ()} | fields
 
@@ -38,7 +38,7 @@ def _with_blocks(fields: dict[str, Any]) -> dict[str, Any]:
 class Schema(Settings):
     columns: tuple[Column, ...]
     target: Column | None = None
-    """Discrete for a classifier, whose classes are its levels."""
+    """The outcome. For a classifier it is discrete, and its levels are the classes."""
     image: str | None = None
     """The first photo column."""
     blocks: tuple[Block, ...] = ()
@@ -49,7 +49,7 @@ class Schema(Settings):
     conventions: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
     """The decimal mark and date order of the training table, for later tables too short to prove theirs.
 
-    Also what a null stands for in a column of categories: see `nulls.py`.
+    It also records what a null stands for in each column of categories; see `nulls.py`.
     """
 
     @model_validator(mode="before")
@@ -73,11 +73,15 @@ class Schema(Settings):
         return table
 
     def encode(self, rows: Table | pd.DataFrame) -> np.ndarray:
-        """The features, float64 [rows, columns], as `Column` describes them."""
-        return encode_table(self._table(rows), self.columns)
+        """Return the features, float64 [rows, columns], as `Column` describes them."""
+        table = self._table(rows)
+        x = np.empty((len(table), len(self.columns)))
+        for index, column in enumerate(self.columns):
+            x[:, index] = encode_column(table, column)
+        return x
 
     def targets(self, table: Table) -> np.ndarray:
-        """The outcomes, or their class indices; NaN where missing."""
+        """Return the outcomes, or their class indices, with NaN where missing."""
         assert self.target is not None
         cells = self._table(table).cells(self.target.name)
         y = encode_column(table, self.target)
@@ -96,7 +100,7 @@ class Schema(Settings):
         return weights
 
     def offsets(self, rows: Table | pd.DataFrame) -> np.ndarray | None:
-        """What the offset and exposure columns add on the link scale."""
+        """Return what the offset and exposure columns add to each row's linear predictor."""
         table, parts = self._table(rows), []
         if self.offset:
             parts.append(table.cells(self.offset).numbers())
@@ -116,7 +120,7 @@ class Schema(Settings):
             seen = set(encode_cells(table.cells(column.name), column))
             kept = tuple(level for index, level in enumerate(column.levels) if index in seen)
             others = [level for index, level in enumerate(column.levels) if index not in seen]
-            mistaken = any(index is not None for index in matcher(kept).find(others))  # 1.10 for 1.1
+            mistaken = any(index is not None for index in matcher(kept).find(others))  # 1.10 would match 1.1
             return column.replace(levels=kept, verbatim=column.verbatim or mistaken)
 
         blocks = tuple(with_vocabulary(block, table, groups) for block in self.blocks)
@@ -128,7 +132,7 @@ def is_id_name(name: str) -> bool:
 
 
 def describe(cells: Cells, kind: str | None = None) -> Column:
-    """The `Column` of these cells, of the given kind or their own."""
+    """Return the `Column` that describes these cells, as the given kind or as the kind that they seem to be."""
     kind = kind or cells.kind()
     details: dict[str, object] = {}
     if kind == "categorical":
@@ -150,15 +154,13 @@ def _reason_to_set_aside(cells: Cells, kind: str) -> str | None:
         return "it is empty" if np.isnan(values).all() else "it holds ids" if are_long_ids(values) else None
     if kind in ("date", "boolean"):
         return None
-    if is_id_name(cells.name) and cells.distinct_numbers() > 0.5 * len(cells.series):
-        return "it holds ids"  # as below, with no look at each label
     counts = cells.labels.counts()
     if not (filled := counts.total()):
         return "it is empty"
     distinct = len(counts) / filled
     if is_id_name(cells.name) and distinct > 0.5:
         return "it holds ids"
-    if filled >= _ENOUGH_TO_JUDGE and kind == "categorical":
+    if filled >= _FEWEST_ROWS_TO_JUDGE and kind == "categorical":
         if distinct > 0.3 and sum(n * label.count(" ") for label, n in counts.items()) >= 4 * filled:
             return _FREE_TEXT
         if distinct > 0.9:
@@ -167,14 +169,16 @@ def _reason_to_set_aside(cells: Cells, kind: str) -> str | None:
 
 
 def _advice(cells: Cells, reason: str, has_photos: bool) -> str:
-    """For a column that is set aside."""
+    """Return how the user can bring back a column that was set aside for this `reason`."""
     is_text = reason == _FREE_TEXT or (
         reason == _ALL_DISTINCT and pd.Series(cells.keys()).str.count(" ").mean() >= 1
     )
     if not is_text:
         return "Name it in --features to use it"
-    unmeasured = ". Until then, the photos' gain is not measured beyond it, and may only repeat it"
-    return "Name it with --text to read its words" + unmeasured * has_photos
+    advice = "Name it with --text to read its words"
+    if has_photos:
+        advice += ". Until then, the photos' gain is not measured beyond it, and may only repeat it"
+    return advice
 
 
 def _target(table: Table, name: str, family: str) -> Column:
@@ -195,25 +199,47 @@ def _target(table: Table, name: str, family: str) -> Column:
         kind, chosen = "numeric", True
     elif chosen and kind != "boolean":
         kind = "categorical"
-    table.notices.extend(reading_notices(cells, kind, chosen))
+    table.notices.extend(reading_warnings(cells, kind, chosen))
     target = describe(cells, kind)
     if target.unit:
         table.notices.append(f'The target "{cells.name}" is predicted in {target.unit}.')
     return target
 
 
+def _candidate_features(
+    table: Table,
+    named: Sequence[str] | None,
+    roles: dict[str, str],
+    taken: dict[str, str],
+    excluded: set[str],
+) -> list[str]:
+    """Return the `named` columns or, by default, all that have no role and are not `taken` by a block."""
+    if named is not None:
+        names = list(dict.fromkeys(map(table.find, named)))
+        for name, role in (taken | {roles.get("target", ""): "the target"}).items():
+            if name in names:
+                raise InputError(f'"{name}" is {role}, so it cannot be a feature too.')
+        return [name for name in names if name not in excluded]
+    unavailable = {*roles.values(), *taken, *excluded}
+    table.notices.extend(
+        f'"{name}" is set aside: it holds bytes that are not text. If they are photos, name it with --image.'
+        for name in table.stored_images
+        if name not in unavailable
+    )
+    return [name for name in table.names if name not in unavailable and name not in table.stored_images]
+
+
 def infer_schema(
     rows: Table | pd.DataFrame, features: Sequence[str] | None = None, family: str = "auto"
 ) -> Schema:
-    """The schema of a table under its config. Columns that are set aside are added to its notices."""
+    """Return the schema of a table under its settings, and add a warning for each column that is set aside."""
     table = rows if isinstance(rows, Table) else Table.of(rows, DataConfig())
     config = table.config
     roles = {role: table.find(name) for role in _ROLES if (name := getattr(config, role))}
     blocks = infer_blocks(table)
     if config.background is None and any(block.is_photo for block in blocks):
-        table.config = config.replace(
-            background="auto"
-        )  # stored with the model, which None would leave on white
+        # The model stores this setting. A model in which it is None lays pictures over white.
+        table.config = config.replace(background="auto")
     taken = {block.column: "the image" if block.is_photo else f"named as {block.kind}" for block in blocks}
     if roles.get("target") in taken:
         raise InputError(f'"{roles["target"]}" is the target, so the model cannot read it too.')
@@ -221,21 +247,9 @@ def infer_schema(
     excluded = {table.find(name) for name in config.exclude}
     categorical = {table.find(name) for name in (*config.categorical, *config.verbatim)}
     numeric = {table.find(name) for name in config.numeric}
-    if named is None:
-        used = {*roles.values(), *taken}
-        names = [name for name in table.names if name not in used and name not in table.stored_images]
-        table.notices.extend(
-            f'"{name}" is set aside: it holds bytes that are not text. If they are photos, name it with --image.'
-            for name in table.stored_images
-            if name not in used | excluded
-        )
-    else:
-        names = list(dict.fromkeys(table.find(name) for name in named))
-        for name, role in (taken | {roles.get("target", ""): "the target"}).items():
-            if name in names:
-                raise InputError(f'"{name}" is {role}, so it cannot be a feature too.')
+    names = _candidate_features(table, named, roles, taken, excluded)
     columns = []
-    for cells in (table.cells(name) for name in names if name not in excluded):
+    for cells in map(table.cells, names):
         if named is None and cells.is_nested:
             table.notices.append(f'"{cells.name}" is set aside: it holds lists, records or pictures.')
             continue
@@ -260,11 +274,11 @@ def infer_schema(
                 table.notices.append(f'"{cells.name}" is set aside: {reason}. {advice}.')
                 continue
             kind = "categorical" if kind == "numeric" and is_id_name(cells.name) else kind
-        table.notices.extend(reading_notices(cells, kind, is_chosen))
+        table.notices.extend(reading_warnings(cells, kind, is_chosen))
         columns.append(describe(cells, kind))
-        encode_cells(cells, columns[-1])
+        encode_cells(cells, columns[-1])  # refuses a bad cell, and records the conventions that were used
     if "group" in roles:
-        table.notices.extend(label_notices(table.cells(roles["group"])))
+        table.notices.extend(label_warnings(table.cells(roles["group"])))
     if "time" in roles and named is None and roles["time"] not in excluded:
         table.notices.append(
             f'"{roles["time"]}" splits the rows and is not a feature, so the model has no trend in time. '

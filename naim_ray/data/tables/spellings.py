@@ -1,4 +1,4 @@
-"""Numbers, dates and booleans as they are spelled in cells. Every function takes distinct, tidy texts."""
+"""Reads numbers as people and programs spell them, and lists the words for missing, true and false."""
 
 import re
 import unicodedata
@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-
-from naim_ray.data.tables.times import MONTH, full_year, period_start, with_offset
+import pyarrow as pa
+import pyarrow.compute as pc
 
 MISSING = frozenset(
     {"na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "\\n", "-", "--", "–", "—", "?", "."}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
-"""Missing among numbers, dates and booleans. Among categories, only an empty cell is."""
+"""These texts mean "missing" among numbers, dates and booleans. Among categories, only an empty cell does."""
 
 BOOLEANS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 
@@ -24,7 +24,7 @@ _AMOUNT = re.compile(
     rf"(?P<after> ?(?:%|{_SIGN}|kg|km|cm|mm|m2|ft|°[CF])| [^\W\d][\w./]{{0,9}})?(?P<trailing>-)?(?(open)\))"
 )
 _SIMPLE = re.compile(r"-?[0-9]+(\.(?:[0-9]{1,2}|[0-9]{4,}))?")
-"""Most numbers, which need none of `_AMOUNT`: no unit, and no point that could separate thousands."""
+"""Most numbers match this cheaper pattern: they have no unit, and no point that could separate thousands."""
 _DIGITS = {
     mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other} '’]\d{{2,3}})*[{other} '’]\d{{3}})(?:[{mark}]\d*)?")
     for mark, other in (".,", ",.")
@@ -32,7 +32,7 @@ _DIGITS = {
 
 
 class Readings:
-    """Texts read under two rival conventions: `values[convention]` is NaN where that reading fails."""
+    """Texts read under each of two conventions. `values[convention]` is NaN where that reading fails."""
 
     values: dict[str, np.ndarray]
 
@@ -43,19 +43,19 @@ class Readings:
 
     @property
     def ambiguous(self) -> np.ndarray:
-        """Where both conventions give a value, but not the same one."""
+        """Marks the texts to which the two conventions give different values."""
         first, second = self.values.values()
         return np.asarray(np.isfinite(first) & np.isfinite(second) & (first != second))
 
     @property
     def proven(self) -> str | None:
-        """The convention that reads more of the texts than its rival."""
+        """The convention that reads more of the texts than the other does, if one does."""
         counts = {name: int(np.isfinite(values).sum()) for name, values in self.values.items()}
         return max(counts, key=counts.__getitem__) if len(set(counts.values())) > 1 else None
 
 
 class Amounts(Readings):
-    """Numbers, by decimal mark, with the unit or currency that stands beside each."""
+    """Tidy texts as numbers under each decimal mark, "." and ",". `units` holds each one's unit or currency."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.values = {mark: np.full(len(texts), np.nan) for mark in ".,"}
@@ -80,46 +80,19 @@ class Amounts(Readings):
                 self.values[","][index] = np.nan  # nobody prices in thousandths of a dollar
 
 
-_TIME = r"(?:[ T,]+\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AP]M)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?)?"
-_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
-_CLEAR_DATE = re.compile(
-    rf"(?:\d{{4}}([-/.])\d{{1,2}}\1\d{{1,2}}|(?:[a-z]+,? )?(?:{_DAY}\.?[- /]{MONTH}|{MONTH} {_DAY}),?"
-    rf"[- /](?:\d{{4}}|\d\d)){_TIME}",
-    re.IGNORECASE,
-)
-_SHORT_DATE = re.compile(rf"(\d{{1,2}})([-/.])(\d{{1,2}})\2(\d{{4}}|\d\d)({_TIME})", re.IGNORECASE)
+def cast_to_numbers(texts: pd.Series) -> np.ndarray | None:
+    """Return the values, with NaN where empty, if Arrow can cast every text to a number, and otherwise None.
 
-
-def days(moments: pd.Series) -> np.ndarray:
-    """Days since 1970-01-01. A time with a zone counts in UTC, and a period from its start."""
-    if isinstance(moments.dtype, pd.PeriodDtype):
-        moments = moments.dt.start_time
-    stamps = pd.to_datetime(moments, utc=True, errors="coerce", format="mixed")
-    return np.asarray((stamps - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1), dtype=float)
-
-
-class Dates(Readings):
-    """Days since 1970, by the order of day and month."""
-
-    def __init__(self, texts: Sequence[str]) -> None:
-        spelled: dict[str, list[str | None]] = {"dmy": [], "mdy": []}
-        self.plain = np.zeros(len(texts), dtype=bool)
-        """Which texts can be nothing but dates. 2024-10 or Q1 2024 may be labels."""
-        for index, text in enumerate(texts):
-            short, clear = _SHORT_DATE.fullmatch(text), _CLEAR_DATE.fullmatch(text)
-            self.plain[index] = bool(short or clear)
-            if not (short or clear):
-                text = with_offset(text)
-                short, clear = _SHORT_DATE.fullmatch(text), _CLEAR_DATE.fullmatch(text)
-            if short is None:
-                dmy = mdy = text if clear else period_start(text)
-            else:
-                first, between, second, year, time = short.groups()
-                year = full_year(year)
-                dmy = f"{year}-{second:0>2}-{first:0>2}{time}" if int(second) <= 12 else None
-                mdy = f"{year}-{first:0>2}-{second:0>2}{time}" if int(first) <= 12 else None
-                if between == "." and dmy:
-                    mdy = None  # dotted dates put the day first wherever they are used
-            spelled["dmy"].append(dmy)
-            spelled["mdy"].append(mdy)
-        self.values = {order: days(pd.Series(each, dtype=object)) for order, each in spelled.items()}
+    The result is also None if every point may separate thousands, as in 1.250, which `Amounts` must settle.
+    """
+    cells = pa.array(texts)
+    cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    try:
+        cells[:100].cast(pa.float64())  # a cast that fails still tries every cell, so try a few first
+        values = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    with_points = cells.filter(pc.match_substring(cells, "."))
+    if pc.all(pc.match_substring_regex(with_points, r"^-?[1-9]\d{0,2}\.\d{3}$")).as_py():
+        return None
+    return np.asarray(values.to_numpy(zero_copy_only=False))

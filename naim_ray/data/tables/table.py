@@ -15,42 +15,43 @@ from naim_ray.io import storage
 
 
 class Notices(list[str]):
-    """What the user should know about how a table was read. Its subsets share one such list."""
+    """The warnings about how a table was read. A table and its subsets share one such list."""
 
     _read = 0
     _topics: frozenset[str] = frozenset()
 
-    def once(self, topic: str, notice: str) -> None:
-        """Add a notice, unless an earlier pass over these rows, or some of them, gave one on this topic."""
+    def once(self, topic: str, warning: str) -> None:
+        """Add a warning, unless one on this topic has been added before."""
         if topic not in self._topics:
             self._topics |= {topic}
-            self.append(notice)
+            self.append(warning)
 
     def unread(self) -> list[str]:
-        fresh, self._read = self[self._read :], len(self)
-        return fresh
+        """Return the warnings that were added since the last call."""
+        unread, self._read = self[self._read :], len(self)
+        return unread
 
 
 @dataclass
 class Table:
     frame: pd.DataFrame
-    """Cells as they were stored. The index is the row number that a person sees in the file."""
+    """The cells as they were stored. The index is the row number that a person sees in the file."""
     config: DataConfig = field(default_factory=DataConfig)
     path: str | None = None
     label: str = "The table"
     stored_images: dict[str, list[str]] = field(default_factory=dict)
-    """Columns of image bytes that stay on disk, with their Parquet parts. The frame holds row positions."""
+    """The Parquet parts of each column of image bytes. The bytes stay on disk; the frame holds row positions."""
     conventions: dict[str, str] = field(default_factory=dict)
-    """The decimal mark and date order to assume where the table proves none: those seen in training."""
+    """The decimal mark and date order seen in training, which are assumed where this table proves none."""
     separator: str | None = None
     notices: Notices = field(default_factory=Notices)
     stored_codes: dict[str, StreamedCodes] = field(default_factory=dict)
-    """Large columns of codes, which stay on disk too."""
+    """The large columns of codes, which also stay on disk."""
     _cells: dict[str, Cells] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, frame: pd.DataFrame, config: DataConfig | None = None, label: str = "The table") -> "Table":
-        """A table from a data frame, with its rows numbered from 1."""
+        """Return the table of a data frame, with its rows numbered from 1."""
         numbered = with_text_names(frame).set_axis(pd.RangeIndex(1, len(frame) + 1))
         return cls(numbered, config or DataConfig(), label=label)
 
@@ -63,7 +64,7 @@ class Table:
 
     @property
     def folder(self) -> str:
-        """What relative image paths start from."""
+        """The folder from which relative image paths start."""
         return storage.parent(self.path) if self.path else storage.absolute(".")
 
     def where(self, position: int) -> str:
@@ -77,14 +78,14 @@ class Table:
         return alike
 
     def match(self, name: str) -> str | None:
-        """As `find`, but None for an unknown name."""
+        """Return the table's own spelling of a column name, or None if it has no such column."""
         return name if name in self.frame.columns else match_name(name, self._names_by_key.get(key(name), []))
 
     def has(self, name: str) -> bool:
         return self.match(name) is not None
 
     def find(self, name: str) -> str:
-        """The table's own spelling of a column name."""
+        """Return the table's own spelling of a column name, and refuse an unknown name."""
         return self.match(name) or find_name(name, self.names, self.label)
 
     def cells(self, name: str) -> Cells:
@@ -98,18 +99,19 @@ class Table:
                 self.frame[found],
                 self.where,
                 self.config.missing_values,
-                dict(settings),
+                settings,
                 self._convention,
                 verbatim.get(found),
             )
         return self._cells[found]
 
     def conventions_used(self) -> dict[str, str]:
-        """The conventions on which the columns read so far agree."""
+        """Return the conventions on which all columns that were read so far agree."""
         used = [pair for cells in self._cells.values() for pair in cells.conventions_used.items()]
         return {setting: value for setting, value in used if len({v for s, v in used if s == setting}) == 1}
 
     def _convention(self, setting: str) -> str | None:
+        """Return the convention that the table's columns prove, or else the one seen in training."""
         if setting == "point":
             return None if self.separator == ";" else "."
         blocks = {match_name(name, self.names) for name in self.config.block_columns}
@@ -118,12 +120,12 @@ class Table:
         return proven.pop() if len(proven) == 1 else None if proven else self.conventions.get(setting)
 
     def forget_cells(self) -> None:
-        """Free what reading the columns has kept, which can be several times the frame."""
+        """Free the parsed columns, which can take several times the frame's memory."""
         self.conventions = self.conventions | self.conventions_used()
         self._cells.clear()
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        """Some rows, by position or mask. They keep their row numbers."""
+        """Return some rows, given by position or mask. They keep their row numbers."""
         return replace(
             self, frame=self.frame.iloc[rows], conventions=self.conventions | self.conventions_used()
         )

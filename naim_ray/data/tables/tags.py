@@ -1,4 +1,4 @@
-"""Recognising a column whose cells list several labels each, such as `Action|Comedy`."""
+"""Recognises a column whose cells list several labels each, such as `Action|Comedy`."""
 
 from collections import Counter
 
@@ -7,13 +7,13 @@ from naim_ray.data.word_breaking import tags_of
 from naim_ray.data.word_counts import FEWEST_GROUPS
 
 _SEPARATORS = "|;,"
-_FEWEST_COMBINATIONS, _LOOKED_AT = 20, 5000
-"""Fewer combinations are learned well enough as categories."""
+_FEWEST_COMBINATIONS, _SAMPLE_SIZE = 20, 5000
+"""A column with fewer combinations of tags is learned well enough as categories."""
 _MOST_WORDS = 3
 
 
 def _are_tags(lists: list[list[str]]) -> bool:
-    """Whether the parts of these distinct cells come from one pool of short labels, in many combinations.
+    """Return whether the parts of these distinct cells come from one pool of short labels.
 
     The parts of "Springfield, IL" do not: each keeps to its own place in the cell.
     """
@@ -22,17 +22,17 @@ def _are_tags(lists: list[list[str]]) -> bool:
     if sum(common.values()) <= 0.7 * counts.total():
         return False
     first, later = {tags[0] for tags in lists if tags}, {tag for tags in lists for tag in tags[1:]}
-    wandering = sum(count for tag, count in common.items() if tag in first and tag in later)
+    in_any_place = sum(count for tag, count in common.items() if tag in first and tag in later)
     words = sum(count * len(tag.split()) for tag, count in counts.items())
     # In long sorted lists few tags ever come first, but the lists' lengths vary.
     has_long_lists = len({len(tags) for tags in lists}) > FEWEST_GROUPS
-    return words <= _MOST_WORDS * counts.total() and (has_long_lists or wandering > 0.3 * counts.total())
+    return words <= _MOST_WORDS * counts.total() and (has_long_lists or in_any_place > 0.3 * counts.total())
 
 
 def tag_separator(cells: Cells) -> str | None:
     """Return the mark between the tags, if this column of categories holds tags."""
     if cells.labels.is_ordered or len(levels := cells.levels()) < _FEWEST_COMBINATIONS:
         return None
-    sample = levels[:: 1 + len(levels) // _LOOKED_AT]
+    sample = levels[:: 1 + len(levels) // _SAMPLE_SIZE]
     marks = (mark for mark in _SEPARATORS if sum(mark in level for level in sample) > len(sample) / 2)
     return next((mark for mark in marks if _are_tags([tags_of(level, mark) for level in sample])), None)

@@ -1,4 +1,4 @@
-"""Writing results as CSV or Parquet, a batch at a time."""
+"""Writes results as CSV or Parquet, a batch at a time."""
 
 import gzip
 from collections.abc import Iterable
@@ -21,8 +21,8 @@ def check_table_name(path: storage.PathLike) -> None:
         )
 
 
-def _inert(frame: pd.DataFrame) -> pd.DataFrame:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the frame with an apostrophe before any text that a spreadsheet would run as a formula."""
 
     def quote(texts: pd.Series) -> pd.Series:
         return texts.astype("string[python]").str.replace(_FORMULA, "'", regex=True)
@@ -32,7 +32,7 @@ def _inert(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def write_table(path: storage.PathLike, batches: Iterable[pd.DataFrame]) -> None:
-    """The file appears only once every batch is in it."""
+    """Write the batches to one file, which appears only once it is complete."""
     name = storage.name(path).lower()
     with storage.open_output(path) as file:
         if name.endswith(".parquet"):
@@ -45,5 +45,9 @@ def write_table(path: storage.PathLike, batches: Iterable[pd.DataFrame]) -> None
                 writer.close()
         else:
             for number, batch in enumerate(batches):
-                text = _inert(batch).to_csv(index=False, header=number == 0, lineterminator="\n").encode()
+                text = (
+                    _without_formulas(batch)
+                    .to_csv(index=False, header=number == 0, lineterminator="\n")
+                    .encode()
+                )
                 file.write(gzip.compress(text) if name.endswith(".gz") else text)
