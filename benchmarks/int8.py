@@ -1,4 +1,4 @@
-"""An encoder in int8 beside float32: photos a CPU second, and the test loss of models trained on each.
+"""Compares an encoder in int8 and in float32: photos a CPU second, and the test loss of models trained on each.
 
     python -m benchmarks.int8 DATA WORK
 
@@ -40,7 +40,7 @@ def encode(encoder: OnnxEncoder, files: list[Path]) -> np.ndarray:
 
 
 def photos_a_second(encoders: list[OnnxEncoder], files: list[Path]) -> np.ndarray:
-    """From file to code. The encoders take turns, so that other work on the machine slows them alike."""
+    """Return each encoder's speed from file to code. They take turns, so that other work slows them alike."""
     seconds = np.zeros(len(encoders))
     for at in range(0, TIMED_BATCHES * BATCH, BATCH):
         for index, encoder in enumerate(encoders):
@@ -51,7 +51,7 @@ def photos_a_second(encoders: list[OnnxEncoder], files: list[Path]) -> np.ndarra
 
 
 def held_out_losses(frame: pd.DataFrame, task: tuple, codes: np.ndarray, seed: int) -> np.ndarray:
-    """Each row's squared error or log loss, from the fold that held its group out."""
+    """Return each row's squared error or log loss, from the fold that held its group out."""
     _, target, family, group, features = task
     schema, losses = infer_schema(frame[features]), np.zeros(len(frame))
     y = np.log(frame[target].to_numpy(float)) if family == "gaussian" else pd.factorize(frame[target])[0]
@@ -69,7 +69,7 @@ def held_out_losses(frame: pd.DataFrame, task: tuple, codes: np.ndarray, seed: i
 
 
 def compare(losses: list[np.ndarray], groups: pd.Series, power: float) -> list[str]:
-    """Both losses, and their ratio with a 95 % interval from resampling the groups."""
+    """Return both losses, and their relative difference with a 95 % interval from resampling the groups."""
     sums = pd.DataFrame(np.transpose(losses)).groupby(groups.to_numpy()).sum().to_numpy()
     drawn = sums[np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))].sum(axis=1)
     low, high = np.quantile((drawn[:, 1] / drawn[:, 0]) ** power - 1, [0.025, 0.975])

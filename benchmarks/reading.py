@@ -1,4 +1,4 @@
-"""How fast tables are read: a long CSV file beside pyarrow, and one wide row from Python.
+"""Measures how fast a long CSV file is read, beside pyarrow, and how fast one wide row is predicted.
 
     python -m benchmarks.reading [csv] [row]
 
@@ -32,7 +32,7 @@ FILES = ("clean", "as a spreadsheet saves it")
 
 
 def draw(rows: int, columns: int) -> pd.DataFrame:
-    """Of every ten columns, seven hold numbers, and one each categories, booleans and dates."""
+    """Return a random table. Of every ten columns, seven hold numbers, and one each categories, booleans and dates."""
     rng = np.random.default_rng(0)
     kinds = [
         lambda: rng.lognormal(6, 1, rows).round(2),
@@ -64,7 +64,7 @@ READERS = {"pyarrow": pyarrow.csv.read_csv, "read_table": read_table, "and infer
 
 
 def measure(reader: str, path: Path) -> tuple[float, float]:
-    """CPU seconds of all threads, and MiB."""
+    """Return the CPU seconds of all threads, and the peak memory in MiB."""
     before, started = psutil.Process().memory_info().rss, time.process_time()
     READERS[reader](path)
     seconds = time.process_time() - started

@@ -1,6 +1,7 @@
-"""Whether this process may use a GPU, and whether torch can.
+"""Decides whether this process may use a GPU, and whether torch can.
 
-Ray counts Apple's and AMD's GPUs, and NVIDIA cards of any age and driver. A task that reserves none sees them all.
+Ray's count is not enough. It includes Apple's and AMD's GPUs and NVIDIA cards of any age and driver, and a task that
+reserves no GPU sees them all.
 """
 
 import contextlib
@@ -13,7 +14,7 @@ _MAY_USE = ContextVar("whether a GPU may be chosen automatically", default=True)
 
 @contextlib.contextmanager
 def cpu_only() -> Iterator[None]:
-    """Within the block, "auto" opens no GPU."""
+    """Make the device "auto" mean the CPU within the block."""
     token = _MAY_USE.set(False)
     try:
         yield
@@ -31,6 +32,7 @@ def auto_device() -> str:
 
 @functools.cache
 def cuda_problem() -> str | None:
+    """Return why torch cannot compute on a GPU here, or None if it can."""
     import torch
 
     if not torch.cuda.is_available():

@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A sentence that points from a mistyped name to the known ones."""
+    """Return a sentence that suggests the known name closest to a mistyped one, or else lists the known names."""
     names = [str(each) for each in known]
     close = get_close_matches(name, names, n=1, cutoff=0.5)
     if close:

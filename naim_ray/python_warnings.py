@@ -1,4 +1,4 @@
-"""A table's notices as Python warnings, with the way out in an estimator's words."""
+"""Raises a table's warnings in Python, where their advice names an estimator's parameters and not flags."""
 
 import re
 import warnings
@@ -16,20 +16,20 @@ _IN_PYTHON = {
 }
 
 
-def in_python(notice: str) -> str:
+def in_python(message: str) -> str:
     for flag, argument in _IN_PYTHON.items():
-        notice = re.sub(flag, argument, notice)
-    return notice
+        message = re.sub(flag, argument, message)
+    return message
 
 
-def warn(notice: str) -> None:
-    """Raise a notice as a warning, at the line that called into this package."""
+def warn(message: str) -> None:
+    """Raise a Python warning at the line that called into this package."""
     depth, frame = 1, currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("naim_ray."):
         depth, frame = depth + 1, frame.f_back
-    warnings.warn(in_python(notice), stacklevel=depth)
+    warnings.warn(in_python(message), stacklevel=depth)
 
 
-def raise_warnings(notices: Notices) -> None:
-    for notice in notices.unread():
-        warn(notice)
+def raise_warnings(collected: Notices) -> None:
+    for message in collected.unread():
+        warn(message)

@@ -6,5 +6,5 @@ import numpy as np
 
 
 def stream(seed: int, purpose: str) -> np.random.Generator:
-    """A stream that no user's data comes from. `default_rng(seed)` would repeat a simulated column."""
+    """Return the random stream for a purpose. `default_rng(seed)` could repeat a column that the user simulated."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()),)))

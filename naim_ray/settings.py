@@ -22,7 +22,7 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls, given: Any) -> Self:
-        """Validate what a user wrote. Raises `InputError`, naming the key."""
+        """Validate what a user wrote, and raise an `InputError` that names the key if it is wrong."""
         try:
             return cls.model_validate(given)
         except ValidationError as error:
@@ -37,5 +37,5 @@ class Settings(BaseModel):
             raise InputError(f"Setting {key}: {problem}" if key else f"Settings: {problem}") from None
 
     def replace(self, **changes: Any) -> Self:
-        """A validated copy with some settings changed."""
+        """Return a validated copy with some settings changed."""
         return self.parse({**self.model_dump(exclude_unset=True), **changes})

@@ -1,21 +1,21 @@
-"""The columns that reach a model as vectors: photos, texts, and codes that the user already has."""
+"""Describes the columns that reach a model as vectors: photos, texts, and codes that the user already has."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from naim_ray.data.code_cells import numbers_of
+from naim_ray.data.tables.text import is_null
 from naim_ray.data.words import Vocabulary
 from naim_ray.errors import InputError
 from naim_ray.settings import Settings
 
 BlockKind = Literal["image", "images", "text", "codes"]
-"""`images` is a list of photos in each cell."""
+"""The kind `images` has a list of photos in each cell."""
 LONE_IMAGE = "image"
-"""The name of a model's only photo column's term."""
+"""The name of the photo's term in a model with one photo column."""
 
 NO_VECTOR = "is no list of finite numbers, such as [0.1, 0.2]"
 _SHORTENED = 'lacks the numbers that NumPy prints as "...". Save the table as Parquet, or its arrays as lists'
@@ -26,7 +26,7 @@ def wrong_width(found: int, expected: int) -> str:
 
 
 class VectorError(InputError):
-    """The message completes `"column" …`."""
+    """The cell at `position` holds no usable code. `problem` completes a sentence about the column."""
 
     def __init__(self, position: int, problem: str) -> None:
         super().__init__(position, problem)
@@ -35,7 +35,7 @@ class VectorError(InputError):
 
 def _vector(position: int, cell: object) -> np.ndarray:
     """Return the cell's code, which has no numbers if the cell is empty or holds nothing but NaN."""
-    if pd.api.types.is_scalar(cell) and pd.isna(cell):
+    if is_null(cell):
         return np.zeros(0, np.float32)
     try:
         with np.errstate(over="ignore"):
@@ -50,7 +50,7 @@ def _vector(position: int, cell: object) -> np.ndarray:
 
 
 def vectors(cells: Sequence[object], width: int | None = None) -> np.ndarray:
-    """float32 [n, width], with NaN for an empty cell. By default the first vector sets the width."""
+    """Return the codes, float32 [n, width], with NaN for an empty cell. By default the first code sets the width."""
     found = [_vector(position, cell) for position, cell in enumerate(cells)]
     width = width or next((len(each) for each in found if len(each)), 0)
     if not width:
@@ -65,18 +65,18 @@ def vectors(cells: Sequence[object], width: int | None = None) -> np.ndarray:
 
 class Block(Settings):
     name: str
-    """Its term's."""
+    """The name of the block's term."""
     column: str
     kind: BlockKind
     vocabulary: Vocabulary | None = None
-    """A text's."""
+    """The vocabulary of a block of texts."""
     width: int | None = None
-    """Of the user's own codes."""
+    """The width of a block of the user's own codes."""
 
     @property
     def is_photo(self) -> bool:
         return self.kind in ("image", "images")
 
     def encode(self, cells: Sequence[object]) -> np.ndarray | sparse.csr_array:
-        """For a block that needs no encoder."""
+        """Return the matrix [cells, width] of a block of texts or codes."""
         return self.vocabulary.encode(cells) if self.vocabulary else vectors(cells, self.width)

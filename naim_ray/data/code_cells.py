@@ -1,4 +1,4 @@
-"""The numbers of a code, from a cell as NumPy, pandas, R, Postgres or Spark wrote it."""
+"""Reads the numbers of a code from a cell, as NumPy, pandas, R, Postgres or Spark wrote it."""
 
 import re
 
@@ -13,16 +13,12 @@ _ENCLOSED = re.compile(
     r"(?:array|tensor)\(\[([^][]*)\](?:,[^][]*)?\)|\[([^][]*)\]|c?\(([^][]*)\)|\{([^][]*)\}"
 )
 _SPARSE_TEXT = re.compile(r"\((\d+), *(\[[^][]*\]), *(\[[^][]*\])\)")
+_SPARK_FIELDS = {"type", "size", "indices", "values"}
 _LARGEST_SPARSE = 2**20
 
 
 def is_spark_vector(cell: object) -> bool:
-    return isinstance(cell, dict) and {"type", "values"} <= cell.keys() <= {
-        "type",
-        "size",
-        "indices",
-        "values",
-    }
+    return isinstance(cell, dict) and {"type", "values"} <= cell.keys() <= _SPARK_FIELDS
 
 
 def _dense(size: int, indices: object, values: object) -> np.ndarray:
@@ -52,10 +48,9 @@ def _from_text(text: str) -> object:
 
 
 def numbers_of(cell: object) -> object:
-    """Return what NumPy can turn into the cell's code. Raises `ValueError` or `TypeError` if it holds none."""
+    """Return what NumPy can turn into the cell's code. Raise `ValueError` or `TypeError` if it holds none."""
     if isinstance(cell, dict) and is_spark_vector(cell):
-        is_dense = cell["type"] == 1
-        return (
-            cell["values"] if is_dense else _dense(cell.get("size", 0), cell.get("indices"), cell["values"])
-        )
+        if cell["type"] == 1:  # a dense vector
+            return cell["values"]
+        return _dense(cell.get("size", 0), cell.get("indices"), cell["values"])
     return _from_text(cell.strip()) if isinstance(cell, str) else cell

@@ -20,7 +20,9 @@ class DataConfig(PickledSettings):
     image_folder: str | None = Field(
         None, description="Where the image paths start, from the table's folder. Default: that folder."
     )
-    group: str | None = Field(None, description="Rows that share this column's value stay on one side.")
+    group: str | None = Field(
+        None, description="Rows that share this column's value stay together in the split."
+    )
     features: tuple[str, ...] | None = Field(None, description="The columns to use. Default: all usable.")
     exclude: tuple[str, ...] = Field((), description="Columns to leave out.")
     categorical: tuple[str, ...] = Field((), description="Columns to read as categories, whatever they hold.")
@@ -42,12 +44,18 @@ class DataConfig(PickledSettings):
     folds: int | None = Field(None, ge=2, le=20, description="Test every row, by this many folds of groups.")
     seed: int = Field(0, ge=0, description="The seed of the split.")
 
-    separator: str | None = Field(None, min_length=1, max_length=1, description="Default: detected.")
-    encoding: str | None = Field(None, description="Default: the byte-order mark's, UTF-8, or Windows-1252.")
+    separator: str | None = Field(
+        None, min_length=1, max_length=1, description="The mark between fields. Default: detected."
+    )
+    encoding: str | None = Field(
+        None, description="The file's encoding. Default: the byte-order mark's, UTF-8, or Windows-1252."
+    )
     sheet: str | None = Field(None, description="The workbook's sheet. Default: the first with a table.")
     header_row: int | None = Field(None, ge=1, description="The row of the column names. Default: detected.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. Default: detected.")
-    date_order: Literal["dmy", "mdy"] | None = Field(None, description="For 03/04/2026. Default: detected.")
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        None, description="How to read 03/04/2026. Default: detected."
+    )
     missing_values: tuple[str, ...] = Field((), description="More spellings of a missing value.")
 
     missing_images: Literal["fail", "drop", "keep"] = Field(
@@ -77,6 +85,6 @@ class DataConfig(PickledSettings):
 
     @property
     def block_columns(self) -> set[str]:
-        """The names, as they are given, of the columns that hold no single value in a cell."""
+        """The names, as the user gave them, of the columns that hold photos, texts or codes."""
         images = (self.image, *self.image.split(",")) if isinstance(self.image, str) else self.image or ()
         return {*images, *self.text, *self.codes}

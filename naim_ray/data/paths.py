@@ -1,4 +1,4 @@
-"""Paths as another system spells them: Windows ignores letter case, and macOS may decompose accents."""
+"""Finds paths that another system spelled: Windows ignores letter case, and macOS may decompose accents."""
 
 import posixpath
 import unicodedata

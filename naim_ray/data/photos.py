@@ -1,4 +1,4 @@
-"""A photo column of a table, where a row may have one photo, none or several."""
+"""Reads a photo column of a table, in which a row may have one photo, none or several."""
 
 import contextlib
 import re
@@ -15,6 +15,7 @@ from naim_ray.data.images.decoding import SUFFIXES, NoImageError
 from naim_ray.data.images.sources import ImageColumn, Problems
 from naim_ray.data.streamed import StreamedCodes, rows_of
 from naim_ray.data.tables.table import Table
+from naim_ray.data.tables.text import is_null
 from naim_ray.errors import InputError
 
 _SUFFIX = "|".join(map(re.escape, SUFFIXES))
@@ -24,11 +25,11 @@ _NULLS = ("", "null", "none", "nan", "na")
 _ENCLOSED = re.compile(
     rf"""\[(.*)\]|c?\((["'].*["'],?)\)|\{{((?:.*(?:{_SUFFIX})["']?)?)\}}""", re.IGNORECASE | re.DOTALL
 )
-"""A list as JSON, Python, Spark, R or Postgres prints it."""
+"""This matches a list as JSON, Python, Spark, R or Postgres prints it."""
 
 
 def _is_pixels(cell: object) -> bool:
-    """Whether nested lists end in numbers within three levels, as one picture's do."""
+    """Return whether nested lists end in numbers within three levels, as the pixels of one picture do."""
     for _ in range(3):
         if not isinstance(cell, list | tuple | np.ndarray) or not len(cell):
             break
@@ -45,10 +46,10 @@ def _names_within(inside: str) -> list[object]:
     parts = [part for part in inside.split(",") if part.strip().lower() not in _NULLS]
     if parts and parts[0].lstrip().startswith(("'", '"', "np.str_(")):
         return [name.replace("\\\\", "\\").replace("\\/", "/") for _, name in _QUOTED.findall(inside)]
-    return _parted(",".join(parts).strip()) or [part.strip() for part in parts]
+    return _split_names(",".join(parts).strip()) or [part.strip() for part in parts]
 
 
-def _parted(text: str) -> list[object] | None:
+def _split_names(text: str) -> list[object] | None:
     """Return the file names in a text, if it is several with separators between them."""
     names = _BETWEEN_NAMES.sub("\\1\0", text).split("\0")
     is_list = len(names) > 1 and all(name.lower().endswith(SUFFIXES) for name in names if name)
@@ -56,18 +57,18 @@ def _parted(text: str) -> list[object] | None:
 
 
 def listed(cell: object) -> list[object] | None:
-    """The photos of a list, also one that a CSV file spells as JSON or with separators. None for any other cell."""
+    """Return the photos in a list, or in a text that spells a list. Return None for any other cell."""
     if isinstance(cell, list | tuple | np.ndarray):
         return None if _is_pixels(cell) else [each for each in cell if not _is_blank(each)]
     if not isinstance(cell, str) or (text := cell.strip()).startswith("data:"):
         return None
     if enclosed := _ENCLOSED.fullmatch(text):
         return _names_within("".join(filter(None, enclosed.groups())))
-    return _parted(text)
+    return _split_names(text)
 
 
 def _is_blank(cell: object) -> bool:
-    return not cell.strip() if isinstance(cell, str) else pd.api.types.is_scalar(cell) and bool(pd.isna(cell))
+    return not cell.strip() if isinstance(cell, str) else is_null(cell)
 
 
 def photos_in(cell: object) -> list[object]:
@@ -84,7 +85,7 @@ def _one_to_a_row(table: Table, column: str, cells: Iterable[object], numbers: p
 
 
 def _without_lists(table: Table, column: str) -> Table:
-    """For a model of one photo a row: return the table with each list of at most one photo unpacked."""
+    """Return the table with each list unpacked, for a model of one photo a row. Refuse a list of several."""
     found = [photos_in(cell) for cell in table.frame[column]]
     if (position := next((at for at, photos in enumerate(found) if len(photos) > 1), None)) is not None:
         raise InputError(
@@ -96,7 +97,7 @@ def _without_lists(table: Table, column: str) -> Table:
 
 
 def first_photos(table: Table, name: str, roots: tuple[str, ...] | None = None) -> ImageColumn:
-    """One photo for each row: of a list, its first."""
+    """Return one photo for each row, which is the first where a cell lists several."""
     if not holds_lists(table, column := table.find(name)):
         return ImageColumn(table, column, roots)
     firsts = (next(iter(photos_in(cell)), None) for cell in table.frame[column])
@@ -106,14 +107,14 @@ def first_photos(table: Table, name: str, roots: tuple[str, ...] | None = None) 
 @dataclass(frozen=True)
 class PhotoColumn:
     images: ImageColumn
-    """One row for each photo."""
+    """The photos, in a table that has one row for each."""
     owners: np.ndarray
-    """[photos], rising: the position of each photo's row."""
+    """The position of each photo's row, [photos], in increasing order."""
     rows: int
     may_be_empty: bool = False
     """Whether an empty cell is ordinary, whatever `data.missing_images` says."""
     codes: np.ndarray | StreamedCodes | None = None
-    """[photos, d], kept for lists, whose rows have only their mean."""
+    """The photos' codes [photos, d]. They are kept for lists of photos, whose rows hold only the mean code."""
 
     @classmethod
     def of(
@@ -131,13 +132,14 @@ class PhotoColumn:
         return cls(ImageColumn(each, column, roots), owners, len(table), True)
 
     def take(self, keep: np.ndarray) -> "PhotoColumn":
-        """The photos of the rows in a mask."""
+        """Return the photos of the rows in the mask `keep`."""
         kept = keep[self.owners]
         owners = (np.cumsum(keep) - 1)[self.owners[kept]]
         codes = None if self.codes is None else rows_of(self.codes, kept)
         return PhotoColumn(self.images.take(kept), owners, int(keep.sum()), self.may_be_empty, codes)
 
     def faults(self, problems: Problems) -> Problems:
+        """Return the problems, without the empty cells if those are allowed."""
         return {
             at: error
             for at, error in problems.items()
@@ -145,24 +147,24 @@ class PhotoColumn:
         }
 
     def rows_to_keep(self, problems: Problems) -> np.ndarray:
-        """A mask over the rows, by the settings for unusable photos."""
+        """Return a mask of the rows that the settings for unusable photos keep."""
         keep = np.ones(self.rows, dtype=bool)
         if faults := self.faults(problems):
             keep[self.owners[~unusable.rows_to_keep(self.images, faults)]] = False
         return keep
 
     def span(self, rows: slice) -> slice:
-        """The photos of some consecutive rows."""
+        """Return the positions of the photos of some consecutive rows."""
         return slice(*np.searchsorted(self.owners, [rows.start, rows.stop]).tolist())
 
     def by_row(self, codes: np.ndarray, rows: slice | None = None) -> np.ndarray:
-        """[rows, d] from the codes of their photos."""
+        """Return the rows' codes [rows, d], given the codes of their photos."""
         rows = rows or slice(0, self.rows)
         return mean_by_row(codes, self.owners[self.span(rows)] - rows.start, rows.stop - rows.start)
 
 
 def mean_by_row(codes: np.ndarray, owners: np.ndarray, rows: int) -> np.ndarray:
-    """[rows, d]: the mean of each row's usable codes, and NaN where it has none. `owners` rise."""
+    """Return the mean [rows, d] of each row's usable codes, or NaN if it has none. `owners` must be sorted."""
     if np.array_equal(owners, np.arange(rows)):
         return codes
     usable, pooled = ~np.isnan(codes[:, 0]), np.full((rows, codes.shape[1]), np.nan, np.float32)
@@ -175,7 +177,7 @@ def mean_by_row(codes: np.ndarray, owners: np.ndarray, rows: int) -> np.ndarray:
 def photo_columns(
     table: Table, blocks: Iterable[Block], roots: tuple[str, ...] | None = None
 ) -> dict[str, PhotoColumn]:
-    """By term. Files that are known to be absent are refused here, if the settings say so."""
+    """Return the photo column of each term. Refuse missing files here, if the settings say to fail."""
     photos = [block for block in blocks if block.is_photo]
     found = {block.name: PhotoColumn.of(table, block, len(photos) == 1, roots) for block in photos}
     for column in found.values():
@@ -184,11 +186,13 @@ def photo_columns(
 
 
 def all_photos(columns: Mapping[str, PhotoColumn]) -> tuple[ImageColumn, list[str]]:
-    """The photos of several columns as one, and those columns. Of photos inside Parquet, only the first column's."""
+    """Return the photos of several columns as one column, and the names of the columns that it covers.
+
+    If any column's photos lie inside Parquet, only the first column is covered.
+    """
     first = next(iter(columns.values())).images
-    if len(columns) == 1 or any(
-        each.images.name in each.images.table.stored_images for each in columns.values()
-    ):
+    is_in_parquet = any(each.images.name in each.images.table.stored_images for each in columns.values())
+    if len(columns) == 1 or is_in_parquet:
         return first, list(columns)[:1]
     cells = pd.concat([each.images.table.frame[each.images.name] for each in columns.values()])
     return ImageColumn(_one_to_a_row(first.table, first.name, cells, cells.index), first.name), list(columns)

@@ -1,4 +1,4 @@
-"""Settings that have gained fields since users pickled their estimators."""
+"""Lets settings gain fields while old pickles of estimators still open."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from naim_ray.settings import Settings
 
 
 class PickledSettings(Settings):
-    """A field that an older pickle lacks takes its default."""
+    """Settings in which a field that an older pickle lacks takes its default."""
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         known = state["__dict__"]

@@ -1,4 +1,4 @@
-"""Codes that stay in their Parquet files, and are read a batch at a time."""
+"""Reads codes from their Parquet files a batch at a time, so that they need not fit in memory."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from naim_ray.data.blocks import NO_VECTOR, VectorError, wrong_width
 from naim_ray.io import storage
 
 MOST_NUMBERS = 2**25
-"""Of a column's codes in memory, 128 MiB. More are streamed."""
+"""A column of codes with more numbers than this, which take 128 MiB, is streamed."""
 _BATCH_ROWS, _BUFFER_BYTES = 2048, 2**23
 _Matrix = TypeVar("_Matrix")
 
@@ -36,7 +36,7 @@ def _lengths(lists: pa.Array) -> np.ndarray:
 
 
 def _matrix(lists: pa.Array, width: int) -> np.ndarray:
-    """NaN for an empty cell."""
+    """Return the lists as a matrix [n, width], with NaN for an empty cell."""
     values, is_filled = lists.flatten().to_numpy(zero_copy_only=False), _lengths(lists) > 0
     if is_filled.all():
         return np.asarray(values.reshape(len(lists), width))
@@ -45,35 +45,35 @@ def _matrix(lists: pa.Array, width: int) -> np.ndarray:
     return matrix
 
 
-class _Column:
-    """Going back within a row group means reading it from its start, so it keeps its place between reads."""
+class _ColumnReader:
+    """Reads one column of codes. It keeps its place between reads, since going back restarts a row group."""
 
     def __init__(self, paths: Sequence[str], name: str, nan_is_empty: bool) -> None:
         self._name, self._groups, sizes = name, [], [0]
         for path in paths:
             with storage.open_input(path) as file:
-                about = pq.read_metadata(file)
-            self._groups += [(path, number) for number in range(about.num_row_groups)]
-            sizes += [about.row_group(number).num_rows for number in range(about.num_row_groups)]
+                metadata = pq.read_metadata(file)
+            self._groups += [(path, number) for number in range(metadata.num_row_groups)]
+            sizes += [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
         self._starts = np.cumsum(sizes)
         self.width = next((int(n[n > 0][0]) for n in map(_lengths, _lists(paths, name)) if n.any()), 0)
-        self.marks = np.empty(self._starts[-1])
-        """One sum of each code, which tells it from others; NaN for an empty cell."""
-        self._mark(paths, nan_is_empty)
+        self.fingerprints = np.empty(self._starts[-1])
+        """A weighted sum of each code, which tells it from other codes. It is NaN for an empty cell."""
+        self._check_and_fingerprint(paths, nan_is_empty)
         self._rewind(0)
 
-    def _mark(self, paths: Sequence[str], nan_is_empty: bool) -> None:
+    def _check_and_fingerprint(self, paths: Sequence[str], nan_is_empty: bool) -> None:
         start, weights = 0, np.sin(np.arange(1, self.width + 1))
         for lists in _lists(paths, self._name):
             lengths = _lengths(lists)
             for row in np.flatnonzero((lengths > 0) & (lengths != self.width)).tolist():
                 raise VectorError(start + row, wrong_width(lengths[row], self.width))
             with np.errstate(invalid="ignore"):
-                marks = np.vecdot(matrix := _matrix(lists, self.width), weights)
-            for row in np.flatnonzero((lengths > 0) & ~np.isfinite(marks)).tolist():
+                sums = np.vecdot(matrix := _matrix(lists, self.width), weights)
+            for row in np.flatnonzero((lengths > 0) & ~np.isfinite(sums)).tolist():
                 if not (nan_is_empty and np.isnan(matrix[row]).all()):
                     raise VectorError(start + row, NO_VECTOR)
-            self.marks[start : (start := start + len(lists))] = marks
+            self.fingerprints[start : (start := start + len(lists))] = sums
 
     def _rewind(self, group: int) -> None:
         path, number = self._groups[group]
@@ -94,27 +94,29 @@ class _Column:
         while position >= self._start + len(self._batch):
             self._start, self._batch = self._start + len(self._batch), _matrix(next(self._ahead), self.width)
 
-    def read(self, rising: np.ndarray) -> Iterator[np.ndarray]:
-        """The codes at these positions, in pieces."""
-        while len(rising):
-            self._seek(int(rising[0]))
-            count = int(np.searchsorted(rising, self._start + len(self._batch)))
-            yield self._batch[rising[:count] - self._start]
-            rising = rising[count:]
+    def read(self, positions: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the codes at these increasing positions, a batch at a time."""
+        while len(positions):
+            self._seek(int(positions[0]))
+            count = int(np.searchsorted(positions, self._start + len(self._batch)))
+            yield self._batch[positions[:count] - self._start]
+            positions = positions[count:]
 
 
 @dataclass(frozen=True, eq=False)
 class StreamedCodes:
-    """float32 [n, d]. Indexing reads those rows, and `take` selects them unread."""
+    """A matrix of codes, float32 [n, d], on disk. Indexing reads rows; `take` selects rows without reading them."""
 
-    column: _Column
+    column: _ColumnReader
     positions: np.ndarray
 
     @classmethod
     def of(cls, paths: Sequence[str], name: str, nan_is_empty: bool = False) -> "StreamedCodes":
-        """Reads the column once, and raises `VectorError` for a cell that is no code."""
-        column = _Column(paths, name, nan_is_empty)
-        return cls(column, np.arange(len(column.marks), dtype=np.min_scalar_type(len(column.marks))))
+        """Open a column and read it once to check it. Raise `VectorError` for a cell that is no code."""
+        column = _ColumnReader(paths, name, nan_is_empty)
+        return cls(
+            column, np.arange(len(column.fingerprints), dtype=np.min_scalar_type(len(column.fingerprints)))
+        )
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -125,7 +127,7 @@ class StreamedCodes:
 
     @property
     def marks(self) -> np.ndarray:
-        return np.asarray(self.column.marks[self.positions])
+        return np.asarray(self.column.fingerprints[self.positions])
 
     def take(self, rows: np.ndarray | slice) -> "StreamedCodes":
         return StreamedCodes(self.column, self.positions[rows])
@@ -135,7 +137,7 @@ class StreamedCodes:
         return StreamedCodes(self.column, np.concatenate([self.positions, other.positions]))
 
     def pieces(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Some rows and their codes, until all are read, in the order of the files."""
+        """Yield batches of row numbers with their codes, in the order of the files."""
         order, done = np.argsort(self.positions, kind="stable"), 0
         for piece in self.column.read(self.positions[order].astype(np.intp)):
             yield order[done : (done := done + len(piece))], piece
@@ -151,5 +153,5 @@ class StreamedCodes:
 
 
 def rows_of(matrix: _Matrix, rows: np.ndarray | slice) -> _Matrix:
-    """Of any kind of matrix. Streamed codes stay unread."""
+    """Return some rows of a dense, sparse or streamed matrix. Streamed codes are not read."""
     return cast(_Matrix, matrix.take(rows) if isinstance(matrix, StreamedCodes) else cast(Any, matrix)[rows])

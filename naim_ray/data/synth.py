@@ -1,4 +1,4 @@
-"""The paper's generated benchmarks (Section 3.1): squares and colours with known effects."""
+"""Generates the NAIM paper's benchmarks (Section 3.1): squares and colours with known effects."""
 
 import io
 from collections.abc import Callable
@@ -26,7 +26,7 @@ COLUMN_EFFECTS: dict[str, Shape] = {
     "x3": IMAGE_EFFECTS["sine"],
 }
 FACTORS = {"squares": ("x", "y"), "colors": ("red", "green", "blue")}
-"""What each kind of picture is drawn from, on [0, 1]. Only the first factor has an effect."""
+"""The factors, on [0, 1], from which each kind of picture is drawn. Only the first has an effect."""
 
 TABLE, TRUTH = "table.csv", "truth.csv"
 NOISE = 0.1
@@ -34,7 +34,7 @@ GREY = 128
 
 
 def draw(kind: str, factors: np.ndarray, size: int) -> np.ndarray:
-    """Pictures, uint8 [n, size, size, 3], of factors [n, 2 or 3].
+    """Return the pictures, uint8 [n, size, size, 3], of the factors [n, 2 or 3].
 
     A square is white on grey, half as wide as the picture and anti-aliased, so its position is
     continuous: 0 touches the left (or top) edge and 1 the right (or bottom).
@@ -50,7 +50,7 @@ def draw(kind: str, factors: np.ndarray, size: int) -> np.ndarray:
 
 
 def square_centres(pictures: np.ndarray) -> np.ndarray:
-    """The factors [n, 2] read back from pictures of squares, as the centre of their brightness."""
+    """Return the factors [n, 2] of pictures of squares, estimated from their centres of brightness."""
     bright = np.clip((pictures.mean(axis=-1) - GREY) / (255 - GREY), 0, 1)
     bright[bright < 0.1] = 0  # a decoder's faint speckle would pull the centre inwards
     place = (np.arange(pictures.shape[1]) + 0.5) / pictures.shape[1]
@@ -61,7 +61,7 @@ def square_centres(pictures: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class Sample:
     table: pd.DataFrame
-    """x1, x2, x3 and y."""
+    """The columns x1, x2, x3 and y."""
     truth: pd.DataFrame
     """Each row's factors, its uncentred `effect:<term>`s and its noise."""
     factors: np.ndarray
@@ -85,8 +85,8 @@ def _picture_name(row: int) -> str:
     return f"images/{row:06d}.png"
 
 
-class _Earlier:
-    """What an earlier `write` left in a folder, known by agreeing with the truth that it wrote first."""
+class _EarlierSample:
+    """Recognises the files that an earlier `write` left in a folder, by their agreement with its `truth.csv`."""
 
     def __init__(self, out: str) -> None:
         self._out, self._truth = out, self._read(storage.join(out, TRUTH))
@@ -125,7 +125,7 @@ class _Earlier:
 
 
 def destination(out: str, rows: int) -> Destination:
-    earlier, images = _Earlier(out), storage.join(out, "images")
+    earlier, images = _EarlierSample(out), storage.join(out, "images")
     present = {f"images/{name}" for name in storage.children(images)} if storage.is_folder(images) else set()
     taken = [name for name in map(_picture_name, range(rows)) if name in present] or [_picture_name(0)]
     return Destination(out, [TABLE, TRUTH, *taken], sorted(earlier.pictures.keys() - set(taken)), (), earlier)

@@ -1,4 +1,4 @@
-"""From a cell to its words or tags, in the form in which a vocabulary knows them."""
+"""Splits a cell into its words or tags, in the form in which a vocabulary holds them."""
 
 import contextlib
 import html
@@ -7,15 +7,16 @@ import unicodedata
 import warnings
 
 import numpy as np
-import pandas as pd
 import regex
 from bs4 import BeautifulSoup, ParserRejectedMarkup
 from icu4py.breakers import WordBreaker
 
+from naim_ray.data.tables.text import is_null
+
 MOST_CHARACTERS = 20_000
-"""What lies beyond is not read."""
+"""A text is read up to this length."""
 STOP = ""
-"""Stands among a text's words wherever punctuation ends a phrase."""
+"""This marker stands among a text's words wherever punctuation ends a phrase."""
 
 _FIRST_WORD = re.compile(r"[^\W_]+(?:[\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]+[^\W_]*)*")
 _ENTITY = re.compile(r"&#?\w+;")
@@ -25,18 +26,14 @@ _OPTIONAL = regex.compile(
     r"|[\p{Mn}&&[\u0591-\u06ed]]|(?<=i)\u0307",
     regex.VERSION1,
 )
-"""Marks that a writer may add or omit: soft hyphens, skin tones, and the vowels of Arabic and Hebrew.
+"""This matches marks that a writer may omit: soft hyphens, skin tones, and Arabic and Hebrew vowels.
 
-The last is the dot that casefolding leaves on the Turkish İ.
+It also matches the dot that casefolding leaves on the Turkish İ.
 """
-_JOINT = regex.compile(r"[_\u200b-]|(?<=\p{L})[.:](?=\p{L})")
-"""Where words are parted although Unicode would join them, or would end a phrase: sea_view, flat.Garden."""
+_WORD_GAP = regex.compile(r"[_\u200b-]|(?<=\p{L})[.:](?=\p{L})")
+"""This matches marks that count as a space, although Unicode has other rules for them: sea_view, flat.Garden."""
 _WORD = regex.compile(r"[\p{L}\p{N}\p{So}\p{Sc}\p{Extended_Pictographic}]")
 _AROUND_A_TAG = " \t\r\n\"'[]{}"
-
-
-def _is_missing(cell: object) -> bool:
-    return pd.api.types.is_scalar(cell) and bool(pd.isna(cell))
 
 
 def _text(cell: object) -> str:
@@ -65,23 +62,23 @@ def words_of(cell: object) -> list[str]:
 
     ICU finds them by Unicode's rules (UAX #29), and by dictionary in scripts that have no spaces.
     """
-    if _is_missing(cell):
+    if is_null(cell):
         return []
-    text = _JOINT.sub(" ", _folded(_without_html(_text(cell))))
+    text = _WORD_GAP.sub(" ", _folded(_without_html(_text(cell))))
     segments = (each for each in WordBreaker(text, "en") if not each.isspace())
     return [each if each.isalnum() or _WORD.search(each) else STOP for each in segments]
 
 
 def first_version_words_of(cell: object) -> list[str]:
     """Return the runs of letters and digits, which are the words of a vocabulary of version 1."""
-    if _is_missing(cell):
+    if is_null(cell):
         return []
     return _FIRST_WORD.findall(unicodedata.normalize("NFKC", str(cell)[:MOST_CHARACTERS]).casefold())
 
 
 def tags_of(cell: object, separator: str) -> list[str]:
     """Return the distinct tags of a cell such as `Action|Comedy` or `["Action", "Comedy"]`, in order."""
-    if _is_missing(cell):
+    if is_null(cell):
         return []
     parts = cell if isinstance(cell, list | tuple | np.ndarray) else _text(cell).split(separator)
     tags = (" ".join(_folded(_text(part)).strip(_AROUND_A_TAG).split()) for part in parts)

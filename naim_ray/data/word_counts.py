@@ -1,4 +1,4 @@
-"""Which words, pieces and phrases of the training texts are common enough for a model to hold."""
+"""Finds the words, pieces and phrases of the training texts that are common enough for a model to hold."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -13,7 +13,7 @@ FEWEST_GROUPS = 5
 _STOCK_TEXT = 20  # copies
 LONGEST_PHRASE = 3
 MOST_ENTRIES = 30_000
-"""Of words, of pieces and of phrases, each. The commonest are kept."""
+"""A vocabulary keeps this many of the commonest words, and as many pieces and phrases."""
 _LIFT, _STANDARD_ERRORS = 1.5, 3
 """A phrase must occur this many times as often as chance would have it, and by this clear a margin."""
 
@@ -23,7 +23,7 @@ def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> 
     return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
 
 
-def _witnesses(texts: list[bytes], groups: np.ndarray) -> np.ndarray:
+def _counted_rows(texts: list[bytes], groups: np.ndarray) -> np.ndarray:
     """Return the rows whose texts count towards their groups' words.
 
     Where no rows share a group, a few copies of a text are probably one person's, so only the first counts. A stock
@@ -45,11 +45,11 @@ class Corpus:
         self._run = np.concatenate([np.zeros(0, np.int32), *runs])
         self._rows = np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs])
         owners = np.arange(len(runs)) if groups is None else pd.factorize(groups)[0]
-        witnesses = _witnesses([run[run > 0].tobytes() for run in runs], owners)
-        self._by_group = incidence(owners[witnesses], witnesses, (len(runs), len(runs)))
+        counted = _counted_rows([run[run > 0].tobytes() for run in runs], owners)
+        self._by_group = incidence(owners[counted], counted, (len(runs), len(runs)))
         is_word = self._run > 0
         self.by_text = incidence(self._rows[is_word], self._run[is_word], (len(runs), len(index)))
-        """[texts, words]: how often each text holds each word."""
+        """How often each text holds each word, [texts, words]."""
 
     def _are_shared(self, by_text: sparse.csr_array) -> np.ndarray:
         held = np.bincount((self._by_group @ by_text).indices, minlength=by_text.shape[1])

@@ -1,4 +1,4 @@
-"""A text as a sparse vector: TF-IDF of its words and phrases, beside TF-IDF of the words' pieces.
+"""Turns a text into a sparse vector: TF-IDF of its words and phrases, beside TF-IDF of the words' pieces.
 
 The pieces let "bikes", "ebike" and "bike" share an effect, and the phrases let "not clean" differ from "clean".
 Both halves are sums over the text's words and phrases, so a linear effect splits exactly into a part for each.
@@ -22,14 +22,17 @@ _PIECE_SIZES = (3, 4)
 
 
 def pieces_of(word: str) -> list[str]:
+    """Return a word's character 3-grams and 4-grams."""
     if " " in word:  # a phrase, whose words have brought their pieces already
         return []
     padded = f" {word} "
     return [padded[at : at + size] for size in _PIECE_SIZES for at in range(len(padded) - size + 1)]
 
 
-def _counted(items: Iterable[Iterable[str]], index: dict[str, int], grow: bool = False) -> sparse.csr_array:
-    """[items, index]: how often each item holds each entry. Unknown entries join the index, or are left out."""
+def _count_matrix(
+    items: Iterable[Iterable[str]], index: dict[str, int], grow: bool = False
+) -> sparse.csr_array:
+    """Return how often each item holds each entry, [items, index]. With `grow`, new entries join the index."""
     places: list[int] = []
     ends = [0]
     for item in items:
@@ -43,27 +46,27 @@ def _counted(items: Iterable[Iterable[str]], index: dict[str, int], grow: bool =
     return counts
 
 
-class _Read(NamedTuple):
+class _Features(NamedTuple):
     words: list[str]
     frequencies: sparse.csr_array
-    """[texts, words]: 1 + log count."""
+    """The term frequencies [texts, words], as 1 + log count."""
     halves: list[tuple[sparse.csr_array, sparse.csr_array]]
-    """For each half, the words' features [words, width], and a diagonal scale for each text."""
+    """The features of each word [words, width] and a diagonal scale for each text: of words, and then of pieces."""
 
 
 class Vocabulary(PickledSettings):
-    """Each feature with the number of training texts that hold it. Feature 0 marks a text with no words."""
+    """A text block's features, each with the number of training texts that hold it. Feature 0 marks an empty text."""
 
     texts: int
     words: dict[str, int]
-    """Also the phrases, whose words are joined by spaces; or the tags."""
+    """The words and phrases, or the tags. A phrase's words are joined by spaces."""
     pieces: dict[str, int]
     version: Literal[1, 2] = Field(default=1, exclude_if=lambda version: version == 1)
-    """How a text is parted into words. A stored model keeps the way that it was fitted with."""
+    """The way in which a text is split into words. A stored model keeps the way that it was fitted with."""
     fewest_groups: int = Field(default=0, exclude_if=lambda count: count == 0)
-    """How many groups of rows hold each entry, at least. It is 0 in a stored model that counted only rows."""
+    """At least this many groups of rows hold each entry. It is 0 in a stored model that counted only rows."""
     separator: str | None = Field(default=None, exclude_if=lambda separator: separator is None)
-    """What stands between the tags of a cell, in a column of tags."""
+    """The mark between the tags of a cell, in a column of tags."""
 
     @classmethod
     def of(
@@ -74,7 +77,7 @@ class Vocabulary(PickledSettings):
         words, pieces = corpus.common(corpus.words, corpus.by_text), {}
         if not separator:
             index: dict[str, int] = {}
-            by_piece = corpus.by_text @ _counted(map(pieces_of, corpus.words), index, grow=True)
+            by_piece = corpus.by_text @ _count_matrix(map(pieces_of, corpus.words), index, grow=True)
             words, pieces = words | corpus.phrases(), corpus.common(list(index), by_piece)
         return cls(
             texts=len(cells),
@@ -100,7 +103,7 @@ class Vocabulary(PickledSettings):
 
     @cached_property
     def _tables(self) -> list[tuple[dict[str, int], sparse.csr_array]]:
-        """For each half, its features' places and their smoothed inverse document frequencies."""
+        """The features' positions and smoothed inverse document frequencies, for words and then for pieces."""
         return [
             (
                 {entry: place for place, entry in enumerate(counts)},
@@ -109,30 +112,30 @@ class Vocabulary(PickledSettings):
             for counts in (self.words, self.pieces)
         ]
 
-    def _read(self, cells: Sequence[object]) -> _Read:
+    def _features(self, cells: Sequence[object]) -> _Features:
         words: dict[str, int] = {}
-        frequencies = _counted(map(self._entries, cells), words, grow=True)
+        frequencies = _count_matrix(map(self._entries, cells), words, grow=True)
         frequencies.data = 1 + np.log(frequencies.data)
         halves = []
         for (index, idf), entries in zip(self._tables, (zip(words), map(pieces_of, words)), strict=True):
-            features, scale = _counted(entries, index), np.ones(len(cells))
+            features, scale = _count_matrix(entries, index), np.ones(len(cells))
             if not self.separator:  # a tag is worth the same however many others stand beside it
                 features = features @ idf
                 squares = (frequencies @ features).power(2).sum(axis=1)
                 scale = np.where(squares > 0, 2 * squares, np.inf) ** -0.5
             halves.append((features, _diagonal(scale)))
-        return _Read(list(words), frequencies, halves)
+        return _Features(list(words), frequencies, halves)
 
     def encode(self, cells: Sequence[object]) -> sparse.csr_array:
-        """float32 [texts, 1 + words + pieces]. A text has length 1, unless it has no known word or piece."""
-        _, frequencies, halves = self._read(cells)
+        """Return float32 [texts, 1 + words + pieces]. A row has length 1, unless its text has nothing known."""
+        _, frequencies, halves = self._features(cells)
         empty = sparse.csr_array((np.diff(frequencies.indptr) == 0)[:, None].astype(np.float32))
         parts = [scale @ (frequencies @ features) for features, scale in halves]
         return sparse.hstack([empty, *parts], format="csr").sorted_indices()
 
     def word_parts(self, cells: Sequence[object], weights: np.ndarray) -> pd.DataFrame:
-        """`encode(cells) @ weights` split by word: a `row`, a `word` and its `effect` on each line."""
-        words, frequencies, halves = self._read(cells)
+        """Return `encode(cells) @ weights` split by word, as a frame with the columns `row`, `word` and `effect`."""
+        words, frequencies, halves = self._features(cells)
         found = frequencies.tocoo()
         effect = np.zeros(found.nnz)
         for (features, scale), own in zip(halves, np.split(weights[1:], [len(self.words)]), strict=True):

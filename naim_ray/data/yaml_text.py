@@ -1,4 +1,4 @@
-"""YAML as users write it."""
+"""Reads YAML files of settings, with errors that name the line."""
 
 import itertools
 import sys
@@ -11,7 +11,7 @@ from naim_ray.errors import InputError
 from naim_ray.io import storage
 
 _MOST_REPEATED = 100_000
-"""The characters that aliases may add. A few lines of aliases of aliases can stand for billions."""
+"""Aliases may add this many characters. A few lines of nested aliases could expand to billions."""
 
 
 def _written_length(node: yaml.Node | None, known: dict[int, int]) -> int:
@@ -26,7 +26,7 @@ def _written_length(node: yaml.Node | None, known: dict[int, int]) -> int:
 
 
 def _plain(node: yaml.Node | None) -> Any:
-    """Scalars stay text until a setting's type reads them, so a column called `no` or `2020` keeps its name."""
+    """Return a node as dictionaries, lists and texts. Scalars stay text, so a column named `no` keeps its name."""
     if isinstance(node, yaml.MappingNode):
         found: dict[str, Any] = {}
         for key_node, value in node.value:

@@ -1,1 +1,1 @@
-"""From pictures to codes: the registry, the ONNX runtime and the stored codes."""
+"""Turns pictures into codes: the registry of encoders, the ONNX runtime and the stored codes."""

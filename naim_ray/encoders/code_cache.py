@@ -1,4 +1,4 @@
-"""This machine's cache of codes: one SQLite file, from which the codes that were used longest ago leave.
+"""Caches codes on this machine in one SQLite file, and evicts the least recently used.
 
 SQLite's transactions make it safe for many processes and against a kill. A fault here costs only time: what
 cannot be read counts as absent, and what cannot be written is dropped.
@@ -21,8 +21,8 @@ LIMIT_VARIABLE, DEFAULT_MEGABYTES = "NAIM_CODE_CACHE_MB", 2000
 _FILE = "naim-ray-codes-1.sqlite"
 _WAIT_SECONDS = 10
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-"""The last is what a table of another shape gives."""
-# A commit that does not wait for the disk survives a kill. After a power cut, the checksums find the harm.
+"""These errors mean that the file is damaged. SQLITE_ERROR arises when its table has other columns."""
+# A commit that does not wait for the disk survives a kill. After a power cut, the checksums reveal any damage.
 _CREATE = """
 PRAGMA page_size = 16384;
 PRAGMA auto_vacuum = FULL;
@@ -52,7 +52,7 @@ def limit_in_bytes() -> int:
 
 
 def count() -> int:
-    """How many codes can be read."""
+    """Return how many codes the cache holds."""
     with contextlib.suppress(sqlite3.Error):
         if os.path.isfile(cache_file()):
             with contextlib.closing(sqlite3.connect(cache_file(), _WAIT_SECONDS)) as database:
@@ -67,12 +67,12 @@ def clear() -> None:
 
 
 @functools.cache
-def _tell_once(file: str, problem: str) -> None:
+def _warn_once(file: str, problem: str) -> None:
     say(f"The cache of codes, {file}, cannot be used in full ({problem}). Photos may be encoded again.")
 
 
 class CodeCache(contextlib.ExitStack):
-    """Bytes by key, for one thread and the length of a `with` block."""
+    """A store of bytes by key, to be used by one thread within a `with` block."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -98,13 +98,13 @@ class CodeCache(contextlib.ExitStack):
         try:
             yield
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
-            _tell_once(cache_file(), str(error))
+            _warn_once(cache_file(), str(error))
             kind, self._writable = getattr(error, "sqlite_errorcode", 0) & 0xFF, False
             if kind not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL):
                 self._database = None
             if kind in _DAMAGED or isinstance(error, UnicodeDecodeError):
                 with contextlib.suppress(OSError):
-                    clear()  # the next to come starts a new one
+                    clear()  # the next user of the cache creates a new file
 
     def get(self, key: bytes) -> bytes | None:
         if self._database:
@@ -117,7 +117,7 @@ class CodeCache(contextlib.ExitStack):
         return None
 
     def put(self, values: Mapping[bytes, bytes]) -> None:
-        """Also records the use of what `get` has found, and evicts down to the limit."""
+        """Store the values, record the use of what `get` has found, and evict down to the size limit."""
         hits, self._hits, now = self._hits, [], time.time()
         if not (database := self._database) or not self._writable or not (values or hits):
             return

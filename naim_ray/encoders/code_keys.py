@@ -1,4 +1,4 @@
-"""What a cached code is known by: the photo's bytes, and all else that could change the code."""
+"""Makes the key of a cached code from the photo's bytes and all else that could change the code."""
 
 import functools
 import hashlib
@@ -11,7 +11,7 @@ from naim_ray.encoders.folder import AutoencoderInfo
 from naim_ray.io import storage
 
 _MODULES, _LIBRARIES = ("decoding", "depth", "metadata"), ("pillow", "pi-heif")
-"""All that lies between a file's bytes and its picture. An upgrade of anything else leaves the cache valid."""
+"""This is all the code that turns a file into a picture. An upgrade of anything else leaves the cache valid."""
 
 
 @functools.cache
@@ -27,7 +27,7 @@ def _preprocessing(align_faces: bool) -> str:
 
 
 def key_prefix(info: AutoencoderInfo, config: DataConfig) -> bytes:
-    """The part of a key that all photos share."""
+    """Return the part of a key that all photos share."""
     encoder = info.encoder_id, info.size, info.crop, info.code_size
     return storage.fingerprint(
         encoder, config.max_pixels, config.background, _preprocessing(config.align_faces)

@@ -1,4 +1,4 @@
-"""From images to codes, through the ONNX encoder, a chunk at a time. A photo is encoded once."""
+"""Encodes images with the ONNX encoder, a chunk at a time. The cache ensures that a photo is encoded once."""
 
 import contextlib
 import functools
@@ -12,7 +12,7 @@ from naim_ray.cuda import auto_provider
 from naim_ray.data.config import DataConfig
 from naim_ray.data.images import unusable
 from naim_ray.data.images.decoding import Handling, ImageError
-from naim_ray.data.images.remarks import tell_handling
+from naim_ray.data.images.picture_warnings import warn_about_handling
 from naim_ray.data.images.sources import BATCH_ROWS, Chunk, ImageColumn, Problems
 from naim_ray.encoders.code_cache import CodeCache
 from naim_ray.encoders.code_keys import key_of, key_prefix
@@ -24,7 +24,7 @@ from naim_ray.io.parts import Pipelined, Runner, Task, in_process, read_part, ru
 from naim_ray.progress import Progress, silent
 
 _MISSES_IN_A_ROW = 8
-"""After this many parts with a new photo, the driver leaves the rest to the workers, who look in the cache too."""
+"""After this many parts in a row with an uncached photo, the driver leaves the rest to the workers."""
 
 
 class _NotCachedError(Exception):
@@ -32,7 +32,7 @@ class _NotCachedError(Exception):
 
 
 def shared_encoder(folder: str, encoder_id: str) -> OnnxEncoder:
-    """One session for each process. `encoder_id` tells apart encoders that one folder has held in turn."""
+    """Return this process's one session of an encoder. `encoder_id` detects that the folder has been replaced."""
     return _opened(folder, encoder_id, auto_provider())
 
 
@@ -46,7 +46,7 @@ def _opened(folder: str, encoder_id: str, provider: str) -> OnnxEncoder:
 
 
 class _Photo(NamedTuple):
-    """With neither a cached entry nor a picture, it repeats an earlier one."""
+    """A row's photo, with its cached entry or its decoded picture. With neither, it repeats an earlier row's."""
 
     key: bytes
     cached: bytes | None = None
@@ -54,7 +54,7 @@ class _Photo(NamedTuple):
 
 
 def _read(info: AutoencoderInfo, config: DataConfig, chunk: Chunk) -> Iterator[_Photo | ImageError]:
-    """Each row's photo, decoded only if the cache lacks its code."""
+    """Yield each row's photo, and decode it only if the cache lacks its code."""
     prefix, seen = key_prefix(info, config), set()
     with CodeCache() as cache:
         for content in chunk.contents():
@@ -75,7 +75,10 @@ def _read(info: AutoencoderInfo, config: DataConfig, chunk: Chunk) -> Iterator[_
 def _encode(
     info: AutoencoderInfo, encoder: OnnxEncoder | None, chunk: Chunk, photos: Iterable[_Photo | ImageError]
 ) -> tuple[np.ndarray, Problems, list[Handling]]:
-    """With no `encoder`, raises `_NotCachedError` at the first usable photo that the cache lacks."""
+    """Return a chunk's codes, float32 [rows, d] with NaN for unusable images, its problems and each row's handling.
+
+    Without an `encoder`, raise `_NotCachedError` at the first usable photo that the cache lacks.
+    """
     keys: dict[int, bytes] = {}
     known: dict[bytes, bytes] = {}
     waiting: dict[bytes, tuple[np.ndarray, Handling]] = {}
@@ -85,8 +88,8 @@ def _encode(
     def encode_waiting() -> None:
         if encoder and waiting:
             codes = encoder.encode(np.stack([picture for picture, _ in waiting.values()]))
-            for (key, (_, done)), code in zip(waiting.items(), codes, strict=True):
-                known[key] = np.array((*done, code), entry).tobytes()
+            for (key, (_, applied)), code in zip(waiting.items(), codes, strict=True):
+                known[key] = np.array((*applied, code), entry).tobytes()
             cache.put({key: known[key] for key in waiting})
             waiting.clear()
 
@@ -107,35 +110,23 @@ def _encode(
         encode_waiting()
     rows = np.zeros(chunk.stop - chunk.start, entry)
     rows["code"] = np.nan
-    rows[[row - chunk.start for row in keys]] = np.frombuffer(
-        b"".join(map(known.__getitem__, keys.values())), entry
-    )
+    entries = b"".join(known[key] for key in keys.values())
+    rows[[row - chunk.start for row in keys]] = np.frombuffer(entries, entry)
     handling = [Handling(*each) for each in rows[list(Handling._fields)].tolist()]
     return rows["code"].copy(), problems, handling
 
 
-def encode_chunk(
-    encoder: OnnxEncoder, config: DataConfig, chunk: Chunk, handling: list[Handling] | None = None
-) -> tuple[np.ndarray, Problems]:
-    """float32 [rows, d], NaN for a row whose image is unusable. Each row's `Handling` goes to `handling`."""
-    codes, problems, done = _encode(encoder.info, encoder, chunk, _read(encoder.info, config, chunk))
-    if handling is not None:
-        handling += done
-    return codes, problems
-
-
 def encode_images(images: ImageColumn, autoencoder: str) -> tuple[np.ndarray, Problems]:
-    """Every row's code, in this process, and stored nowhere but in the cache."""
+    """Encode every row in this process, and return the codes, float32 [rows, d], with NaN for unusable images."""
     unusable.refuse_unusable(images, images.absent)
     encoder = shared_encoder(autoencoder, read_info(autoencoder).encoder_id)
-    handling: list[Handling] = []
-    parts = [encode_chunk(encoder, images.table.config, chunk, handling) for chunk in images.chunks]
-    tell_handling(images, handling)
-    problems = {row: error for _, found in parts for row, error in found.items()}
+    info, config = encoder.info, images.table.config
+    parts = [_encode(info, encoder, chunk, _read(info, config, chunk)) for chunk in images.chunks]
+    warn_about_handling(images, [each for _, _, handling in parts for each in handling])
+    problems = {row: error for _, found, _ in parts for row, error in found.items()}
     unusable.refuse_unusable(images, problems)
-    return np.concatenate(
-        [np.zeros((0, encoder.info.code_size), np.float32), *(c for c, _ in parts)]
-    ), problems
+    codes = [np.zeros((0, info.code_size), np.float32), *(codes for codes, _, _ in parts)]
+    return np.concatenate(codes), problems
 
 
 def _write(path: str, chunk: Chunk, codes: np.ndarray, problems: Problems, handling: list[Handling]) -> None:
@@ -152,7 +143,7 @@ def _store(
 def _cache_first(
     info: AutoencoderInfo, config: DataConfig, runner: Runner, task: Task, pending: list[tuple[Chunk, str]]
 ) -> Iterator[None]:
-    """A `Runner` that itself stores the parts which need no encoding, so that no Ray is started for them."""
+    """Store the fully cached parts here and give only the rest to `runner`, so that Ray may never need to start."""
     left, misses = [], 0
     for chunk, path in pending:
         if misses < _MISSES_IN_A_ROW:
@@ -168,7 +159,7 @@ def _cache_first(
 
 
 class StoredCodes:
-    """A table's codes, as one Parquet part for each chunk of its images. They are encoded once."""
+    """A table's codes, stored in `work` as one Parquet part for each chunk of its images."""
 
     def __init__(
         self,
@@ -180,9 +171,8 @@ class StoredCodes:
     ) -> None:
         unusable.refuse_unusable(images, images.absent)
         info, config = read_info(autoencoder), images.table.config
-        self.folder = storage.join(
-            work, f"codes-{storage.fingerprint(info.encoder_id, images.stamp())}.parquet"
-        )
+        fingerprint = storage.fingerprint(info.encoder_id, images.stamp())
+        self.folder = storage.join(work, f"codes-{fingerprint}.parquet")
         task = Pipelined(functools.partial(_read, info, config), functools.partial(_store, autoencoder, info))
         runner = functools.partial(_cache_first, info, config, runner)
         self.paths = run_parts(task, images.chunks, self.folder, ".parquet", runner, progress)
@@ -191,7 +181,7 @@ class StoredCodes:
         for chunk, part in zip(images.chunks, parts, strict=True):
             self.problems |= unusable.from_columns(chunk.start, part)
         if parts:
-            tell_handling(images, np.concatenate([part["handling"] for part in parts]))
+            warn_about_handling(images, np.concatenate([part["handling"] for part in parts]))
 
 
 def read_codes(paths: list[str]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""How a pretrained encoder is to see pictures. An autoencoder's folder keeps what it was made with."""
+"""Settings for how a pretrained encoder sees pictures. An autoencoder's folder keeps those it was made with."""
 
 from typing import Literal
 
@@ -26,10 +26,13 @@ class EncoderConfig(Settings):
         None,
         min_length=3,
         max_length=3,
-        description="Taken from red, green and blue on 0 to 1. Default: the encoder's own, or ImageNet's.",
+        description="Subtracted from red, green and blue on 0 to 1. Default: the encoder's own, or ImageNet's.",
     )
     std: tuple[PositiveFloat, ...] | None = Field(
-        None, min_length=3, max_length=3, description="What they are then divided by. Default: as `mean`."
+        None,
+        min_length=3,
+        max_length=3,
+        description="What the colours are then divided by. Default: as `mean`.",
     )
     output: str | None = Field(
         None, description="The output of your ONNX file to use. Default: the first that holds features."

@@ -1,4 +1,4 @@
-"""An encoder as one ONNX file, checked against torch."""
+"""Exports an encoder as one ONNX file, and checks its codes against torch's."""
 
 import hashlib
 import logging
@@ -12,11 +12,11 @@ from naim_ray.encoders.pixels import to_signal
 from naim_ray.encoders.runtime import open_session
 
 TOLERANCE = 1e-3
-"""The largest difference between ONNX's codes and torch's, as a share of the largest code."""
+"""ONNX's codes may differ from torch's by this share of the largest code."""
 
 
 class PictureEncoder(nn.Module):
-    """An encoder behind the interface of the ONNX file: uint8 pictures in."""
+    """Wraps an encoder so that it takes uint8 pictures, as the ONNX file does."""
 
     def __init__(self, encoder: nn.Module) -> None:
         super().__init__()
@@ -34,11 +34,11 @@ def fingerprint_weights(network: nn.Module) -> str:
 
 
 def export_encoder(encoder: nn.Module, size: int, file: str) -> int:
-    """Write `encoder`, which is on the CPU, to `file`. Returns the size of its codes."""
+    """Write `encoder`, which must be on the CPU, to `file`, and return the size of its codes."""
     network = PictureEncoder(encoder).eval()
     pictures = np.random.default_rng(0).integers(0, 256, (3, size, size, 3), np.uint8)
-    for chatty in ("torch.onnx", "onnxscript"):
-        logging.getLogger(chatty).setLevel(logging.ERROR)
+    for logger in ("torch.onnx", "onnxscript"):
+        logging.getLogger(logger).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             network,

@@ -1,4 +1,4 @@
-"""What an autoencoder folder holds, read without torch.
+"""Reads and writes an autoencoder's folder, without torch. The folder holds:
 
 manifest.json   what the folder is, and a checksum of each file below
 encoder.onnx    uint8 pictures in, codes out
@@ -28,7 +28,7 @@ from naim_ray.io.storage import PathLike
 
 KIND = "autoencoder"
 VERSION = 3
-"""Version 2 adds the crop, and 3 the lean decoder. A folder is written as the first version that can hold it."""
+"""Version 2 adds the crop, and 3 the lean decoder. A folder is written in the lowest version that can hold it."""
 ONNX_FILE, ONNX_WEIGHTS = "encoder.onnx", "encoder.onnx.data"
 HISTORY, SAMPLES, CHECKPOINTS = "history.json", "samples", "checkpoints"
 
@@ -38,9 +38,9 @@ PRETRAINED = {
     "dinov2-large": "facebook/dinov2-large@47b73eefe95e8d44ec3623f8890bd894b6ea2d6c",
     "siglip-base": "google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
 }
-"""The names that stand for one commit of a model on the Hugging Face hub."""
+"""Each of these names stands for one commit of a model on the Hugging Face hub."""
 HUB = "hf:"
-"""Marks any other name on the hub, so that a mistyped folder is never looked for there."""
+"""This prefix marks any other name on the hub, so that a mistyped folder is never looked for there."""
 _VISION_KEYS = {"image_size", "num_channels", "patch_size", "vision_config"}
 
 
@@ -54,36 +54,36 @@ class AutoencoderInfo:
     """A fingerprint of the encoder's weights, resolution, crop and precision. Codes from equal ids can be mixed."""
     description: str
     terms: str | None = None
-    """A notice about the data behind the weights, to be shown to whoever uses them."""
+    """The terms of use of the data behind the weights, which are shown to whoever uses them."""
     frozen_encoder: bool = False
     """Whether the encoder is a pretrained one, which training leaves as it is."""
     frame_size: int | None = None
     """The side of the decoder's pictures."""
     recipe: dict[str, Any] | None = None
-    """The `Recipe` of the networks; none for a pretrained encoder alone."""
+    """The `Recipe` of the networks. A pretrained encoder without a decoder has none."""
     run_id: str | None = None
     """A fingerprint of the training run that wrote the folder."""
     crop: Crop = "square"
     precision: Precision = "float32"
     source: str | None = None
-    """`OWNER/NAME@COMMIT`, for an encoder from the Hugging Face hub."""
+    """The `OWNER/NAME@COMMIT` of an encoder from the Hugging Face hub."""
 
     @property
     def is_lean(self) -> bool:
         return bool(self.recipe and self.recipe.get("lean"))
 
     def picture(self, content: bytes, config: DataConfig) -> tuple[np.ndarray, Handling]:
-        """An image file's bytes as this encoder's picture, uint8 [size, size, 3], and what was done to it."""
+        """Return an image file as this encoder's picture, uint8 [size, size, 3], and what was done to it."""
         return preprocess(content, self.size, config, self.crop)
 
 
 def id_with_crop(network_id: str, crop: Crop) -> str:
-    """An encoder's id. The central square adds nothing, as in the ids that stored models hold."""
+    """Return an encoder's id. The central square leaves the network's id unchanged, as stored models expect."""
     return network_id if crop == "square" else storage.fingerprint(network_id, crop)
 
 
 def read_info(folder: PathLike, *, verify: bool = False) -> AutoencoderInfo:
-    """With `verify`, every file is also checked against its checksum."""
+    """Return what a folder's manifest says. With `verify`, also check every file against its checksum."""
     record = manifest.read_manifest(folder, KIND, VERSION, verify=verify)
     names = [field.name for field in dataclasses.fields(AutoencoderInfo)]
     if record.get("crop", "square") not in get_args(Crop):
@@ -95,14 +95,14 @@ def read_info(folder: PathLike, *, verify: bool = False) -> AutoencoderInfo:
 
 
 def open_folder(folder: PathLike) -> tuple[str, AutoencoderInfo]:
-    """A checked copy of the folder on this machine's disk, and what it holds."""
+    """Return the path of a verified copy of the folder on this machine's disk, and its description."""
     read_info(folder)  # a missing or foreign folder is refused before anything is fetched
     local = manifest.local_folder(folder)
     return local, read_info(local, verify=True)
 
 
 def destination(out: PathLike, training: bool = False) -> Destination:
-    """The places in `out` that an autoencoder takes, and those that `training` it uses on the way."""
+    """Return the names in `out` that an autoencoder takes and, with `training`, those that its training writes."""
     names = [manifest.MANIFEST, ONNX_FILE, ONNX_WEIGHTS, "encoder/", "unet/", "scheduler/"]
     if training:
         samples = storage.join(out, SAMPLES)
@@ -127,7 +127,7 @@ def publish(local: str, info: AutoencoderInfo, out: PathLike) -> None:
 
 
 def is_pretrained(name_or_folder: PathLike) -> bool:
-    """Whether this is a pretrained encoder that `import_pretrained` has yet to turn into a folder."""
+    """Return whether this names a Hugging Face model that `import_pretrained` has yet to turn into a folder."""
     if os.fspath(name_or_folder).startswith(HUB):
         return True
     if manifest.is_sealed(name_or_folder):
@@ -136,7 +136,7 @@ def is_pretrained(name_or_folder: PathLike) -> bool:
 
 
 def check_pretrained(name_or_folder: PathLike) -> str:
-    """Return the hub name, with any `@REVISION`, or the local folder to load. Refuses what could not be loaded."""
+    """Return the hub name, with any `@REVISION`, or the local folder to load. Refuse what could not be loaded."""
     if (name := os.fspath(name_or_folder)).startswith(HUB):
         if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@\w[\w./-]*)?", name.removeprefix(HUB)):
             raise InputError(

@@ -1,4 +1,4 @@
-"""A Hugging Face model at one commit, loaded with no code of its own and no pickle."""
+"""Loads a Hugging Face model at one commit, without running its own code or opening a pickle."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ from transformers.utils import logging
 from naim_ray.errors import InputError
 
 _VISION_TOWERS = {"siglip": "SiglipVisionModel", "clip": "CLIPVisionModel"}
-"""Of the models that also read text, the class that holds the half for pictures."""
+"""For each type of model that also reads text, this is the class of its vision half."""
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 
 
@@ -45,11 +45,11 @@ class Checkpoint:
     name: str
     """A name on the hub, or the absolute path of a folder."""
     commit: str | None = None
-    """On the hub, where all of the model's files come from. A branch could move between two downloads."""
+    """The commit on the hub from which all files come, since a branch could move between two downloads."""
 
     @classmethod
     def of(cls, source: str) -> "Checkpoint":
-        """`source` is a folder's absolute path, `OWNER/NAME` or `OWNER/NAME@REVISION`."""
+        """Return the checkpoint of a folder's absolute path, of `OWNER/NAME` or of `OWNER/NAME@REVISION`."""
         if os.path.isabs(source):
             return cls(source)
         name, _, revision = source.partition("@")

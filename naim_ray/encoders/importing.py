@@ -1,4 +1,4 @@
-"""The last step of every import: an ONNX file becomes an autoencoder folder with no decoder."""
+"""Finishes the import of an encoder, by making its ONNX file into an autoencoder folder with no decoder."""
 
 import os
 
@@ -20,18 +20,21 @@ def publish_encoder(
     network_id: str,
     source: str | None = None,
 ) -> None:
-    """`staged` holds the ONNX file. `network_id` covers all but the crop and the precision."""
+    """Publish the ONNX file in `staged` at `out`. `network_id` identifies all but the crop and the precision."""
     crop, precision = settings.crop or "square", settings.precision or "float32"
+    description = f"pretrained encoder {name} at {size} px"
+    if crop == "whole":
+        description += ", on the whole picture"
     if precision == "int8":
+        description += ", in int8"
         quantize(os.path.join(staged, folder.ONNX_FILE))
         network_id = storage.fingerprint(network_id, precision)
-    remarks = ", on the whole picture" * (crop == "whole") + ", in int8" * (precision == "int8")
     info = folder.AutoencoderInfo(
         size=size,
         code_size=code_size,
         has_decoder=False,
         encoder_id=folder.id_with_crop(network_id, crop),
-        description=f"pretrained encoder {name} at {size} px{remarks}",
+        description=description,
         frozen_encoder=True,
         crop=crop,
         precision=precision,

@@ -1,4 +1,4 @@
-"""The user's own ONNX file as the encoder: its graph, behind the interface of `encoder.onnx`."""
+"""Imports the user's own ONNX file as an encoder, by wrapping its graph in the interface of `encoder.onnx`."""
 
 import hashlib
 import os
@@ -18,8 +18,8 @@ from naim_ray.errors import InputError, nearest
 from naim_ray.io import storage
 from naim_ray.io.storage import PathLike
 
-_THEIRS = "given/"
-"""Put before each of the file's own names, so that none clashes with ours."""
+_PREFIX = "given/"
+"""This goes before each name in the user's graph, so that none clashes with those of the added nodes."""
 _INPUT_TYPES = (TensorProto.UINT8, TensorProto.FLOAT, TensorProto.FLOAT16)
 _FEATURE_TYPES = (*_INPUT_TYPES, TensorProto.INT8, TensorProto.DOUBLE, TensorProto.BFLOAT16)
 _PLAIN_COLOUR, _CLEAR_RATIO = (200, 120, 40), 4
@@ -37,7 +37,7 @@ class OnnxFile:
     output: str
 
     def checksum(self) -> str:
-        """Of the graph and its weights, also where those lie in a second file."""
+        """Return a hash of the graph and its weights, even if those lie in a second file."""
         return hashlib.sha256(self.model.SerializeToString(deterministic=True)).hexdigest()
 
 
@@ -54,7 +54,7 @@ def _load(path: PathLike) -> ModelProto:
     return model
 
 
-def _fits(shape: list[int]) -> bool:
+def _is_colour_batch(shape: list[int]) -> bool:
     return shape[0] <= 1 and (shape[1] in (0, 3) or shape[3] == 3)
 
 
@@ -75,13 +75,13 @@ def _default_output(path: PathLike, outputs: Sequence[ValueInfoProto]) -> str:
 
 
 def read_onnx(path: PathLike, settings: EncoderConfig = DEFAULTS) -> OnnxFile:
-    """Refuses a file that takes anything but a batch of square colour pictures."""
+    """Load an ONNX file, and refuse it unless it takes a batch of square colour pictures."""
     graph = (model := _load(path)).graph
     weights = {each.name for each in graph.initializer}
     inputs = [each for each in graph.input if each.name not in weights]
     tensor = inputs[0].type.tensor_type if len(inputs) == 1 else None
     shape = [max(dim.dim_value, 0) for dim in tensor.shape.dim] if tensor else []  # 0 where it is free
-    if not tensor or tensor.elem_type not in _INPUT_TYPES or len(shape) != 4 or not _fits(shape):
+    if not tensor or tensor.elem_type not in _INPUT_TYPES or len(shape) != 4 or not _is_colour_batch(shape):
         found = "; ".join(helper.printable_value_info(each) for each in inputs)
         raise InputError(
             f"{path} must have one input of floats or uint8, [n, 3, side, side] or [n, side, side, 3], "
@@ -102,8 +102,8 @@ def read_onnx(path: PathLike, settings: EncoderConfig = DEFAULTS) -> OnnxFile:
     return OnnxFile(model, inputs[0].name, tensor.elem_type, channels_first, sides.pop(), output)
 
 
-def _before(given: OnnxFile, settings: EncoderConfig) -> list[NodeProto]:
-    """From uint8 "pictures" to the file's input."""
+def _input_nodes(given: OnnxFile, settings: EncoderConfig) -> list[NodeProto]:
+    """Return the nodes that turn the uint8 input "pictures" into the file's input."""
     nodes, last = [], "pictures"
     if given.input_type != TensorProto.UINT8:
         for name, values in (("mean", settings.mean or IMAGENET_MEAN), ("std", settings.std or IMAGENET_STD)):
@@ -116,16 +116,16 @@ def _before(given: OnnxFile, settings: EncoderConfig) -> list[NodeProto]:
             helper.make_node("Cast", ["scaled"], [last := "typed"], to=given.input_type),
         ]
     order = [0, 3, 1, 2] if given.channels_first else [0, 1, 2, 3]
-    return [*nodes, helper.make_node("Transpose", [last], [_THEIRS + given.input], perm=order)]
+    return [*nodes, helper.make_node("Transpose", [last], [_PREFIX + given.input], perm=order)]
 
 
-def _after(given: OnnxFile, rank: int, axis: int) -> list[NodeProto]:
-    """From the file's output to "codes": the mean over its tokens or places, if it has any.
+def _output_nodes(given: OnnxFile, rank: int, axis: int) -> list[NodeProto]:
+    """Return the nodes that turn the file's output into "codes", by averaging over any tokens or positions.
 
     The output has `rank` axes, and its features lie along `axis`.
     """
     cast = helper.make_node(
-        "Cast", [_THEIRS + given.output], ["codes" if rank == 2 else "found"], to=TensorProto.FLOAT
+        "Cast", [_PREFIX + given.output], ["codes" if rank == 2 else "found"], to=TensorProto.FLOAT
     )
     if rank == 2:
         return [cast]
@@ -141,9 +141,9 @@ def _after(given: OnnxFile, rank: int, axis: int) -> list[NodeProto]:
 def _write(
     given: OnnxFile, settings: EncoderConfig, file: str, rank: int, axis: int, batch: int | str
 ) -> None:
-    model = onnx.compose.add_prefix(given.model, _THEIRS, rename_functions=False)
+    model = onnx.compose.add_prefix(given.model, _PREFIX, rename_functions=False)
     graph = helper.make_graph(
-        [*_before(given, settings), *model.graph.node, *_after(given, rank, axis)],
+        [*_input_nodes(given, settings), *model.graph.node, *_output_nodes(given, rank, axis)],
         "encoder",
         [helper.make_tensor_value_info("pictures", TensorProto.UINT8, [batch, given.size, given.size, 3])],
         [helper.make_tensor_value_info("codes", TensorProto.FLOAT, None)],
@@ -154,8 +154,8 @@ def _write(
     onnx.save(model, file)
 
 
-def _try(file: str, size: int) -> tuple[np.ndarray, bool]:
-    """One picture's output, and whether that stays the same in a batch."""
+def _trial_run(file: str, size: int) -> tuple[np.ndarray, bool]:
+    """Return the output for one picture, and whether it stays the same within a batch."""
     pictures = np.random.default_rng(0).integers(0, 256, (3, size, size, 3), np.uint8)
     pictures[0] //= 4  # darker than the others, so that statistics of the batch show
     session = open_session(file, threads=1, quiet=True)
@@ -192,7 +192,7 @@ def import_onnx(path: PathLike, out: PathLike, settings: EncoderConfig = DEFAULT
     with tempfile.TemporaryDirectory() as staged:
         _write(given, settings, file := os.path.join(staged, folder.ONNX_FILE), rank=2, axis=1, batch="n")
         try:
-            found, takes_batches = _try(file, given.size)
+            found, takes_batches = _trial_run(file, given.size)
         except Exception as error:  # ONNX Runtime's errors share no type
             raise InputError(f"{path} cannot be run on a picture of {given.size} px: {error}") from None
         if found.ndim not in (2, 3, 4) or len(found) != 1 or not found.size or not np.isfinite(found).all():
@@ -202,9 +202,7 @@ def import_onnx(path: PathLike, out: PathLike, settings: EncoderConfig = DEFAULT
             )
         usual = 1 if found.ndim == 4 and given.channels_first else found.ndim - 1
         axis = _feature_axis(file, given.size, found.shape, usual)
-        layout = (
-            [] if axis == usual else [axis]
-        )  # the usual one adds nothing, as in the ids that stored models hold
+        layout = [] if axis == usual else [axis]  # stored models' ids leave out the usual axis
         _write(given, settings, file, found.ndim, axis, "n" if takes_batches else 1)
         colours = settings.mean or IMAGENET_MEAN, settings.std or IMAGENET_STD
         publish_encoder(

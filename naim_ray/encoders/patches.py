@@ -1,4 +1,4 @@
-"""The patches of an encoder whose code ends in their mean. Its ONNX file is given one more output, in memory."""
+"""Gives the patch features of an encoder whose code ends in their mean, by adding an output to its ONNX graph."""
 
 import math
 import os
@@ -8,7 +8,7 @@ import numpy as np
 from naim_ray.encoders.folder import ONNX_FILE, open_folder
 from naim_ray.encoders.runtime import open_session
 
-_MEANS, _PASSED_ON = ("ReduceMean", "GlobalAveragePool"), ("Concat", "Flatten", "Reshape", "Squeeze")
+_MEANS, _RESHAPES = ("ReduceMean", "GlobalAveragePool"), ("Concat", "Flatten", "Reshape", "Squeeze")
 _FEWEST_A_SIDE = 4
 
 
@@ -17,11 +17,11 @@ class PatchEncoder:
         self._session = open_session(model, threads=threads, weights_in=folder)
         self._output, self._channels_first = output, False
         self.width = 0
-        """Of a patch, and so of the end of the code that is their mean."""
+        """The number of features of a patch. The last `width` numbers of a code are the patches' mean."""
 
     @classmethod
     def of(cls, folder: str, threads: int | None = None) -> "PatchEncoder | None":
-        """None for an encoder of any other form."""
+        """Return the patch encoder of an autoencoder folder, or None if its code does not end in a mean of patches."""
         local, info = open_folder(folder)
         if not info.frozen_encoder:
             return None
@@ -29,10 +29,10 @@ class PatchEncoder:
 
         # Weights in a file of their own stay there, since protobuf cannot write a graph of over 2 GB.
         model = onnx.load(os.path.join(local, ONNX_FILE), load_external_data=False)
-        makers = {name: node for node in model.graph.node for name in node.output}
-        node = makers.get(model.graph.output[0].name)
-        while node is not None and node.op_type in _PASSED_ON:
-            node = makers.get(node.input[-1 if node.op_type == "Concat" else 0])
+        producers = {name: node for node in model.graph.node for name in node.output}
+        node = producers.get(model.graph.output[0].name)
+        while node is not None and node.op_type in _RESHAPES:
+            node = producers.get(node.input[-1 if node.op_type == "Concat" else 0])
         if node is None or node.op_type not in _MEANS:
             return None
         model.graph.output.append(
@@ -43,24 +43,22 @@ class PatchEncoder:
         for encoder._channels_first in (False, True):
             code, tokens = encoder._tokens(trial)
             mean, tail = tokens.mean(axis=0), code[-tokens.shape[1] :]
-            if (
-                len(tokens) >= _FEWEST_A_SIDE**2
-                and mean.shape == tail.shape
-                and np.allclose(mean, tail, atol=1e-3)
-            ):
+            is_mean = mean.shape == tail.shape and np.allclose(mean, tail, atol=1e-3)
+            if is_mean and len(tokens) >= _FEWEST_A_SIDE**2:
                 encoder.width = len(mean)
                 return encoder
         return None
 
     def _tokens(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return a picture's code [d] and its tokens [tokens, width]."""
         names = [self._session.get_outputs()[0].name, self._output]
         (code,), (found,) = self._session.run(names, {"pictures": np.ascontiguousarray(picture[None])})
-        return code, found.reshape(len(found), -1).T if self._channels_first else found.reshape(
-            -1, found.shape[-1]
-        )
+        if self._channels_first:
+            return code, found.reshape(len(found), -1).T
+        return code, found.reshape(-1, found.shape[-1])
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
-        """[side, side, width]. Tokens beyond a square are a class token and registers, which come first."""
+        """Return the patches [side, side, width], without the class token and registers, which come first."""
         tokens = self._tokens(picture)[1]
         side = math.isqrt(len(tokens))
         return np.asarray(tokens[-(side**2) :].reshape(side, side, -1))

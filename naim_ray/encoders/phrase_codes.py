@@ -1,4 +1,4 @@
-"""Phrases in the space of SigLIP's photo embeddings. Like a photo, a phrase is encoded once on a machine."""
+"""Encodes phrases into the space of SigLIP's photo embeddings. Like photos, they are cached on each machine."""
 
 import os
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ def _refuse_other_type(name: str, model_type: str) -> None:
 
 
 def check_phrase_model(name_or_folder: str) -> None:
-    """Refuse what can be told, without a download, to be no SigLIP model."""
+    """Refuse a model that is known, without a download, not to be SigLIP."""
     if os.path.isabs(source := check_pretrained(name_or_folder)):
         _refuse_other_type(
             name_or_folder, storage.read_json(storage.join(source, "config.json"))["model_type"]
@@ -52,7 +52,7 @@ def _encode(source: str, phrases: Sequence[str]) -> np.ndarray:
 
 
 def phrase_codes(name_or_folder: str, pictures: AutoencoderInfo, phrases: Sequence[str]) -> np.ndarray:
-    """float32 [phrases, d], of length 1. `pictures` is the same model's other half, and fixes the commit."""
+    """Return unit vectors, float32 [phrases, d]. `pictures` is the same model's vision half, and fixes the commit."""
     source = pictures.source or check_pretrained(name_or_folder)
     prefix = storage.fingerprint("phrases", source, checkpoint_checksums(source), _TOKENS).encode()
     keys = {phrase: key_of(prefix, phrase.encode()) for phrase in phrases}

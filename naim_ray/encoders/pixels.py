@@ -1,4 +1,4 @@
-"""Between pictures, uint8 [n, size, size, 3], and a signal, float [n, 3, size, size] on [-1, 1]."""
+"""Converts between pictures, uint8 [n, size, size, 3], and signals, float [n, 3, size, size] on [-1, 1]."""
 
 import torch
 import torch.nn.functional as F
@@ -6,7 +6,7 @@ from torch import Tensor
 
 
 def to_signal(pictures: Tensor, size: int | None = None) -> Tensor:
-    """The result is channels-last in memory, as the convolutions want it."""
+    """Return the signal, resized to `size` if that is given. It is channels-last in memory, for faster convolutions."""
     signal = pictures.permute(0, 3, 1, 2).float() / 127.5 - 1
     if size is None or size == signal.shape[-1]:
         return signal

@@ -1,4 +1,4 @@
-"""How a Hugging Face model wants its pixels, measured by giving plain colours to its own image processor.
+"""Measures how a Hugging Face model scales its pixels, by giving plain colours to its own image processor.
 
 Processors name their steps in many ways and leave their defaults out of their files, so the files alone do
 not say that a model takes blue first, or pixels from 0 to 255.
@@ -50,7 +50,7 @@ def _centre(processor: Any, colour: tuple[int, int, int]) -> np.ndarray:
 
 
 def _as_stated(measured: np.ndarray, stated: Any) -> Colours:
-    """Prefer the stated figures to their float32 measurement, since they are a part of the encoder's id."""
+    """Return the stated figures if they agree with their float32 measurement, for they enter the encoder's id."""
     known = np.broadcast_to(np.array(np.nan if stated is None else stated, dtype=float), 3)
     return tuple((known if np.allclose(measured, known, atol=1e-5) else measured).tolist())
 

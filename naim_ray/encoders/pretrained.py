@@ -1,4 +1,4 @@
-"""A pretrained vision model as the encoder, for those with a few thousand photos and no GPU."""
+"""Imports a pretrained vision model as the encoder, for users with a few thousand photos and no GPU."""
 
 import inspect
 import os
@@ -18,14 +18,14 @@ from naim_ray.io import storage
 from naim_ray.io.storage import PathLike
 
 PATCHES = 9
-"""DINOv2's patches a side: 126 px, at a third of the cost of the usual 224."""
+"""DINOv2 sees this many patches a side. That is 126 px, at a third of the cost of the usual 224."""
 
 _USUAL_SIDE = 224
 _CLASS_TOKENS = ("cls_token", "class_embedding")
 
 
 class PretrainedEncoder(nn.Module):
-    """Pictures on [-1, 1] to the model's summary of them, if it has one, beside its mean patch."""
+    """Maps pictures on [-1, 1] to the model's summary token, if it has one, followed by the mean of its patches."""
 
     mean: Tensor
     std: Tensor
@@ -56,7 +56,7 @@ class PretrainedEncoder(nn.Module):
         self.eval()
 
     def network_id(self) -> str:
-        """DINOv2 at its default side is known by its weights alone, as stored models know it."""
+        """Return the network's fingerprint. Stored models know DINOv2 at its default size by its weights alone."""
         weights = fingerprint_weights(self)
         if self._order != RGB:
             weights = storage.fingerprint(weights, self._order)
@@ -106,12 +106,11 @@ def import_pretrained(name_or_folder: PathLike, out: PathLike, settings: Encoder
                 f"{name_or_folder} cannot be run in ONNX at {encoder.size} px: {reason} "
                 "Try another encoder.resolution, or give an ONNX file of your own."
             ) from error
-        name = storage.name(name_or_folder)
         publish_encoder(
             staged,
             out,
             settings,
-            name=name,
+            name=storage.name(name_or_folder),
             size=encoder.size,
             code_size=code_size,
             network_id=network_id,

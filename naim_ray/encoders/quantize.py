@@ -1,4 +1,4 @@
-"""An ONNX encoder with its weight products in int8.
+"""Quantises the weight products of an ONNX encoder to int8.
 
 Weights get a scale for each output, and activations one for each token, found as it passes. ONNX Runtime's
 own dynamic quantisation has one scale for a whole batch, which makes a code depend on the other pictures.
@@ -29,7 +29,7 @@ _CONSTANTS = {
 
 
 def _round_tokens(x: str, opset: int) -> Iterator[NodeProto]:
-    """From x [..., k] to x/int8 [..., k] and x/scale [..., 1]."""
+    """Yield the nodes that quantise x [..., k] to x/int8 [..., k], with the scales x/scale [..., 1]."""
     yield helper.make_node("Abs", [x], [f"{x}/abs"])
     if opset >= 18:
         yield helper.make_node("ReduceMax", [f"{x}/abs", "int8/last_axis"], [f"{x}/max"])
@@ -48,7 +48,7 @@ def _product(x: str, w: str, y: str) -> Iterator[NodeProto]:
 
 
 def quantize(file: str) -> None:
-    """Rewrite `file` in place."""
+    """Quantise the encoder in `file`, in place."""
     model = onnx.load(file)
     graph, opsets = model.graph, {each.domain: each.version for each in model.opset_import}
     weights = {w.name: w for w in graph.initializer if len(w.dims) == 2 and w.data_type == w.FLOAT}

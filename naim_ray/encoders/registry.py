@@ -1,4 +1,4 @@
-"""The autoencoder that a user named, as a folder. Each kind of pretrained encoder is a `Source`."""
+"""Resolves the autoencoder that a user named to a folder. Each kind of pretrained encoder is one of `SOURCES`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,19 +18,19 @@ from naim_ray.io import manifest, storage
 from naim_ray.progress import say
 
 _IMPORT_VERSION = 2
-"""A part of a cached import's name. Raise it when the same files would now be imported as another encoder."""
+"""This enters a cached import's name. Raise it when a change makes the same files import as another encoder."""
 
 
 @dataclass(frozen=True)
 class Source:
     claims: Callable[[str], bool]
-    """Whether a name or path is of this kind."""
+    """Returns whether a name or path is of this kind."""
     check: Callable[[str, EncoderConfig], object]
-    """Refuses what it can tell, without a download or torch, that `write` could not use."""
+    """Refuses an encoder that `write` could not import, as far as that is known without a download or torch."""
     identify: Callable[[str, EncoderConfig], tuple[object, ...]]
-    """JSON-like values that change with the encoder's files."""
+    """Returns JSON-like values that change with the encoder's files."""
     write: Callable[[str, str, EncoderConfig], None]
-    """Imports the encoder into the folder given second."""
+    """Imports the encoder, given its name, the folder to write and the settings."""
 
 
 def _check_hugging_face(name: str, settings: EncoderConfig) -> None:
@@ -89,7 +89,7 @@ def _check_folder(folder: str, settings: EncoderConfig) -> None:
 
 
 def check_autoencoder(name_or_folder: str | None, settings: EncoderConfig = DEFAULTS) -> None:
-    """None is an autoencoder that is yet to be trained."""
+    """Refuse an unknown autoencoder, or settings that do not fit it. None stands for one yet to be trained."""
     if not name_or_folder:
         if keys := sorted(settings.model_dump(exclude_none=True, exclude={"crop"})):
             raise InputError(
@@ -108,7 +108,7 @@ def check_autoencoder(name_or_folder: str | None, settings: EncoderConfig = DEFA
 
 
 def crop_of(name_or_folder: str | None, settings: EncoderConfig = DEFAULTS) -> Crop:
-    """The crop that this encoder will have, known before it is imported. None is one yet to be trained."""
+    """Return the crop that an encoder will have, without importing it. None stands for one yet to be trained."""
     if name_or_folder and not _source(name_or_folder):
         return read_info(name_or_folder).crop
     return settings.crop or "square"
@@ -117,7 +117,7 @@ def crop_of(name_or_folder: str | None, settings: EncoderConfig = DEFAULTS) -> C
 def autoencoder_folder(
     name_or_folder: str, work: str | None = None, settings: EncoderConfig = DEFAULTS
 ) -> str:
-    """A pretrained encoder is imported into this machine's cache, then copied to `work` for other nodes."""
+    """Return the autoencoder's folder. A pretrained encoder is cached, and copied to `work` for other nodes."""
     check_autoencoder(name_or_folder, settings)
     if not (source := _source(name_or_folder)):
         return storage.absolute(name_or_folder)

@@ -1,4 +1,4 @@
-"""Pictures to codes with ONNX Runtime, without torch."""
+"""Encodes pictures with ONNX Runtime, without torch."""
 
 import ctypes
 import importlib
@@ -26,7 +26,7 @@ def open_session(
     quiet: bool = False,
     weights_in: str | None = None,
 ) -> Any:
-    """A `quiet` session raises its errors without logging them too.
+    """Open an ONNX Runtime session. A `quiet` one raises its errors without logging them too.
 
     A graph that is given as bytes finds any file of weights in the folder `weights_in`.
     """
@@ -60,7 +60,7 @@ def _has_vnni() -> bool:
 
 
 def _has_cuda_driver() -> bool:
-    """The GPU build of ONNX Runtime lists CUDA on every machine, and fails noisily without a device."""
+    """Return whether CUDA starts. ONNX Runtime lists CUDA on every machine, and fails noisily without a device."""
     try:
         return bool(ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0) == 0)
     except OSError:
@@ -94,11 +94,11 @@ class OnnxEncoder:
             )
 
     def encode(self, pictures: np.ndarray) -> np.ndarray:
-        """Codes, float32 [n, d], of pictures, uint8 [n, size, size, 3]."""
+        """Return the codes, float32 [n, d], of pictures, uint8 [n, size, size, 3]."""
         check_pictures(pictures, self.info.size)
         codes = np.empty((len(pictures), self.info.code_size), np.float32)
         chunk = max(1, _PIXELS[self.provider] // self.info.size**2)
-        if self._session.get_inputs()[0].shape[0] == 1:  # a user's file that cannot be trusted with a batch
+        if self._session.get_inputs()[0].shape[0] == 1:  # a user's file whose codes would depend on the batch
             chunk = 1
         for start in range(0, len(pictures), chunk):
             part = np.ascontiguousarray(pictures[start : start + chunk])

@@ -1,1 +1,1 @@
-"""Files by path or URI: storage, manifests, leases, parts, and whose a file is."""
+"""Reads and writes files by path or URI: storage, manifests, leases, parts, and the ownership of results."""

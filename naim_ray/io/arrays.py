@@ -1,4 +1,4 @@
-"""Named arrays as one safetensors file."""
+"""Stores named arrays as one safetensors file."""
 
 import numpy as np
 import safetensors.numpy
@@ -16,7 +16,7 @@ def read_arrays(path: str) -> dict[str, np.ndarray]:
 
 
 def pack_files(files: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
-    """Their bytes in one array, and where each ends."""
+    """Return the files' bytes joined in one array, and the position at which each file ends."""
     return np.frombuffer(b"".join(files), dtype=np.uint8), np.cumsum(list(map(len, files)), dtype=np.int64)
 
 

@@ -1,4 +1,4 @@
-"""One writer at a time for a folder, on a disk or in an object store."""
+"""Lets one process at a time write to a folder, on a disk or in an object store."""
 
 import contextlib
 import json
@@ -25,7 +25,7 @@ class BusyError(InputError):
 
 
 class _Unconditional:
-    """For a store other than S3: of two that write at once, the one that reads its own bytes back goes on."""
+    """Imitates conditional writes in a store other than S3: a writer wins if it reads its own bytes back."""
 
     @staticmethod
     def read_tagged(uri: str) -> tuple[bytes, str | None]:
@@ -38,26 +38,26 @@ class _Unconditional:
         if cls.read_tagged(uri)[1] != tag:
             return None
         storage.write_bytes(uri, content)
-        time.sleep(1 + 3 * (time.monotonic() - started))  # for a rival's write, which a slow store delays too
+        time.sleep(1 + 3 * (time.monotonic() - started))  # a slow store also delays a competing write
         found, tag = cls.read_tagged(uri)
         return tag if found == content else None
 
 
 class _Lease:
-    """An object that its holder rewrites, each time on the condition that nobody else has. Empty, it is free."""
+    """A lock in an object store, which its holder renews by conditional writes. An empty object means it is free."""
 
     def __init__(self, path: str, folder: storage.PathLike) -> None:
         self._path, self._folder, self._lock = path, folder, threading.RLock()
         self._store = s3 if storage.is_s3(path) else _Unconditional
-        self._mine = {"host": socket.gethostname(), "pid": os.getpid(), "token": uuid.uuid4().hex}
+        self._identity = {"host": socket.gethostname(), "pid": os.getpid(), "token": uuid.uuid4().hex}
         self._tag, self._is_lost = self._wait_until_free(), False
         self.renew()
 
     def _wait_until_free(self) -> str | None:
-        """A live holder is known by its renewals, so no two clocks are compared."""
+        """Return the object's tag once it is free. A live holder shows by its renewals, so no clocks are compared."""
         content, tag = self._store.read_tagged(self._path)
         holder = json.loads(content or "null")
-        if not holder or (holder["host"] == self._mine["host"] and not psutil.pid_exists(holder["pid"])):
+        if not holder or (holder["host"] == self._identity["host"] and not psutil.pid_exists(holder["pid"])):
             return tag
         deadline = time.monotonic() + _EXPIRY_SECONDS
         while time.monotonic() < deadline:
@@ -75,7 +75,7 @@ class _Lease:
             tag = None if self._is_lost else self._store.write_if(self._path, content, self._tag)
             if not tag and not self._is_lost:  # an earlier write may have landed although its answer was lost
                 found, current = self._store.read_tagged(self._path)
-                if str(self._mine["token"]).encode() in found:
+                if str(self._identity["token"]).encode() in found:
                     tag = self._store.write_if(self._path, content, current)
             if not tag:
                 self._is_lost = True
@@ -83,7 +83,7 @@ class _Lease:
             self._tag, self._renewed = tag, started
 
     def renew(self) -> None:
-        self._write(json.dumps({**self._mine, "renewed": time.time()}).encode())
+        self._write(json.dumps({**self._identity, "renewed": time.time()}).encode())
 
     def release(self) -> None:
         self._write(b"")
@@ -104,7 +104,7 @@ def check_held(folder: storage.PathLike) -> None:
 
 @contextlib.contextmanager
 def exclusive(folder: storage.PathLike) -> Iterator[None]:
-    """Hold `folder`, or raise `BusyError`. A holder that was killed does not keep others out."""
+    """Lock `folder` for the block, or raise `BusyError`. A holder that was killed does not keep others out."""
     path = storage.join(storage.absolute(folder), ".lock")
     if storage.is_remote(folder):
         with _renewing(_Lease(path, folder), storage.absolute(folder)):
@@ -134,7 +134,7 @@ def _renewing(lease: _Lease, folder: str) -> Iterator[None]:
     finally:
         released.set()
         renewer.join()
-        if _leases.get(folder) is lease:  # or another thread has taken it over
+        if _leases.get(folder) is lease:  # otherwise another thread has taken the lease over
             del _leases[folder]
         with contextlib.suppress(BusyError):
             lease.release()

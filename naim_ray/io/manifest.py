@@ -1,4 +1,4 @@
-"""Versioned stored things: JSON records, and folders sealed by a manifest of checksums.
+"""Reads and writes versioned JSON records, and folders that are sealed by a manifest of checksums.
 
 A manifest is written last, so a half-written folder is never taken for a whole one.
 """
@@ -42,7 +42,7 @@ def read_record(path: PathLike, kind: str, version: int) -> dict[str, Any]:
 
 
 def peek_json(path: PathLike) -> dict[str, Any]:
-    """The object in a file that may be anyone's; empty if there is none."""
+    """Return the JSON object in a file of unknown origin, or an empty dictionary if it holds none."""
     try:
         found = storage.read_json(path) if storage.info(path).is_file else None
     except (ValueError, OSError):
@@ -51,13 +51,13 @@ def peek_json(path: PathLike) -> dict[str, Any]:
 
 
 def kind_of(path: PathLike) -> str | None:
-    """The kind of the record at `path`, if naim-ray wrote one there."""
+    """Return the kind of the record at `path`, or None if naim-ray wrote none there."""
     named = str(peek_json(path).get("format"))
     return named.removeprefix("naim-ray/") if named.startswith("naim-ray/") else None
 
 
 def sealed_files(folder: PathLike) -> list[str]:
-    """The files that naim-ray sealed in `folder`, the manifest last; none if the folder is not such a one."""
+    """Return the files that naim-ray sealed in `folder`, with the manifest last. An unsealed folder has none."""
     path = storage.join(folder, MANIFEST)
     return [*(peek_json(path).get("checksums") or ()), MANIFEST] if kind_of(path) else []
 
@@ -76,7 +76,7 @@ def is_sealed(folder: PathLike) -> bool:
 
 
 def read_manifest(folder: PathLike, kind: str, version: int, *, verify: bool = True) -> dict[str, Any]:
-    """A sealed folder's manifest. With `verify`, every file is checked against its checksum."""
+    """Return a sealed folder's manifest. With `verify`, check every file against its checksum."""
     if not is_sealed(folder):
         reason = f"it has no {MANIFEST}" if storage.exists(folder) else "it does not exist"
         raise InputError(f"{folder} holds no finished {kind}: {reason}.")
@@ -99,7 +99,7 @@ def copy_sealed(source: PathLike, target: PathLike) -> None:
 
 
 def local_folder(folder: PathLike) -> str:
-    """A sealed folder on this machine's disk: itself, or a copy that is fetched once per machine."""
+    """Return a sealed folder's path on this machine's disk. A remote folder is fetched once for each machine."""
     if not storage.is_remote(folder):
         return storage.absolute(folder)
     return cached(storage.checksum(storage.join(folder, MANIFEST))[:24], partial(copy_sealed, folder))
@@ -110,7 +110,7 @@ def cache_folder() -> str:
 
 
 def cached(name: str, make: Callable[[str], None]) -> str:
-    """A sealed folder in this machine's cache (`NAIM_CACHE`), which `make(folder)` writes once."""
+    """Return a sealed folder in this machine's cache (`NAIM_CACHE`), calling `make(folder)` if it is absent."""
     target = os.path.join(cache_folder(), name)
     os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
     with FileLock(f"{target}.lock"):

@@ -1,4 +1,4 @@
-"""Long work as parts that are stored one by one, so that a second call goes on from the finished ones."""
+"""Runs long work in parts that are stored one by one, so that a second call resumes after the finished ones."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,19 +12,19 @@ from naim_ray.io import storage
 from naim_ray.progress import Progress, silent
 
 Task = Callable[[Any, str], None]
-"""Does one item's work and writes it, whole, to the given path."""
+"""A task does one item's work and writes the complete result to the given path."""
 
 Runner = Callable[[Task, list[tuple[Any, str]]], Iterator[None]]
-"""Runs a task on (item, path) pairs, here or on a cluster, and yields as each ends."""
+"""A runner calls a task on (item, path) pairs, here or on a cluster, and yields as each call ends."""
 
 
 @dataclass(frozen=True)
 class Pipelined:
-    """A `Task` in two stages, so that a runner can have CPUs read ahead of a GPU. Called whole, it streams."""
+    """A `Task` in two stages, so that a runner can have CPUs read ahead while a GPU finishes earlier items."""
 
     stream: Callable[[Any], Iterable[Any]]
     finish: Callable[[Any, Iterable[Any], str], None]
-    """Takes the item, what was read of it, and the path."""
+    """The second stage, which takes the item, what `stream` read of it, and the path."""
 
     def read(self, item: Any) -> list[Any]:
         return list(self.stream(item))
@@ -47,7 +47,7 @@ def run_parts(
     runner: Runner = in_process,
     progress: Progress = silent,
 ) -> list[str]:
-    """The paths of all parts, in the items' order. `folder` must be named after the inputs."""
+    """Run the unfinished parts, and return the paths of all. The name of `folder` must identify the inputs."""
     names = [f"part-{index:06d}{suffix}" for index in range(len(items))]
     stored = set(storage.children(folder))
     pending = [

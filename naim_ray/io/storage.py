@@ -1,4 +1,4 @@
-"""Files by path or URI. Everything goes through `pyarrow.fs`, so a folder and `s3://…` behave alike.
+"""Reads and writes files by path or URI through `pyarrow.fs`, so that a folder and `s3://…` behave alike.
 
 An S3 server other than Amazon's is named by `AWS_ENDPOINT_URL`.
 """
@@ -35,14 +35,14 @@ def is_s3(path: PathLike) -> bool:
 
 
 def absolute(path: PathLike) -> str:
-    """A spelling that means the same in every process, whatever its working folder."""
+    """Return a path that means the same in every process, whatever its working folder."""
     if is_remote(path):
         return os.fspath(path).rstrip("/")
     return os.path.abspath(os.path.expanduser(os.fspath(path).removeprefix("file://")))
 
 
 def is_same(first: PathLike, second: PathLike) -> bool:
-    """Whether two paths name one place, through any links."""
+    """Return whether two paths name one place, through any links."""
     if real(first) == real(second):
         return True
     with contextlib.suppress(OSError):  # a disk may ignore letter case
@@ -51,12 +51,12 @@ def is_same(first: PathLike, second: PathLike) -> bool:
 
 
 def is_inside(path: PathLike, place: PathLike) -> bool:
-    """Whether `path` is `place` or lies below it, as it is spelled or through any links."""
+    """Return whether `path` is `place` or lies below it, as it is spelled or through any links."""
     return any(is_same(each, place) for each in (path, *ancestors(path)))
 
 
 def ancestors(path: PathLike) -> list[str]:
-    """The folders above `path` and above what it links to, up to the root or the bucket."""
+    """Return the folders above `path` and above what it links to, up to the root or the bucket."""
     found = []
     for each in (absolute(path), real(path)):
         while (above := posixpath.dirname(each)) != each and not above.endswith(":"):
@@ -69,7 +69,7 @@ def is_link(path: PathLike) -> bool:
 
 
 def real(path: PathLike) -> str:
-    """The path with links and `..` resolved."""
+    """Return the path with links and `..` resolved."""
     scheme, mark, inner = absolute(path).rpartition("://")
     return scheme + mark + posixpath.normpath(inner) if is_remote(path) else os.path.realpath(absolute(path))
 
@@ -88,7 +88,7 @@ def name(path: PathLike) -> str:
 
 @functools.cache
 def _remote_filesystem(root: str, endpoint: str | None) -> fs.FileSystem:
-    """The `endpoint` only keeps the cached connections to different servers apart."""
+    """Return the connection to a store. `endpoint` is there only to key the cache by server."""
     try:
         return s3.filesystem(root.removeprefix("s3://")) if is_s3(root) else fs.FileSystem.from_uri(root)[0]
     except (pa.ArrowException, OSError) as error:
@@ -96,7 +96,7 @@ def _remote_filesystem(root: str, endpoint: str | None) -> fs.FileSystem:
 
 
 def resolve(path: PathLike) -> tuple[fs.FileSystem, str]:
-    """The file system that holds `path`, and the path within it."""
+    """Return the file system that holds `path`, and the path within it."""
     full = absolute(path)
     if not is_remote(full):
         return fs.LocalFileSystem(), full
@@ -118,24 +118,24 @@ def is_folder(path: PathLike) -> bool:
 
 
 def entries(folder: PathLike, recursive: bool = False) -> list[tuple[str, fs.FileInfo]]:
-    """The relative path and details of everything in `folder`, leaving out files still being written."""
+    """Return the relative path and details of everything in `folder`, except files still being written."""
     system, inner = resolve(folder)
     found = system.get_file_info(fs.FileSelector(inner, recursive=recursive, allow_not_found=True))
     return [(posixpath.relpath(e.path, inner), e) for e in found if not _PARTIAL.search(e.path)]
 
 
 def children(folder: PathLike) -> list[str]:
-    """The sorted names of the files and folders directly in `folder`; none if it is absent."""
+    """Return the sorted names of the files and folders directly in `folder`. An absent folder has none."""
     return sorted(relative for relative, _ in entries(folder))
 
 
 def list_files(folder: PathLike) -> list[str]:
-    """Every file below `folder`, as sorted relative paths; none if it is absent."""
+    """Return every file below `folder`, as sorted relative paths. An absent folder has none."""
     return sorted(relative for relative, entry in entries(folder, recursive=True) if entry.is_file)
 
 
 def open_input(path: PathLike) -> pa.NativeFile:
-    """A seekable binary file."""
+    """Open a seekable binary file."""
     system, inner = resolve(path)
     return system.open_input_file(inner)
 
@@ -151,7 +151,7 @@ def _as_partial(path: str) -> str:
 
 @contextlib.contextmanager
 def scratch(folder: PathLike) -> Iterator[str]:
-    """A new hidden path in `folder`, with whatever is there deleted at the end of the block."""
+    """Yield a new hidden path in `folder`, and delete whatever is there at the end of the block."""
     path = _as_partial(join(absolute(folder), ".naim-ray"))
     try:
         yield path
@@ -161,7 +161,7 @@ def scratch(folder: PathLike) -> Iterator[str]:
 
 @contextlib.contextmanager
 def open_output(path: PathLike) -> Iterator[pa.NativeFile]:
-    """A binary file that appears whole or not at all. Folders above it are made."""
+    """Open a binary file that appears whole or not at all, and make the folders above it."""
     system, inner = resolve(path)
     if not is_remote(path):
         system.create_dir(posixpath.dirname(inner))
@@ -228,7 +228,7 @@ def remove_partial_files(folder: PathLike, recursive: bool = True) -> None:
 
 
 def move(source: PathLike, target: PathLike) -> None:
-    """Rename a file within one store; on a disk, a folder too."""
+    """Rename a file within one store. On a disk, it may also be a folder."""
     if is_s3(target) and (size := info(source).size or 0) > s3.ONE_COPY_BYTES:
         s3.move_in_parts(absolute(source), absolute(target), size)
     elif is_remote(target):
@@ -264,5 +264,5 @@ def checksum(path: PathLike) -> str:
 
 
 def fingerprint(*values: Any) -> str:
-    """A short, stable name for JSON-like values."""
+    """Return a short, stable hash of JSON-like values."""
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]

@@ -168,7 +168,7 @@ def test_a_namesake_elsewhere_never_stands_in_for_a_file(folder):
 
 
 @pytest.mark.parametrize(
-    ("shapes", "told"),
+    ("shapes", "warned"),
     [
         ([(9, 16)] * 4, False),
         ([(9, 20)] + [(9, 9)] * 30, False),
@@ -176,17 +176,17 @@ def test_a_namesake_elsewhere_never_stands_in_for_a_file(folder):
         ([(9, 9)] * 30 + [(9, 36)], True),
     ],
 )
-def test_pictures_that_are_mostly_cut_off_are_told_once(tmp_path, shapes, told):
+def test_pictures_that_are_mostly_cut_off_draw_one_warning(tmp_path, shapes, warned):
     images = column_of(*(np.full(shape, 99, np.uint8) for shape in shapes))
     for _ in range(2):
         scan(images, str(tmp_path))
-    assert ["cuts off" in notice for notice in images.table.notices] == [True] * told
+    assert ["cuts off" in warning for warning in images.table.notices] == [True] * warned
 
 
 def test_a_guessed_range_is_told(tmp_path):
     images = column_of(*(saved(Image.fromarray(GREY.astype(np.uint16) * n), "PNG") for n in (257, 16)))
     scan(images, str(tmp_path))
-    assert [notice.split(" has deep pixels")[0] for notice in images.table.notices] == [
+    assert [warning.split(" has deep pixels")[0] for warning in images.table.notices] == [
         'The table, row 2: "photo"'
     ]
 

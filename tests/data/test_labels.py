@@ -96,7 +96,7 @@ def test_nulls_stay_missing_and_are_told_where_training_had_empty_cells_too():
 
 
 @pytest.mark.parametrize(
-    ("labels", "kind", "settings", "told"),
+    ("labels", "kind", "settings", "warned"),
     [
         (["Polish", "polish"], "category", {}, False),
         (["Polish", "polish"], pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string())), {}, False),
@@ -112,20 +112,20 @@ def test_nulls_stay_missing_and_are_told_where_training_had_empty_cells_too():
     ids=str,
 )
 @pytest.mark.parametrize("role", ["feature", "target"])
-def test_distinct_labels_stay_apart(labels, kind, settings, told, role):
+def test_distinct_labels_stay_apart(labels, kind, settings, warned, role):
     table = table_of(pd.Series(labels * 20, dtype=kind), target="a" if role == "target" else None, **settings)
     schema = infer_schema(table)
     column = schema.target or schema.columns[0]
     indices = schema.targets(table) if schema.target else schema.encode(table)[:, 0]
     assert [column.levels[int(index)] for index in indices] == list(map(str, labels)) * 20
-    assert bool(table.notices) == told
+    assert bool(table.notices) == warned
 
 
-@pytest.mark.parametrize(("strays", "told"), [(1, False), (50, True)])
-def test_words_that_differ_in_case_are_one_label_which_is_told_if_many_rows_do(strays, told):
+@pytest.mark.parametrize(("strays", "warned"), [(1, False), (50, True)])
+def test_words_that_differ_in_case_are_one_label_with_a_warning_if_many_rows_do(strays, warned):
     table = table_of(["Lund"] * 200 + ["LUND"] * strays + ["Malmö"] * 50)
     assert infer_schema(table).columns[0].levels == ("Lund", "Malmö")
-    assert any("data.verbatim" in notice for notice in table.notices) == told
+    assert any("data.verbatim" in warning for warning in table.notices) == warned
 
 
 def test_measurements_that_two_programs_wrote_stay_numbers():
@@ -135,7 +135,7 @@ def test_measurements_that_two_programs_wrote_stay_numbers():
 
 
 @pytest.mark.parametrize(
-    ("ids", "settings", "groups", "notice"),
+    ("ids", "settings", "groups", "warning"),
     [
         (["x7Kq", "X7kQ"], {}, 1, "data.verbatim"),
         (["x7Kq", "X7kQ"], {"verbatim": ["a"]}, 2, ""),
@@ -143,11 +143,11 @@ def test_measurements_that_two_programs_wrote_stay_numbers():
         (np.array(LONG, dtype=float), {}, 1, "lost its last digits"),
     ],
 )
-def test_groups_stay_apart_or_their_merging_is_told(ids, settings, groups, notice):
+def test_groups_stay_apart_or_their_merging_draws_a_warning(ids, settings, groups, warning):
     table = table_of(ids, group="a", **settings)
     infer_schema(table)
     assert len(set(group_rows(table))) == groups
-    assert [notice in each for each in table.notices] == [True] * bool(notice)
+    assert [warning in each for each in table.notices] == [True] * bool(warning)
 
 
 def test_a_model_that_merged_cases_goes_on_merging_them():

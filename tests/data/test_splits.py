@@ -34,9 +34,9 @@ def copy_of(image, scale, quality):
 @given(st.lists(st.integers(0, 30), min_size=3).filter(lambda g: len(set(g)) >= 3), st.integers(0, 99))
 def test_no_group_is_parted_and_no_side_is_empty(hosts, seed):
     table = Table.of(pd.DataFrame({"host": hosts}), DataConfig(group="host", seed=seed))
-    sides = split_rows(table, group_rows(table))
-    assert set(sides) == {TRAIN, VALIDATION, TEST}
-    assert pd.Series(sides).groupby(hosts).nunique().max() == 1
+    split = split_rows(table, group_rows(table))
+    assert set(split) == {TRAIN, VALIDATION, TEST}
+    assert pd.Series(split).groupby(hosts).nunique().max() == 1
 
 
 def test_a_shared_photo_joins_two_groups_and_blank_groups_join_nothing(tmp_path):
@@ -72,8 +72,8 @@ def test_a_split_by_time_tests_on_the_newest_rows_and_warns_of_shared_groups():
 
 def test_a_split_column_is_obeyed_and_its_typos_are_refused():
     table = Table.of(pd.DataFrame({"side": ["Test"] * 5 + ["train"] * 20}), DataConfig(split="side"))
-    sides = split_rows(table, group_rows(table))
-    assert set(sides[:5]) == {TEST} and set(sides[5:]) == {TRAIN, VALIDATION}
+    split = split_rows(table, group_rows(table))
+    assert set(split[:5]) == {TEST} and set(split[5:]) == {TRAIN, VALIDATION}
     with pytest.raises(InputError, match='row 2: "side" is "tset"'):
         split_rows(
             Table.of(pd.DataFrame({"side": ["train", "tset"]}), DataConfig(split="side")), np.arange(2)

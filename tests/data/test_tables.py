@@ -177,7 +177,7 @@ def test_long_ids_keep_every_digit_and_are_set_aside_with_free_text(tmp_path):
     frame = pd.DataFrame({"listing": ids, "host_id": range(40), "about": texts, "size": np.arange(40) * 1.5})
     table = read(tmp_path, frame.to_csv(index=False))
     assert [column.name for column in infer_schema(table).columns] == ["size"]
-    assert [notice.split('"')[1] for notice in table.notices] == ["listing", "host_id", "about"]
+    assert [warning.split('"')[1] for warning in table.notices] == ["listing", "host_id", "about"]
     assert list(table.cells("listing").keys()) == ids
 
 

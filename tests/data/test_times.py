@@ -121,8 +121,8 @@ def test_parquet_keeps_periods_durations_and_times(tmp_path):
     assert as_numbers.encode(table).tolist() == [[648], [654]]  # months since 1970
 
 
-@pytest.mark.parametrize(("features", "told"), [(None, True), (["a", "b"], False)])
-def test_the_column_that_splits_by_time_is_a_feature_or_is_said_not_to_be(features, told):
+@pytest.mark.parametrize(("features", "warned"), [(None, True), (["a", "b"], False)])
+def test_the_column_that_splits_by_time_is_a_feature_or_is_said_not_to_be(features, warned):
     table = Table.of(pd.DataFrame({"a": STARTS, "b": [1, 2]}), DataConfig(time="a", features=features))
-    assert [column.name for column in infer_schema(table).columns] == (["b"] if told else ["a", "b"])
-    assert any('"a" splits the rows and is not a feature' in each for each in table.notices) == told
+    assert [column.name for column in infer_schema(table).columns] == (["b"] if warned else ["a", "b"])
+    assert any('"a" splits the rows and is not a feature' in each for each in table.notices) == warned

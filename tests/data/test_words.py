@@ -121,9 +121,9 @@ def test_contact_details_of_a_few_groups_are_in_no_vocabulary(sellers):
 
 
 def test_a_text_with_no_common_word_is_told(sellers):
-    with pytest.warns(UserWarning) as told:
+    with pytest.warns(UserWarning) as warned:
         NAIMRegressor(text="advert").fit(sellers[["advert"]], sellers["price"], groups=sellers["seller"] % 4)
-    assert any('no word of "advert"' in str(each.message) for each in told)
+    assert any('no word of "advert"' in str(each.message) for each in warned)
 
 
 def genre_lists(count):
@@ -167,4 +167,4 @@ def test_a_place_with_its_region_is_a_category():
 def test_postal_codes_are_categories_and_the_user_is_told(name, cells, settings, kind):
     table = Table.of(pd.DataFrame({name: cells * 20}), DataConfig.parse(settings))
     assert infer_schema(table).columns[0].kind == kind
-    assert any("postal codes" in notice for notice in table.notices) == (kind == "categorical")
+    assert any("postal codes" in warning for warning in table.notices) == (kind == "categorical")

@@ -1,4 +1,4 @@
-"""What differs from a disk, against a real S3 server."""
+"""Tests what an object store does differently from a disk, against a real S3 server."""
 
 import contextlib
 import signal

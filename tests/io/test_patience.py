@@ -1,4 +1,4 @@
-"""Both S3 clients, against a server on loopback that is slow or busy."""
+"""Both S3 clients wait for a server on loopback that is slow or busy."""
 
 import threading
 import time

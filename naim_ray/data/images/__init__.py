@@ -1,1 +1,1 @@
-"""From a cell to a picture, and what to do where that fails."""
+"""Turns the cells of an image column into pictures, and handles those that are unusable."""

@@ -1,4 +1,4 @@
-"""What a cell of an image column may hold, other than a path: a file's bytes, or a picture in memory."""
+"""Reads a cell of an image column, which may hold a path, a file's bytes, or a picture in memory."""
 
 import base64
 import io
@@ -18,7 +18,7 @@ _CHANNELS = (1, 2, 3, 4)
 
 
 def from_base64(text: str) -> bytes | None:
-    """The bytes of a data URI, or of base64 in either alphabet; None for any other text."""
+    """Return the bytes of a data URI, or of base64 in either alphabet. Return None for any other text."""
     text = unquote(text.partition(",")[2]) if text.startswith("data:") else text
     text = "".join(text.split()).replace("-", "+").replace("_", "/").rstrip("=")
     try:
@@ -28,7 +28,7 @@ def from_base64(text: str) -> bytes | None:
 
 
 def _array(cell: object) -> np.ndarray:
-    """[height, width] or [height, width, channels], from NumPy, torch or Parquet's nested lists."""
+    """Return pixels [height, width] or [height, width, channels] from NumPy, torch or Parquet's nested lists."""
 
     def stacked(part: object) -> np.ndarray:
         array = np.asarray(part)
@@ -47,7 +47,7 @@ def _array(cell: object) -> np.ndarray:
 
 
 def read_cell(cell: object) -> str | bytes | Pixels:
-    """A path, a file's bytes or a picture. Raises `ImageError` if the cell holds none."""
+    """Return the path, file's bytes or picture that a cell holds. Raise `ImageError` if it holds none."""
     if isinstance(cell, dict):  # Hugging Face's layout
         cell = cell["bytes"] if isinstance(cell.get("bytes"), bytes) and cell["bytes"] else cell.get("path")
     if isinstance(cell, io.BytesIO):
@@ -71,7 +71,7 @@ def read_cell(cell: object) -> str | bytes | Pixels:
 
 
 def as_file(pixels: Pixels) -> bytes:
-    """A lossless file of a picture in memory, so that it takes the same road as any other."""
+    """Return a picture in memory as a lossless file, so that it is preprocessed like any other."""
     refuse_long_side(pixels.shape if isinstance(pixels, np.ndarray) else pixels.size)
     try:
         if isinstance(pixels, np.ndarray):

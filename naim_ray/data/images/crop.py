@@ -1,6 +1,6 @@
-"""The ways to make a picture square. Settings import this, so it imports no library."""
+"""Names the ways to make a picture square. Settings import this module, so it imports no library."""
 
 from typing import Literal
 
 Crop = Literal["square", "whole"]
-"""The central square, or the whole picture squeezed to a square."""
+""""square" takes the central square, and "whole" squeezes the whole picture into a square."""

@@ -1,4 +1,4 @@
-"""The one preprocessing that training, batch prediction and HTTP share: bytes in, a square picture out."""
+"""Turns an image file's bytes into a square picture, in the same way for training, batch prediction and HTTP."""
 
 import contextlib
 import io
@@ -33,7 +33,7 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B"}
+_OTHER_BYTE_ORDER = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B"}
 
 
 class ImageError(InputError):
@@ -52,12 +52,12 @@ class Handling(NamedTuple):
     """What preprocessing did to a picture."""
 
     cut: float = 0.0
-    """The share that lies outside the central square."""
+    """The share of the picture that lies outside the central square."""
     range_guessed: bool = False
 
 
 def upright(image: Image.Image) -> Image.Image:
-    """`ImageOps.exif_transpose` also writes the EXIF block back, which fails on any odd field."""
+    """Return the image turned as its EXIF says. `ImageOps.exif_transpose` fails on files with odd EXIF fields."""
     image.load()
     with contextlib.suppress(Exception):  # no orientation, or none that can be read
         return image.transpose(_UPRIGHT[image.getexif()[ExifTags.Base.Orientation]])
@@ -99,8 +99,8 @@ def as_seen(image: Image.Image, background: str | None = None) -> tuple[Image.Im
     return image.convert("RGB"), False
 
 
-def _deep_colour(image: Image.Image, content: bytes) -> np.ndarray | None:
-    """uint16 [height, width, 3] of a 16-bit colour file that holds 12 bits or fewer; None for any other.
+def _dim_16_bit_colour(image: Image.Image, content: bytes) -> np.ndarray | None:
+    """Return uint16 [height, width, 3] for a 16-bit colour file that uses at most 12 bits, or else None.
 
     Pillow keeps each sample's high byte. Told that the bytes are in the other order, it keeps the low one.
     """
@@ -109,12 +109,12 @@ def _deep_colour(image: Image.Image, content: bytes) -> np.ndarray | None:
         return str(args[0] if isinstance(args, tuple) and args else args)
 
     modes = {raw_mode(tile.args) for tile in getattr(image, "tile", ())}
-    if len(modes) != 1 or not (mode := modes.pop()).startswith("RGB") or mode[-4:] not in _OTHER_BYTE:
+    if len(modes) != 1 or not (mode := modes.pop()).startswith("RGB") or mode[-4:] not in _OTHER_BYTE_ORDER:
         return None
     high = np.asarray(upright(image))[..., :3]
     if high.max() >= 16:
         return None
-    other, again = mode[:-4] + _OTHER_BYTE[mode[-4:]], Image.open(io.BytesIO(content), formats=FORMATS)
+    other, again = mode[:-4] + _OTHER_BYTE_ORDER[mode[-4:]], Image.open(io.BytesIO(content), formats=FORMATS)
     again.tile = [
         tile._replace(args=(other, *tile.args[1:]) if isinstance(tile.args, tuple) else other)
         for tile in again.tile
@@ -125,6 +125,7 @@ def _deep_colour(image: Image.Image, content: bytes) -> np.ndarray | None:
 def _open(
     content: bytes, max_pixels: int, at_least: int | None, background: str | None
 ) -> tuple[Image.Image, bool]:
+    """Return the upright RGB picture, and whether its range was guessed. Raise `ImageError` if it is unusable."""
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(content), formats=FORMATS)
@@ -133,7 +134,7 @@ def _open(
             refuse_long_side(image.size)
             if at_least:
                 image.draft(None, (at_least, at_least))
-            if (deep := _deep_colour(image, content)) is None:
+            if (deep := _dim_16_bit_colour(image, content)) is None:
                 return as_seen(image, background)
             shown, guessed = to_8_bits(deep)
             return Image.fromarray(shown), guessed
@@ -157,7 +158,7 @@ def _open(
 def open_image(
     content: bytes, max_pixels: int, at_least: int | None = None, background: str | None = None
 ) -> Image.Image:
-    """The upright RGB picture. With `at_least`, a large JPEG is decoded at a fraction of its size."""
+    """Return the upright RGB picture. With `at_least`, a large JPEG is decoded at a fraction of its size."""
     return _open(content, max_pixels, at_least, background)[0]
 
 
@@ -168,7 +169,7 @@ def _outside_square(image: Image.Image) -> float:
 def preprocess(
     content: bytes, size: int, config: DataConfig = _DEFAULTS, crop: Crop = "square"
 ) -> tuple[np.ndarray, Handling]:
-    """What `decode` gives, and what was done to get it."""
+    """Return the picture that `decode` returns, and a record of what was done to it."""
     if config.align_faces:
         from naim_ray.data.images.faces import align_face
 
@@ -185,7 +186,7 @@ def preprocess(
 
 
 def decode(content: bytes, size: int, config: DataConfig = _DEFAULTS, crop: Crop = "square") -> np.ndarray:
-    """uint8 [size, size, 3]: the picture's central square, the whole of it, or its aligned face."""
+    """Return uint8 [size, size, 3]: the picture's central square, the whole of it, or its aligned face."""
     return preprocess(content, size, config, crop)[0]
 
 
@@ -200,7 +201,7 @@ def to_png(picture: np.ndarray) -> bytes:
 
 
 def resize(pictures: np.ndarray, size: int) -> np.ndarray:
-    """uint8 [n, size, size, 3] from square pictures of any size."""
+    """Return square pictures of any size as uint8 [n, size, size, 3]."""
     if pictures.shape[1] == size:
         return pictures
     return np.stack(

@@ -1,4 +1,4 @@
-"""Edits of a photo's pixels, made before it is prepared for an encoder."""
+"""Edits a photo's pixels before it is prepared for an encoder."""
 
 import hashlib
 import io
@@ -33,9 +33,9 @@ def _cropped(image: Image.Image, kept: float) -> Image.Image:
 
 class Kind(NamedTuple):
     change: Callable[[Image.Image, float], Image.Image]
-    words: str
-    """Begins a sentence, and may hold the amount."""
-    usual: float = 0
+    description: str
+    """The start of a sentence about the edit, which may have a place for the amount."""
+    default: float = 0
     limits: tuple[float, float] | None = None
 
 
@@ -66,31 +66,31 @@ class PixelEdit:
     kind: str
     amount: float = 0
     overlay: Image.Image | None = None
-    """RGBA."""
+    """The RGBA picture that an overlay lays over each photo."""
 
     @classmethod
     def named(cls, given: str) -> "PixelEdit":
-        """From `blur`, or with an amount, `blur=2`."""
+        """Return the edit that a name such as `blur`, or with an amount `blur=2`, stands for."""
         name, has_amount, text = (part.strip().lower() for part in given.partition("="))
         if (kind := KINDS.get(own := _SPELLINGS.get(name, name))) is None:
             raise InputError(f'There is no edit "{name}". {nearest(name, KINDS)}')
         if not has_amount:
-            return cls(name, own, kind.usual)
+            return cls(name, own, kind.default)
         if kind.limits is None:
             raise InputError(f'The edit "{name}" takes no amount.')
         amount = float(text) if text.replace(".", "", 1).isdecimal() else math.nan
         if not kind.limits[0] <= amount <= kind.limits[1]:
             low, high = kind.limits
             raise InputError(
-                f'The edit "{given}" needs an amount from {low:g} to {high:g}, as in {name}={kind.usual:g}.'
+                f'The edit "{given}" needs an amount from {low:g} to {high:g}, as in {name}={kind.default:g}.'
             )
         return cls(f"{name}={amount:g}", own, amount)
 
     @classmethod
     def overlaid(cls, path: str, max_pixels: int) -> "PixelEdit":
-        """Named after its file, which must be transparent wherever the photo is to show."""
+        """Return the edit that lays this file over each photo. It must be transparent where the photo is to show."""
         with opened_picture(path) as content:
-            open_image(content, max_pixels)  # refuses what no photo may be
+            open_image(content, max_pixels)  # refuses a damaged or oversized file
         overlay = ImageOps.exif_transpose(Image.open(io.BytesIO(content), formats=FORMATS)).convert("RGBA")
         if (alpha := overlay.getchannel("A").getextrema()) in ((255, 255), (0, 0)):
             problem = "would hide the whole photo" if alpha[0] else "is wholly transparent"
@@ -102,14 +102,12 @@ class PixelEdit:
 
     @property
     def words(self) -> str:
-        return (
-            f"Laying {self.name} over the photos"
-            if self.overlay
-            else KINDS[self.kind].words.format(self.amount)
-        )
+        if self.overlay:
+            return f"Laying {self.name} over the photos"
+        return KINDS[self.kind].description.format(self.amount)
 
     @property
-    def stamp(self) -> str:
+    def fingerprint(self) -> str:
         pixels = self.overlay and [self.overlay.size, hashlib.sha256(self.overlay.tobytes()).hexdigest()]
         return storage.fingerprint(self.kind, self.amount, pixels)
 
@@ -121,41 +119,28 @@ class PixelEdit:
 
 
 @dataclass(frozen=True)
-class _EditedChunk:
+class _EditedChunk(Chunk):
     chunk: Chunk
     edit: PixelEdit
     config: DataConfig
     size: int
 
-    @property
-    def start(self) -> int:
-        return self.chunk.start
-
-    @property
-    def stop(self) -> int:
-        return self.chunk.stop
-
     def _edited(self, content: bytes) -> Content:
-        """Opened as `preprocess` opens it, and stored without loss, so that the edit is the only difference."""
+        """Return the edited file. It is opened as `preprocess` would and saved losslessly, so only the edit differs."""
+        at_least = None if self.config.align_faces else 2 * self.size
         try:
-            image = open_image(
-                content,
-                self.config.max_pixels,
-                None if self.config.align_faces else 2 * self.size,
-                self.config.background,
-            )
+            image = open_image(content, self.config.max_pixels, at_least, self.config.background)
         except ImageError as error:
             return error
         self.edit(image).save(file := io.BytesIO(), "BMP")
         return file.getvalue()
 
     def contents(self) -> Iterator[Content]:
-        return (
-            each if isinstance(each, ImageError) else self._edited(each) for each in self.chunk.contents()
-        )
+        for content in self.chunk.contents():
+            yield content if isinstance(content, ImageError) else self._edited(content)
 
-    def stamp(self, checksums: Checksums) -> str:
-        return storage.fingerprint(self.chunk.stamp(checksums), self.edit.stamp, self.size)
+    def fingerprint(self, checksums: Checksums) -> str:
+        return storage.fingerprint(self.chunk.fingerprint(checksums), self.edit.fingerprint, self.size)
 
 
 class EditedImages(ImageColumn):
@@ -164,11 +149,12 @@ class EditedImages(ImageColumn):
     def __init__(self, images: ImageColumn, edit: PixelEdit, size: int) -> None:
         vars(self).update(vars(images))
         self._edit, self._size, self._files = edit, size, images.files()
-        self._arrange()
+        self._make_chunks()
 
-    def _arrange(self) -> None:
-        super()._arrange()
-        self.chunks = [_EditedChunk(each, self._edit, self.table.config, self._size) for each in self.chunks]
+    def _make_chunks(self) -> None:
+        super()._make_chunks()
+        settings = self._edit, self.table.config, self._size
+        self.chunks = [_EditedChunk(each.start, each.stop, each, *settings) for each in self.chunks]
 
     def files(self) -> set[ImageFile]:
         return self._files

@@ -1,4 +1,4 @@
-"""Faces in the crop of FFHQ (Karras, Laine and Aila), which the original's face models expect.
+"""Crops faces as FFHQ (Karras, Laine and Aila) does, which the original diffusion autoencoder's models expect.
 
 dlib finds faces and five landmarks on each. Its 68-landmark model, which FFHQ itself used, is not for
 commercial use.
@@ -18,9 +18,9 @@ from naim_ray.errors import InputError
 SEARCH_SIDES = (320, 960)
 """The detector sees faces of 80 px and more. Pictures are scaled to each long side until one is found."""
 MOUTH_BEYOND_NOSE = 1.31
-"""The mouth's distance from the eyes, in units of the nose base's: the median of 224 portraits."""
+"""The mouth is this many times as far from the eyes as the base of the nose is (the median of 224 portraits)."""
 
-_DETECTING = threading.Lock()  # dlib's detector keeps its last picture inside
+_DETECTING = threading.Lock()  # dlib's detector has state, so threads cannot share it
 
 
 @functools.cache
@@ -38,12 +38,12 @@ def _models() -> tuple[Any, Any]:
 
 
 def check_detector() -> None:
-    """Raises `InputError` if faces cannot be aligned here."""
+    """Raise `InputError` if the packages that align faces are not installed."""
     _models()
 
 
 def find_face(image: Image.Image) -> np.ndarray | None:
-    """The largest face's left eye, right eye and mouth, [3, 2] as (x, y) from the top left corner."""
+    """Return the largest face's left eye, right eye and mouth, [3, 2], as (x, y) from the top left corner."""
     detector, predictor = _models()
     for side in SEARCH_SIDES:
         size = np.maximum(np.rint(np.array(image.size) * side / max(image.size)), 1).astype(int)
@@ -60,7 +60,7 @@ def find_face(image: Image.Image) -> np.ndarray | None:
 
 
 def crop_corners(face: np.ndarray) -> np.ndarray:
-    """FFHQ's square around a face from `find_face`: [4, 2], anticlockwise from the top left."""
+    """Return the corners [4, 2] of FFHQ's square around a face, anticlockwise from the top left."""
     left, right, mouth = face
     across, down = right - left, mouth - (left + right) / 2
     centre = (left + right) / 2 + 0.1 * down
@@ -72,7 +72,7 @@ def crop_corners(face: np.ndarray) -> np.ndarray:
 
 
 def cut_out(image: Image.Image, corners: np.ndarray, size: int) -> Image.Image:
-    """The square at `corners`. What lies outside the picture is its blurred mirror image, as in FFHQ."""
+    """Return the square at `corners`. Beyond the picture it shows a blurred mirror image, as in FFHQ."""
     side = float(np.hypot(*(corners[1] - corners[0])))
     if (shrink := int(side / (2 * size))) > 1:  # the transform below samples points, and would alias
         image, corners, side = image.reduce(shrink), corners / shrink, side / shrink
@@ -90,6 +90,6 @@ def cut_out(image: Image.Image, corners: np.ndarray, size: int) -> Image.Image:
 
 
 def align_face(image: Image.Image, size: int) -> Image.Image | None:
-    """The largest face of an RGB picture, upright and `size` pixels a side; none if there is no face."""
+    """Return the largest face of an RGB picture, upright and `size` pixels a side, or None if there is none."""
     face = find_face(image)
     return None if face is None else cut_out(image, crop_corners(face), size)

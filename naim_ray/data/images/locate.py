@@ -1,4 +1,4 @@
-"""From what a cell says to the file that it means."""
+"""Finds the image file that a cell's path means."""
 
 import contextlib
 import itertools
@@ -34,12 +34,12 @@ def _as_path(cell: str) -> str:
 
 
 def is_within(path: str, roots: tuple[str, ...]) -> bool:
-    """Whether `path` lies under one of `roots`, once links and `..` are resolved."""
+    """Return whether `path` lies under one of `roots`, once links and `..` are resolved."""
     return any(f"{storage.real(path)}/".startswith(f"{storage.real(root).rstrip('/')}/") for root in roots)
 
 
-def _namesakes(cell: str, by_name: dict[str, list[str]]) -> list[str]:
-    """The files whose path ends as the cell does, or is how the cell ends."""
+def _matching_files(cell: str, by_name: dict[str, list[str]]) -> list[str]:
+    """Return the files whose path ends with the cell's path, or is the end of the cell's path."""
     wanted = fold(posixpath.normpath(_as_path(cell))).split("/")[::-1]
     return [
         path
@@ -63,9 +63,10 @@ class Locator:
         """The folders in which `find_all` found files that were not where their cells said."""
 
     def find_all(self, cells: Sequence[str]) -> list[ImageFile | ImageError]:
-        """Each cell's file. If none is where its cell says, they are looked for below the folder.
+        """Return each cell's file. If no file is where its cell says, search the subfolders.
 
-        Where some are, the others are missing: a namesake elsewhere may be a mask or another photo.
+        If some files are in place, the others count as missing, since a file of the same name elsewhere may be a mask
+        or another photo.
         """
         found: list[ImageFile | ImageError] = []
         for cell in cells:
@@ -77,20 +78,20 @@ class Locator:
         if not lost or any(isinstance(each, ImageFile) for each in found):
             return found
         by_name = self._files_below()
-        namesakes = {row: _namesakes(cell, by_name) for row, cell in lost.items()}
-        if rivals := next((paths for paths in namesakes.values() if len(paths) > 1), None):
+        matches = {row: _matching_files(cell, by_name) for row, cell in lost.items()}
+        if ambiguous := next((paths for paths in matches.values() if len(paths) > 1), None):
             raise InputError(
                 f"The table's images are not in {self._folder}, and more than one file below it fits a name: "
-                f"{rivals[0]} and {rivals[1]}. Name their folder with the setting data.image_folder."
+                f"{ambiguous[0]} and {ambiguous[1]}. Name their folder with the setting data.image_folder."
             )
-        for row, paths in namesakes.items():
+        for row, paths in matches.items():
             file = self._file(self._under_folder(paths[0])) if paths else None
             found[row] = file or ImageError(f"{_ABSENT} in or below {self._folder} (data.image_folder)")
-        self.found_in = sorted({posixpath.dirname(paths[0]) or "." for paths in namesakes.values() if paths})
+        self.found_in = sorted({posixpath.dirname(paths[0]) or "." for paths in matches.values() if paths})
         return found
 
     def _files_below(self) -> dict[str, list[str]]:
-        """The relative paths of the image files in the nearest folders, by folded name, with and without suffix."""
+        """Return the image files in the nearest subfolders, keyed by folded name both with and without its suffix."""
         by_name, folders = defaultdict(list), [""]
         for folder in itertools.islice(folders, _MOST_FOLDERS):  # the list grows, breadth first
             full, entries = self._under_folder(folder).removesuffix("/."), []

@@ -1,4 +1,4 @@
-"""Image files without their metadata. Pillow gives up on a bad comment or profile, where viewers go on."""
+"""Strips the metadata from image files. Pillow refuses a file with a bad comment or profile, which viewers show."""
 
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
@@ -28,7 +28,7 @@ def _bare_jpeg(content: bytes) -> bytes:
 
 
 def without_metadata(content: bytes) -> bytes:
-    """A PNG or JPEG with only what its pixels need; any other file as it is."""
+    """Return a PNG or JPEG file with only what its pixels need, and any other file as it is."""
     if content.startswith(_PNG):
         return _bare_png(content)
     return _bare_jpeg(content) if content.startswith(b"\xff\xd8") else content

@@ -1,4 +1,4 @@
-"""Decoded training pictures in shards on disk, which workers map into memory and read by index."""
+"""Stores decoded training pictures in shards on disk, which workers map into memory and read by index."""
 
 import io
 from functools import partial
@@ -36,7 +36,7 @@ def pack(
     progress: Progress = silent,
     crop: Crop = "square",
 ) -> str:
-    """The folder of shards for these images, all of which must be usable."""
+    """Write the images as shards, and return their folder. Every image must be usable."""
     folder = storage.join(work, f"pictures-{size}-{storage.fingerprint(images.stamp(), crop)}")
     if not manifest.is_sealed(folder):
         run_parts(
@@ -49,7 +49,7 @@ def pack(
 
 
 class PackedImages:
-    """Random access to packed pictures. Shards in an object store are first copied to this node's disk."""
+    """Reads packed pictures by index. Shards in an object store are first copied to this node's disk."""
 
     def __init__(self, folder: str) -> None:
         local = manifest.local_folder(folder)
@@ -69,7 +69,7 @@ class PackedImages:
         return shard
 
     def take(self, indices: np.ndarray) -> np.ndarray:
-        """uint8 [len(indices), size, size, 3]."""
+        """Return the pictures, uint8 [len(indices), size, size, 3]."""
         rows = np.asarray(indices)
         shards = np.searchsorted(self._starts, rows, side="right") - 1
         taken = [self._shard(int(s))[row - self._starts[s]] for s, row in zip(shards, rows, strict=True)]

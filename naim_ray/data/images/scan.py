@@ -1,4 +1,4 @@
-"""One pass over the images before long work: which can be used, and what each looks like from afar."""
+"""Reads every image once before long work, to find the unusable ones and to make a thumbnail of each."""
 
 import hashlib
 from collections.abc import Collection
@@ -11,7 +11,7 @@ from naim_ray.data.config import DataConfig
 from naim_ray.data.images import unusable
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.decoding import Handling
-from naim_ray.data.images.remarks import tell_handling
+from naim_ray.data.images.picture_warnings import warn_about_handling
 from naim_ray.data.images.sources import Chunk, ImageColumn, Problems, pictures
 from naim_ray.io import storage
 from naim_ray.io.parts import Runner, in_process, read_part, run_parts, write_part
@@ -24,14 +24,14 @@ _SIZE = 4 * THUMBNAIL
 @dataclass(frozen=True)
 class Scan:
     digests: np.ndarray
-    """uint64 [rows]: equal for pictures with the same pixels, 0 for an unusable one."""
+    """A hash of each picture's pixels, uint64 [rows], which is 0 for an unusable picture."""
     thumbnails: np.ndarray
-    """uint8 [rows, THUMBNAIL² × 3]."""
+    """The thumbnails, uint8 [rows, THUMBNAIL² × 3]."""
     problems: Problems
 
     @classmethod
     def joined(cls, scans: Collection["Scan"]) -> "Scan":
-        """The pictures of several, without their problems."""
+        """Return the pictures of several scans as one, without their problems."""
         if len(scans) == 1:
             return replace(next(iter(scans)), problems={})
         digests = np.concatenate([np.zeros(0, np.uint64), *(each.digests for each in scans)])
@@ -69,7 +69,7 @@ def scan(
     progress: Progress = silent,
     crop: Crop = "square",
 ) -> Scan:
-    """`crop` is the encoder's, and decides only what the user is told: copies are found by their centres."""
+    """Scan the images, and store the parts in `work`. The encoder's `crop` affects only the warnings."""
     folder = storage.join(work, f"scan-{images.stamp()}")
     paths = run_parts(
         partial(_store, images.table.config), images.chunks, folder, ".parquet", runner, progress
@@ -79,5 +79,5 @@ def scan(
         parts.append(read_part(path))
         thumbnails[chunk.start : chunk.stop] = parts[-1].pop("thumbnail")
     whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    tell_handling(images, whole["handling"], crop)
+    warn_about_handling(images, whole["handling"], crop)
     return Scan(whole["digest"], thumbnails, unusable.from_columns(0, whole))

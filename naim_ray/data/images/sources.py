@@ -1,13 +1,14 @@
-"""A table's images as chunks that any process can stream, so that they are never all in memory."""
+"""Divides a table's images into chunks that any process can stream, so that they are never all in memory."""
 
 import contextlib
 import copy
 import hashlib
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ CHUNK_ROWS = 512
 BATCH_ROWS = 32
 Content = bytes | ImageError
 Problems = dict[int, ImageError]
-"""Unusable images, by the row's position in its table."""
+"""The unusable images, by the row's position in its table."""
 Item = ImageFile | bytes | Pixels | ImageError | None
 Checksums = dict[ImageFile, str]
 _HASHING_THREADS = 8
@@ -46,15 +47,11 @@ def _content(item: Item) -> Content:
 
 
 def _checksum(file: ImageFile) -> str:
-    """A local file's size and time prove nothing, for copying tools keep them. A store's server sets the time."""
+    """Return a local file's hash, since copying keeps sizes and times. An object store's times can be trusted."""
     if storage.is_remote(file.path):
         return repr(file)
     try:
-        digest = hashlib.sha256()
-        with open(file.path, "rb", buffering=0) as opened:
-            while block := opened.read(min(file.size + 1, 1 << 22)):
-                digest.update(block)
-        return digest.hexdigest()
+        return storage.checksum(file.path)
     except OSError:
         return "unreadable"
 
@@ -67,38 +64,43 @@ def _identity(item: Item, checksums: Checksums) -> str:
 
 
 @dataclass(frozen=True)
-class ListedChunk:
-    """Rows `start` to `stop` of a table whose cells name files, or hold bytes or pictures."""
+class Chunk(ABC):
+    """The images of a table's rows `start` to `stop`, in a form that can be sent to another process."""
 
     start: int
-    items: list[Item]
+    stop: int
 
-    @property
-    def stop(self) -> int:
-        return self.start + len(self.items)
+    @abstractmethod
+    def contents(self) -> Iterator[Content]:
+        """Yield each row's image file as bytes, or the reason why it has none."""
+
+    @abstractmethod
+    def fingerprint(self, checksums: Checksums) -> str: ...
+
+
+@dataclass(frozen=True)
+class ListedChunk(Chunk):
+    """A chunk of a table whose cells name files, or hold bytes or pictures."""
+
+    items: list[Item]
 
     def contents(self) -> Iterator[Content]:
         return map(_content, self.items)
 
-    def stamp(self, checksums: Checksums) -> str:
+    def fingerprint(self, checksums: Checksums) -> str:
         return storage.fingerprint([_identity(item, checksums) for item in self.items])
 
 
 @dataclass(frozen=True)
-class ParquetChunk:
-    """Rows `start` to `stop` of a table, whose images lie at the rising `offsets` of one row group."""
+class ParquetChunk(Chunk):
+    """A chunk whose images lie at the increasing `offsets` of one row group of a Parquet file."""
 
-    start: int
     file: ImageFile
     column: str
     row_group: int
     offsets: list[int]
     named: dict[int, Item]
-    """By offset, the files of the rows that have a path and no bytes."""
-
-    @property
-    def stop(self) -> int:
-        return self.start + len(self.offsets)
+    """The files, by offset, of the rows that have a path and no bytes."""
 
     def contents(self) -> Iterator[Content]:
         wanted = set(self.offsets)
@@ -112,29 +114,15 @@ class ParquetChunk:
                     content = value["bytes"] if isinstance(value, dict) else value
                     yield _content(content or self.named.get(offset))
 
-    def stamp(self, checksums: Checksums) -> str:
+    def fingerprint(self, checksums: Checksums) -> str:
         files = [_identity(item, checksums) for item in (self.file, *self.named.values())]
         return storage.fingerprint(files, self.column, self.row_group, self.offsets)
-
-
-class Chunk(Protocol):
-    """Rows `start` to `stop` of a table."""
-
-    @property
-    def start(self) -> int: ...
-
-    @property
-    def stop(self) -> int: ...
-
-    def contents(self) -> Iterator[Content]: ...
-
-    def stamp(self, checksums: Checksums) -> str: ...
 
 
 def pictures(
     chunk: Chunk, size: int, config: DataConfig, handling: list[Handling] | None = None, crop: Crop = "square"
 ) -> Iterator[tuple[np.ndarray, Problems]]:
-    """Batches of uint8 [rows, size, size, 3], in order. An unusable image is black, and named in problems.
+    """Yield batches of uint8 [rows, size, size, 3], with their problems. An unusable image is black.
 
     Each row's `Handling` is appended to `handling`.
     """
@@ -145,16 +133,16 @@ def pictures(
             try:
                 if isinstance(content, ImageError):
                     raise content
-                decoded[index], done = preprocess(content, size, config, crop)
+                decoded[index], applied = preprocess(content, size, config, crop)
             except ImageError as error:
-                problems[row], done = error.with_traceback(None), Handling()
+                problems[row], applied = error.with_traceback(None), Handling()
             if handling is not None:
-                handling.append(done)
+                handling.append(applied)
         yield decoded, problems
 
 
 def _paths(part: str, column: str) -> list[str | None]:
-    """For each row of a Parquet part, the path of its {bytes, path} if it has no bytes."""
+    """Return the path in each {bytes, path} cell of a Parquet part, or None where the cell has bytes."""
     paths: list[str | None] = []
     with storage.open_input(part) as file:
         parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
@@ -183,16 +171,21 @@ class ImageColumn:
 
             check_detector()
         self._checksums: Checksums = {}
-        self._items = self._in_parquet() if self.name in table.stored_images else self._in_cells()
-        """By row. For a row whose bytes stay in Parquet, the file that its path names, if it has one."""
-        self._arrange()
+        is_in_parquet = self.name in table.stored_images
+        self._items = self._in_parquet() if is_in_parquet else self._located(table.frame[self.name])
+        """Each row's image. For a row whose bytes stay in Parquet, it is None."""
+        self._make_chunks()
 
-    def _arrange(self) -> None:
-        stored, items = self.name in self.table.stored_images, self._items
-        self.absent: Problems = {row: item for row, item in enumerate(items) if isinstance(item, ImageError)}
-        """What is known to be wrong before any image is opened."""
-        listed = (ListedChunk(at, items[at : at + CHUNK_ROWS]) for at in range(0, len(items), CHUNK_ROWS))
-        self.chunks: list[Chunk] = self._stored() if stored else list(listed)
+    def _make_chunks(self) -> None:
+        self.absent: Problems = {row: e for row, e in enumerate(self._items) if isinstance(e, ImageError)}
+        """The problems that are known before any image is opened."""
+        self.chunks = (
+            self._parquet_chunks() if self.name in self.table.stored_images else self._listed_chunks()
+        )
+
+    def _listed_chunks(self) -> list[Chunk]:
+        runs = ((at, self._items[at : at + CHUNK_ROWS]) for at in range(0, len(self._items), CHUNK_ROWS))
+        return [ListedChunk(at, at + len(items), items) for at, items in runs]
 
     def _located(self, cells: Iterable[object]) -> list[Item]:
         read: list[Any] = []
@@ -217,9 +210,6 @@ class ImageColumn:
             )
         return [next(files) if isinstance(each, str) else each for each in read]
 
-    def _in_cells(self) -> list[Item]:
-        return self._located(self.table.frame[self.name])
-
     def _in_parquet(self) -> list[Item]:
         paths = [path for part in self.table.stored_images[self.name] for path in _paths(part, self.name)]
         named = {row: paths[at] for row, at in enumerate(self.table.frame[self.name]) if paths[at]}
@@ -228,7 +218,7 @@ class ImageColumn:
             items[row] = ImageError(f"is at {path}, which {item}") if isinstance(item, ImageError) else item
         return items
 
-    def _stored(self) -> list[Chunk]:
+    def _parquet_chunks(self) -> list[Chunk]:
         positions, first = self.table.frame[self.name].to_numpy(), 0
         chunks: list[Chunk] = []
         for path in self.table.stored_images[self.name]:
@@ -244,44 +234,44 @@ class ImageColumn:
                     offsets = (positions[at : min(at + step, stop)] - first).tolist()
                     pairs = zip(offsets, self._items[at : at + len(offsets)], strict=True)
                     named: dict[int, Item] = {offset: item for offset, item in pairs if item is not None}
-                    chunks.append(ParquetChunk(at, part, self.name, group, offsets, named))
+                    chunks.append(ParquetChunk(at, at + len(offsets), part, self.name, group, offsets, named))
                 first += rows
         return chunks
 
     def take(self, rows: np.ndarray) -> "ImageColumn":
-        """The images of some rows, given as a mask or as rising positions. No file is looked for or hashed again."""
+        """Return the images of some rows, given as a mask or as increasing positions, without searching again."""
         taken = copy.copy(self)
         taken.table = self.table.take(rows)
         taken._items = [self._items[row] for row in np.arange(len(self._items))[rows]]
-        taken._arrange()
+        taken._make_chunks()
         return taken
 
     def load(self, size: int, crop: Crop = "square") -> np.ndarray:
-        """Every picture at once: for a handful of rows."""
+        """Return all pictures at once, uint8 [rows, size, size, 3]. This is meant for a handful of rows."""
         config = self.table.config
         batches = [batch for chunk in self.chunks for batch, _ in pictures(chunk, size, config, crop=crop)]
         return np.concatenate(batches) if batches else np.zeros((0, size, size, 3), np.uint8)
 
     def files(self) -> set[ImageFile]:
-        """All that the pictures are read from."""
+        """Return every file that the pictures are read from."""
         parts = [chunk.file for chunk in self.chunks if isinstance(chunk, ParquetChunk)]
         return {file for file in (*parts, *self._items) if isinstance(file, ImageFile)}
 
     def stamp(self) -> str:
-        """Changes when an image's content, its place in the table, a preprocessing setting or naim-ray does."""
+        """Return a fingerprint of the images' content and order, the preprocessing settings and naim-ray's code."""
         config, files = self.table.config, list(self.files() - self._checksums.keys())
         with ThreadPoolExecutor(_HASHING_THREADS) as threads:
             shares = [files[start::_HASHING_THREADS] for start in range(_HASHING_THREADS)]
             for found in threads.map(lambda share: {file: _checksum(file) for file in share}, shares):
                 self._checksums.update(found)
-        chunks = [chunk.stamp(self._checksums) for chunk in self.chunks]
+        chunks = [chunk.fingerprint(self._checksums) for chunk in self.chunks]
         return storage.fingerprint(
             chunks, config.align_faces, config.max_pixels, config.background, release()
         )
 
 
 def folder_table(folder: storage.PathLike, config: DataConfig) -> Table | None:
-    """A table with one `image` row for each picture below `folder`; None if there are none."""
+    """Return a table whose column `image` names each picture below `folder`, or None if there is none."""
     names = [name for name in storage.list_files(folder) if name.lower().endswith(SUFFIXES)]
     names = [name for name in names if not storage.name(name).startswith(".")]
     if not names:
@@ -297,7 +287,7 @@ def _looks_like_image(cell: object) -> bool:
 
 
 def image_column_name(table: Table) -> str:
-    """The column that the settings name, or else the only one that holds images."""
+    """Return the column that the settings name, or else the only one that holds images."""
     if given := table.config.image:
         return table.find(given if isinstance(given, str) else given[0])
     first = {name: cells[cells.notna() & (cells != "")].head(1) for name, cells in table.frame.items()}
@@ -312,7 +302,7 @@ def image_column_name(table: Table) -> str:
 
 @contextlib.contextmanager
 def opened_picture(path: storage.PathLike) -> Iterator[bytes]:
-    """The bytes of a file that the user named. An `ImageError` in the block is told as that file's."""
+    """Yield the bytes of a file that the user named, and name that file in any `ImageError` of the block."""
     if not storage.info(stored := as_stored(path)).is_file:
         raise InputError(f"There is no image at {path}.")
     try:

@@ -1,4 +1,4 @@
-"""What becomes of rows whose image is missing, damaged or too large, or shows no face."""
+"""Applies the settings for rows whose image is missing, damaged or too large, or shows no face."""
 
 import os
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from naim_ray.errors import InputError
 
 _LISTED = 10
 _KINDS: dict[str, type[ImageError]] = {"empty": NoImageError, "no face": NoFaceError}
-_FATES = {"drop": "dropped", "keep": "kept, with the effect of a missing image"}
+_OUTCOMES = {"drop": "dropped", "keep": "kept, with the effect of a missing image"}
 
 
 def _setting(error: ImageError) -> str:
@@ -21,7 +21,7 @@ def _setting(error: ImageError) -> str:
 
 
 def _path(cell: object) -> str:
-    """The file that a cell names, if it names one."""
+    """Return the path that a cell names, or "" if it names none."""
     if isinstance(cell, dict) and not cell.get("bytes"):
         cell = cell.get("path")
     return "" if not isinstance(cell, str | os.PathLike) or str(cell).startswith("data:") else str(cell)[:300]
@@ -40,7 +40,7 @@ def _lines(images: ImageColumn, problems: Problems) -> str:
 
 
 def refuse_unusable(images: ImageColumn, problems: Problems) -> None:
-    """Raise, listing the rows, if the settings say to fail on any of these problems."""
+    """Raise an `InputError` that lists the rows, if the settings say to fail on any of these problems."""
     fatal = {row: e for row, e in problems.items() if getattr(images.table.config, _setting(e)) == "fail"}
     if fatal:
         setting = f"data.{_setting(next(iter(fatal.values())))}"
@@ -50,14 +50,14 @@ def refuse_unusable(images: ImageColumn, problems: Problems) -> None:
 
 
 def rows_to_keep(images: ImageColumn, problems: Problems) -> np.ndarray:
-    """A mask over the table's rows. What was dropped or kept is added to the table's notices."""
+    """Return a mask of the table's rows to keep, and add a warning that lists the rows with problems."""
     refuse_unusable(images, problems)
     keep = np.ones(len(images.table), dtype=bool)
     for setting, what in (("missing_images", "no usable image"), ("missing_faces", "no face")):
         if found := {row: error for row, error in problems.items() if _setting(error) == setting}:
-            fate = getattr(images.table.config, setting)
-            keep[list(found)] = fate == "keep"
-            summary = f"Rows with {what}: {len(found):,} of {len(keep):,}, {_FATES[fate]}."
+            policy = getattr(images.table.config, setting)
+            keep[list(found)] = policy == "keep"
+            summary = f"Rows with {what}: {len(found):,} of {len(keep):,}, {_OUTCOMES[policy]}."
             images.table.notices.append(f"{summary}\n{_lines(images, found)}")
     if not keep.any() or len(problems) == len(keep) > _LISTED:
         raise InputError(f"No row has a usable image.\n{_lines(images, problems)}")
@@ -65,12 +65,12 @@ def rows_to_keep(images: ImageColumn, problems: Problems) -> np.ndarray:
 
 
 def to_drop(config: DataConfig, problems: Problems) -> int:
-    """How many of these rows the settings say to drop."""
+    """Return how many of these rows the settings say to drop."""
     return sum(getattr(config, _setting(error)) == "drop" for error in problems.values())
 
 
 def as_frame(images: ImageColumn, problems: Problems) -> pd.DataFrame:
-    """Every problem, by the row's number in its file."""
+    """Return a frame that lists every problem, with the row's number in its file."""
     rows = sorted(problems)
     cells = images.table.frame[images.name].iloc[rows]
     shown = [_path(cell) for cell in cells]
@@ -82,7 +82,7 @@ def as_frame(images: ImageColumn, problems: Problems) -> pd.DataFrame:
 
 
 def to_columns(rows: range, problems: Problems) -> dict[str, list[str]]:
-    """For storing beside the rows' results."""
+    """Return the problems as columns that can be stored beside the rows' results, and read by `from_columns`."""
     kinds = {error: kind for kind, error in _KINDS.items()}
     return {
         "problem": [str(problems.get(row, "")) for row in rows],

@@ -1,4 +1,4 @@
-"""A whole photo to show, with the place on it of the square that an encoder sees."""
+"""Prepares a whole photo for display, and locates on it the square that an encoder sees."""
 
 import io
 from dataclasses import dataclass
@@ -33,11 +33,11 @@ def _corners(image: Image.Image, config: DataConfig, crop: Crop) -> np.ndarray:
 class WholePhoto:
     image: Image.Image
     corners: np.ndarray
-    """[4, 2]: those of the encoder's square, anticlockwise from its top left, as shares of the width and height."""
+    """The encoder's square [4, 2], anticlockwise from its top left, in shares of the photo's width and height."""
 
     @classmethod
     def of(cls, content: bytes, config: DataConfig, crop: Crop, side: int) -> "WholePhoto":
-        """Scaled so that its longer side is `side`."""
+        """Return the photo, scaled so that its longer side is `side`."""
         image = open_image(
             content, config.max_pixels, _DECODED_SIDE if config.align_faces else side, config.background
         )
@@ -45,15 +45,14 @@ class WholePhoto:
         return cls(scaled, _corners(image, config, crop))
 
     def lay(self, values: np.ndarray, side: int | None = None) -> np.ndarray:
-        """A grid over the encoder's square as one over the photo, with NaN beyond the square.
+        """Resample a grid of values over the encoder's square onto the whole photo, with NaN outside the square.
 
-        Its longer side is `side`, or else the photo's.
+        The result's longer side is `side`, or by default the photo's.
         """
         size = self.image.size if side is None else _size(self.image, side)
         origin, down, _, across = self.corners * size
-        to_grid = (
-            np.linalg.inv(np.column_stack([across - origin, down - origin])) * np.c_[list(values.shape[::-1])]
-        )
+        grid_size = np.array(values.shape[::-1])[:, None]
+        to_grid = np.linalg.inv(np.column_stack([across - origin, down - origin])) * grid_size
         matrix = np.c_[to_grid, -to_grid @ origin].ravel().tolist()
         grid = Image.fromarray(values.astype(np.float32))
         return np.asarray(

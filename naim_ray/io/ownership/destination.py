@@ -1,4 +1,4 @@
-"""Where results go. A destination is checked before any work, and its results then appear together."""
+"""Checks the place for a command's results before any work, and then makes the results appear together."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -15,23 +15,23 @@ WHOLE_FOLDER = ""
 
 @dataclass(frozen=True)
 class Destination:
-    """A folder, and names in it. A name that ends in "/" stands for all the files below it."""
+    """A folder and the names of results in it. A name that ends in "/" stands for all the files below it."""
 
     folder: str
     writes: Sequence[str]
-    """What will be written. Someone else's file in such a place stops the work."""
+    """The names that will be written. A file there that naim-ray did not write stops the work."""
     clears: Sequence[str] = ()
-    """Earlier results that would be out of date. Someone else's file in such a place is left alone."""
+    """The names of earlier results that would be out of date. A file there that naim-ray did not write stays."""
     inputs: Collection[str] = ()
-    """Full paths of the files and folders that the work reads."""
+    """The full paths of the files and folders that the work reads."""
     recognises: Callable[[str], bool] | None = None
-    """The proof that a name is ours, in place of the ledger's, for results that are too many for one."""
+    """A test of whether naim-ray wrote a file. It replaces the ledger where results are too many to list."""
 
     def path(self, name: str) -> str:
         return storage.join(self.folder, name)
 
     def _files(self, name: str) -> list[str]:
-        """What stands in the place of `name`, or in the way of its folders."""
+        """Return the files that are at or below `name`, or that stand where its folders must be."""
         path = self.path(name).rstrip("/")
         if name and storage.is_link(path):
             return [name.rstrip("/")]
@@ -55,7 +55,7 @@ class Destination:
         )
 
     def check(self) -> list[str]:
-        """The files that the results will replace or clear. Refuses unless each one is ours to remove."""
+        """Return the files that the results will replace or clear. Refuse to replace one that is not naim-ray's."""
         if storage.info(self.folder).is_file:
             raise InputError(f"{self.folder} is a file, but a folder is needed here.")
         ledger, replaced = Ledger(self.folder), [file for name in self.writes for file in self._files(name)]
@@ -78,7 +78,7 @@ class Destination:
         self._remove(self.check())
 
     def _remove(self, names: Iterable[str]) -> None:
-        """Delete files and the folders that this empties: a manifest first, then from the inside out."""
+        """Delete files and the folders that this empties. A manifest goes first, so that no reader trusts the rest."""
         ordered = sorted(names, key=lambda name: (name != manifest.MANIFEST, -name.count("/")))
         for name in ordered:
             storage.remove(self.path(name))
@@ -87,15 +87,19 @@ class Destination:
 
     @contextlib.contextmanager
     def staged(self) -> Iterator[str]:
-        """A hidden folder for the results. They take their places when the block ends without an error."""
+        """Yield a hidden folder for the results, and publish them when the block ends without an error."""
         with storage.scratch(self.folder) as staged:
             yield staged
             self.publish(staged)
 
     def publish(self, staged: str) -> None:
-        """Old results go before a model is replaced, and new ones come after, so none describes another."""
+        """Move the staged results into place.
+
+        Old results are removed before a model is replaced, and new ones arrive after it, so that no result ever stands
+        beside a model that it does not describe.
+        """
         check_held(self.folder)
-        old = self.check()  # again, for what has appeared during the work
+        old = self.check()  # files may have appeared during the work
         sealed = [name for name in storage.children(staged) if manifest.is_sealed(storage.join(staged, name))]
         for name in sealed:
             Destination(self.path(name), [WHOLE_FOLDER]).check()
@@ -112,16 +116,16 @@ class Destination:
         ledger.settle(old, new)
 
 
-def _spare(target: str) -> str:
+def _backup(target: str) -> str:
     return storage.join(storage.parent(target), f".naim-ray.{storage.name(target)}.former")
 
 
 def standing_for(folder: str) -> str:
-    """The sealed folder, or the copy of its predecessor if replacing it in an object store was cut short."""
-    is_cut = (
-        storage.is_remote(folder) and not manifest.is_sealed(folder) and manifest.is_sealed(_spare(folder))
+    """Return the folder to read: this one, or its backup if its replacement in an object store was interrupted."""
+    was_interrupted = (
+        storage.is_remote(folder) and not manifest.is_sealed(folder) and manifest.is_sealed(_backup(folder))
     )
-    return _spare(folder) if is_cut else folder
+    return _backup(folder) if was_interrupted else folder
 
 
 def _remove_sealed(folder: str) -> None:
@@ -130,14 +134,14 @@ def _remove_sealed(folder: str) -> None:
 
 
 def replace_sealed(staged: str, target: str) -> None:
-    """Put a sealed folder in the place of one that was checked: on a disk by renaming, else file by file."""
+    """Replace the checked folder `target` with a sealed one: on a disk by renaming, and otherwise file by file."""
     if storage.is_remote(target):
         if manifest.is_sealed(target):
-            _remove_sealed(_spare(target))
-            with contextlib.suppress(FileNotFoundError):  # a damaged one is not worth keeping
-                manifest.copy_sealed(target, _spare(target))
+            _remove_sealed(_backup(target))
+            with contextlib.suppress(FileNotFoundError):  # a damaged folder needs no backup
+                manifest.copy_sealed(target, _backup(target))
         Destination(target, [WHOLE_FOLDER]).publish(staged)
-        _remove_sealed(_spare(target))
+        _remove_sealed(_backup(target))
         return
     former = f"{staged}.former"
     try:

@@ -1,4 +1,4 @@
-"""The proof that naim-ray wrote a file: a ledger's checksum, a manifest's list, or else its signature."""
+"""Proves that naim-ray wrote a file: by a checksum in the ledger, by a manifest's list, or else by its content."""
 
 import posixpath
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _KIND, _VERSION = "ledger", 1
 
 
 class Ledger:
-    """What was written in `folder`. Names are relative to it. A file that was edited since is the user's."""
+    """The checksums of what was written in `folder`, by relative name. A file that was edited since is the user's."""
 
     def __init__(self, folder: str) -> None:
         self.folder, self._path = folder, storage.join(folder, LEDGER)
@@ -35,12 +35,12 @@ class Ledger:
         return False
 
     def expect(self, old: Iterable[str], new: dict[str, str]) -> None:
-        """Before a change: vouch for the files as they are and as they will be, wherever it is cut short."""
+        """Record the old and the new checksums before a change, so that both count if it is interrupted."""
         now = {name: [storage.checksum(storage.join(self.folder, name))] for name in old}
         self._write(self._checksums | now | {name: [*now.get(name, []), new[name]] for name in new})
 
     def settle(self, old: Iterable[str], new: dict[str, str]) -> None:
-        """After the change. A manifest vouches for its own files from here on."""
+        """Keep only the new checksums after a change, and none for the files that a manifest lists."""
         self._sealed.clear()
         changed = {*old, *new}
         kept = {name: sums for name, sums in self._checksums.items() if name not in changed}

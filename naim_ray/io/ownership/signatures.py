@@ -1,4 +1,4 @@
-"""Files that are known by their content: those of folders with no ledger, and those written during a run."""
+"""Recognises naim-ray's files by their content, where a folder has no ledger or a run writes them as it goes."""
 
 import posixpath
 import re
@@ -44,7 +44,7 @@ def _has_begun_pretraining(folder: str) -> bool:
 
 
 def is_recognised(folder: str, name: str) -> bool:
-    """Whether the file at the relative path `name` is one that naim-ray writes there."""
+    """Return whether the file at the relative path `name` is one that naim-ray writes there."""
     if beginning := _BEGINNINGS.get(posixpath.basename(name) if name.startswith("locks/") else name):
         with storage.open_input(storage.join(folder, name)) as file:
             return bool(re.match(beginning, file.read(4096)))

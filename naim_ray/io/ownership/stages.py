@@ -1,4 +1,4 @@
-"""The `work` folder. A stage's name ends in a fingerprint of its inputs, which no one else would choose."""
+"""Recognises the stored stages in a `work` folder by their names, which end in a fingerprint of their inputs."""
 
 import re
 
@@ -6,7 +6,7 @@ from naim_ray.io import storage
 
 WORK = "work"
 RAY = "ray"
-"""Ray Train's and Tune's own files. It is ours wherever a stage stands beside it."""
+"""The folder of Ray Train's and Tune's files. It counts as naim-ray's wherever a stage stands beside it."""
 
 _STAGE = re.compile(
     r"(scan|codes|pictures-\d+|encoder|autoencoder|tune|fit|split|shift|paths)-[0-9a-f]{16}(\.parquet|\.json)?"

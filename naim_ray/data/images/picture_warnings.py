@@ -1,4 +1,4 @@
-"""What the user is told about pictures that are usable, but not used as they are."""
+"""Warns of pictures that are usable, but that preprocessing changed a lot."""
 
 from collections.abc import Sequence
 
@@ -12,10 +12,10 @@ _NEARLY_ALL = 0.66
 _MANY = 0.05
 
 
-def tell_handling(
+def warn_about_handling(
     images: ImageColumn, handling: Sequence[Handling] | np.ndarray, crop: Crop = "square"
 ) -> None:
-    """Add notices from each row's `Handling`. A few wide photos among many are ordinary; a panorama is not."""
+    """Warn if many pictures are much cropped, if one is mostly cut off, or if a range of pixels was guessed."""
     table = images.table
     cut, guessed = np.reshape(handling, (-1, len(Handling._fields))).T
 
