@@ -1,1 +1,1 @@
-"""The additive model: terms, families, fitting stages, pair screening and bands."""
+"""The fitted additive model: its inputs, terms, families, prediction intervals and edits."""

@@ -1,4 +1,4 @@
-"""The part of a block's effect that is no table, and the scores through which tables read the block."""
+"""The linear or network part of a block's effect, and the scores through which lookup tables read the block."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from naim_ray.data.blocks import BlockKind
 
 
 def _affine(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
-    """`layer` is [out, in + 1], bias last. One dot product a row, so that no digit depends on the batch."""
+    """Apply a `layer` [out, in + 1], whose bias is last. One dot product per row rounds alike in any batch."""
     return np.vecdot(inputs[:, None, :], layer[:, :-1]) + layer[:, -1]
 
 
@@ -20,6 +20,7 @@ def network_at(
     hidden: np.ndarray,
     affine: Callable[[np.ndarray, np.ndarray], np.ndarray] = _affine,
 ) -> np.ndarray:
+    """Return the output [n, k] of a ReLU network, whose inner layers have skip connections, for inputs [n, d]."""
     for depth, layer in enumerate(layers[:-1]):
         hidden = np.maximum(affine(hidden, layer), 0) + (hidden if depth else 0)
     return affine(hidden, layers[-1])
@@ -28,9 +29,9 @@ def network_at(
 @dataclass
 class BlockTerm:
     layers: list[np.ndarray]
-    """One affine map to [k]; or the layers of a network, with skips around the inner ones."""
+    """Either one affine map [k, d + 1], or the layers of a network for `network_at`."""
     directions: np.ndarray
-    """[scores, d + 1]."""
+    """The affine maps [scores, d + 1] from a code to its scores."""
     kind: BlockKind = "image"
 
     @property
@@ -38,7 +39,7 @@ class BlockTerm:
         return int(self.layers[0].shape[1] - 1)
 
     def __call__(self, codes: Matrix) -> tuple[np.ndarray, list[np.ndarray]]:
-        """That part [n, k], and each score [n], which is NaN in a row that lacks the block."""
+        """Return the effect [n, k] of `layers`, and each score [n]. A row without a code has scores of NaN."""
         if not isinstance(codes, Dense):
             return codes @ self.layers[0][:, :-1].T + self.layers[0][:, -1], []
         effect = np.empty((len(codes), len(self.layers[-1])))

@@ -12,7 +12,7 @@ from naim_ray.settings import Settings
 IMAGE = LONE_IMAGE
 
 AND = " & "
-"""What joins the two names of a pair."""
+"""The separator between the two names of a pair."""
 
 # (dropout, feature dropout) where the user sets none. The paper's are those of its Appendix A.8.
 _DROPOUTS = {"default": (0.02, 0.05), "paper": (0.2, 0.5)}
@@ -78,7 +78,7 @@ class AdditiveConfig(Settings):
 
     @property
     def dropouts(self) -> tuple[float, float]:
-        """The dropout and feature dropout in force: the user's, or else the preset's."""
+        """The dropout and the feature dropout that apply: the user's, or else the preset's."""
         units, features = _DROPOUTS[self.preset]
         return (
             units if self.dropout is None else self.dropout,

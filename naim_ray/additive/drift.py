@@ -1,4 +1,4 @@
-"""How the outcome goes on beyond the last training date, for the prediction intervals of a split by time."""
+"""The drift of the outcome after the last training date, which widens the intervals of a model split by time."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ _MAD_TO_DEVIATION = 1.4826
 
 @dataclass(frozen=True)
 class Drift:
-    """A random walk with a trend, on the link scale. The prediction itself stays flat beyond that date."""
+    """A random walk with a trend, on the link scale. Only intervals use it: predictions stay flat after `last`."""
 
     name: str
     source: int
@@ -21,18 +21,18 @@ class Drift:
     trend: float
     """The mean change over one period."""
     variance: float
-    """Of that change."""
+    """The variance of the change over one period."""
 
     @classmethod
     def of(cls, table: LookupTable) -> "Drift":
-        """Learn it from the date's effect. Medians leave out a single step, which is not expected to recur."""
+        """Estimate the drift from a date's effect. Medians ignore a single step, which is not expected to recur."""
         axis = table.axes[0]
         first, last = axis.points[[0, -1]].tolist()
         curve = look_up(table.values, axis.locate(np.linspace(first, last, _PERIODS * _POINTS)))
         changes = np.diff(curve.reshape(_PERIODS, _POINTS).mean(axis=1))
         trend = float(np.median(changes))
         deviation = _MAD_TO_DEVIATION * float(np.median(np.abs(changes - trend)))
-        # The means of a random walk's periods differ by two thirds of the variance of their ends.
+        # In a random walk, the change between period means has 2/3 of the variance of the change over a period.
         return cls(table.name, axis.source, last, (last - first) / _PERIODS, trend, 1.5 * deviation**2)
 
     def at(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

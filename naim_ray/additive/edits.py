@@ -22,9 +22,9 @@ from naim_ray.settings import Settings
 ACTIONS = ("flatten", "shift", "smooth", "straighten", "remove")
 MISSING_LEVEL = "(missing)"
 _SMOOTHING = 0.1
-_EDGE = 1e-11  # of the axis: the width of the step at a range's end
+_EDGE = 1e-11  # the width of the step at a range's end, as a share of the axis
 _LARGEST_LOG = 50
-_PINNED = 1e9  # a knot's weight, beside 1 for all the others
+_PINNED = 1e9  # the weight of a knot that a line must pass through, where the others sum to 1
 _SECOND = 1 / 86_400
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+)?")
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)")
@@ -35,11 +35,11 @@ class Edit(Settings):
     action: Literal["flatten", "shift", "smooth", "straighten", "remove"]
     low: str | None = None
     high: str | None = None
-    """A range of a number, a date or an ordered category, with both ends in it."""
+    """With `low`, a range of a number, a date or an ordered category. It includes both ends."""
     levels: tuple[str, ...] = ()
-    """Of a category; and for any column, `MISSING_LEVEL`."""
+    """The levels of a category to change. Any column accepts `MISSING_LEVEL`."""
     amount: str | None = None
-    """A shift, on the link scale or as a per cent; or the kernel's width, as a share of the knots."""
+    """The size of a shift, on the link scale or as a per cent; or a smoothing width, as a share of the knots."""
     output: str | None = None
     """The class to shift."""
 
@@ -85,21 +85,20 @@ class Edit(Settings):
 
 
 def _number(text: str, what: str) -> tuple[float, bool]:
-    """With whether it is a per cent."""
-    if not (found := _NUMBER.fullmatch(text.strip().lower().replace("−", "-"))) or not math.isfinite(
-        float(found[1])
-    ):
+    """Return the number in `text`, and whether it is written as a per cent."""
+    found = _NUMBER.fullmatch(text.strip().lower().replace("−", "-"))
+    if not found or not math.isfinite(float(found[1])):
         raise InputError(f'The {what} "{text}" is no number. Write it like 1250.5, with no comma.')
     return float(found[1]), bool(found[2])
 
 
 def _position(text: str, column: Column) -> float:
-    """As the column is encoded."""
+    """Return a level, number or date that the user wrote, encoded as the column's values are."""
     if column.is_discrete:
         return column.levels.index(find_name(text, column.levels, f'The column "{column.name}"', "level"))
     if column.kind != "date":
         number, is_per_cent = _number(text, "range's end")
-        return float(Decimal(str(number)) / 100) if is_per_cent else number  # rounded as the cell 7% is
+        return float(Decimal(str(number)) / 100) if is_per_cent else number  # rounds like a table's "7%"
     with contextlib.suppress(ValueError):
         if _DATE.fullmatch(text):
             return float((np.datetime64(text) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
@@ -124,7 +123,7 @@ def _check_per_cent(text: str, column: Column, known: np.ndarray) -> None:
 
 
 def _range(edit: Edit, column: Column, known: np.ndarray) -> tuple[float, float]:
-    """Its ends, which must hold something between the first and the last of the `known` values."""
+    """Return the ends of the edit's range. Refuse one that lies outside the sorted values in `known`."""
     for end in (edit.low, edit.high):
         if end is not None and column.kind == "numeric":
             _check_per_cent(end, column, known)
@@ -142,7 +141,7 @@ def _range(edit: Edit, column: Column, known: np.ndarray) -> tuple[float, float]
 
 
 def _shift(edit: Edit, model: AdditiveModel, classes: tuple[str, ...]) -> np.ndarray:
-    """[k]. One class's log odds move by the amount, and the effects still sum to 0 over the classes."""
+    """Return the shift [k] on the link scale. It moves one class's log odds, and sums to 0 over the classes."""
     amount, is_per_cent = _number(str(edit.amount), "amount")
     if is_per_cent and (model.link_name == "identity" or amount <= -100):
         raise InputError("A shift in per cent needs a log link or odds, and must be above −100 %.")
@@ -163,7 +162,7 @@ def _shift(edit: Edit, model: AdditiveModel, classes: tuple[str, ...]) -> np.nda
 
 
 def _mass(table: LookupTable, density: dict) -> np.ndarray:
-    """[cells]: the training rows' shares. The first release kept only a histogram of a number."""
+    """Return each cell's share [cells] of the training rows. The first release stored only a number's histogram."""
     if "mass" in density:
         return np.array(density["mass"])
     counts, knots = np.array(density["counts"], float), table.axes[0].points
@@ -176,7 +175,7 @@ def _mass(table: LookupTable, density: dict) -> np.ndarray:
 def _with_range(
     table: LookupTable, mass: np.ndarray, edit: Edit, column: Column
 ) -> tuple[LookupTable, np.ndarray, np.ndarray]:
-    """The same curve with knots at the range's ends and just outside them, its mass, and the cells in the range."""
+    """Add knots at and just outside the range's ends. Return the new table, its mass, and the cells in the range."""
     (axis,), knots = table.axes, table.axes[0].points
     low, high = _range(edit, column, knots)
     ends = np.array([low, high])
@@ -184,17 +183,17 @@ def _with_range(
     ends = np.r_[ends, ends + edge * [-1, 1]]
     finer = np.union1d(knots, ends[np.isfinite(ends)])
     values = np.r_[look_up(table.values, axis.locate(finer)), table.values[MISSING:]]
-    spread = np.zeros(len(values))
-    spread[np.r_[np.searchsorted(finer, knots), MISSING, -1]] = mass
+    finer_mass = np.zeros(len(values))
+    finer_mass[np.r_[np.searchsorted(finer, knots), MISSING, -1]] = mass
     return (
         LookupTable(table.name, (Axis(axis.source, finer),), values),
-        spread,
+        finer_mass,
         np.flatnonzero((low <= finer) & (finer <= high)),
     )
 
 
 def _line(x: np.ndarray, values: np.ndarray, weight: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """The weighted least-squares line through `values` [knots, k]."""
+    """Return the weighted least-squares line through `values` [knots, k], evaluated at the points `at`."""
     share = weight / weight.sum()
     centred = x - (middle := share @ x)
     slope = (share * centred) @ values / (share @ centred**2 or 1)
@@ -202,7 +201,7 @@ def _line(x: np.ndarray, values: np.ndarray, weight: np.ndarray, at: np.ndarray)
 
 
 def _smoothed(x: np.ndarray, values: np.ndarray, weight: np.ndarray, edit: Edit) -> np.ndarray:
-    """A local linear fit, with a Gaussian kernel over the knots' ranks."""
+    """Return a local linear fit to `values` [knots, k], with a Gaussian kernel over the knots' ranks."""
     width, is_per_cent = _number(edit.amount or str(_SMOOTHING), "amount")
     if not 0 < (width := width / 100 if is_per_cent else width) <= 1:
         raise InputError("The amount of smoothing is a share of the curve's length, above 0 and at most 1.")
@@ -214,7 +213,7 @@ def _smoothed(x: np.ndarray, values: np.ndarray, weight: np.ndarray, edit: Edit)
 def _changed(
     table: LookupTable, weight: np.ndarray, cells: np.ndarray, edit: Edit, shift: np.ndarray
 ) -> np.ndarray:
-    """The new values of some `cells`, whose mass is `weight`."""
+    """Return the edited values [cells, k] of some `cells`, whose shares of the rows are `weight`."""
     values, (axis,) = table.values[cells], table.axes
     if edit.action in ("remove", "shift"):
         return values + shift if edit.action == "shift" else 0 * values
@@ -228,7 +227,7 @@ def _changed(
 def _joined(
     x: np.ndarray, new: np.ndarray, old: np.ndarray, weight: np.ndarray, inner: np.ndarray
 ) -> np.ndarray:
-    """`new` [knots, k] plus a line, so that it meets `old` at those of its two ends that are `inner`."""
+    """Add a line to `new` [knots, k], so that it meets `old` at each end that is flagged in `inner` [2]."""
     if not inner.any():
         return new
     weight = weight / weight.sum()
@@ -237,7 +236,7 @@ def _joined(
 
 
 def _cells(table: LookupTable, edit: Edit, column: Column) -> np.ndarray:
-    """Those that an edit changes, unless it is of a range of numbers."""
+    """Return the cells that an edit changes. For a range of numbers, `_with_range` finds them instead."""
     (axis,), is_curved = table.axes, edit.action in ("smooth", "straighten")
     is_range = edit.low is not None or edit.high is not None
     if column.is_discrete and not column.ordered and (is_range or is_curved):
@@ -248,18 +247,20 @@ def _cells(table: LookupTable, edit: Edit, column: Column) -> np.ndarray:
         low, high = _range(edit, column, places := np.arange(len(column.levels)))
         return np.unique(axis.points[(low <= places) & (places <= high)])
     if not edit.levels:
-        return np.arange(axis.size + MISSING * is_curved)
+        return np.arange(axis.size + MISSING if is_curved else axis.size)
     if is_curved:
         raise InputError(f"To {edit.action} a part of a curve, name a range, not levels.")
     named = [level for level in edit.levels if level != MISSING_LEVEL or level in column.levels]
     if named and not column.is_discrete:
         raise InputError(f'"{column.name}" has no levels but {MISSING_LEVEL}. Name a range of it instead.')
     cells = [axis.points[int(_position(level, column))] for level in named]
-    return np.unique(cells + [axis.size + MISSING] * (len(named) < len(edit.levels)))
+    if len(named) < len(edit.levels):
+        cells.append(axis.size + MISSING)
+    return np.unique(cells)
 
 
 def _edit_column(model: AdditiveModel, table: LookupTable, edit: Edit, shift: np.ndarray) -> float:
-    """Returns the new effect's variance."""
+    """Edit a column's main effect in place, centre it again, and return its new variance."""
     column, density = model.columns[table.axes[0].source], model.summary["density"][table.name]
     mass, new = _mass(table, density), replace(table, values=table.values.copy(), margin=None)
     if column.is_discrete or edit.is_whole or edit.levels:
@@ -268,7 +269,7 @@ def _edit_column(model: AdditiveModel, table: LookupTable, edit: Edit, shift: np
         new, mass, cells = _with_range(table, mass, edit, column)
     new.values[cells] = _changed(new, mass[cells] + 1e-12, cells, edit, shift)
     if edit.is_whole and edit.action == "flatten":
-        new.values[:] = 0  # its mean, without the rounding
+        new.values[:] = 0  # exactly, where centring would leave rounding errors
     new.values -= (mean := np.average(new.values, axis=0, weights=mass))
     model.intercept = model.intercept + mean
     model.tables = [new if each is table else each for each in model.tables]
@@ -282,13 +283,13 @@ def _variance(model: AdditiveModel, table: LookupTable) -> float:
 
 
 def _total_variance(model: AdditiveModel) -> float:
-    """What the importances are shares of. A fit does not record it, but its columns' effects give it away."""
+    """Return the variance that importances are shares of. A fit does not record it, so infer it from the columns."""
     share = sum(model.summary["importance"][table.name] for table in model.column_tables)
     return sum(_variance(model, table) for table in model.column_tables) / share if share else 1.0
 
 
 def _remove(model: AdditiveModel, names: set[str]) -> None:
-    """A block stays an input, whose effect is 0."""
+    """Remove these terms in place. A removed block stays an input of the model, with an effect of 0."""
     model.tables = [table for table in model.tables if table.name not in names]
     model.text_pairs = tuple(pair for pair in model.text_pairs if pair.name not in names)
     for name in names & model.blocks.keys():
@@ -298,8 +299,8 @@ def _remove(model: AdditiveModel, names: set[str]) -> None:
         density |= {"edges": [-0.5, 0.5], "counts": [sum(density["counts"])]}
 
 
-def _steepest_fall(model: AdditiveModel, name: str) -> float:
-    """The most that the link can move against a column's constraint between two knots, pairs included."""
+def _largest_violation(model: AdditiveModel, name: str) -> float:
+    """Return the largest step of the linear predictor against a column's monotone constraint, pairs included."""
     source = [column.name for column in model.columns].index(name)
     sign = 1 if model.config.monotone[name] == "increasing" else -1
     own = [
@@ -319,7 +320,7 @@ def _steepest_fall(model: AdditiveModel, name: str) -> float:
 
 
 def changed_terms(model: AdditiveModel, edit: Edit) -> set[str]:
-    """The edit's term and, where a whole input is removed, its pairs."""
+    """Return the names of the edit's term and, if a whole input is removed, of that input's pairs."""
     name = find_name(edit.term, model.term_names, "The model", "term")
     if edit.is_whole and edit.action == "remove":
         return {name, *(term.name for term in model.terms if name in (each.name for each in term.inputs))}
@@ -327,7 +328,7 @@ def changed_terms(model: AdditiveModel, edit: Edit) -> set[str]:
 
 
 def edited(model: AdditiveModel, edit: Edit, classes: tuple[str, ...] = ()) -> AdditiveModel:
-    """A changed copy, whose effects still average zero over the training rows. It has no prediction intervals."""
+    """Return an edited copy of the model, whose effects are still centred. It has no prediction intervals."""
     name = find_name(edit.term, model.term_names, "The model", "term")
     new = replace(model, summary=copy.deepcopy(model.summary), calibration=None)
     table = next((each for each in model.column_tables if each.name == name), None)
@@ -335,7 +336,7 @@ def edited(model: AdditiveModel, edit: Edit, classes: tuple[str, ...] = ()) -> A
     total = model.summary.get("variance") or _total_variance(model)
     variances = {each: share * total for each, share in model.summary["importance"].items()}
     changed = changed_terms(model, edit)
-    if edit.is_whole and edit.action == "shift":  # effects are centred, so all of it is the intercept's
+    if edit.is_whole and edit.action == "shift":  # effects are centred, so only the intercept moves
         new.intercept, changed = model.intercept + shift, set()
     elif table is not None and not (edit.is_whole and edit.action == "remove"):
         variances[name] = _edit_column(new, table, edit, shift)
@@ -346,10 +347,10 @@ def edited(model: AdditiveModel, edit: Edit, classes: tuple[str, ...] = ()) -> A
         raise InputError(
             f'"{name}" is not one column\'s effect, so it can only be flattened, shifted or removed, as a whole.'
         )
-    new = replace(new)  # without what was cached of the old terms
-    for column, way in model.config.monotone.items():
-        if _steepest_fall(new, column) > _steepest_fall(model, column) + 1e-9:
-            raise InputError(f'"{column}" is constrained to be {way}, and this edit would break that.')
+    new = replace(new)  # a fresh copy drops the cached properties
+    for column, direction in model.config.monotone.items():
+        if _largest_violation(new, column) > _largest_violation(model, column) + 1e-9:
+            raise InputError(f'"{column}" is constrained to be {direction}, and this edit would break that.')
     summary, total = new.summary, sum(variances[each] for each in new.term_names)
     summary["importance"] = {each: variances[each] / (total or 1) for each in new.term_names}
     summary["statistics"] = {n: own for n, own in summary.get("statistics", {}).items() if n not in changed}

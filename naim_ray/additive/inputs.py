@@ -1,4 +1,4 @@
-"""What a model reads. An input is a column, or a block: one vector for each row. A term is a tuple of inputs."""
+"""The inputs of a model. Each is a column, or a block with one vector for each row. A term is a tuple of inputs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from naim_ray.data.streamed import StreamedCodes, rows_of
 
 Dense: TypeAlias = np.ndarray | StreamedCodes
 Matrix: TypeAlias = Dense | sparse.csr_array
-"""[n, d]. A dense row of NaN is missing. Words are sparse, and never missing."""
+"""One block's codes [n, d]. A dense row of NaN is missing. A text's features are sparse, and never missing."""
 Codes: TypeAlias = Mapping[str, Matrix]
-"""By the block's name."""
+"""The codes of each block, by the block's name."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Input:
 
     @property
     def is_linear(self) -> bool:
-        """Whether its term must be linear and stand alone, so that its words' or photos' parts add up."""
+        """Whether the input's term must be linear, so that it splits into a part for each word or photo."""
         return self.kind in ("text", "images")
 
 
@@ -40,14 +40,14 @@ class Term:
 
 
 def named(codes: Codes | Dense | None, lone: str | None = IMAGE) -> Codes:
-    """A bare array is the block `lone`."""
+    """Return codes by the name of their block. A bare array is given the name `lone`."""
     if isinstance(codes, Dense):
         return {lone or IMAGE: codes}
     return codes or {}
 
 
 def blocks_of(codes: Codes, given: Sequence[Input] = ()) -> Sequence[Input]:
-    """The blocks that are `given`; by default a photo for each dense matrix, and a text for each sparse one."""
+    """Return the `given` blocks, or by default a photo for each dense matrix and a text for each sparse one."""
     return given or [
         Input(name, "text" if sparse.issparse(each) else "image") for name, each in codes.items()
     ]
@@ -58,25 +58,26 @@ def take(codes: Codes, rows: np.ndarray | slice) -> dict[str, Matrix]:
 
 
 def loaded(codes: Codes) -> dict[str, Matrix]:
+    """Return the codes with every streamed matrix read into memory."""
     return {name: each if sparse.issparse(each) else np.asarray(each) for name, each in codes.items()}
 
 
 def present(matrix: Matrix) -> np.ndarray:
-    """[n]: the rows that have this block."""
+    """Return a mask [n] of the rows that have this block."""
     if isinstance(matrix, StreamedCodes):
         return ~np.isnan(matrix.marks)
     return np.ones(matrix.shape[0], bool) if sparse.issparse(matrix) else ~np.isnan(matrix[:, 0])
 
 
 def blank(matrix: Matrix) -> np.ndarray:
-    """[n]: the rows that lack this block, or have no known word. A text's first feature marks an empty text."""
+    """Return a mask [n] of the rows that lack this block or have no known word. Feature 0 marks an empty text."""
     if isinstance(matrix, Dense):
         return ~present(matrix)
     return np.asarray(np.diff(matrix[:, 1:].indptr) == 0)
 
 
 def buffers(matrix: Matrix) -> list[np.ndarray]:
-    """The arrays that hold it or stand for it, for hashing."""
+    """Return the arrays that identify a matrix, for hashing."""
     if isinstance(matrix, StreamedCodes):
         return [matrix.marks]
     return [matrix] if isinstance(matrix, np.ndarray) else [matrix.data, matrix.indices, matrix.indptr]

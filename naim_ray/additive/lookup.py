@@ -8,15 +8,15 @@ MISSING, VOID = -2, -1
 """The last two cells of every axis: a missing value, and a category that training never saw."""
 
 Place = tuple[np.ndarray, np.ndarray | None]
-"""For each row a cell, and for a numeric axis how far the row lies towards the next cell."""
+"""Each row's cell [n] and, on a numeric axis, the fraction [n] of the way from that knot to the next."""
 
 
 @dataclass(frozen=True)
 class Axis:
     source: int
-    """The index of the column that it reads, or of the score among those of `block`."""
+    """The index of the column that the axis reads, or of the score among those of `block`."""
     points: np.ndarray
-    """Rising knots; or, as integers, the cell of each level."""
+    """The knots in increasing order; or, as integers, the cell of each level."""
     block: str | None = None
 
     @property
@@ -28,7 +28,7 @@ class Axis:
         return (int(self.points.max(initial=-1)) + 1 if self.is_discrete else len(self.points)) + 2
 
     def locate(self, values: np.ndarray) -> Place:
-        """Beyond its outer knots a table is flat."""
+        """Return where `values` [n] lie on the axis. Values outside the knots are placed on the nearest one."""
         missing = np.isnan(values)
         if self.is_discrete:
             known = (values >= 0) & (values < len(self.points))
@@ -42,14 +42,14 @@ class Axis:
 
 
 def look_up(values: np.ndarray, *places: Place) -> np.ndarray:
-    """Interpolate a table [cells, k] or [cells, cells, k] at some rows; gives [n, k]."""
+    """Return the values [n, k] of a table [cells, k] or [cells, cells, k], interpolated at a place on each axis."""
 
     def at(cells: tuple[np.ndarray, ...]) -> np.ndarray:
         if len(cells) == len(places):
             return values[cells]
-        cell, beyond = places[len(cells)]
+        cell, fraction = places[len(cells)]
         low = at((*cells, cell))
-        return low if beyond is None else low + beyond[:, None] * (at((*cells, cell + 1)) - low)
+        return low if fraction is None else low + fraction[:, None] * (at((*cells, cell + 1)) - low)
 
     return at(())
 
@@ -59,11 +59,11 @@ class LookupTable:
     name: str
     axes: tuple[Axis, ...]
     values: np.ndarray
-    """[cells, k] or [cells, cells, k]."""
+    """The effect in each cell, as [cells, k] or [cells, cells, k]."""
     margin: np.ndarray | None = None
     """Half the width of a main effect's 95 % band, shaped like `values`."""
 
     @property
     def block(self) -> str | None:
-        """The block that it reads, if any. In a pair that comes first."""
+        """The block that the table reads, if any. In a pair, the block is always on the first axis."""
         return self.axes[0].block

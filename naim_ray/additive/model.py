@@ -24,27 +24,27 @@ from naim_ray.errors import InputError
 
 @dataclass
 class AdditiveModel:
-    """Its methods take the blocks' `codes` by name, or a bare array for the first block.
+    """An intercept plus terms. The methods take `codes` by block name, or as a bare array for the first block.
 
-    A code of NaN is missing, which has its own level. The terms of a block that is not given are left out.
+    A code of NaN is missing, and has a level of its own. The terms of a block that is not given are left out.
     """
 
     columns: Sequence[Column]
     config: AdditiveConfig
     intercept: np.ndarray
-    """[k]."""
+    """The intercept [k] of each output."""
     tables: list[LookupTable]
-    """One that reads a block alone is a part of that block's term."""
+    """The main effects and the pairs. A table that reads only a block is a part of that block's term."""
     blocks: dict[str, BlockTerm] = field(default_factory=dict)
     mean_factor: float = 1.0
     """Duan's smearing factor, where a log target predicts the mean."""
     summary: dict[str, Any] = field(default_factory=dict)
-    """What the training rows showed: "importance" and "density" by term, "overlap" and "pruned"."""
+    """Statistics of the training rows, such as each term's "importance" and "density", and the "pruned" columns."""
     text_pairs: tuple[TextPair, ...] = ()
     calibration: Calibration | None = None
-    """For prediction intervals."""
+    """The calibration of the prediction intervals, if the model has any."""
     family_parameters: dict[str, float] = field(default_factory=dict)
-    """What the family estimated of its own, such as a dispersion."""
+    """The parameters that the family estimated, such as a dispersion."""
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         """Take only the fields from a pickle, since what a released model had cached may be out of date."""
@@ -71,7 +71,7 @@ class AdditiveModel:
 
     @cached_property
     def terms(self) -> list[Term]:
-        """The columns, then the blocks, then the pairs."""
+        """The terms in order: the columns, then the blocks, then the pairs."""
         tables = [Term(table.name, tuple(map(self._input, table.axes))) for table in self.tables]
         blocks = [Term(name, (Input(name, block.kind),)) for name, block in self.blocks.items()]
         mains = [term for term in tables if len(term.inputs) == 1 and term.name not in self.blocks]
@@ -113,7 +113,7 @@ class AdditiveModel:
     def _parts(
         self, x: np.ndarray, codes: Codes, tables: list[LookupTable]
     ) -> Iterator[tuple[str, np.ndarray]]:
-        """The name and value [n, k] of each given block's own part, and of each table that can be read."""
+        """Yield the name and effect [n, k] of each given block, each text pair, and each table with known inputs."""
         inputs: dict[str | None, Sequence[np.ndarray] | np.ndarray] = {
             None: np.asarray(x, dtype=np.float64).T
         }
@@ -138,7 +138,7 @@ class AdditiveModel:
         return total
 
     def effects(self, x: np.ndarray, codes: Codes | np.ndarray | None = None) -> np.ndarray:
-        """[n, terms, k], centred on the training rows, in the order of `terms`."""
+        """Return the effects [n, terms, k] in the order of `terms`. They are centred on the training rows."""
         position, codes = {term.name: i for i, term in enumerate(self.terms)}, self._named(codes)
         effects, tables = np.zeros((len(x), len(position), self.outputs)), self.tables
         if len(x) <= FEW_ROWS and self.column_tables:
@@ -152,14 +152,14 @@ class AdditiveModel:
     def link(
         self, x: np.ndarray, codes: Codes | np.ndarray | None = None, offset: np.ndarray | None = None
     ) -> np.ndarray:
-        """[n, k]: the intercept, plus the effects, plus `offset` [n] or [n, k]."""
-        link, codes = np.empty((len(x), self.outputs)), self._named(codes)
+        """Return the linear predictor [n, k]: the intercept, plus the effects, plus `offset` [n] or [n, k]."""
+        eta, codes = np.empty((len(x), self.outputs)), self._named(codes)
         for rows in slices(len(x)):
-            link[rows] = self.intercept + self.effects(x[rows], take(codes, rows)).sum(axis=1)
-        return link if offset is None else link + np.atleast_2d(np.transpose(offset)).T
+            eta[rows] = self.intercept + self.effects(x[rows], take(codes, rows)).sum(axis=1)
+        return eta if offset is None else eta + np.atleast_2d(np.transpose(offset)).T
 
     def block_effect(self, codes: Codes | np.ndarray) -> np.ndarray:
-        """[n, k]: the given blocks' own terms."""
+        """Return the summed effect [n, k] of the given blocks, without their pairs."""
         codes = self._named(codes)
         nothing = np.broadcast_to(np.nan, (next(iter(codes.values())).shape[0], len(self.columns)))
         return self._total(
@@ -167,19 +167,19 @@ class AdditiveModel:
         )
 
     def block_part(self, x: np.ndarray, codes: Codes | np.ndarray) -> np.ndarray:
-        """[n, k]: the given blocks' own terms and their pairs together."""
+        """Return the summed effect [n, k] of the given blocks and of their pairs."""
         return self._total(x, self._named(codes), [table for table in self.tables if table.block is not None])
 
-    def response(self, link: np.ndarray) -> np.ndarray:
-        """[n, k] on the target's scale; probabilities for the binary and multiclass families."""
-        return self.family.response(link) * self.mean_factor
+    def response(self, eta: np.ndarray) -> np.ndarray:
+        """Return the predictions [n, k] on the target's scale. A classifier's are probabilities."""
+        return self.family.response(eta) * self.mean_factor
 
     def interval(
-        self, x: np.ndarray, link: np.ndarray, level: float, codes: Codes | np.ndarray | None = None
+        self, x: np.ndarray, eta: np.ndarray, level: float, codes: Codes | np.ndarray | None = None
     ) -> np.ndarray:
-        """[n, 2] on the target's scale: it holds the outcome of this share of new groups' rows.
+        """Return intervals [n, 2] on the target's scale, which hold the share `level` of new groups' outcomes.
 
-        With the `codes`, it is wider where a row lacks a photo or a text that the training rows had.
+        If `codes` are given, an interval is wider where its row lacks a photo or a text that the training rows had.
         """
         if self.family.is_classifier:
             raise InputError(
@@ -190,19 +190,19 @@ class AdditiveModel:
                 "This model has no prediction intervals: it had too few rows to hold any out, was edited without "
                 "held-out rows, or is from an older release. Train it again, on 100 rows or more."
             )
-        return self.calibration.interval(self.family, x, link, level, self._named(codes))
+        return self.calibration.interval(self.family, x, eta, level, self._named(codes))
 
-    def loss(self, y: np.ndarray, link: np.ndarray) -> np.ndarray:
-        """[n]: squared error, deviance, log loss or pinball loss; on the log scale for a log target."""
-        return self.family.loss(self.family.target(y), link)
+    def loss(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        """Return each row's loss [n] under the model's family. A log target is scored on the log scale."""
+        return self.family.loss(self.family.target(y), eta)
 
-    def scores(self, y: np.ndarray, link: np.ndarray, weight: np.ndarray | None = None) -> dict[str, float]:
-        """The first is the main one, which `family.metric` names."""
+    def scores(self, y: np.ndarray, eta: np.ndarray, weight: np.ndarray | None = None) -> dict[str, float]:
+        """Return measures of fit by name. The first is the main one, which `family.metric` names."""
         weight = np.ones(len(y)) if weight is None else weight
-        return self.family.scores(np.asarray(y, dtype=np.float64), link, self.response(link), weight)
+        return self.family.scores(np.asarray(y, dtype=np.float64), eta, self.response(eta), weight)
 
     def describe(self) -> Effects:
-        """Every term's table, band, data density and importance, as JSON."""
+        """Return every term's table, band, data density and importance, as JSON."""
         from naim_ray.fitting.terms import describe  # TEMP
 
         return describe(self)

@@ -6,8 +6,8 @@ from naim_ray.additive.config import AND
 from naim_ray.errors import InputError, nearest
 
 
-def _reading(term: str, names: Sequence[str]) -> frozenset[str] | None:
-    """A column's own name comes first, then a pair, then a pair with its members in brackets."""
+def _parse(term: str, names: Sequence[str]) -> frozenset[str] | None:
+    """Return the inputs that `term` names, or None. Try it as one input, as a pair, then as a bracketed pair."""
     if term in names:
         return frozenset([term])
     for depth in range(term.count("(") + 1):
@@ -24,8 +24,8 @@ def _bracketed(name: str, depth: int) -> str:
 
 
 def members(term: str, names: Sequence[str], setting: str) -> frozenset[str]:
-    """The one or two of the inputs' `names` that the user means by `term`. A name may hold " & "."""
-    if found := _reading(term, names):
+    """Return the one or two of the inputs' `names` that the user means by `term`. A name may contain " & "."""
+    if found := _parse(term, names):
         return found
     unknown = next((part for part in term.split(AND) if part not in names), None)
     if unknown is None:
@@ -34,8 +34,8 @@ def members(term: str, names: Sequence[str], setting: str) -> frozenset[str]:
 
 
 def pair_name(pair: Sequence[str], names: Sequence[str]) -> str:
-    """`a & b`, or `(a) & (b)` where that would mean another term. `members` reads it as this pair."""
+    """Return the name `a & b`, or `(a) & (b)` if that would be ambiguous. `members` reads it back as this pair."""
     depth = 0
-    while _reading(name := AND.join(_bracketed(each, depth) for each in pair), names) != frozenset(pair):
+    while _parse(name := AND.join(_bracketed(each, depth) for each in pair), names) != frozenset(pair):
         depth += 1
     return name

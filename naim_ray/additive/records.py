@@ -19,11 +19,11 @@ class AxisRecord(TypedDict):
     name: str
     kind: str
     x: list
-    """Knots, or the names of categories."""
+    """The knots, or the names of the levels."""
     bulk: NotRequired[list[float] | None]
     """The range that holds all but the thinnest tails of the training rows."""
     missing: NotRequired[list[list[float]] | None]
-    """In a pair, the effect along the other axis where this one is missing."""
+    """In a pair, the effect along the other axis where this input is missing."""
 
 
 class TermRecord(TypedDict, total=False):
@@ -34,12 +34,12 @@ class TermRecord(TypedDict, total=False):
     importance: float
     edf: float | None
     evidence: float | None
-    """Twice the log Bayes factor against the model without it. None, like `edf`, where the fit gave none."""
+    """Twice the log Bayes factor against the model without the term. Like `edf`, it is None if the fit gave none."""
     x: list
     bulk: list[float] | None
     axes: list[AxisRecord]
     effect: list
-    """[outputs][cells], or for a pair [outputs][cells][cells]."""
+    """Nested lists of the shape [outputs, cells], or for a pair [outputs, cells, cells]."""
     low: list[list[float]] | None
     high: list[list[float]] | None
     missing: MissingLevel | None
@@ -51,7 +51,7 @@ class Effects(TypedDict):
     intercept: list[float]
     pruned: list[str]
     missable: dict[str, float]
-    """By pruned column: the standard deviation, on the link scale, of an effect that could have been missed."""
+    """For each pruned column, the standard deviation on the link scale of an effect that could have been missed."""
     overlap: dict[str, float]
     no_bands: str | None
     terms: list[TermRecord]

@@ -10,19 +10,19 @@ from naim_ray.additive.inputs import Codes, buffers, named, take
 @dataclass(frozen=True)
 class Rows:
     x: np.ndarray
-    """[n, p], as `Schema.encode` gives it."""
+    """The columns [n, p], as `Schema.encode` gives them."""
     y: np.ndarray
-    """[n]; the class index for the binary and multiclass families."""
+    """The outcomes [n]. A class is given as its index."""
     codes: Codes = field(default_factory=dict)
     weight: np.ndarray | None = None
     offset: np.ndarray | None = None
-    """[n], on the link scale."""
+    """A fixed part [n] of the linear predictor."""
     group: np.ndarray | None = None
-    """[n] integers. Rows of one group are not independent."""
+    """An integer label [n] for each row's group. Rows of one group are not independent."""
     control: np.ndarray | None = None
-    """[n]: a part of `offset` that a fit takes as given, and that its predictions will lack."""
+    """A part [n] of `offset` that a fit takes as given, but that its predictions will not include."""
     time: np.ndarray | None = None
-    """[n], where the rows are split by time. It need not be a column."""
+    """Each row's time [n], if the rows are split by time. It need not be one of the columns."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "codes", named(self.codes))
@@ -30,17 +30,29 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def weight_or_ones(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    @property
+    def offset_or_zeros(self) -> np.ndarray:
+        return np.zeros(len(self)) if self.offset is None else self.offset
+
+    def group_numbers(self) -> np.ndarray:
+        """Return each row's group [n], numbered from 0 without gaps. With no groups, each row is its own."""
+        return np.arange(len(self)) if self.group is None else np.unique(self.group, return_inverse=True)[1]
+
     def take(self, index: np.ndarray | slice) -> "Rows":
         parts = (self.weight, self.offset, self.group, self.control, self.time)
         optional = (None if part is None else part[index] for part in parts)
         return Rows(self.x[index], self.y[index], take(self.codes, index), *optional)
 
     def outcomes(self) -> "Rows":
-        """Without the columns and codes, which are most of what `take` would copy."""
+        """Return the rows without their columns and codes, which are most of what `take` would copy."""
         return replace(self, x=self.x[:, :0], codes={})
 
     def arrays(self) -> list[np.ndarray | None]:
-        """All that it holds, for hashing. Stored fits are named after these, so their order never changes."""
+        """Return the arrays to hash. Stored fits are named after that hash, so the order must never change."""
         codes: list[np.ndarray | None] = [
             each for name in sorted(self.codes) for each in buffers(self.codes[name])
         ]
@@ -48,5 +60,5 @@ class Rows:
 
 
 def slices(count: int, size: int = 16_384) -> list[slice]:
-    """Slices of `count` rows that are small enough to stay in the processor's cache."""
+    """Cut `count` rows into slices that are small enough to stay in the processor's cache."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -1,4 +1,4 @@
-"""Many columns' main effects looked up at once. For a few rows, a loop over the tables is all overhead."""
+"""Look up many columns' main effects at once. For a few rows, this is much faster than a loop over the tables."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ FEW_ROWS = 8
 
 
 class StackedTables:
-    """Gives the very digits that `Axis.locate` and `look_up` do."""
+    """Several main effects in flat arrays. The results equal those of `Axis.locate` and `look_up` exactly."""
 
     def __init__(self, tables: Sequence[LookupTable]) -> None:
         axes = [table.axes[0] for table in tables]
@@ -28,17 +28,17 @@ class StackedTables:
         )
 
     def _position(self, values: np.ndarray) -> np.ndarray:
-        """Among each column's knots, by one bisection of them all."""
+        """Return the fractional index of each of `values` [n, tables] among its knots, by one joint bisection."""
         values = np.clip(values, self._point(np.array(0)), self._point(self._counts))
         low, high = np.zeros(values.shape, np.intp), np.broadcast_to(self._counts, values.shape)
         for _ in range(int(self._counts[~self._is_discrete].max(initial=0)).bit_length()):
-            is_beyond = self._point(middle := (low + high) // 2) <= values
-            low, high = np.where(is_beyond, middle, low), np.where(is_beyond, high, middle)
+            is_above = self._point(middle := (low + high) // 2) <= values
+            low, high = np.where(is_above, middle, low), np.where(is_above, high, middle)
         knot, following = self._point(low), self._point(low + 1)
         return np.asarray(1 / np.where(following > knot, following - knot, 1) * (values - knot) + low)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        """[n, tables, k]."""
+        """Return the effects [n, tables, k] for the rows `x` [n, p]."""
         missing, values = np.isnan(x[:, self._columns]), np.nan_to_num(x[:, self._columns])
         known = (values >= 0) & (values < self._counts)
         level = np.where(known, self._point(np.where(known, values, 0).astype(np.intp)), self._sizes + VOID)

@@ -1,4 +1,4 @@
-"""A fitted model as JSON and named arrays, in each version of that format."""
+"""Write a fitted model as JSON and named arrays, and read every version of that format."""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -28,13 +28,13 @@ def _write_table(table: LookupTable, arrays: Arrays, prefix: str) -> dict[str, A
 
 
 def _write_part(part: TextPair | Calibration, arrays: Arrays, prefix: str) -> dict[str, Any]:
-    """Its arrays go to `arrays`, and its other fields into the record."""
+    """Add the array fields of `part` to `arrays`, and return its other fields as a record."""
     arrays |= {f"{prefix}.{name}": each for name, each in vars(part).items() if isinstance(each, np.ndarray)}
     return {name: each for name, each in vars(part).items() if not isinstance(each, np.ndarray)}
 
 
-def _part(record: dict[str, Any], arrays: Arrays, prefix: str) -> dict[str, Any]:
-    """The fields that `_write_part` was given."""
+def _read_part(record: dict[str, Any], arrays: Arrays, prefix: str) -> dict[str, Any]:
+    """Return the fields that `_write_part` stored."""
     own = (name for name in arrays if name.startswith(f"{prefix}."))
     return record | {name.removeprefix(f"{prefix}."): arrays[name] for name in own}
 
@@ -50,7 +50,7 @@ def _write_calibration(calibration: Calibration, arrays: Arrays, prefix: str) ->
 
 
 def write(fields: dict[str, Any]) -> tuple[dict[str, Any], Arrays]:
-    """From the fields of an `AdditiveModel`."""
+    """Return the JSON record and the arrays that store the `fields` of an `AdditiveModel`."""
     arrays = {"intercept": fields["intercept"]}
     for i, block in enumerate(fields["blocks"].values()):
         arrays[f"block.{i}.directions"] = block.directions
@@ -74,7 +74,7 @@ def write(fields: dict[str, Any]) -> tuple[dict[str, Any], Arrays]:
     return state, {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
-def _table(record: dict[str, Any], arrays: Arrays, prefix: str) -> LookupTable:
+def _read_table(record: dict[str, Any], arrays: Arrays, prefix: str) -> LookupTable:
     sources = record["sources"]
     axes = zip(sources, record.get("blocks", [None] * len(sources)), strict=True)
     return LookupTable(
@@ -85,22 +85,24 @@ def _table(record: dict[str, Any], arrays: Arrays, prefix: str) -> LookupTable:
     )
 
 
-def _calibration(record: dict[str, Any], arrays: Arrays, prefix: str) -> Calibration:
-    """Version 2 has no `doubt`, `drift` or `quiet`."""
-    fields = _part(record, arrays, prefix)
+def _read_calibration(record: dict[str, Any], arrays: Arrays, prefix: str) -> Calibration:
+    """Read a calibration. Version 2 has no `doubt`, `drift` or `quiet`."""
+    fields = _read_part(record, arrays, prefix)
     for name in ("noise", "doubt"):
-        fields[name] = [_table(table, arrays, f"{name}.{i}") for i, table in enumerate(record.get(name, ()))]
+        fields[name] = [
+            _read_table(table, arrays, f"{name}.{i}") for i, table in enumerate(record.get(name, ()))
+        ]
     fields["drift"] = Drift(**record["drift"]) if record.get("drift") else None
-    fields["quiet"] = _calibration(record["quiet"], arrays, "quiet") if record.get("quiet") else None
+    fields["quiet"] = _read_calibration(record["quiet"], arrays, "quiet") if record.get("quiet") else None
     return Calibration(**fields)
 
 
-def _block(arrays: Arrays, prefix: str, layers: int) -> BlockTerm:
+def _read_block(arrays: Arrays, prefix: str, layers: int) -> BlockTerm:
     return BlockTerm([arrays[f"{prefix}.layer.{j}"] for j in range(layers)], arrays[f"{prefix}.directions"])
 
 
 def _from_first_version(fields: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 had one optional `image`, whose scores were numbered on from the columns."""
+    """Convert the fields of version 1, which had one optional `image` with scores numbered after the columns."""
     count, image = len(fields["columns"]), fields.pop("image")
 
     def renumbered(axis: Axis) -> Axis:
@@ -111,7 +113,7 @@ def _from_first_version(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def read(state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
-    """The fields of an `AdditiveModel`."""
+    """Return the fields of the `AdditiveModel` that `write` stored, in this version or an earlier one."""
     if state["version"] > VERSION:
         raise InputError(
             f"The additive model has format {state['version']}, and this release reads up to {VERSION}. "
@@ -121,19 +123,20 @@ def read(state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         "columns": [Column.parse(column) for column in state["columns"]],
         "config": AdditiveConfig.parse(state["config"]),
         "intercept": arrays["intercept"],
-        "tables": [_table(table, arrays, f"table.{i}") for i, table in enumerate(state["tables"])],
+        "tables": [_read_table(table, arrays, f"table.{i}") for i, table in enumerate(state["tables"])],
         "mean_factor": state["mean_factor"],
         "summary": state["summary"],
         "family_parameters": state.get("family_parameters", {}),
     }
     if state["version"] == 1:
         layers = state["image_layers"]
-        return _from_first_version(fields | {"image": _block(arrays, "image", layers) if layers else None})
+        image = _read_block(arrays, "image", layers) if layers else None
+        return _from_first_version(fields | {"image": image})
     blocks = {
-        block["name"]: replace(_block(arrays, f"block.{i}", block["layers"]), kind=block["kind"])
+        block["name"]: replace(_read_block(arrays, f"block.{i}", block["layers"]), kind=block["kind"])
         for i, block in enumerate(state["blocks"])
     }
-    pairs = (_part(each, arrays, f"text_pair.{i}") for i, each in enumerate(state.get("text_pairs", ())))
+    pairs = (_read_part(each, arrays, f"text_pair.{i}") for i, each in enumerate(state.get("text_pairs", ())))
     if record := state.get("calibration"):
-        fields["calibration"] = _calibration(record, arrays, "calibration")
+        fields["calibration"] = _read_calibration(record, arrays, "calibration")
     return fields | {"blocks": blocks, "text_pairs": tuple(TextPair(**each) for each in pairs)}

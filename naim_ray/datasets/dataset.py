@@ -1,4 +1,4 @@
-"""A table made ready for fitting or scoring, with everything that could be refused already refused."""
+"""A table that has been checked and encoded for fitting or scoring."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -37,21 +37,21 @@ class Dataset:
     schema: Schema
     rows: Rows
     photos: Mapping[str, PhotoColumn] = field(default_factory=dict)
-    """By term. Their codes join the rows' with `with_photo_codes`."""
+    """The photo columns, by the name of their term. `with_photo_codes` adds their codes to the rows."""
 
     @classmethod
     def of(cls, table: Table, schema: Schema, rows: Rows) -> "Dataset":
-        """With the codes of the texts, and with the photos found."""
+        """Return a dataset of `rows`, with the table's texts and given codes encoded, and its photos listed."""
         rows = replace(rows, codes=encode_blocks(table, schema.blocks))
         return cls(table, schema, rows, photo_columns(table, schema.blocks))
 
     @property
     def inputs(self) -> list[Input]:
-        """The blocks, as a fit knows them."""
+        """The schema's blocks, as the inputs of a fit."""
         return [Input(block.name, block.kind) for block in self.schema.blocks]
 
     def take(self, keep: np.ndarray) -> "Dataset":
-        """The rows of a mask."""
+        """Return the rows in the mask `keep`."""
         if keep.all():
             return self
         photos = {name: column.take(keep) for name, column in self.photos.items()}
@@ -61,7 +61,7 @@ class Dataset:
         return replace(self, rows=replace(self.rows, **parts))
 
     def with_photo_codes(self, of_column: Callable[[str], tuple[Dense, Dense]]) -> "Dataset":
-        """`of_column` gives a column's codes by row and by photo."""
+        """Return a copy with the photos' codes. `of_column` gives a column's codes by row and by photo."""
         codes, photos = dict(self.rows.codes), dict(self.photos)
         for name, column in self.photos.items():
             codes[name], own = of_column(name)
@@ -70,7 +70,7 @@ class Dataset:
         return replace(self, photos=photos).with_rows(codes=codes)
 
     def photo_codes(self, name: str) -> Dense:
-        """[photos, d] of one column."""
+        """Return the code [photos, d] of each photo in one column."""
         column = self.photos[name]
         return rows_of(self.rows.codes[name], column.owners) if column.codes is None else column.codes
 
@@ -90,17 +90,15 @@ class Dataset:
         return replace(self, schema=schema).with_rows(x=schema.encode(self.table), codes=codes)
 
     def check(self, config: AdditiveConfig) -> None:
-        (rows, columns), photos = (
-            self.rows.x.shape,
-            sum(len(column.owners) for column in self.photos.values()),
-        )
+        rows, columns = self.rows.x.shape
+        photos = sum(len(column.owners) for column in self.photos.values())
         needed = training_bytes(rows, columns, len(self.schema.classes), photos)
         refuse_past_memory(needed, f"Training on {rows:,} rows of {columns:,} columns")
         check(self.schema.columns, self.rows, config, classes=len(self.schema.classes), blocks=self.inputs)
 
 
 def labelled(table: Table, schema: Schema) -> Dataset:
-    """The rows that have a target. The others are left out, with a notice."""
+    """Return a dataset of the rows that have a target. The others are left out, with a warning."""
     assert schema.target is not None
     y = schema.targets(table)
     x = schema.encode(table)  # a bad cell is named even in a row that is left out
@@ -117,13 +115,13 @@ def labelled(table: Table, schema: Schema) -> Dataset:
 
 
 def encoded(dataset: Dataset, autoencoder: str, work: str, runner: Runner, progress: Progress) -> Dataset:
-    """The rows with their photos' codes, less those that are dropped for an unusable image."""
+    """Return the dataset with its photos' codes, and without the rows that are dropped for an unusable image."""
     codes = PhotoCodes(dataset.photos, autoencoder, work, runner, progress)
     return dataset.with_photo_codes(codes.of_column).take(codes.rows_to_keep())
 
 
 def encoded_in_memory(dataset: Dataset, autoencoder: str) -> Dataset:
-    """The same in this process, and with every row: one cannot be dropped from an array of predictions."""
+    """Encode the photos in this process. Keep every row, so that predictions line up with the caller's rows."""
 
     def of_column(name: str) -> tuple[np.ndarray, np.ndarray]:
         column = dataset.photos[name]
@@ -139,7 +137,7 @@ def encoded_in_memory(dataset: Dataset, autoencoder: str) -> Dataset:
 
 
 def block_parts(model: Model, dataset: Dataset, name: str, output: int) -> pd.DataFrame:
-    """The `row`, `part` and `effect` of a text's words, or of a list's photos. A row's add up to its term."""
+    """Return the `row`, `part` and `effect` of each word or photo in a block. A row's parts add up to its effect."""
     if name in dataset.photos:
         parts = photo_parts(model, name, dataset.photos[name], output)
     else:
@@ -151,7 +149,7 @@ def block_parts(model: Model, dataset: Dataset, name: str, output: int) -> pd.Da
 
 
 def idle_settings(config: AdditiveConfig) -> list[str]:
-    """A notice for each setting that was changed, but has no effect beside the others."""
+    """Return a warning for each setting that was changed, but has no effect given the other settings."""
     paper, defaults = config.preset == "paper", AdditiveConfig()
     needs = {
         **{
@@ -172,7 +170,7 @@ def idle_settings(config: AdditiveConfig) -> list[str]:
 
 
 def resolve_family(config: AdditiveConfig, schema: Schema) -> AdditiveConfig:
-    """The settings with the family that "auto" stands for, and columns spelled as the table spells them."""
+    """Return the settings with the family "auto" resolved, and with column names spelled as in the table."""
     if config.family == "auto":
         config = config.replace(family=default_family(config, len(schema.classes)))
     if schema.exposure and family_of(config).link is not LOG:
@@ -185,7 +183,8 @@ def resolve_family(config: AdditiveConfig, schema: Schema) -> AdditiveConfig:
             match_name(part, names) or part for part in term.split(AND)
         )
 
-    for column in schema.columns:  # beyond that many, pairs pool the rarer levels, whatever their order
+    # A pair pools the rarer levels of a large category, which would break their order.
+    for column in schema.columns:
         if (
             column.ordered
             and len(column.levels) >= MAX_PAIR_LEVELS
@@ -197,19 +196,19 @@ def resolve_family(config: AdditiveConfig, schema: Schema) -> AdditiveConfig:
     return config.replace(
         force=[spelled(term) for term in config.force],
         forbid=[spelled(term) for term in config.forbid],
-        monotone={spelled(name): way for name, way in config.monotone.items()},
+        monotone={spelled(name): direction for name, direction in config.monotone.items()},
     )
 
 
 def refuse_targets(dataset: Dataset, config: AdditiveConfig) -> None:
-    """Name the first row whose target the family cannot have."""
+    """Raise `InputError` naming the first row whose target is outside the family's range."""
     cells, y = dataset.table.cells(str(dataset.schema.target and dataset.schema.target.name)), dataset.rows.y
     out_of_range, rule = family_of(config, len(dataset.schema.classes)).out_of_range(y)
     cells.refuse(out_of_range, f"but {rule}.")
 
 
 def prepare(table: Table, config: AdditiveConfig) -> tuple[Dataset, AdditiveConfig]:
-    """A training table's rows under their own schema, and the settings resolved for them."""
+    """Infer a training table's schema, and return its checked dataset and the settings resolved for it."""
     if not table.config.target:
         raise InputError("Name the column to predict, with --target or the setting data.target.")
     family = config.family

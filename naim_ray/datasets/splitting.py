@@ -1,4 +1,4 @@
-"""Look at every photo once, settle the unusable ones, and divide the rows into groups and sides."""
+"""Scan every photo once, handle the unusable ones, group the rows, and split them for training and testing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,21 +21,22 @@ from naim_ray.progress import Progress, silent
 @dataclass(frozen=True)
 class SplitDataset:
     dataset: Dataset
-    """Its rows carry their groups."""
+    """The dataset, whose rows carry their groups."""
     sides: np.ndarray
+    """Each row's split [n]: training, validation or test."""
     digests: dict[str, np.ndarray]
-    """By photo column, of each photo; 0 for an unusable one."""
+    """The digest of each photo, by photo column. An unusable photo has the digest 0."""
     unusable_images: pd.DataFrame | None
     folds: np.ndarray | None = None
-    """Under cross-validation, the fold in which each row is a test row. None is one in `sides` then."""
+    """Under cross-validation, the fold [n] in which each row is tested. `sides` then marks no test rows."""
     control: np.ndarray | None = None
-    """[n]: an offset that the fits take as given, and that their predictions lack."""
+    """An offset [n] that the fits take as given, but that their predictions do not include."""
 
     def rows(self, side: int) -> Rows:
         return self.dataset.rows.take(self.sides == side)
 
     def tests(self) -> Iterator["SplitDataset"]:
-        """The splits that have test rows: each fold's, or this one if it has any."""
+        """Yield the splits that have test rows: one for each fold, or else this one if it has any."""
         if self.folds is None:
             yield from [self] if (self.sides == TEST).any() else []
             return
@@ -56,7 +57,7 @@ class SplitDataset:
 
 @dataclass(frozen=True)
 class GivenSplit:
-    """What a caller in Python has settled. Rows on the test side are left out."""
+    """A split that a caller in Python has chosen. Its test rows are left out."""
 
     sides: np.ndarray
     group_keys: np.ndarray | None
@@ -92,7 +93,7 @@ def split_dataset(
     if given:
         is_grouped = scans or keys is not None or dataset.schema.group
         dataset = dataset.with_rows(group=groups if is_grouped else None)
-        if any(block.vocabulary for block in dataset.schema.blocks):  # only now are the groups known
+        if any(block.vocabulary for block in dataset.schema.blocks):  # a vocabulary counts groups
             dataset = dataset.seen_in(np.ones(len(groups), dtype=bool))
         return SplitDataset(dataset, given.sides[keep], digests, listed)
     sides, folds = split_rows(dataset.table, groups, shuffle), None

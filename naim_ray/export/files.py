@@ -1,4 +1,4 @@
-"""Write an export, of the kind that its name ends in."""
+"""Write an export, in the format that its file name's ending asks for."""
 
 from naim_ray.bundle.model import Model
 from naim_ray.data.tables.writers import write_table
@@ -12,7 +12,7 @@ _ENDINGS = (".onnx", ".csv", ".csv.gz", ".parquet")
 
 
 def names_a_file(path: storage.PathLike) -> bool:
-    """Also one of a kind that is not written, which is then refused and does not become a folder."""
+    """Return whether `path` names a file. An unsupported ending counts, so that it is refused and makes no folder."""
     return str(path).lower().endswith((*_ENDINGS, ".xlsx", ".xls", ".json", ".tsv", ".txt"))
 
 

@@ -11,7 +11,7 @@ OPSET, _ML_OPSET, _IR_VERSION = 18, 3, 8
 
 
 class Graph:
-    """Values are known by their names. Inner ones are a slash and a number, which no input may be called."""
+    """An ONNX graph under construction. Values are passed by name. Inner names, such as "/7", begin with a slash."""
 
     def __init__(self) -> None:
         self.proto = helper.make_graph([], "naim-ray", [], [])
@@ -33,14 +33,14 @@ class Graph:
         self.proto.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, shape, doc))
 
     def constant(self, value: Any) -> str:
-        """Whole numbers become int64, and others double."""
+        """Add a constant and return its name. Integers become int64, and other numbers become doubles."""
         array = np.asarray(value)
         array = array.astype(np.int64 if array.dtype.kind in "iu" else np.float64)
         self.proto.initializer.append(numpy_helper.from_array(array, name := self._name()))
         return name
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
-        """An input that is no name is a constant."""
+        """Add an operator and return the name of its result. An input that is not a string is a constant."""
         names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
         self.proto.node.append(helper.make_node(operator, names, [name := self._name()], **attributes))
         return name
@@ -48,15 +48,18 @@ class Graph:
     def double(self, value: str) -> str:
         return self("Cast", value, to=onnx.TensorProto.DOUBLE)
 
-    def whole(self, value: str) -> str:
+    def integer(self, value: str) -> str:
         return self("Cast", value, to=onnx.TensorProto.INT64)
 
     def column(self, value: str) -> str:
-        """[n] as [n, 1]."""
+        """Reshape a value from [n] to [n, 1]."""
         return self("Unsqueeze", value, [1])
 
     def call(self, model: onnx.ModelProto, value: str) -> str:
-        """The first output of another model, whose only input is `value`. It gets batches if it takes them."""
+        """Inline a model whose only input is `value`, and return its first output.
+
+        A model with a fixed batch size is run on one row at a time.
+        """
         own = {each.domain: each.version for each in model.opset_import}
         if own[""] < OPSET:
             model, own[""] = onnx.version_converter.convert_version(model, OPSET), OPSET

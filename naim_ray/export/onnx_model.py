@@ -19,16 +19,14 @@ from naim_ray.export.feeds import MISSING_LEVEL, OFFSET, OUTPUTS, ROW_COUNT, fea
 from naim_ray.export.graph import Graph
 
 _NO_LEVEL = -2
-_MOST_BYTES = 2_000_000_000  # that protobuf can serialise
+_MOST_BYTES = 2_000_000_000  # the most that protobuf can serialise
 Place = tuple[str, str | None]
-"""As `lookup.Place`: each row's cell [n], and on a numeric axis how far it lies towards the next [n, 1]."""
+"""The graph's form of `lookup.Place`: each row's cell [n], and any fraction [n, 1] towards the next knot."""
 
 
 def _encoder_graph(folder: str) -> onnx.ModelProto:
-    if (
-        os.path.exists(weights := os.path.join(folder, ONNX_WEIGHTS))
-        and os.path.getsize(weights) > _MOST_BYTES
-    ):
+    weights = os.path.join(folder, ONNX_WEIGHTS)
+    if os.path.exists(weights) and os.path.getsize(weights) > _MOST_BYTES:
         raise InputError(
             "The encoder's weights are over 2 GB, which one ONNX file cannot hold. Export the table of terms, or "
             "fit with encoder.precision=int8."
@@ -45,7 +43,7 @@ class _Exporter:
         self._place = cache(self._locate)
 
     def _column(self, column: Column) -> str:
-        """A number, or a level's index: `UNSEEN` or `_NO_LEVEL` for none."""
+        """Add a column's input. Return its numbers, or its levels' indices, with `UNSEEN` or `_NO_LEVEL` for none."""
         g = self.g
         if not column.is_discrete:
             unit = "days since 1970-01-01" if column.kind == "date" else column.unit or "a number"
@@ -68,12 +66,12 @@ class _Exporter:
             return g("Gather", np.r_[axis.points, axis.size + MISSING, axis.size + VOID], values), None
         knots, missing = axis.points, g("IsNaN", values)
         known = g("Min", g("Max", g("Where", missing, knots[0], values), knots[0]), knots[-1])
-        passed = g("ReduceSum", g.whole(g("GreaterOrEqual", g.column(known), knots)), [1], keepdims=0)
+        passed = g("ReduceSum", g.integer(g("GreaterOrEqual", g.column(known), knots)), [1], keepdims=0)
         cell = g("Sub", passed, 1)
-        beyond = g(
+        fraction = g(
             "Div", g("Sub", known, g("Gather", knots, cell)), g("Gather", np.r_[np.diff(knots), 1], cell)
         )
-        return g("Where", missing, len(knots), cell), g.column(beyond)
+        return g("Where", missing, len(knots), cell), g.column(fraction)
 
     def _look_up(self, table: LookupTable) -> str:
         g, flat = self.g, self.g.constant(table.values.reshape(-1, self.additive.outputs))
@@ -90,14 +88,12 @@ class _Exporter:
         def at(index: str | int, depth: int) -> str:
             if depth == len(places):
                 return g("Gather", flat, index)
-            cell, beyond = places[depth]
+            cell, fraction = places[depth]
             index = g("Add", g("Mul", index, table.values.shape[depth]), cell)
             low = at(index, depth + 1)
-            return (
-                g("Add", low, g("Mul", beyond, g("Sub", at(g("Add", index, 1), depth + 1), low)))
-                if beyond
-                else low
-            )
+            if fraction is None:
+                return low
+            return g("Add", low, g("Mul", fraction, g("Sub", at(g("Add", index, 1), depth + 1), low)))
 
         return at(0, 0)
 
@@ -107,7 +103,7 @@ class _Exporter:
         )
 
     def _dense(self, name: str, term: BlockTerm, codes: str, missing: str) -> str:
-        """`codes` [n, d] are finite, also in the rows that are `missing` [n, 1]."""
+        """Return a dense block's effect [n, k]. `codes` [n, d] must be finite, even in the `missing` [n, 1] rows."""
         g, hidden = self.g, codes
         if len(term.directions):
             scores = g("Where", missing, np.nan, self._affine(codes, term.directions))
@@ -118,20 +114,18 @@ class _Exporter:
         return g("Where", missing, 0.0, self._affine(hidden, term.layers[-1]))
 
     def _photo_codes(self, count: str) -> dict[str, tuple[str, str]]:
-        """Each photo column's codes and missing rows. All pictures pass through the encoder together."""
+        """Return each photo column's codes and its mask of missing rows. All photos are encoded in one batch."""
         g, model, size = self.g, self.model, self.model.image_info.size
         encoder = _encoder_graph(open_folder(model.autoencoder_folder())[0])
         columns = [(block, f"{block.column}/count") for block in model.photos]
         pictures = [
             g.input(b.column, np.uint8, [m, size, size, 3], "the usable photos, prepared") for b, m in columns
         ]
-        # One more picture, since no encoder takes an empty batch.
+        # Add a blank picture, since no encoder takes an empty batch.
         blank = g("Cast", np.zeros((1, size, size, 3), int), to=onnx.TensorProto.UINT8)
-        codes, start, found = (
-            g.double(g.call(encoder, g("Concat", *pictures, blank, axis=0))),
-            g.constant([0]),
-            {},
-        )
+        codes = g.double(g.call(encoder, g("Concat", *pictures, blank, axis=0)))
+        start = g.constant([0])
+        found = {}
         for block, length in columns:
             owners = g.input(rows_of(block.column), np.int64, [length], "each picture's row, from 0")
             stop = g("Add", start, g("Shape", owners))
@@ -145,7 +139,7 @@ class _Exporter:
         return found
 
     def _weighted(self, weights: str, values: str) -> str:
-        """[n, k], from each row's features' `weights` [n, m, k] and `values` [n, m]."""
+        """Return the sums [n, k] of each row's `weights` [n, m, k] times its features' `values` [n, m]."""
         return self.g("ReduceSum", self.g("Mul", weights, self.g("Unsqueeze", values, [2])), [1], keepdims=0)
 
     def _text_pair(self, pair: TextPair) -> str:
@@ -163,7 +157,7 @@ class _Exporter:
         return g("Sub", self._weighted(weights, values), g("Gather", pair.means, g("Max", level, -1)))
 
     def _blocks(self) -> tuple[dict[str, list[str]], str]:
-        """The parts of each block's term, and the number of rows."""
+        """Return the parts of each block's term by its name, and the number of rows."""
         g, schema, parts = self.g, self.model.schema, {}
         for block in (block for block in schema.blocks if not block.is_photo):
             term = self.additive.blocks[block.name]
@@ -189,8 +183,8 @@ class _Exporter:
             parts[name] = [self._dense(name, self.additive.blocks[name], codes, missing)]
         return parts, count
 
-    def _response(self, link: str) -> str:
-        response, factor = self.additive.family.link.inverse_in_onnx(self.g, link), self.additive.mean_factor
+    def _response(self, eta: str) -> str:
+        response, factor = self.additive.family.link.inverse_in_onnx(self.g, eta), self.additive.mean_factor
         return response if factor == 1 else self.g("Mul", response, float(factor))
 
     def build(self) -> onnx.ModelProto:
@@ -203,39 +197,33 @@ class _Exporter:
         shape = g("Concat", g("Unsqueeze", count, [0]), [1, 1], axis=0)
         none = g("Expand", np.zeros((1, 0, k)), shape)
         effects = g("Concat", none, *(g.column(each) for each in terms), axis=1)
-        link = reduce(
+        eta = reduce(
             lambda a, b: g("Add", a, b), terms, g("Squeeze", g("Expand", additive.intercept, shape), [1])
         )
         if schema.offset or schema.exposure:
-            link = g(
-                "Add",
-                link,
-                g.column(g.input(OFFSET, np.float64, ["n"], "the offset, plus the exposure's logarithm")),
-            )
+            offset = g.input(OFFSET, np.float64, ["n"], "the offset, plus the exposure's logarithm")
+            eta = g("Add", eta, g.column(offset))
         g.output(
-            OUTPUTS[0], self._response(link), ["n", k], "on the target's scale; a classifier's probabilities"
+            OUTPUTS[0], self._response(eta), ["n", k], "on the target's scale; a classifier's probabilities"
         )
-        g.output(OUTPUTS[1], link, ["n", k], "the intercept, plus the effects, plus any offset")
+        g.output(OUTPUTS[1], eta, ["n", k], "the intercept, plus the effects, plus any offset")
         g.output(OUTPUTS[2], effects, ["n", len(terms), k], 'in the order of the metadata "terms"')
         return g.model()
 
 
 def to_onnx(model: Model) -> bytes:
-    if clash := [
-        name
-        for name in (*(c.name for c in model.schema.columns), *(b.column for b in model.schema.blocks))
-        if name[:1] == "/"
-    ]:
+    names = [*(c.name for c in model.schema.columns), *(b.column for b in model.schema.blocks)]
+    if clash := [name for name in names if name.startswith("/")]:
         raise InputError(
             f'The column "{clash[0]}" begins with a slash, as the graph\'s own values do. Rename it and train again.'
         )
     proto = _Exporter(model).build()
-    facts = {
+    metadata = {
         "model": store.id_of(model),
         "terms": model.additive.term_names,
         "schema": model.schema.model_dump(mode="json"),
     }
     if model.photos:
-        facts["pictures"] = {"size": model.image_info.size, "crop": model.image_info.crop}
-    onnx.helper.set_model_props(proto, {name: json.dumps(value) for name, value in facts.items()})
+        metadata["pictures"] = {"size": model.image_info.size, "crop": model.image_info.crop}
+    onnx.helper.set_model_props(proto, {name: json.dumps(value) for name, value in metadata.items()})
     return bytes(proto.SerializeToString())

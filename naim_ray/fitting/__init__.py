@@ -1,1 +1,1 @@
-"""From rows to a fitted additive model."""
+"""Fit an additive model to rows."""

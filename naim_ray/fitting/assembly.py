@@ -12,7 +12,7 @@ from naim_ray.additive.text_pairs import TextPair
 from naim_ray.fitting.baseline import AgainstConstant, against_constant
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam import bands
-from naim_ray.fitting.gam.cross_fit import Unseen
+from naim_ray.fitting.gam.cross_fit import OutOfFold
 from naim_ray.fitting.gam.significance import missable_sizes
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
@@ -24,7 +24,7 @@ from naim_ray.fitting.summary import summarise
 
 @dataclass
 class Parts:
-    """A model's terms by their sources: main effects on the fine axes, and pairs on the coarse ones."""
+    """A model's terms by their sources, which are indices of `grids`. Main effects use fine axes, pairs coarse."""
 
     grids: list[Grid]
     intercept: np.ndarray
@@ -36,23 +36,25 @@ class Parts:
     tables: list[LookupTable] = field(default_factory=list)
     """Finished tables, which are neither constrained nor purified."""
     statistics: dict[str, dict[str, float]] = field(default_factory=dict)
-    """By term: its effective degrees of freedom, and twice its log Bayes factor."""
+    """Each term's effective degrees of freedom, and twice its log Bayes factor."""
     missable: dict[str, float] = field(default_factory=dict)
-    """By pruned column: the standard deviation of an effect that could have been missed."""
-    held_link: np.ndarray | None = None
-    """That of the validation rows, from before the last fit saw them."""
-    unseen: Unseen | None = None
-    doubt: list[LookupTable] = field(default_factory=list)
-    """These two are what prediction intervals need."""
+    """For each pruned column, the standard deviation of an effect that could have been missed."""
+    validation_eta: np.ndarray | None = None
+    """The validation rows' linear predictor, from before the last fit saw them."""
+    out_of_fold: OutOfFold | None = None
+    variance_tables: list[LookupTable] = field(default_factory=list)
+    """The variance of the linear predictor at rare levels. Prediction intervals need it and `out_of_fold`."""
     converged: bool = True
 
 
 def monotone_sources(data: FitData) -> dict[int, bool]:
-    """Whether each monotone column is increasing."""
-    return {data.names.index(name): way == "increasing" for name, way in data.config.monotone.items()}
+    """Return whether each monotone column is increasing, by its source."""
+    return {
+        data.names.index(name): direction == "increasing" for name, direction in data.config.monotone.items()
+    }
 
 
-def _read(state: FitState) -> Parts:
+def _stored_terms(state: FitState) -> Parts:
     parts = Parts(state.grids, state.intercept, {})
     for term in state.terms:
         term.store(parts, state)
@@ -60,9 +62,9 @@ def _read(state: FitState) -> Parts:
 
 
 def _statistics(state: FitState) -> dict[str, dict[str, float]]:
-    """A block's are the sums over its linear part and its curves, and a text's include its pair.
+    """Return each named term's degrees of freedom and evidence, summed over the basis terms that make it up.
 
-    Photos split the part that they share evenly.
+    A block's sums include its curves, and a text's include its pair. A part that photos share is split evenly.
     """
     found: dict[str, dict[str, float]] = {}
     for term in state.terms:
@@ -74,50 +76,50 @@ def _statistics(state: FitState) -> dict[str, dict[str, float]]:
 
 
 def parts_of(state: FitState) -> Parts:
-    """The state's tables. Once the monotone terms are constrained, the others are refitted around them."""
+    """Return the state's terms as tables. Constrain any monotone terms, and refit the others around them."""
     data, increasing = state.data, monotone_sources(state.data)
-    margins = bands.margins(state) if data.config.bands and not bands.why_none(data) else {}
+    margins = bands.half_widths(state) if data.config.bands and not bands.reason_for_no_bands(data) else {}
     margins = {source: margin * state.optimism for source, margin in margins.items()}
-    parts, statistics, missable = _read(state), _statistics(state), missable_sizes(state)
+    parts, statistics, missable = _stored_terms(state), _statistics(state), missable_sizes(state)
     if increasing:
         constrain(parts.mains, parts.pairs, state.grids, increasing)
         state.remove([term for term in state.terms if increasing.keys() & set(term.main_sources)])
         for source in increasing.keys() & parts.mains.keys():
             grid = state.grids[source]
             state.offset = state.offset + look_up(
-                parts.mains[source], (grid.cell.astype(np.intp), grid.beyond)
+                parts.mains[source], (grid.cell.astype(np.intp), grid.fraction)
             )
         for key, table in parts.pairs.items():
             if increasing.keys() & set(key):
                 table *= (np.outer(*(state.grids[s].coarse_mass for s in key)) > 0)[..., None]
                 state.offset = state.offset + look_up(table, *(state.grids[s].coarse_place() for s in key))
         solve(state, data.final, 4, steps=20)
-        free = _read(state)
+        free = _stored_terms(state)
         parts = replace(free, mains=parts.mains | free.mains, pairs=parts.pairs | free.pairs)
     parts.margins, parts.statistics, parts.missable = margins, statistics, missable
     parts.blocks = {name: parts.blocks[name] for name in data.blocks}
     return parts
 
 
-def _validation(data: FitData, held_link: np.ndarray | None) -> AgainstConstant | None:
-    if held_link is None or not len(data.held):
+def _validation(data: FitData, validation_eta: np.ndarray | None) -> AgainstConstant | None:
+    if validation_eta is None or not len(data.validation_rows):
         return None
     rows = data.rows.outcomes()
-    return against_constant(data.family, rows.take(data.train > 0), rows.take(data.held), held_link)
+    return against_constant(
+        data.family, rows.take(data.train > 0), rows.take(data.validation_rows), validation_eta
+    )
 
 
 def assemble(data: FitData, parts: Parts) -> AdditiveModel:
+    """Purify and name the `parts`, and return them as a model with its summary."""
     grids, config = parts.grids, data.config
     shift = purify(parts.mains, parts.pairs, grids, data.final, set(monotone_sources(data)))
 
     def stored(axis: Axis) -> Axis:
-        """A fit numbers all its grids together, and a model each block's scores apart."""
-        block = grids[axis.source].block
-        return (
-            Axis(sum(grid.block == block for grid in grids[: axis.source]), axis.points, block)
-            if block
-            else axis
-        )
+        """Renumber a score's axis. A fit numbers all grids together, but a model numbers within each block."""
+        if not (block := grids[axis.source].block):
+            return axis
+        return Axis(sum(grid.block == block for grid in grids[: axis.source]), axis.points, block)
 
     parts.tables += [
         LookupTable(
@@ -141,7 +143,7 @@ def assemble(data: FitData, parts: Parts) -> AdditiveModel:
         "statistics": parts.statistics,
         "missable": parts.missable,
         "converged": parts.converged,
-        "no_bands": bands.why_none(data),
-        "validation": _validation(data, parts.held_link),
+        "no_bands": bands.reason_for_no_bands(data),
+        "validation": _validation(data, parts.validation_eta),
     }
     return model

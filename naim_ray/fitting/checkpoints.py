@@ -17,12 +17,12 @@ from naim_ray.io import storage
 State = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
-def unusual_blocks(blocks: Sequence[Input]) -> list[dict[str, Any]]:
-    """The blocks, for a fingerprint. A lone image adds nothing to one, as in the first release."""
+def blocks_to_fingerprint(blocks: Sequence[Input]) -> list[dict[str, Any]]:
+    """Return the blocks as they enter a fingerprint. A lone image is left out, as it was in the first release."""
     return [asdict(block) for block in blocks if block != Input(IMAGE, "image")]
 
 
-def as_named(config: AdditiveConfig) -> AdditiveConfig:
+def config_to_fingerprint(config: AdditiveConfig) -> AdditiveConfig:
     """Return the settings as they enter the names of checkpoints and of their folders.
 
     The default of `heredity` was true when the released checkpoints were named. Both values therefore share one
@@ -32,13 +32,13 @@ def as_named(config: AdditiveConfig) -> AdditiveConfig:
 
 
 def _fingerprint(data: FitData, config: AdditiveConfig) -> str:
-    settings = [each.model_dump() for each in (as_named(config), *data.columns)]
-    settings += unusual_blocks(list(data.blocks.values()))
+    settings = [each.model_dump() for each in (config_to_fingerprint(config), *data.columns)]
+    settings += blocks_to_fingerprint(list(data.blocks.values()))
     return storage.fingerprint(data.version, data.digest, settings, data.family.outputs)
 
 
 class Checkpoints:
-    """One file, replaced whole, named after the format, rows and settings so that no other fit reads it."""
+    """A fit's one checkpoint file. Its name hashes the format, rows and settings, so no other fit reads it."""
 
     def __init__(self, folder: str | None, data: FitData, config: AdditiveConfig | None = None) -> None:
         self._processes, self._version = data.processes, data.version
@@ -51,12 +51,12 @@ class Checkpoints:
         if self._path and self._processes.rank == 0:
             record = {"format": "naim-ray/additive-checkpoint", "format_version": self._version, **record}
             record["heredity"] = self._heredity
-            whole = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-            whole["record"] = np.frombuffer(json.dumps(record).encode(), dtype=np.uint8)
-            storage.write_bytes(self._path, safetensors.save(whole))
+            contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+            contiguous["record"] = np.frombuffer(json.dumps(record).encode(), dtype=np.uint8)
+            storage.write_bytes(self._path, safetensors.save(contiguous))
 
     def load(self) -> State | None:
-        """What the first worker finds, on every worker. A damaged file only costs the work that it held."""
+        """Read the checkpoint on the first worker, and return it on every worker. A damaged file counts as none."""
         if not self._path:
             return None
         found = self._processes.rank == 0 and storage.exists(self._path)

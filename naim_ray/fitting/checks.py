@@ -1,4 +1,4 @@
-"""What a fit refuses, found before any long work."""
+"""Check a fit's rows and settings before any long work begins."""
 
 from collections.abc import Sequence
 
@@ -60,10 +60,9 @@ def _check_terms(columns: Sequence[Column], blocks: Sequence[Input], config: Add
 
 
 def _check_codes(name: str, codes: Dense, weight: np.ndarray) -> None:
-    for block in (
-        slices(len(codes)) if isinstance(codes, np.ndarray) else ()
-    ):  # streamed ones were checked as read
-        if not (np.isfinite(codes[block]).all(axis=1) | np.isnan(codes[block]).all(axis=1)).all():
+    # Streamed codes were checked as they were read.
+    for chunk in slices(len(codes)) if isinstance(codes, np.ndarray) else ():
+        if not (np.isfinite(codes[chunk]).all(axis=1) | np.isnan(codes[chunk]).all(axis=1)).all():
             raise InputError("Some image codes are partly NaN or infinite. Check the encoder's weights.")
     if not present(codes)[weight > 0].any():
         raise InputError(
@@ -79,12 +78,12 @@ def check(
     classes: int = 0,
     blocks: Sequence[Input] = (),
 ) -> None:
-    """Raise `InputError` for whatever `fit` cannot do with these rows and settings. Codes may be yet to come."""
+    """Raise `InputError` if `fit` cannot use these rows and settings. The rows need not have their codes yet."""
     blocks = blocks_of(rows.codes, blocks)
     if not columns and not blocks:
         raise InputError("There is nothing to predict from. Give at least one feature or an image column.")
     _check_terms(columns, blocks, config)
-    weight = np.ones(len(rows)) if rows.weight is None else np.asarray(rows.weight, dtype=np.float64)
+    weight = np.asarray(rows.weight_or_ones, dtype=np.float64)
     _refuse(~((weight >= 0) & (weight < _LARGEST)), weight, "A weight must be a finite number, 0 or more")
     if len(rows) and not weight.any():
         raise InputError("Every weight is zero. At least 2 rows need a weight above zero.")
@@ -105,11 +104,8 @@ def check(
             rule = "An offset must be on the log scale (the log of an exposure), so within ±100"
             _refuse(np.abs(rows.offset) > 100, rows.offset, rule)
     for column, values in zip(columns, rows.x.T, strict=True):
-        _refuse(
-            np.abs(values) >= _LARGEST,
-            values,
-            f'The feature "{column.name}" must be finite (within ±1e30) or missing',
-        )
+        rule = f'The feature "{column.name}" must be finite (within ±1e30) or missing'
+        _refuse(np.abs(values) >= _LARGEST, values, rule)
     for name, codes in rows.codes.items():
         if isinstance(codes, Dense):
             _check_codes(name, codes, weight)

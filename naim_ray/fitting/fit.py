@@ -18,11 +18,11 @@ from naim_ray.fitting.checks import check
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.code_networks import add_networks, retrain_networks
 from naim_ray.fitting.gam.code_scores import add_scores
-from naim_ray.fitting.gam.cross_fit import Unseen, cross_fit, doubt_tables
+from naim_ray.fitting.gam.cross_fit import OutOfFold, cross_fit, eta_variance_tables
 from naim_ray.fitting.gam.pair_networks import add_pair_networks
 from naim_ray.fitting.gam.pruning import prune
-from naim_ray.fitting.gam.screening import add_faint_pairs, add_pairs, faint_variance
-from naim_ray.fitting.gam.significance import CLEAR
+from naim_ray.fitting.gam.screening import add_pairs, add_weak_pairs, pooled_prior_variance
+from naim_ray.fitting.gam.significance import CLEAR_EVIDENCE
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.gam.text_pairs import add_text_pairs
@@ -33,8 +33,8 @@ from naim_ray.io import storage
 from naim_ray.progress import Progress, silent
 
 
-def _childless_columns(state: FitState) -> list[BasisTerm]:
-    """The main effects that may be pruned: purifying a pair would bring its parents back."""
+def _unpaired_columns(state: FitState) -> list[BasisTerm]:
+    """Return the main effects of the columns that are in no pair. Purifying would bring the others back."""
     parents = {source for term in state.pairs for source in term.spec.sources}
     columns = set(range(len(state.data.columns))) - parents
     return [term for term in state.mains if term.grid.source in columns]
@@ -43,67 +43,68 @@ def _childless_columns(state: FitState) -> list[BasisTerm]:
 def _main_effects(state: FitState) -> FitState:
     state.add_proposed()
     solve(state, state.data.train, 10)
-    prune(state, _childless_columns(state))
+    prune(state, _unpaired_columns(state))
     solve(state, state.data.train, 3)
     return state
 
 
 def _choose_pairs(state: FitState, blocks: Sequence[str] = ()) -> float:
-    """Screen and prune the pairs, and return the prior variance of those that are too weak to stand alone."""
+    """Screen and prune the pairs, and return the pooled prior variance of the weak pairs, or 0."""
     data = state.data
     add_pairs(state, blocks)
-    faint = faint_variance(state)
-    prune(state, state.pairs, vouched=faint > 0)
+    pooled_variance = pooled_prior_variance(state)
+    lenient = pooled_variance > 0
+    prune(state, state.pairs, lenient=lenient)
     if state.pairs:
-        # With the pairs' share of the noise gone, a pruned column may now be seen.
+        # The pairs have reduced the noise, so a pruned column may have become significant.
         state.add_proposed()
         solve(state, data.train, 4)
-        prune(state, _childless_columns(state), vouched=faint > 0)
-        prune(state, pairs := state.pairs, vouched=faint > 0)
+        prune(state, _unpaired_columns(state), lenient=lenient)
+        prune(state, pairs := state.pairs, lenient=lenient)
         if pairs != state.pairs:  # a parent may have lost its last pair
-            prune(state, _childless_columns(state), vouched=faint > 0)
+            prune(state, _unpaired_columns(state), lenient=lenient)
     solve(state, data.train, 2)
-    return faint
+    return pooled_variance
 
 
 def _add_blocks(state: FitState) -> FitState:
     data = state.data
-    if any(term.spec.blocks for term in state.terms):  # a released checkpoint holds them from its first stage
+    if any(term.spec.blocks for term in state.terms):  # an old checkpoint has them from its first stage
         return state
     for block in data.blocks:
         state.add_linear(block)
         if data.is_sometimes_missing(block):
             state.add_curve(block, np.zeros(len(data.components[block].spread)))
-    if data.sharing:
-        state.add_linear(*data.sharing)
+    if data.sharing_photos:
+        state.add_linear(*data.sharing_photos)
     solve(state, data.train, 10)
-    for block in data.flexible:
+    for block in data.flexible_blocks:
         state = add_scores(state, block)
     return state
 
 
 def _blocks_matter(state: FitState) -> bool:
-    return sum(term.evidence for term in state.terms if term.blocks) > CLEAR
+    return sum(term.evidence for term in state.terms if term.blocks) > CLEAR_EVIDENCE
 
 
 def _pairs(state: FitState) -> FitState:
-    """The columns' terms are chosen before the blocks join them.
+    """Choose the columns' pairs, then add the blocks and their pairs.
 
-    Otherwise a photo that mimics a pair would hide it, and one that adds nothing would still change the choice.
+    In the other order, a photo that mimics a pair would hide it, and a useless photo would still change the choice.
     """
-    data, faint = state.data, _choose_pairs(state)
+    data, pooled_variance = state.data, _choose_pairs(state)
     if data.blocks:
         state = _add_blocks(state)
         if _blocks_matter(state):
             state.add_proposed()
             solve(state, data.train, 4)
-            prune(state, _childless_columns(state))
+            prune(state, _unpaired_columns(state))
             solve(state, data.train, 3)
-            faint = _choose_pairs(state, data.flexible)
+            pooled_variance = _choose_pairs(state, data.flexible_blocks)
         else:
-            add_pairs(state, data.flexible, of_columns=False)
+            add_pairs(state, data.flexible_blocks, of_columns=False)
             solve(state, data.train, 2)
-    return add_text_pairs(add_faint_pairs(state, faint) if faint else state)
+    return add_text_pairs(add_weak_pairs(state, pooled_variance) if pooled_variance else state)
 
 
 def _joint(state: FitState) -> FitState:
@@ -116,7 +117,7 @@ _STAGES = {"main effects": _main_effects, "pairs": _pairs, "joint tuning": _join
 
 
 def stage_names(config: AdditiveConfig) -> list[str]:
-    """What `fit` passes to `on_stage`, in order."""
+    """Return the names that `fit` passes to `on_stage`, in order."""
     if config.preset == "paper":
         return [f"epoch {number + 1}" for number in range(config.paper.epochs)]
     return list(_STAGES)
@@ -130,44 +131,46 @@ def _estimate_parameters(state: FitState, weight: np.ndarray) -> None:
 
 def _solve_on_all_rows(state: FitState) -> bool:
     data = state.data
-    # The noise of few groups and the priors settle slowly together, and so does a prior that only recent rows ask for.
+    # The priors converge slowly if there are few groups, or if only the most recent rows support a shape.
     rounds = 12 if data.has_few_groups or data.time_sources else 4
     return solve(state, data.final, rounds, steps=10, clarity=data.config.clarity, is_last=True)
 
 
 def _last_fit(state: FitState, intervals: bool) -> Parts:
     data, before = state.data, state.copy()
-    held_link = state.link()[data.held]
+    validation_eta = state.link()[data.validation_rows]
     _estimate_parameters(state, data.final)
     retrain_networks(state)
-    converged, unseen, doubt = _solve_on_all_rows(state), None, []
+    converged = _solve_on_all_rows(state)
+    out_of_fold, variance_tables = None, []
     if intervals:
-        if before.networks:  # the new ones have seen the validation rows
+        if before.networks:  # the retrained networks have seen the validation rows
             _solve_on_all_rows(before)
-        unseen, doubt = (
-            cross_fit(before if before.networks else state, held_link),
-            doubt_tables(state, data.final),
-        )
-    return replace(parts_of(state), held_link=held_link, converged=converged, unseen=unseen, doubt=doubt)
+        out_of_fold = cross_fit(before if before.networks else state, validation_eta)
+        variance_tables = eta_variance_tables(state, data.final)
+    return replace(
+        parts_of(state),
+        validation_eta=validation_eta,
+        converged=converged,
+        out_of_fold=out_of_fold,
+        variance_tables=variance_tables,
+    )
 
 
 def _in_stages(
     data: FitData, checkpoints: str | None, report: Callable[[int, float], None], intervals: bool
 ) -> Parts:
-    # The stages before the last have no network, so a search's trials that differ in their dropouts share them.
-    own, shared = (
-        Checkpoints(checkpoints, data),
-        Checkpoints(checkpoints, data, data.config.without_dropouts()),
-    )
-    # The stages alternate small products in NumPy and SciPy, whose pools of threads spin against each other.
+    # Only the last stage has networks, so fits that differ only in their dropouts share the earlier stages.
+    own = Checkpoints(checkpoints, data)
+    shared = Checkpoints(checkpoints, data, data.config.without_dropouts())
+    # The stages alternate small products in NumPy and SciPy, whose thread pools would compete for the cores.
     with threadpool_limits(1, "blas"):
         if not (saved := own.load()) and (saved := shared.load()) and len(saved[0]["losses"]) == len(_STAGES):
             saved = None
-        state, losses = (
-            (FitState.from_state(data, *saved), saved[0]["losses"]) if saved else (FitState(data), [])
-        )
+        state = FitState.from_state(data, *saved) if saved else FitState(data)
+        losses = saved[0]["losses"] if saved else []
         if saved and any(len(saved[1][f"coef.{i}"]) > term.size for i, term in enumerate(state.terms)):
-            # The first release gave each curve a network, whose shape the rest of its basis now takes over.
+            # The first release gave each curve a network, so refit the curves without that basis function.
             solve(state, data.train, 6)
         for number, stage in enumerate(_STAGES.values()):
             if number == len(losses):
@@ -195,21 +198,21 @@ def fit(
     refit: bool = True,
     intervals: bool = True,
 ) -> AdditiveModel:
-    """Fit a model to `train`. `valid`, or else a fifth of the groups, decides what is pruned.
+    """Fit a model to `train`. The rows in `valid`, or else a fifth of the groups, decide what is pruned.
 
-    `blocks` says what the rows' codes are. With `refit`, the chosen terms are fitted to both in the end.
-    With `intervals` too, a model of a number is calibrated for prediction intervals.
-    `on_stage` hears each stage's name and validation loss, also of those that are read from `checkpoints`.
+    `blocks` gives the kinds of the rows' codes. With `refit`, the chosen terms are finally fitted to the training and
+    validation rows together. With `intervals` too, a regression is calibrated for prediction intervals. `on_stage` is
+    called with each stage's name and validation loss, even if the stage is read from `checkpoints`.
     """
     check(columns, train, config, classes=classes, blocks=blocks)
     prepared = partial(FitData, columns, train, valid, config, classes, processes, refit, blocks)
     has_begun = bool(checkpoints and processes.sum(np.array([len(storage.children(checkpoints))]))[0])
-    began_as_first = has_begun and Checkpoints(checkpoints, prepared(version=1)).load() is not None
-    data = prepared(version=1) if began_as_first else prepared()
+    is_first_version = has_begun and Checkpoints(checkpoints, prepared(version=1)).load() is not None
+    data = prepared(version=1) if is_first_version else prepared()
     if valid is not None:
         check(columns, data.rows, config, classes=classes, blocks=blocks)
     names = stage_names(config)
-    intervals = intervals and refit and bool(len(data.held)) and not data.family.is_classifier
+    intervals = intervals and refit and bool(len(data.validation_rows)) and not data.family.is_classifier
 
     def report(done: int, loss: float) -> None:
         progress(done + 1, len(names) + 1, f"{names[done]}, validation loss {loss:.4g}")
@@ -225,12 +228,13 @@ def fit(
         parts = _in_stages(data, checkpoints, report, intervals)
     model = assemble(data, parts)
     shift = np.zeros(1)
-    if data.control.any():  # the intercept takes over what the control did on average
+    if data.control.any():  # the intercept absorbs the control's average effect
         shift = data.family.best_shift(data.y, data.link_of(model) - data.control, data.final)
         model.intercept = model.intercept + shift
-    if intervals and parts.held_link is not None:
-        unseen = parts.unseen or Unseen(data.held, parts.held_link, np.zeros(len(data.held)))
-        unseen = replace(unseen, link=unseen.link - data.control[unseen.rows] + shift)
-        model.calibration = calibrate(model, data, unseen, parts.doubt)
+    if intervals and parts.validation_eta is not None:
+        rows = data.validation_rows
+        out_of_fold = parts.out_of_fold or OutOfFold(rows, parts.validation_eta, np.zeros(len(rows)))
+        out_of_fold = replace(out_of_fold, eta=out_of_fold.eta - data.control[out_of_fold.rows] + shift)
+        model.calibration = calibrate(model, data, out_of_fold, parts.variance_tables)
     progress(len(names) + 1, len(names) + 1, "")
     return model

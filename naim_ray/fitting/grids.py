@@ -14,7 +14,7 @@ MAX_PAIR_LEVELS = 48
 
 
 def beam_basis(position: np.ndarray, count: int) -> np.ndarray:
-    """[n, count]: a line, then ever faster waves on [0, 1].
+    """Return a basis [n, count] on [0, 1]: a straight line, then waves of increasing frequency.
 
     They are the modes of a beam with free ends. Unlike cosines, they need not level off at the edges.
     """
@@ -25,10 +25,10 @@ def beam_basis(position: np.ndarray, count: int) -> np.ndarray:
 
 
 def _place_knots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The knots, and the share of rows that lies exactly on each."""
+    """Return the knots for an input's `values`, and the share of the rows that lies exactly on each."""
     if not len(values):
         return np.zeros(1), np.zeros(1)
-    # The few most extreme rows share the outer knots, so that no single one can pull a tail after it.
+    # The few most extreme rows share the outer knots, so that a single outlier cannot distort a tail.
     values, spare = np.sort(values), min(4, len(values) // 250)
     if values[spare] < values[-1 - spare]:
         values = np.clip(values, values[spare], values[-1 - spare])
@@ -36,7 +36,7 @@ def _place_knots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     wanted = int(np.clip(1.5 * len(values) ** 0.5, 8, MAX_KNOTS))
     keep = np.arange(len(distinct))
     if len(distinct) > max(wanted, min(MAX_KNOTS, len(values) // 8)):
-        # A spike gets a knot, as do its neighbours, so that it does not leak into the values around it.
+        # A very common value and its neighbours get knots, so that its effect does not leak into nearby values.
         spikes = np.flatnonzero((counts > 4 * len(values) / wanted) & (counts > 4))
         capped = np.cumsum(np.minimum(counts, len(values) / wanted))
         quantiles = np.searchsorted(capped, np.linspace(capped[0], capped[-1], wanted))
@@ -45,7 +45,7 @@ def _place_knots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _positions(knots: np.ndarray, spikes: np.ndarray) -> np.ndarray:
-    """The knots on [0, 1]: near their ranks, yet a smooth function of their values."""
+    """Return the knots' positions on [0, 1]. They are near their ranks, but a smooth function of their values."""
     if len(knots) < 2:
         return np.zeros(1)
     gaps = np.log(np.diff(knots))
@@ -55,9 +55,10 @@ def _positions(knots: np.ndarray, spikes: np.ndarray) -> np.ndarray:
 
 
 class Grid:
-    """One input, laid on the fine axis of its main effect and on the coarse axis of its pairs.
+    """One input's rows, placed on the fine axis of its main effect and on the coarse axis of its pairs.
 
-    `source` is its place among a fit's grids. It holds a column, or else something that is read from `block`.
+    `source` is the grid's index in a fit. The input is a column, or else a score or the presence of `block`. Each row
+    lies in a `cell`, at a `fraction` of the way to the next knot. `mass` [cells] is each cell's share of the rows.
     """
 
     def __init__(
@@ -76,10 +77,10 @@ class Grid:
         else:
             self.axis = Axis(source, np.arange(levels))
         self.size, self.is_discrete = self.axis.size, self.axis.is_discrete
-        cell, beyond = self.axis.locate(values)
+        cell, fraction = self.axis.locate(values)
         self.cell = cell.astype(np.min_scalar_type(self.size))
-        self.beyond = beyond if beyond is not None and beyond.any() else None
-        self.nearest = self.cell if self.beyond is None else self.cell + (self.beyond > 0.5)
+        self.fraction = fraction if fraction is not None and fraction.any() else None
+        self.nearest = self.cell if self.fraction is None else self.cell + (self.fraction > 0.5)
         mass = self.gather(weight)
         mass[MISSING if is_score else VOID :] = 0  # a missing photo has one level, which no score shares
         self.mass = mass / (mass.sum() or 1)
@@ -91,32 +92,33 @@ class Grid:
     def gather(self, values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """Sum the `values` of some rows into cells: the transpose of interpolation."""
         total = np.zeros(self.size)
-        for block in slices(len(values)):
-            cell = self.cell[rows][block].astype(np.intp)
-            total += np.bincount(cell, values[block], self.size)
-            if self.beyond is not None:
-                upper = np.bincount(cell, values[block] * self.beyond[rows][block], self.size)
+        for chunk in slices(len(values)):
+            cell = self.cell[rows][chunk].astype(np.intp)
+            total += np.bincount(cell, values[chunk], self.size)
+            if self.fraction is not None:
+                upper = np.bincount(cell, values[chunk] * self.fraction[rows][chunk], self.size)
                 total -= upper
                 total[1:] += upper[:-1]
         return total
 
     def centre(self, shapes: np.ndarray) -> np.ndarray:
-        """Shapes [cells, m] with mean zero over the rows, and zero in cells that no row is in."""
+        """Return `shapes` [cells, m] with mean zero over the rows, and with zeros in the empty cells."""
         return (shapes - self.mass @ shapes) * (self.mass > 0)[:, None]
 
     def pad(self, shapes: np.ndarray) -> np.ndarray:
-        """Shapes [knots, m] on all cells. A missing value gets their mean."""
+        """Extend `shapes` [knots, m] to all cells, and centre them. A missing value gets their mean."""
         known = self.mass[:MISSING]
         return self.centre(
             np.vstack([shapes - known @ shapes / (known.sum() or 1), np.zeros((2, shapes.shape[1]))])
         )
 
     def indicators(self, cells: np.ndarray) -> np.ndarray:
+        """Return the centred indicator of each of the given `cells`, as [all cells, given cells]."""
         return self.centre((np.arange(self.size)[:, None] == cells).astype(np.float64))
 
     @cached_property
     def coarse(self) -> Axis:
-        """Some of the knots; or the commonest levels, with one cell for all the others."""
+        """The axis for pairs. It has a subset of the knots, or the commonest levels and one cell for the rest."""
         if self.is_discrete:
             common = np.sort(np.argsort(-self.mass[:MISSING], kind="stable")[: MAX_PAIR_LEVELS - 1])
             cells = np.full(len(self.axis.points), len(common))
@@ -129,12 +131,12 @@ class Grid:
 
     @cached_property
     def refine(self) -> np.ndarray:
-        """[cells, coarse cells]: turns a table on the coarse axis into the same function on the fine one."""
+        """The matrix [cells, coarse cells] that turns a table on the coarse axis into one on the fine axis."""
         cells = np.eye(self.coarse.size)
         return np.vstack([look_up(cells, self.coarse.locate(self.axis.points)), cells[MISSING:]])
 
     def coarse_place(self) -> Place:
-        """Where the rows lie on the coarse axis."""
+        """Return where the rows lie on the coarse axis."""
         if self.is_discrete:
             return self.pair_cell.astype(np.intp), None
         return self.coarse.locate(self._values)
@@ -149,9 +151,9 @@ class Grid:
 
     @cached_property
     def factors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """What pairs are products of: centred shapes [coarse cells, m], their frequencies, and their ranks.
+        """The centred shapes [coarse cells, m] whose products form a pair's basis, their frequencies and ranks.
 
-        A shape of lower rank is tried sooner.
+        A shape of lower rank enters the basis sooner.
         """
         mass = self.coarse_mass
         if self.is_discrete:
@@ -172,7 +174,7 @@ class Grid:
 
     @cached_property
     def pair_cell(self) -> np.ndarray:
-        """[n]: the cell that stands for each row while pairs are fitted."""
+        """Each row's cell [n] while pairs are fitted: its nearest fine knot, or its level's coarse cell."""
         if not self.is_discrete:
             return self.nearest
         return np.r_[self.coarse.points, self.coarse.size + np.array([MISSING, VOID])].astype(np.uint8)[
@@ -180,5 +182,5 @@ class Grid:
         ]
 
     def on_pair_cells(self, shapes: np.ndarray) -> np.ndarray:
-        """Shapes [coarse cells, m] on the cells that `pair_cell` counts."""
+        """Convert `shapes` [coarse cells, m] to the cells that `pair_cell` uses."""
         return shapes if self.is_discrete else self.refine @ shapes

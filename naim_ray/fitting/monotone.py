@@ -14,7 +14,7 @@ _SWEEPS = 8
 
 
 def _isotonic(table: np.ndarray, axis: int, mass: np.ndarray, increasing: bool) -> np.ndarray:
-    """Each slice along `axis`, projected. Slices that were ordered along another axis stay so."""
+    """Return the isotonic regression of each slice along `axis`. Any order along another axis is preserved."""
     cells = np.flatnonzero(mass[:MISSING])
 
     def project(values: np.ndarray) -> np.ndarray:
@@ -31,38 +31,40 @@ def constrain(
     grids: list[Grid],
     increasing: dict[int, bool],
 ) -> None:
-    """Change the tables of the columns in `increasing`, and of their pairs, in place."""
-    bound = [key for key in pairs if increasing.keys() & set(key)]
-    if not bound and not increasing.keys() & mains.keys():
+    """Make the tables of the columns in `increasing`, and those of their pairs, monotone in place."""
+    constrained_pairs = [key for key in pairs if increasing.keys() & set(key)]
+    if not constrained_pairs and not increasing.keys() & mains.keys():
         return
 
     def margin(key: tuple[int, ...], axis: int) -> np.ndarray:
-        """[coarse cells, k]: the pair's average slice along one of its axes, centred."""
+        """Return the pair's centred average slice [coarse cells, k] along one of its axes."""
         average = np.tensordot(grids[key[1 - axis]].coarse_mass, pairs[key], (0, 1 - axis))
         return average - grids[key[axis]].coarse_mass @ average
 
-    shares = {s: [(key, key.index(s)) for key in bound if s in key] for s in increasing}
-    for source in [source for source in increasing if shares[source]]:
-        mains.setdefault(source, np.zeros((grids[source].size, pairs[bound[0]].shape[-1])))
+    pair_axes = {s: [(key, key.index(s)) for key in constrained_pairs if s in key] for s in increasing}
+    for source in [source for source in increasing if pair_axes[source]]:
+        mains.setdefault(source, np.zeros((grids[source].size, pairs[constrained_pairs[0]].shape[-1])))
 
     def in_pairs(source: int) -> np.ndarray:
-        return sum((grids[source].refine @ margin(*share) for share in shares[source]), 0 * mains[source])
+        return sum(
+            (grids[source].refine @ margin(*pair_axis) for pair_axis in pair_axes[source]), 0 * mains[source]
+        )
 
     wanted = {source: mains[source] + in_pairs(source) for source in increasing if source in mains}
     pure = {}
-    for key in bound:
+    for key in constrained_pairs:
         own = [np.expand_dims(margin(key, axis), 1 - axis) for axis in (0, 1) if key[axis] in increasing]
         pure[key] = pairs[key] = pairs[key] - sum(own)
     for source, table in wanted.items():
         mains[source] = np.zeros_like(table)
-    for sweep in range(_SWEEPS if bound else 1):
-        for key in bound:
+    for sweep in range(_SWEEPS if constrained_pairs else 1):
+        for key in constrained_pairs:
             axes = [axis for axis in (0, 1) if key[axis] in increasing]
             table = pure[key]
             for axis in axes:
                 source, grid = key[axis], grids[key[axis]]
                 unused = wanted[source] - mains[source] - in_pairs(source)
-                on_knots = np.linalg.lstsq(grid.refine, unused)[0] / (1 if sweep else len(shares[source]))
+                on_knots = np.linalg.lstsq(grid.refine, unused)[0] / (1 if sweep else len(pair_axes[source]))
                 table = table + np.expand_dims(margin(key, axis) + on_knots, 1 - axis)
             for axis in axes:
                 table = _isotonic(table, axis, grids[key[axis]].coarse_mass, increasing[key[axis]])

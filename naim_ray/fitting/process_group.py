@@ -13,10 +13,10 @@ class ProcessGroup(Protocol):
     size: int
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        """The sum of every worker's `values`. All workers must call it, in the same order."""
+        """Return the sum of every worker's `values`. All workers must call this, in the same order."""
 
     def parallel(self, module: "nn.Module") -> "nn.Module":
-        """The module, with gradients that are averaged over the workers."""
+        """Wrap the module so that its gradients are averaged over the workers."""
 
 
 class _Alone:

@@ -6,33 +6,31 @@ import numpy as np
 
 from naim_ray.additive.lookup import look_up
 from naim_ray.fitting.grids import Grid
-from naim_ray.stats.grouping import mates
+from naim_ray.stats.grouping import excess_group_size
 
 if TYPE_CHECKING:
     from naim_ray.fitting.terms.pairs import Pair
 
 
-def _nearest(gram: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """The smallest solution of normal equations that are singular, since both axes hold the constant."""
-    scale = np.divide(1, np.sqrt(gram.diagonal()), out=np.zeros(len(gram)), where=gram.diagonal() > 0)[
-        :, None
-    ]
+def _minimum_norm_solution(gram: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Return the minimum-norm solution of normal equations. They are singular, as both axes span the constant."""
+    diagonal = gram.diagonal()
+    scale = np.divide(1, np.sqrt(diagonal), out=np.zeros(len(gram)), where=diagonal > 0)[:, None]
     return scale * (np.linalg.pinv(scale * gram * scale.T, rcond=1e-8, hermitian=True) @ (scale * sums))
 
 
 def _margins(table: np.ndarray, grids: tuple[Grid, Grid], weight: np.ndarray) -> list[np.ndarray]:
-    """The tables [coarse cells, k] on each axis whose sum is nearest to the pair on the weighted rows."""
+    """Return a table [coarse cells, k] for each axis. Their sum is the weighted least-squares fit to the pair."""
     places = [grid.coarse_place() for grid in grids]
     for grid, (cell, _) in zip(grids, places, strict=True):
         weight = weight * (grid.coarse_mass[cell] > 0)
     values, size = look_up(table, *places), sum(table.shape[:2])
     corners: list[tuple[np.ndarray, np.ndarray | float]] = []
-    for (cell, beyond), start in zip(places, (0, len(table)), strict=True):
-        corners += (
-            [(cell + start, 1.0)]
-            if beyond is None
-            else [(cell + start, 1 - beyond), (cell + start + 1, beyond)]
-        )
+    for (cell, fraction), start in zip(places, (0, len(table)), strict=True):
+        if fraction is None:
+            corners.append((cell + start, 1.0))
+        else:
+            corners += [(cell + start, 1 - fraction), (cell + start + 1, fraction)]
     gram, sums = np.zeros(size * size), np.zeros((size, table.shape[-1]))
     for i, (cell, part) in enumerate(corners):
         weighted = weight * part
@@ -40,18 +38,18 @@ def _margins(table: np.ndarray, grids: tuple[Grid, Grid], weight: np.ndarray) ->
         for j, (other, other_part) in enumerate(corners[: i + 1]):
             gram += np.bincount(cell * size + other, weighted * other_part, size * size) / (1 + (i == j))
     square = gram.reshape(size, size) + gram.reshape(size, size).T
-    return np.split(_nearest(square, sums), [len(table)])
+    return np.split(_minimum_norm_solution(square, sums), [len(table)])
 
 
 class Margins:
-    """What purifying a pair adds to the main effects of its two parents, each on its fine cells and centred."""
+    """The centred shapes that purifying a pair moves into its parents, the main effects of its two inputs."""
 
     def __init__(self, pair: "Pair", weight: np.ndarray) -> None:
         self._pair, self._weight = pair, weight
         self._hats = [grid.on_pair_cells(np.diag(1.0 * (grid.coarse_mass > 0))) for grid in pair.grids]
-        self._live = np.outer(*(np.count_nonzero(hat, axis=1) for hat in self._hats)) > 0
-        mass = pair.gather(weight) * self._live
-        self._inverse = _nearest(gram := self._gram(mass), np.eye(len(gram)))
+        self._occupied = np.outer(*(np.count_nonzero(hat, axis=1) for hat in self._hats)) > 0
+        mass = pair.gather(weight) * self._occupied
+        self._inverse = _minimum_norm_solution(gram := self._gram(mass), np.eye(len(gram)))
         sums = [hat.T @ each for hat, each in zip(self._hats, pair.slice_sums(mass), strict=True)]
         self._coarse = self._inverse @ np.vstack(sums)
 
@@ -65,17 +63,17 @@ class Margins:
         return {grid.source: grid.centre(grid.refine @ part) for grid, part in parts}
 
     def shapes(self, coef: np.ndarray) -> dict[int, np.ndarray]:
-        """[cells, r] by source, for the pair's coefficients [m, r]."""
+        """Return each parent's shapes [cells, r] by its source, for the pair's coefficients [m, r]."""
         return self._on_parents(self._coarse @ coef)
 
     def sampling_variance(self, group: np.ndarray | None) -> dict[int, np.ndarray]:
-        """[cells, k] by source: how far the margins would move on other rows, even if the pair were known."""
+        """Return each margin's variance [cells, k] over samples of rows, by source, with the pair taken as known."""
         pair, hats = self._pair, self._hats
         first, second = np.split(self._coarse @ pair.coef, [hats[0].shape[1]])
         pure = pair.table(pair.coef).reshape(*pair.shape, -1) - (hats[0] @ first)[:, None] - hats[1] @ second
-        mass = pair.gather(self._weight**2) * self._live
+        mass = pair.gather(self._weight**2) * self._occupied
         if group is not None:
-            mass *= 1 + mates(self._weight * pair.effect().T, group)
+            mass *= 1 + excess_group_size(self._weight * pair.effect().T, group)
         meats = [self._gram(mass * each**2) for each in np.moveaxis(pure, -1, 0)]
         return {
             source: np.stack([((influence @ meat) * influence).sum(axis=1) for meat in meats], axis=1)
@@ -90,7 +88,7 @@ def purify(
     weight: np.ndarray,
     monotone: set[int],
 ) -> np.ndarray:
-    """Change the tables in place, and give what is to be added to the intercept.
+    """Purify the tables in place, and return what must be added to the intercept.
 
     A pair ends up uncorrelated, on the rows, with every table on either of its axes. A pair of a `monotone`
     column gives up its average slices instead, because only an average of monotone slices is monotone.
@@ -99,15 +97,15 @@ def purify(
     for (first, second), table in pairs.items():
         both = grids[first], grids[second]
         across, down = (grid.coarse_mass for grid in both)
-        live = (np.outer(across, down) > 0)[..., None]
+        occupied = (np.outer(across, down) > 0)[..., None]
         if monotone & {first, second}:
             margins = [down @ table, np.tensordot(across, table, 1)]
-            rest = (table - margins[0][:, None] - margins[1]) * live
+            rest = (table - margins[0][:, None] - margins[1]) * occupied
             present = weight * (across[both[0].coarse_place()[0]] > 0)
             margins[0] += np.average(look_up(rest, *(grid.coarse_place() for grid in both)), 0, present)
         else:
             margins = _margins(table, both, weight)
-        table[:] = (table - margins[0][:, None] - margins[1]) * live
+        table[:] = (table - margins[0][:, None] - margins[1]) * occupied
         for grid, margin in zip(both, margins, strict=True):
             mains[grid.source] = mains.get(grid.source, 0) + grid.refine @ margin
     for source, table in mains.items():

@@ -1,4 +1,4 @@
-"""Where a worker keeps a code for each of its rows: in memory, or past a size in a temporary file."""
+"""A worker's store of one code for each of its rows. It is in memory, or in a temporary file if it is large."""
 
 import shutil
 import tempfile
@@ -12,7 +12,7 @@ from naim_ray.errors import InputError
 from naim_ray.fitting.shard import Index
 
 _SPARSE = 8
-"""Rows that lie this many times farther apart than they could are read one by one."""
+"""Rows that span more than this many times their number are read in runs, and not through a memory map."""
 _MOST_MAPPED = 16_384  # rows
 
 
@@ -33,7 +33,7 @@ class RowsInMemory:
 
 
 class RowsOnDisk:
-    """The file has no name, so it goes with its process. Only the rows in use are mapped."""
+    """Rows in an unnamed file, which disappears with its process. Only the rows in use are mapped into memory."""
 
     def __init__(self, rows: slice, width: int) -> None:
         self._start, self.width, folder = rows.start, width, tempfile.gettempdir()
@@ -46,7 +46,7 @@ class RowsOnDisk:
         weakref.finalize(self, self._file.close)
 
     def _runs(self, rows: Index) -> Iterator[slice]:
-        """Each run of consecutive ones among `rows`, with the file at its place."""
+        """Yield a slice of `rows` for each run of consecutive rows, after seeking to that run in the file."""
         rows = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
         starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
         places = (rows[starts] - self._start) * 4 * self.width
@@ -58,10 +58,8 @@ class RowsOnDisk:
 
     def __getitem__(self, rows: Index) -> np.ndarray:
         if isinstance(rows, slice):
-            place, shape = (
-                int(rows.start - self._start) * 4 * self.width,
-                (rows.stop - rows.start, self.width),
-            )
+            place = int(rows.start - self._start) * 4 * self.width
+            shape = (rows.stop - rows.start, self.width)
             return np.asarray(np.memmap(self._file, np.float32, "r", place, shape))
         if len(rows) and np.ptp(rows) < min(_SPARSE * len(rows), _MOST_MAPPED):
             return self[rows.min() : rows.max() + 1][rows - rows.min()]
@@ -81,7 +79,7 @@ RowStore = RowsInMemory | RowsOnDisk
 
 
 def row_store(rows: slice, width: int) -> RowStore:
-    """float32, and indexed by the rows' numbers in the whole fit."""
+    """Return an empty float32 store for `rows`, which is indexed by the rows' numbers in the whole fit."""
     count = rows.stop - rows.start
     if is_large(count * width):
         return RowsOnDisk(rows, width)

@@ -14,7 +14,7 @@ from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.names import members
 from naim_ray.additive.rows import Rows
 from naim_ray.data.tables.columns import Column
-from naim_ray.fitting.checkpoints import as_named, unusual_blocks
+from naim_ray.fitting.checkpoints import blocks_to_fingerprint, config_to_fingerprint
 from naim_ray.fitting.checks import check
 from naim_ray.fitting.process_group import ALONE, ProcessGroup
 from naim_ray.io import manifest, storage
@@ -37,23 +37,23 @@ def rows_fingerprint(*parts: Rows) -> str:
 
 @dataclass(frozen=True)
 class Fit:
-    """All that decides a fitted additive model. Test rows have no part in it."""
+    """Everything that determines a fitted additive model. Test rows have no part in it."""
 
     columns: Sequence[Column]
     train: Rows
     valid: Rows | None
-    """None lets the fit hold out its own."""
+    """The validation rows. With None, the fit holds out some of `train`."""
     config: AdditiveConfig
     classes: int
     blocks: Sequence[Input] = ()
     intervals: bool = True
-    """Off for a fit that only gives test figures."""
+    """Whether to calibrate prediction intervals. A fit that only gives test figures does not."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "blocks", blocks_of(self.train.codes, self.blocks))
 
     def without(self, left_out: Collection[str]) -> "Fit":
-        """The same fit with some blocks left out, to measure what they add."""
+        """Return the same fit with some blocks left out, to measure what they add."""
         inputs = [*(column.name for column in self.columns), *(block.name for block in self.blocks)]
 
         def remaining(terms: tuple[str, ...]) -> list[str]:
@@ -73,13 +73,13 @@ class Fit:
 
     @property
     def may_train_networks(self) -> bool:
-        """Besides the small ones of pairs."""
+        """Whether the fit may train networks, other than the small ones of pairs."""
         return self.config.preset == "paper" or any(not block.is_linear for block in self.blocks)
 
     @property
     def folder_name(self) -> str:
         """The name of the folder that holds this fit's checkpoints and its result."""
-        return f"fit-{replace(self, config=as_named(self.config)).fingerprint()}"
+        return f"fit-{replace(self, config=config_to_fingerprint(self.config)).fingerprint()}"
 
     def is_stored(self, folder: str) -> bool:
         """Return whether this release has finished this fit in `folder`.
@@ -92,13 +92,13 @@ class Fit:
     def fingerprint(self) -> str:
         settings = [each.model_dump(mode="json") for each in (*self.columns, self.config)]
         rows = rows_fingerprint(*(each for each in (self.train, self.valid) if each is not None))
-        return storage.fingerprint(settings + unusual_blocks(self.blocks), self.classes, rows)
+        return storage.fingerprint(settings + blocks_to_fingerprint(self.blocks), self.classes, rows)
 
     def check(self) -> None:
         check(self.columns, self.train, self.config, classes=self.classes, blocks=self.blocks)
 
     def __call__(self, **options: Any) -> AdditiveModel:
-        """Fit, with the other options of `fit`."""
+        """Fit the model, passing any other `options` to `fit`."""
         from naim_ray.fitting.fit import fit
 
         return fit(
@@ -119,7 +119,7 @@ class Fit:
         progress: Progress = silent,
         on_losses: OnLosses = untracked,
     ) -> None:
-        """Fit, going on from any checkpoint in `folder`, and store the result there."""
+        """Fit the model, resuming from any checkpoint in `folder`, and store the result there."""
         checkpoints = storage.join(folder, "checkpoints")
         steps = itertools.count(1)
 
@@ -137,7 +137,7 @@ class Fit:
 
 
 def at_least_a_column(x: np.ndarray) -> np.ndarray:
-    """What a fit `without` some blocks reads: rows with no column get a constant one."""
+    """Return `x`, or one constant column if it has none, so that a fit `without` its blocks has an input."""
     return x if x.shape[1] else np.zeros((len(x), 1))
 
 

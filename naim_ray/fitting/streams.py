@@ -10,7 +10,7 @@ import numpy as np
 
 
 class Purpose(IntEnum):
-    """Checkpoints resume on these streams, so a number never changes."""
+    """The purposes of the streams. Checkpoints resume on these streams, so the numbers must never change."""
 
     NETWORKS = 1
     PURSUIT = 2

@@ -1,4 +1,4 @@
-"""What the training rows show of a fitted model: importances, data density, and overlap with the image."""
+"""Summarise a fitted model on its training rows: importances, data density, and the columns' overlap with photos."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ _TAIL = 0.0025
 def _histogram(values: np.ndarray) -> dict[str, Any]:
     known = values[~np.isnan(values)]
     low, high = (known.min(), known.max()) if len(known) else (0.0, 0.0)
-    pad = 0.5 * (low == high) * max(abs(low), 1)
+    pad = 0.5 * max(abs(low), 1) if low == high else 0.0
     edges = np.unique(np.linspace(low - pad, high + pad, _BINS + 1))
     counts = np.histogram(known, edges)[0]
     bulk = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest").tolist() if len(known) else None
@@ -35,28 +35,26 @@ def _histogram(values: np.ndarray) -> dict[str, Any]:
 def _products(
     data: FitData, components: Components, shapes: list[np.ndarray], rows: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """ZᵀZ, ZᵀS and the diagonal of SᵀS, for these rows' codes Z and their columns' `shapes` S."""
+    """Return ZᵀZ, ZᵀS and the diagonal of SᵀS, for these rows' codes Z and their columns' `shapes` S."""
     size, width = len(components.spread), sum(each.shape[1] for each in shapes)
     gram, sums, squares = np.zeros((size, size)), np.zeros((size, width)), np.zeros(width)
     rows = rows[data.shard.holds(rows)]
     for own in filter(len, np.split(rows, np.searchsorted(rows, data.shard.cuts))):
         codes = components.values[own] * components.spread
         values = np.hstack([each[grid.nearest[own]] for each, grid in zip(shapes, data.grids, strict=True)])
-        gram, sums, squares = (
-            gram + codes.T @ codes,
-            sums + codes.T @ values,
-            squares + np.square(values).sum(axis=0),
-        )
+        gram = gram + codes.T @ codes
+        sums = sums + codes.T @ values
+        squares = squares + np.square(values).sum(axis=0)
     return tuple(map(data.shard.sum, (gram, sums, squares)))
 
 
 def _overlap(data: FitData, components: Components) -> dict[str, float]:
-    """For each column, the share of its held-out variation that a ridge regression on the codes explains.
+    """Return the share of each column's held-out variation that a ridge regression on the codes explains.
 
     A number counts by its rank, and a category by the indicators of its commonest levels.
     """
-    train, held = (np.flatnonzero((w > 0) & components.present)[:50_000] for w in (data.train, data.valid))
-    if len(train) < 2 or len(held) < 2 or not data.grids:
+    train, valid = (np.flatnonzero((w > 0) & components.present)[:50_000] for w in (data.train, data.valid))
+    if len(train) < 2 or len(valid) < 2 or not data.grids:
         return {}
     shapes = [
         grid.indicators(np.argsort(-grid.mass, kind="stable")[:8])
@@ -64,17 +62,17 @@ def _overlap(data: FitData, components: Components) -> dict[str, float]:
         else grid.pad(grid.position[:, None])
         for grid in data.grids
     ]
-    (seen, seen_sums, _), (unseen, unseen_sums, totals) = (
-        _products(data, components, shapes, rows) for rows in (train, held)
+    (train_gram, train_sums, _), (valid_gram, valid_sums, totals) = (
+        _products(data, components, shapes, rows) for rows in (train, valid)
     )
     starts = np.cumsum([0, *(each.shape[1] for each in shapes[:-1])])
-    coefs = ridge_path(seen, seen_sums, (np.linalg.eigvalsh(seen)[-1] + 1e-9) * _RIDGES)
+    coefs = ridge_path(train_gram, train_sums, (np.linalg.eigvalsh(train_gram)[-1] + 1e-9) * _RIDGES)
     explained = [
-        np.add.reduceat((coef * (2 * unseen_sums - unseen @ coef)).sum(axis=0), starts) for coef in coefs
+        np.add.reduceat((coef * (2 * valid_sums - valid_gram @ coef)).sum(axis=0), starts) for coef in coefs
     ]
     shares = np.max(explained, axis=0) / (np.add.reduceat(totals, starts) + 1e-300)
     return {
-        name: float(max(0, s)) * grid.varies
+        name: float(max(0, s)) if grid.varies else 0.0
         for name, s, grid in zip(data.names, shares, data.grids, strict=True)
     }
 
@@ -84,11 +82,11 @@ def summarise(model: AdditiveModel, data: FitData) -> dict[str, Any]:
     variances, texts = np.zeros(len(names)), {pair.name: pair.block for pair in model.text_pairs}
     shard = data.shard
     of_blocks = {name: np.empty_like(data.y[shard.rows]) for name in (*model.blocks, *texts)}
-    for block in shard.spans:
-        effects = model.effects(rows.x[block], data.own_codes(block))
-        variances += data.final[block] @ np.square(effects).sum(axis=2)
+    for span in shard.spans:
+        effects = model.effects(rows.x[span], data.own_codes(span))
+        variances += data.final[span] @ np.square(effects).sum(axis=2)
         for name, effect in of_blocks.items():
-            effect[shard.local(block)] = effects[:, names.index(name), 0]
+            effect[shard.local(span)] = effects[:, names.index(name), 0]
     variances, of_blocks = shard.sum(variances), {name: shard.whole(own) for name, own in of_blocks.items()}
     density = {}
     for name, grid, values in zip(data.names, data.grids, rows.x.T, strict=True):

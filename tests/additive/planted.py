@@ -20,18 +20,18 @@ COLUMNS = [*numeric(["a", "b", "idle"]), categorical("kind", 3)]
 
 
 def draw(count, seed=0):
-    """x, codes, the true link (with the pair a & b, and an image effect), and the generator."""
+    """x, codes, the true linear predictor (with the pair a & b, and an image effect), and the generator."""
     rng = np.random.default_rng(seed)
     x = np.c_[rng.random((count, 3)), rng.integers(3, size=count)]
     codes = rng.normal(size=(count, 8)).astype(np.float32)
     a, b, _, kind = x.T
-    link = np.sin(2 * np.pi * a) + b + 6 * (a - 0.5) * (b - 0.5) + 0.4 * kind + 0.5 * codes[:, 0] - 0.9
-    return x, codes, link, rng
+    eta = np.sin(2 * np.pi * a) + b + 6 * (a - 0.5) * (b - 0.5) + 0.4 * kind + 0.5 * codes[:, 0] - 0.9
+    return x, codes, eta, rng
 
 
 def gaussian_rows(count, seed=0):
-    x, codes, link, rng = draw(count, seed)
-    return Rows(x, link + rng.normal(0, 0.3, count), codes, group=np.arange(count) // 2)
+    x, codes, eta, rng = draw(count, seed)
+    return Rows(x, eta + rng.normal(0, 0.3, count), codes, group=np.arange(count) // 2)
 
 
 def fitted(columns, rows, classes=0, **settings):

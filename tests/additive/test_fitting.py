@@ -104,8 +104,8 @@ def test_weights_are_relative_and_a_row_of_weight_zero_has_no_say():
 def test_the_units_of_target_and_columns_do_not_matter(unit):
     rows = gaussian_rows(1000)
     scaled = replace(rows, x=rows.x * [unit, 1 / unit, 1, 1], y=unit * rows.y)
-    link = fitted(COLUMNS, scaled).link(scaled.x, rows.codes) / unit
-    np.testing.assert_allclose(link, fitted(COLUMNS, rows).link(rows.x, rows.codes), atol=0.02)
+    eta = fitted(COLUMNS, scaled).link(scaled.x, rows.codes) / unit
+    np.testing.assert_allclose(eta, fitted(COLUMNS, rows).link(rows.x, rows.codes), atol=0.02)
 
 
 @pytest.mark.filterwarnings("error")

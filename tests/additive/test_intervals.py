@@ -13,22 +13,22 @@ from naim_ray.additive.rows import Rows
 from naim_ray.bundle import store
 from tests.additive.planted import fitted, numeric
 
-# Settings, and the outcome given its link and a noise level that grows along the column b.
+# Settings, and the outcome given its linear predictor and a noise level that grows along the column b.
 FAMILIES = {
-    "gaussian": ({}, lambda rng, link, size: rng.normal(link, size)),
+    "gaussian": ({}, lambda rng, eta, size: rng.normal(eta, size)),
     "log": (
         {"log_target": True, "log_prediction": "mean"},
-        lambda rng, link, size: rng.lognormal(link, size),
+        lambda rng, eta, size: rng.lognormal(eta, size),
     ),
     "quantile": (
         {"family": "quantile", "quantile": 0.9},
-        lambda rng, link, size: link + rng.exponential(size),
+        lambda rng, eta, size: eta + rng.exponential(size),
     ),
-    "gamma": ({"family": "gamma"}, lambda rng, link, size: rng.gamma(size**-2, np.exp(link) * size**2)),
-    "poisson": ({"family": "poisson"}, lambda rng, link, size: rng.poisson(50 * np.exp(link))),
+    "gamma": ({"family": "gamma"}, lambda rng, eta, size: rng.gamma(size**-2, np.exp(eta) * size**2)),
+    "poisson": ({"family": "poisson"}, lambda rng, eta, size: rng.poisson(50 * np.exp(eta))),
     "tweedie": (
         {"family": "tweedie"},
-        lambda rng, link, size: rng.gamma(rng.poisson(6, len(link)), np.exp(link)),
+        lambda rng, eta, size: rng.gamma(rng.poisson(6, len(eta)), np.exp(eta)),
     ),
 }
 
@@ -36,8 +36,8 @@ FAMILIES = {
 def draw(family, count, seed=0, offset=None):
     rng = np.random.default_rng(seed)
     x = rng.random((count, 2))
-    link = np.sin(6 * x[:, 0]) + (0 if offset is None else offset)
-    return Rows(x, FAMILIES[family][1](rng, link, 0.1 + 0.9 * x[:, 1]).astype(float), offset=offset)
+    eta = np.sin(6 * x[:, 0]) + (0 if offset is None else offset)
+    return Rows(x, FAMILIES[family][1](rng, eta, 0.1 + 0.9 * x[:, 1]).astype(float), offset=offset)
 
 
 def fit(rows, **settings):
@@ -105,13 +105,13 @@ def test_a_constraint_that_the_data_contradict_widens_the_intervals():
 
 def test_the_ends_are_the_order_statistics_of_split_conformal_prediction():
     """Of 19 scores, the 2nd and the 18th each leave a 20th a chance of 2 in 20 to lie beyond."""
-    rows, link = Rows(np.zeros((19, 2)), np.arange(19.0, 0, -1)), np.zeros((19, 1))
+    rows, eta = Rows(np.zeros((19, 2)), np.arange(19.0, 0, -1)), np.zeros((19, 1))
     family = fit(draw("gaussian", 10)).family
-    calibration = Calibration([], np.zeros(0), np.zeros(0), 0).on_rows(family, rows, link)
-    assert calibration.interval(family, rows.x, link, 0.8)[0].tolist() == [2, 18]
-    assert calibration.interval(family, rows.x, link, 0.9)[0].tolist() == [1, 19]
+    calibration = Calibration([], np.zeros(0), np.zeros(0), 0).on_rows(family, rows, eta)
+    assert calibration.interval(family, rows.x, eta, 0.8)[0].tolist() == [2, 18]
+    assert calibration.interval(family, rows.x, eta, 0.9)[0].tolist() == [1, 19]
     with pytest.raises(InputError, match="needs 39 held-out groups, and this model has 19"):
-        calibration.interval(family, rows.x, link, 0.95)
+        calibration.interval(family, rows.x, eta, 0.95)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "tweedie"])

@@ -18,8 +18,8 @@ def test_the_whole_prediction_is_monotone_even_against_the_data(settings):
     for column, sign in ((0, -1), (1, 1)):
         x = np.repeat(starts.x, 300, axis=0)
         x[:, column] = np.tile(np.linspace(-0.1, 1.1, 300), 60)
-        link = model.link(x, np.repeat(starts.codes["image"], 300, axis=0)).reshape(60, 300)
-        assert (sign * np.diff(link)).min() > -1e-10
+        eta = model.link(x, np.repeat(starts.codes["image"], 300, axis=0)).reshape(60, 300)
+        assert (sign * np.diff(eta)).min() > -1e-10
     assert np.ptp(model.link(rows.x)) > 1
 
 

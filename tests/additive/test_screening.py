@@ -43,15 +43,15 @@ def test_terms_can_be_forced_and_forbidden(settings, expected):
     assert fitted(COLUMNS, gaussian_rows(2000), **settings).term_names == expected
 
 
-def test_many_faint_pairs_are_used_together():
+def test_many_weak_pairs_are_used_together():
     rng = np.random.default_rng(0)
     x, fresh = rng.uniform(-(3**0.5), 3**0.5, (2, 2500, 9))
     strengths = np.triu(rng.normal(0, 0.035, (9, 9)), 1)
 
     def error(**settings):
         y = x.sum(axis=1) + ((x @ strengths) * x).sum(axis=1) + np.random.default_rng(1).normal(size=2500)
-        link = fitted(numeric("abcdefghi"), Rows(x, y), **settings).link(fresh)[:, 0]
-        return np.var(link - fresh.sum(axis=1) - ((fresh @ strengths) * fresh).sum(axis=1))
+        eta = fitted(numeric("abcdefghi"), Rows(x, y), **settings).link(fresh)[:, 0]
+        return np.var(eta - fresh.sum(axis=1) - ((fresh @ strengths) * fresh).sum(axis=1))
 
     assert error() < 0.8 * error(pairs=0)
 

@@ -20,7 +20,7 @@ from naim_ray.fitting.fit import fit
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.process_group import ALONE, TorchProcessGroup
 from naim_ray.fitting.row_store import RowsOnDisk
-from naim_ray.fitting.shard import BLOCK, Shard
+from naim_ray.fitting.shard import CHUNK, Shard
 from naim_ray.io.parts import write_part
 from tests.additive.planted import COLUMNS, bent_rows, draw, gaussian_rows, numeric
 
@@ -37,13 +37,13 @@ def on_disk(codes, path):
 
 
 @given(st.lists(st.integers(1, 5000), min_size=1, max_size=12), st.integers(1, 5))
-def test_shards_hold_every_row_once_in_whole_groups_and_in_the_same_blocks(sizes, size):
+def test_shards_hold_every_row_once_in_whole_groups_and_in_the_same_chunks(sizes, size):
     group = np.repeat(np.arange(len(sizes)), sizes)
     shards = [Shard(worker(rank, size), group) for rank in range(size)]
-    blocks = [block for shard in shards for block in shard.blocks]
-    assert blocks == Shard(ALONE, group).blocks
-    assert np.array_equal(np.concatenate([np.arange(len(group))[b] for b in blocks]), np.arange(len(group)))
-    assert max(block.stop - block.start for block in blocks) <= 1.5 * BLOCK
+    chunks = [chunk for shard in shards for chunk in shard.chunks]
+    assert chunks == Shard(ALONE, group).chunks
+    assert np.array_equal(np.concatenate([np.arange(len(group))[b] for b in chunks]), np.arange(len(group)))
+    assert max(chunk.stop - chunk.start for chunk in chunks) <= 1.5 * CHUNK
     assert sum(len(set(group[shard.rows])) for shard in shards) == len(sizes)
 
 
@@ -61,14 +61,14 @@ def test_codes_that_the_disk_cannot_hold_are_refused():
 
 
 def test_a_worker_reads_only_its_own_codes(tmp_path, monkeypatch):
-    rows, read = bent_rows(3 * BLOCK, 0)[0], []
+    rows, read = bent_rows(3 * CHUNK, 0)[0], []
     rows = replace(rows, codes=on_disk(rows.codes["image"], tmp_path / "codes"))
     pieces = streamed.StreamedCodes.pieces
     monkeypatch.setattr(
         streamed.StreamedCodes, "pieces", lambda self: read.extend(self.positions) or pieces(self)
     )
     assert FitData(numeric("x"), rows, None, AdditiveConfig(), 0, worker(1, 3), True).codes
-    assert read == list(range(BLOCK, 2 * BLOCK))
+    assert read == list(range(CHUNK, 2 * CHUNK))
 
 
 @pytest.mark.parametrize("group_size", [None, 3])
@@ -79,16 +79,16 @@ def test_every_worker_gets_its_share_of_the_training_rows(group_size):
     for rank in range(4):
         data = FitData(COLUMNS, train, valid, AdditiveConfig(), 0, worker(rank, 4), True)
         assert data.train[data.shard.rows].mean() == pytest.approx(0.75, abs=0.03)
-    assert sorted(data.y[data.held]) == sorted(valid.y)
+    assert sorted(data.y[data.validation_rows]) == sorted(valid.y)
 
 
 def _cases(folder):
-    plain, bent = gaussian_rows(COUNT), bent_rows(COUNT, 0)[0]
-    x, _, link, rng = draw(COUNT)
+    plain, nonlinear = gaussian_rows(COUNT), bent_rows(COUNT, 0)[0]
+    x, _, eta, rng = draw(COUNT)
     words = sparse.random_array((COUNT, 50), density=0.1, rng=rng, format="csr")
     front, back = rng.normal(size=(2, COUNT, 6)).astype("f")
-    link = (
-        link
+    eta = (
+        eta
         + words @ rng.normal(size=50) * (x[:, 3] - 0.5)
         + front[:, 0]
         + back[:, 0]
@@ -96,7 +96,7 @@ def _cases(folder):
     )
     back[::7] = np.nan
     codes = {"front": on_disk(front, folder / "front"), "back": back, "title": words}
-    classes = Rows(x, np.digitize(link, [-1, 1]).astype(float), codes, group=rng.integers(900, size=COUNT))
+    classes = Rows(x, np.digitize(eta, [-1, 1]).astype(float), codes, group=rng.integers(900, size=COUNT))
     detail = Rows(x[:, :2], 3 * np.sin(14 * x[:, 0] * x[:, 1]) + rng.normal(0, 0.3, COUNT))
     return [
         (COLUMNS, plain, {"monotone": {"b": "increasing"}}),
@@ -104,7 +104,7 @@ def _cases(folder):
         (COLUMNS, plain.take(slice(300)), {"family": "quantile"}),  # one worker has no rows
         (COLUMNS, classes, {"family": "multiclass"}),
         (numeric("ab"), detail, {}),
-        (numeric("x"), bent, {}),
+        (numeric("x"), nonlinear, {}),
     ]
 
 

@@ -36,11 +36,9 @@ def test_rows_that_are_equal_by_chance_stay_separate():
 @pytest.mark.parametrize("settings", [{}, {"preset": "paper"}])
 def test_a_missing_photo_has_its_own_level(settings):
     rng = np.random.default_rng(0)
-    x, codes, missing = (
-        rng.random((3000, 1)),
-        rng.normal(size=(3000, 6)).astype(np.float32),
-        rng.random(3000) < 0.2,
-    )
+    x = rng.random((3000, 1))
+    codes = rng.normal(size=(3000, 6)).astype(np.float32)
+    missing = rng.random(3000) < 0.2
     y = x[:, 0] + 0.5 * codes[:, 0] * ~missing - missing + rng.normal(0, 0.2, 3000)
     codes[missing] = np.nan
     model = fitted(numeric("a"), Rows(x, y, codes), **settings)
@@ -69,7 +67,7 @@ def test_a_column_named_as_a_pair_is_a_term_apart():
 def test_a_simulated_column_does_not_decide_the_validation_rows(draw):
     column = getattr(np.random.default_rng(0), draw)(2000).argsort().argsort() / 2000
     data = FitData(numeric("a"), Rows(column[:, None], column), None, AdditiveConfig(), 0, ALONE, True)
-    assert data.rows.x[data.held].mean() == pytest.approx(0.5, abs=0.05)
+    assert data.rows.x[data.validation_rows].mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_the_pursuit_is_not_persuaded_by_noise_that_groups_share():

@@ -34,8 +34,8 @@ def basis(term):
 @pytest.mark.parametrize("family", ["binary", "poisson"])
 def test_under_the_learned_priors_the_fit_is_scikit_learns_penalised_glm(family):
     x, _, _, rng = draw(2000)
-    link = np.sin(2 * np.pi * x[:, 0]) + x[:, 1] + 0.4 * x[:, 3] - 0.9
-    y = rng.random(2000) < expit(link) if family == "binary" else rng.poisson(np.exp(link))
+    eta = np.sin(2 * np.pi * x[:, 0]) + x[:, 1] + 0.4 * x[:, 3] - 0.9
+    y = rng.random(2000) < expit(eta) if family == "binary" else rng.poisson(np.exp(eta))
     state = solved(COLUMNS, Rows(x, y.astype(float)), (0, 1, 3), family)
     # Scaled by their priors' deviations, all coefficients carry the plain ridge penalty of 1.
     scaled = np.hstack(
@@ -86,8 +86,8 @@ def test_a_terms_posterior_and_evidence_are_the_closed_forms():
 
 
 def test_a_fit_that_stops_short_says_so(monkeypatch):
-    x, _, link, _ = draw(400)
-    assert NAIMClassifier(pairs=0).fit(x, link > 0).model_.additive.summary["converged"]
+    x, _, eta, _ = draw(400)
+    assert NAIMClassifier(pairs=0).fit(x, eta > 0).model_.additive.summary["converged"]
     monkeypatch.setattr(solver, "_tolerance", lambda state: 0.0)
     with pytest.warns(UserWarning, match="converge"):
-        NAIMClassifier(pairs=0).fit(x, link > 0)
+        NAIMClassifier(pairs=0).fit(x, eta > 0)

@@ -44,7 +44,7 @@ class Family:
     information_has_unit: ClassVar[bool] = False
     """Whether the curvature under a log link still depends on the unit of the outcome."""
     fewest_rows_per_column: ClassVar[int] = 3
-    """With fewer rows than this, idle columns fit the noise so well that their evidence cannot be trusted."""
+    """With fewer rows than this, columns without an effect fit the noise so well that evidence is unreliable."""
     other_scores: ClassVar[tuple[str, ...]] = ()
     """The scores that a report shows beside the main one."""
     diagnostics: ClassVar[tuple[Diagnostic, ...]] = ("residuals",)

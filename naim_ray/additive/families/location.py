@@ -63,7 +63,7 @@ class Quantile(_Location):
         return residual * (self.quantile - (residual < 0))
 
     def derivatives(self, y: np.ndarray, eta: np.ndarray, weight: np.ndarray) -> LossDerivatives:
-        """Return those of the pinball loss convolved with a logistic kernel, which narrows as rows are added."""
+        """Differentiate the pinball loss, smoothed by a logistic kernel that narrows as rows are added."""
         residual, level = y - eta[:, 0], self.quantile
         used = residual[weight > 0]
         distance = np.abs(used - np.median(used))

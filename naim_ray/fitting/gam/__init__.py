@@ -1,1 +1,1 @@
-"""Penalised splines: bases, priors, the solver, term selection and bands."""
+"""The penalised regression of a fit: its solver, the selection of terms, and their bands."""

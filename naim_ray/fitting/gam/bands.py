@@ -3,10 +3,10 @@
 The coefficients' covariance is A⁻¹(B + P)A⁻¹, where P is the prior's precision, A the penalised Hessian and B the
 variance of the scores. P stands for the error that smoothing makes, and B for the sampling error. With B at
 its model value this is the posterior covariance, whose bands are Wahba's (1983). The terms are taken jointly, so
-correlated columns widen each other, and a pair widens the parents that it hands its margins to.
+correlated columns widen each other, and a pair widens the main effects that it is purified into.
 
-B is measured from the scores summed by group, whatever the noise is like. Where few groups or rows lie behind a
-point, that measure is noisy and too small, so it is pooled with the B that the fitted noise model implies.
+B is the sandwich estimate from the scores summed by group, which needs no model of the noise. Where few groups or
+rows support a point, that estimate is noisy and too small, so it is pooled with the B of the fitted noise model.
 """
 
 from itertools import pairwise, starmap
@@ -18,16 +18,16 @@ from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.terms.base import BasisTerm
 from naim_ray.fitting.terms.posterior import centred_gram
+from naim_ray.stats.grouping import NOISE_MODEL_DEGREES
 from naim_ray.stats.newton import LossDerivatives
 
 FEWEST_GROUPS = 15
 _MOST_DIRECTIONS, _MOST_OF_PAIRS = 1500, 150
-_FAINT = 0.02  # a direction in which the rows say less than this share of what the prior says
-_MODEL_FREEDOM = 20.0  # the degrees of freedom that the noise model counts for beside the measured scores
+_LEAST_PRIORITY = 0.02  # a direction of lower priority is never taken jointly
 
 
-def why_none(data: FitData) -> str | None:
-    """The reason for which bands that were asked for cannot be given."""
+def reason_for_no_bands(data: FitData) -> str | None:
+    """Return the reason why bands that were asked for cannot be given, or None if there is none."""
     if not data.config.bands or data.config.preset == "paper":
         return None
     if (count := data.count_groups(data.final)) >= FEWEST_GROUPS:
@@ -40,34 +40,36 @@ def why_none(data: FitData) -> str | None:
 
 
 class _Rotated:
-    """A term in the directions in which its prior is white and its Gram matrix diagonal."""
+    """A term in rotated coordinates, or directions, in which its prior is white and its Gram matrix is diagonal."""
 
-    def __init__(self, term: BasisTerm, slope: LossDerivatives, state: FitState) -> None:
+    def __init__(self, term: BasisTerm, derivatives: LossDerivatives, state: FitState) -> None:
         self.term, self.noise = term, state.dispersion * term.inflation
         self._scale = np.sqrt(term.variances @ term.spectra / self.noise)
         self.shapes: dict[int, np.ndarray] = {}
-        """What each direction adds to the main effects [cells, m], by source. None are kept for many levels."""
+        """What each direction adds to the main effects [cells, m], by source. It is empty for a diagonal term."""
         self._purifying: dict[int, np.ndarray] = {}
-        gram = centred_gram(term, slope.curvature)
+        gram = centred_gram(term, derivatives.curvature)
         if gram.ndim == 1:
             strengths, self._vectors = gram * self._scale**2, None
         else:
             strengths, vectors = np.linalg.eigh(gram * np.outer(self._scale, self._scale))
             self._vectors = self._scale[:, None] * vectors
-            self.shapes, self._purifying = term.in_main_effects(self._vectors, slope.weight, state.data.group)
+            self.shapes, self._purifying = term.in_main_effects(
+                self._vectors, derivatives.weight, state.data.group
+            )
         self.strengths = np.maximum(strengths, 0)
-        """[m]: what the rows say over what the prior says."""
+        """The ratio [m] of the data's precision to the prior's, in each direction."""
 
     def coef(self, chosen: np.ndarray) -> np.ndarray:
-        """[m, chosen]."""
+        """Return the coefficients [m, chosen] of the directions in the mask `chosen`."""
         if self._vectors is None:
             return self._scale[:, None] * (np.arange(self.term.size)[:, None] == np.flatnonzero(chosen))
         return self._vectors[:, chosen]
 
     def share_in(self, source: int, joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The `joint` directions' shapes [cells, joint] in a main effect, and the variance that the term adds besides.
+        """Return the `joint` directions' shapes [cells, joint] in a main effect, and the term's other variance.
 
-        The other directions are taken one by one, with their own posterior variance.
+        The remaining directions are treated as independent, each with its own posterior variance.
         """
         variance = self.noise * ~joint / (1 + self.strengths)
         if self._vectors is None:
@@ -76,124 +78,129 @@ class _Rotated:
         return shapes[:, joint], (shapes**2 @ variance)[:, None] + self._purifying.get(source, 0)
 
 
-def _joint(state: FitState, slope: LossDerivatives, terms: list[_Rotated]) -> list[np.ndarray]:
-    """Which directions [m] of each term are taken jointly. A pair's count by what they share with its parents."""
+def _joint(state: FitState, derivatives: LossDerivatives, terms: list[_Rotated]) -> list[np.ndarray]:
+    """Return a mask [m] for each term of the directions that enter the joint covariance."""
     is_pair = [each.term.is_interaction for each in terms]
-    sizes = [each.term.joint_priority(each.strengths, each.shapes, slope.curvature.sum()) for each in terms]
-    bars = {}
+    sizes = [
+        each.term.joint_priority(each.strengths, each.shapes, derivatives.curvature.sum()) for each in terms
+    ]
+    thresholds = {}
     for kind, most in ((False, _MOST_DIRECTIONS), (True, _MOST_OF_PAIRS)):
         ranked = np.sort(
             np.concatenate([[], *(s for s, pair in zip(sizes, is_pair, strict=True) if pair == kind)])
         )
-        bars[kind] = max([_FAINT, *ranked[::-1][most // len(state.intercept) :][:1]])
-    return [size > bars[pair] for size, pair in zip(sizes, is_pair, strict=True)]
+        thresholds[kind] = max([_LEAST_PRIORITY, *ranked[::-1][most // len(state.intercept) :][:1]])
+    return [size > thresholds[pair] for size, pair in zip(sizes, is_pair, strict=True)]
 
 
 def _moments(
-    state: FitState, slope: LossDerivatives, terms: list[BasisTerm], tables: list[np.ndarray]
+    state: FitState, derivatives: LossDerivatives, terms: list[BasisTerm], tables: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The Hessian and the variance of the group scores, each [k·D, k·D]."""
-    group, outputs = state.data.group, slope.score.shape[1]
+    """Return the Hessian and the variance of the group scores, each [k·D, k·D] for D basis functions."""
+    group, outputs = state.data.group, derivatives.score.shape[1]
     shard = state.data.shard
-    rows = shard.rows.start + np.flatnonzero(slope.weight[shard.rows])
+    rows = shard.rows.start + np.flatnonzero(derivatives.weight[shard.rows])
     pieces = np.unique(np.searchsorted(rows, shard.cuts)).tolist()
     label = rows if group is None else group[rows]
     width = 1 + sum(table.shape[1] for table in tables)
     hessian, meat = np.zeros((outputs, width, outputs, width)), np.zeros((outputs * width,) * 2)
-    unfinished = np.zeros(outputs * width)
+    carried_over = np.zeros(outputs * width)
     for part in starmap(slice, pairwise(pieces)):
         index = rows[part]
         basis = np.hstack(
             [np.ones((len(index), 1)), *(t.at(v, index) for t, v in zip(terms, tables, strict=True))]
         )
         for a in range(outputs):
-            curvature = slope.hessian(a, index)
+            curvature = derivatives.hessian(a, index)
             rooted = basis * np.sqrt(curvature[:, a, None])
             hessian[a, :, a] += rooted.T @ rooted
             for b in range(a):
                 cross = basis.T @ (basis * curvature[:, b, None])
                 hessian[a, :, b] += cross
                 hessian[b, :, a] += cross
-        scores = (slope.score[index, :, None] * basis[:, None, :]).reshape(len(index), -1)
+        scores = (derivatives.score[index, :, None] * basis[:, None, :]).reshape(len(index), -1)
         if group is not None:
             scores = np.add.reduceat(scores, np.flatnonzero(np.diff(label[part], prepend=-1)))
-            scores[0] += unfinished
+            scores[0] += carried_over
             continues = part.stop < len(rows) and label[part.stop] == label[part.stop - 1]
-            scores, unfinished = (scores[:-1], scores[-1]) if continues else (scores, 0 * unfinished)
+            scores, carried_over = (scores[:-1], scores[-1]) if continues else (scores, 0 * carried_over)
         meat += scores.T @ scores
     return shard.sum(hessian.reshape(meat.shape)), shard.sum(meat)
 
 
 def _covariances(
-    state: FitState, slope: LossDerivatives, terms: list[_Rotated], joint: list[np.ndarray]
+    state: FitState, derivatives: LossDerivatives, terms: list[_Rotated], joint: list[np.ndarray]
 ) -> np.ndarray:
-    """[3, k, D, D] for the intercept and the joint directions: A⁻¹BA⁻¹ as measured, A⁻¹HA⁻¹ and A⁻¹PA⁻¹."""
+    """Return [3, k, D, D] for the intercept and the joint directions: A⁻¹BA⁻¹, A⁻¹HA⁻¹ and A⁻¹PA⁻¹.
+
+    B is the sandwich estimate, and H is the unpenalised Hessian, to which the noise model makes B proportional.
+    """
     outputs, widths = len(state.intercept), [int(chosen.sum()) for chosen in joint]
     used = [(each.term, each.coef(chosen)) for each, chosen in zip(terms, joint, strict=True) if chosen.any()]
     tables = [np.ascontiguousarray(term.table(coef)) for term, coef in used]
-    hessian, meat = _moments(state, slope, [term for term, _ in used], tables)
+    hessian, meat = _moments(state, derivatives, [term for term, _ in used], tables)
     inverse = np.linalg.inv(hessian + np.diag(np.tile(np.r_[1e-6, np.ones(sum(widths))], outputs)))
-    # Residuals are smaller than errors by the degrees of freedom spent, which groups pay for more dearly.
-    count = np.count_nonzero(slope.weight)
-    spent = 1 + sum(term.edf * term.design_effect for term in state.terms) / max(outputs - 1, 1)
-    meat *= count / max(count - spent, count / 4)
+    # Correct for the degrees of freedom of the fit, which count for more where rows share their noise.
+    count = np.count_nonzero(derivatives.weight)
+    edf = 1 + sum(term.edf * term.design_effect for term in state.terms) / state.data.free_outputs
+    meat *= count / max(count - edf, count / 4)
     prior = np.diag(np.tile(np.r_[0, np.repeat([each.noise for each in terms], widths)], outputs))
     whole = np.reshape(
         [inverse @ each @ inverse for each in (meat, hessian, prior)], (3, *(outputs, 1 + sum(widths)) * 2)
     )
-    if outputs > 1:  # what all classes share is no part of an effect
+    if outputs > 1:  # centre over the classes, as the effects are
         whole -= whole.mean(axis=1, keepdims=True)
         whole -= whole.mean(axis=3, keepdims=True)
     return np.asarray(np.einsum("vcicj->vcij", whole))
 
 
-def _freedom_of_a_group(data: FitData, slope: LossDerivatives) -> float:
-    """What each group gives to a measured variance: one degree of freedom, or less if the scores have heavy tails."""
-    label = np.arange(len(slope.weight)) if data.group is None else data.group
-    squares = np.stack([np.bincount(label, each) ** 2 for each in slope.score.T])[
-        :, np.bincount(label, slope.weight) > 0
-    ]
+def _degrees_per_group(data: FitData, derivatives: LossDerivatives) -> float:
+    """Return the degrees of freedom that a group adds to an estimated variance: 1, or less with heavy tails."""
+    label = data.rows.group_numbers()
+    is_used = np.bincount(label, derivatives.weight) > 0
+    squares = np.stack([np.bincount(label, each) ** 2 for each in derivatives.score.T])[:, is_used]
     return 2 / max(float(np.var(squares / (squares.mean() or 1))), 2)
 
 
 def _quantile(state: FitState, term: BasisTerm) -> float:
-    """Student's, with the degrees of freedom that the terms leave to the groups that this one rests on."""
+    """Return Student's 97.5 % quantile, with the residual degrees of freedom of the groups behind this term."""
     data = state.data
-    left = max(1 - term.between * state.edf_between_groups / data.count_groups(data.final), 0.25)
-    return float(stdtrit(max((data.effective_groups - 1) * left, 2), 0.975))
+    used_share = term.between_share * state.edf_between_groups / data.count_groups(data.final)
+    return float(stdtrit(max((data.effective_groups - 1) * max(1 - used_share, 0.25), 2), 0.975))
 
 
-def _doubt_in_prior(state: FitState, term: BasisTerm) -> float:
-    """A rare level's band is its category's prior, whose variance was learned from the few common levels."""
+def _prior_widening(state: FitState, term: BasisTerm) -> float:
+    """Return the factor by which a category's prior variance is widened, since few levels estimate it."""
     if not term.is_category:
         return 1.0
-    freedom = 2 + term.edf / max(len(state.intercept) - 1, 1)
-    return float(stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2
+    degrees = 2 + term.edf / state.data.free_outputs
+    return float(stdtrit(degrees, 0.975) / ndtri(0.975)) ** 2
 
 
-def margins(state: FitState) -> dict[int, np.ndarray]:
-    """For each source with a main effect, half its band's width [cells, k]."""
-    data, slope = state.data, state.derivatives(state.data.final)
+def half_widths(state: FitState) -> dict[int, np.ndarray]:
+    """Return half the width [cells, k] of each main effect's band, by its source."""
+    data, derivatives = state.data, state.derivatives(state.data.final)
     if not (sources := sorted({source for term in state.terms for source in term.main_sources})):
         return {}
-    terms = [_Rotated(term, slope, state) for term in state.terms]
-    joint = _joint(state, slope, terms)
-    covariances = _covariances(state, slope, terms, joint)
+    terms = [_Rotated(term, derivatives, state) for term in state.terms]
+    joint = _joint(state, derivatives, terms)
+    covariances = _covariances(state, derivatives, terms, joint)
     starts, found = 1 + np.cumsum([0, *map(np.count_nonzero, joint)]), {}
-    freedom_of_all = data.effective_groups * _freedom_of_a_group(data, slope)
+    total_degrees = data.effective_groups * _degrees_per_group(data, derivatives)
     for source in sources:
         own = [i for i, each in enumerate(terms) if source in each.term.main_sources]
         main = min((terms[i] for i in own), key=lambda each: each.term.is_interaction)
         tables, others = zip(*(terms[i].share_in(source, joint[i]) for i in own), strict=True)
         table, index = np.hstack(tables), np.concatenate([np.arange(starts[i], starts[i + 1]) for i in own])
         variances = np.einsum("vcai,ai->vac", table @ covariances[:, :, index][..., index], table)
-        measured, unit, smoothing = np.maximum(variances, 0)
+        sandwich, unit, smoothing = np.maximum(variances, 0)
         implied, smoothing = main.noise * unit, smoothing + sum(others)
-        # A point rests on as small a share of the groups as their mean's variance is of its own.
-        of_the_mean = main.noise / slope.curvature.sum() + 1e-300
-        resting = of_the_mean / np.maximum(implied + smoothing, of_the_mean)
-        trust = 1 - _MODEL_FREEDOM / (resting * freedom_of_all + _MODEL_FREEDOM)
-        variance = trust * measured + (1 - trust) * implied + smoothing * _doubt_in_prior(state, main.term)
+        # The share of the groups that supports a point is the variance of the overall mean over that of the point.
+        mean_variance = main.noise / derivatives.curvature.sum() + 1e-300
+        support = mean_variance / np.maximum(implied + smoothing, mean_variance)
+        sandwich_share = 1 - NOISE_MODEL_DEGREES / (support * total_degrees + NOISE_MODEL_DEGREES)
+        sampling = sandwich_share * sandwich + (1 - sandwich_share) * implied
+        variance = sampling + smoothing * _prior_widening(state, main.term)
         found[source] = (
             _quantile(state, main.term) * np.sqrt(variance) * (state.grids[source].mass > 0)[:, None]
         )

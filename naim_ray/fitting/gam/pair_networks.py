@@ -1,6 +1,6 @@
-"""A network for each of the most detailed numeric pairs, which can be sharp in just one place.
+"""Give the most detailed numeric pairs a network each, which can be sharp in one place and smooth elsewhere.
 
-It proposes a shape. The solver then sets that shape's scale, which feature dropout has shrunk, and refines it.
+The network only proposes a shape. The solver then sets its scale, which feature dropout has shrunk, and refines it.
 """
 
 import numpy as np
@@ -15,9 +15,10 @@ _FLOOR = 0.03  # the share of its earlier prior that a pair keeps for refining i
 
 
 def _is_detailed(state: FitState, pair: Pair) -> bool:
-    """On few groups a network would learn their noise, and hide it from the bands."""
+    """Return whether a pair merits a network. On few groups, one would learn their noise and hide it from the bands."""
     is_surface = all(not grid.is_discrete and grid.size + MISSING > 2 for grid in pair.grids)
-    return is_surface and pair.edf > _DETAILED and not (state.data.has_few_groups and pair.between > 0.5)
+    rests_on_few_groups = state.data.has_few_groups and pair.between_share > 0.5
+    return is_surface and pair.edf > _DETAILED and not rests_on_few_groups
 
 
 def add_pair_networks(state: FitState) -> None:
@@ -31,4 +32,4 @@ def add_pair_networks(state: FitState) -> None:
         mass = np.outer(*(grid.coarse_mass for grid in pair.grids))[..., None]
         shapes = (shapes - (mass * shapes).sum(axis=(0, 1))) * (mass > 0)
         shapes /= np.sqrt((mass * shapes**2).sum(axis=(0, 1))) + 1e-12
-        state.extend(pair, network=shapes).least = _FLOOR * pair.variances / state.dispersion
+        state.extend(pair, network=shapes).variance_floor = _FLOOR * pair.variances / state.dispersion

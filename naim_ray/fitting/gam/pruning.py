@@ -1,4 +1,4 @@
-"""Drop the terms that are not significant, unless the validation rows or the terms as a set speak for them."""
+"""Drop the terms that are not significant, unless they help on the validation rows or matter as a set."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,16 @@ import numpy as np
 from naim_ray.fitting.gam.significance import significant
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.terms.base import BasisTerm
-from naim_ray.stats.grouping import SURE
+from naim_ray.stats.grouping import CLEAR_Z
 
-_BARS = (0.5, 3.0, 8.0, np.inf)  # of evidence
-_MOST_LOSS_Z, _MOST_LOSS_Z_IF_VOUCHED = 2.0, 0.5  # standard errors of validation loss that pruning may add
+_THRESHOLDS = (0.5, 3.0, 8.0, np.inf)  # the thresholds of evidence to try
+_MOST_LOSS_Z, _MOST_LOSS_Z_IF_LENIENT = 2.0, 0.5  # standard errors of validation loss that pruning may add
 
 
-def prune(state: FitState, candidates: Sequence[BasisTerm], vouched: bool = False) -> None:
-    """Remove the insignificant candidates under the highest bar that does no harm beyond validation's noise.
+def prune(state: FitState, candidates: Sequence[BasisTerm], lenient: bool = False) -> None:
+    """Remove the insignificant candidates under the highest threshold of evidence that does not harm validation loss.
 
-    Weak terms get the benefit of the doubt if the training rows have `vouched` for them as a set.
+    With `lenient`, less harm is tolerated, so more weak terms stay. Use it if weak terms are known to matter as a set.
     """
     data = state.data
     candidates = [term for term in candidates if state.members(term.spec.sources) not in data.forced]
@@ -24,38 +24,34 @@ def prune(state: FitState, candidates: Sequence[BasisTerm], vouched: bool = Fals
         return
     found = significant(state, candidates)
     weak = [term for term in candidates if term.spec.sources not in found.sources]
-    sets, vouched = (
-        [[term for term in weak if term.evidence < bar] for bar in _BARS],
-        vouched or found.rest_matters,
-    )
-    if not len(data.held) or data.has_few_groups:
-        state.remove(sets[0] if vouched else weak)
+    sets = [[term for term in weak if term.evidence < threshold] for threshold in _THRESHOLDS]
+    lenient = lenient or found.rest_matters
+    if not len(data.validation_rows) or data.has_few_groups:
+        state.remove(sets[0] if lenient else weak)
         return
-    full, chosen = state.link()[data.held], sets[0]
-    effects = {id(term): term.effect(data.held) for term in weak}
-    links = [full - sum(effects[id(term)] for term in dropped) for dropped in sets]
-    best = min([full, *links], key=lambda link: data.held_loss(link).sum())
-    for dropped, link in zip(sets, links, strict=True):
+    full, chosen = state.link()[data.validation_rows], sets[0]
+    effects = {id(term): term.effect(data.validation_rows) for term in weak}
+    etas = [full - sum(effects[id(term)] for term in dropped) for dropped in sets]
+    best = min([full, *etas], key=lambda eta: data.validation_row_losses(eta).sum())
+    for dropped, eta in zip(sets, etas, strict=True):
         if (
-            data.validation_loss_z(link, full) <= (_MOST_LOSS_Z_IF_VOUCHED if vouched else _MOST_LOSS_Z)
-            and data.validation_loss_z(link, best) <= SURE
+            data.validation_loss_z(eta, full) <= (_MOST_LOSS_Z_IF_LENIENT if lenient else _MOST_LOSS_Z)
+            and data.validation_loss_z(eta, best) <= CLEAR_Z
         ):
             chosen = dropped
     state.remove(chosen)
 
 
 def prune_block_pairs(state: FitState) -> None:
-    """Keep a block × column term only if held-out groups clearly favour it.
+    """Keep a block × column term only if the validation groups clearly favour it.
 
-    The block's score was fitted to the training rows' targets, so these rows' evidence for it is worthless.
+    The block's score was fitted to the training rows' outcomes, so those rows overstate the evidence for it.
     """
-    data = state.data
-    full = state.link()[data.held]
+    data, rows = state.data, state.data.validation_rows
+    full = state.link()[rows]
     screened = [
         term
         for term in state.pairs
         if term.grids[0].is_score and state.members(term.spec.sources) not in data.forced
     ]
-    state.remove(
-        [term for term in screened if data.validation_loss_z(full - term.effect(data.held), full) < SURE]
-    )
+    state.remove([t for t in screened if data.validation_loss_z(full - t.effect(rows), full) < CLEAR_Z])

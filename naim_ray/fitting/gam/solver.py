@@ -1,10 +1,10 @@
 """Fit all of a fit's terms together: Newton steps by conjugate gradients, between updates of the priors.
 
-With a basis B and coefficients β for each term, and the link η = intercept + offset + Σ Bβ, it minimises
+With a basis B and coefficients β for each term, and the linear predictor η = intercept + offset + Σ Bβ, it minimises
 
     Σ_rows w ℓ(y, η)  +  ½ Σ_terms φ κ βᵀ diag(v)⁻¹ β  +  ½ Σ_pairs ‖Uᵀβ‖²
 
-ℓ is half the family's unit deviance, φ the dispersion, v the term's prior variances (`evidence.py` learns them)
+ℓ is half the family's unit deviance, φ the dispersion, v the term's prior variances (see `terms/posterior.py`)
 and κ the factor by which groups and uneven noise inflate its sampling variance. The last sum is GAMI-Net's
 marginal-clarity penalty, in squares. The method is line-search Newton–CG (Nocedal and Wright, Numerical
 Optimization, 2006), with the Fisher information for the Hessian and each term's own block as the preconditioner.
@@ -15,41 +15,42 @@ import numpy as np
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.terms.base import BasisTerm
 from naim_ray.fitting.terms.posterior import WEAKEST, Posterior, between_groups, centred_gram
-from naim_ray.stats.grouping import correlation, mates
+from naim_ray.stats.grouping import excess_group_size, within_group_correlation
 from naim_ray.stats.newton import STEP_LENGTHS, LossDerivatives
 
-# The evidence often switches a part of a prior off for good. Leaving each part of a degree of freedom in
-# the last fit predicts a little better, and lets the bands allow for shapes that the rows could not rule out.
-# Few groups can rule out less, so a term that rests on `_FEW_GROUPS` keeps twice as much, and on fewer, more.
-# So does a category, with the root of its levels: that is how chance spreads their summed evidence.
+# Maximising the evidence often sets a component of a prior to zero. Leaving each a fraction of a degree of freedom
+# in the last fit predicts a little better, and lets the bands allow for shapes that the rows could not rule out.
+# Few groups can rule out less, so a term that rests on `_FEW_GROUPS` groups keeps twice as much, and on fewer, more.
+# A category's floor grows with the square root of its levels, as the null deviation of their summed evidence does.
 _LEAST_STRENGTH, _FEW_GROUPS = 0.3, 100
-_TOLERANCE, _TOLERANCE_A_ROW = 0.2, 2e-6
-"""A gain in log likelihood that no longer matters: the larger of the two."""
+_TOLERANCE, _TOLERANCE_PER_ROW = 0.2, 2e-6
+"""A gain in log likelihood is negligible below the larger of this total and this amount per row."""
 _CG_SHARE_OF_TOLERANCE = 0.1
-_LEAST_RESIDUAL = 1e-9  # squared, preconditioned, over the dispersion
+_LEAST_RESIDUAL = 1e-9  # the squared preconditioned residual at which CG stops, over the dispersion
 _STALE_CURVATURE = 0.15
 """The share by which the rows' curvatures may move before the Gram matrices are formed anew."""
-_LARGE_TERM = 400  # coefficients, from which a prior gets one update a round, not two
+_LARGE_TERM = 400  # with this many coefficients, a prior gets one update a round and not two
 MOST_CLOSING_STEPS = 25
-"""Newton steps under the last priors, after which a fit counts as not converged."""
+"""The number of Newton steps under the last priors, after which a fit counts as not converged."""
 
 
 def _tolerance(state: FitState) -> float:
-    """In units of the objective."""
-    return state.dispersion * max(_TOLERANCE, _TOLERANCE_A_ROW * len(state.offset))
+    """Return the negligible gain, in units of the objective."""
+    return state.dispersion * max(_TOLERANCE, _TOLERANCE_PER_ROW * len(state.offset))
 
 
-def dispersion_of(state: FitState, slope: LossDerivatives) -> float:
-    """The variance of the scores over their curvature: σ² for a Gaussian target."""
+def dispersion_of(state: FitState, derivatives: LossDerivatives) -> float:
+    """Return the variance of the scores over their curvature, which is σ² for a Gaussian target."""
     if state.data.family.is_classifier:
-        return float(slope.weight @ slope.weight / slope.weight.sum())
-    count = np.count_nonzero(slope.weight)
-    left = max(count - 1 - state.offset_edf - sum(term.edf for term in state.terms), count / 4)
-    return max(float(np.square(slope.score).sum() / slope.curvature.sum()) * count / left, 1e-200)
+        return float(derivatives.weight @ derivatives.weight / derivatives.weight.sum())
+    count = np.count_nonzero(derivatives.weight)
+    residual_degrees = max(count - 1 - state.offset_edf - sum(term.edf for term in state.terms), count / 4)
+    ratio = float(np.square(derivatives.score).sum() / derivatives.curvature.sum())
+    return max(ratio * count / residual_degrees, 1e-200)
 
 
 def _clarity(state: FitState, term: BasisTerm, curvature: np.ndarray, strength: float) -> np.ndarray:
-    """U [m, r] of the penalty ½‖Uᵀ coef‖²: the squared covariances of a pair with its parents' effects."""
+    """Return U [m, r] of the penalty ½‖Uᵀ coef‖² on a pair's covariances with its two main effects."""
     columns = [np.zeros((term.size, 0))]
     for source in term.spec.sources if term.is_interaction and strength else ():
         if parent := state.find(source):
@@ -62,24 +63,26 @@ def _clarity(state: FitState, term: BasisTerm, curvature: np.ndarray, strength: 
 class _Step:
     """One Newton step. The intercept is solved for exactly, inside every product with the Hessian."""
 
-    def __init__(self, state: FitState, slope: LossDerivatives) -> None:
-        self.state, self.slope = state, slope
-        hessian = np.array([slope.hessian(output).sum(axis=0) for output in range(len(state.intercept))])
+    def __init__(self, state: FitState, derivatives: LossDerivatives) -> None:
+        self.state, self.derivatives = state, derivatives
+        hessian = np.array(
+            [derivatives.hessian(output).sum(axis=0) for output in range(len(state.intercept))]
+        )
         self._inverse = np.linalg.pinv(hessian, rcond=1e-10, hermitian=True)
-        self.intercept = self._inverse @ slope.score.sum(axis=0)
+        self.intercept = self._inverse @ derivatives.score.sum(axis=0)
         own = state.data.shard.rows
-        self._change = np.broadcast_to(self.intercept, slope.score[own].shape).copy()
-        """Of the link, in the shard's rows."""
-        self.scores = state.project(slope.score[own] - slope.hessian_product(self._change, own))
+        self._change = np.broadcast_to(self.intercept, derivatives.score[own].shape).copy()
+        """The step's change of the linear predictor, in the shard's rows."""
+        self.scores = state.project(derivatives.score[own] - derivatives.hessian_product(self._change, own))
         self.decrement = 0.0
-        """The fall that the quadratic model expected of the step that was taken."""
+        """The fall of the objective that the quadratic model predicted for the step."""
         self._cuts = np.cumsum([term.size for term in state.terms])[:-1]
 
     def take(
-        self, link: np.ndarray, posteriors: list[Posterior], clarity: list[np.ndarray], steps: int
+        self, eta: np.ndarray, posteriors: list[Posterior], clarity: list[np.ndarray], steps: int
     ) -> float:
-        """Move the state and `link`, and give the fall of the penalised objective."""
-        state, slope, shard = self.state, self.slope, self.state.data.shard
+        """Update the state and `eta` in place, and return the fall of the penalised objective."""
+        state, derivatives, shard = self.state, self.derivatives, self.state.data.shard
         precision = np.concatenate([posterior.precision for posterior in posteriors])[:, None]
 
         def penalty(coef: np.ndarray) -> np.ndarray:
@@ -91,20 +94,19 @@ class _Step:
         move, direction, before = np.zeros_like(coef), np.zeros_like(coef), np.inf
         for _ in range(steps):
             parts = zip(posteriors, np.split(residual, self._cuts), strict=True)
-            guess = np.concatenate([posterior.solve(part) for posterior, part in parts])
-            size = float(np.vdot(residual, guess))
+            preconditioned = np.concatenate([posterior.solve(part) for posterior, part in parts])
+            size = float(np.vdot(residual, preconditioned))
             if not size > _LEAST_RESIDUAL * state.dispersion:
                 break
-            direction, before = guess + size / before * direction, size
+            direction, before = preconditioned + size / before * direction, size
             change = state.total(np.split(direction, self._cuts))
-            shift = -self._inverse @ shard.sum(slope.hessian_product(change, shard.rows).sum(axis=0))
+            shift = -self._inverse @ shard.sum(derivatives.hessian_product(change, shard.rows).sum(axis=0))
             change += shift
-            bent = np.concatenate(state.project(slope.hessian_product(change, shard.rows))) + penalty(
-                direction
-            )
-            length = size / float(np.vdot(direction, bent))
+            projected = state.project(derivatives.hessian_product(change, shard.rows))
+            hessian_direction = np.concatenate(projected) + penalty(direction)
+            length = size / float(np.vdot(direction, hessian_direction))
             move += length * direction
-            residual -= length * bent
+            residual -= length * hessian_direction
             self._change += length * change
             self.intercept += length * shift
             self.decrement += length * size / 2
@@ -114,7 +116,7 @@ class _Step:
 
         def objective(length: float) -> float:
             moved = coef + length * move
-            return slope.objective(link + length * change) + float(np.vdot(moved, penalty(moved))) / 2
+            return derivatives.objective(eta + length * change) + float(np.vdot(moved, penalty(moved))) / 2
 
         start = objective(0)
         for length in STEP_LENGTHS:
@@ -122,13 +124,13 @@ class _Step:
                 for term, part in zip(state.terms, np.split(coef + length * move, self._cuts), strict=True):
                     term.coef = part.copy()
                 state.intercept = state.intercept + length * self.intercept
-                link += length * change
+                eta += length * change
                 return fall
         return 0.0
 
 
 def _least_strength(state: FitState, term: BasisTerm) -> float:
-    """The least strength that each part of the term's prior keeps in the last fit."""
+    """Return the least strength that each component of the term's prior keeps in the last fit."""
     shared = 1 - 1 / term.design_effect
     levels = term.size if term.is_category else 1
     return _LEAST_STRENGTH * levels**0.5 * (1 + shared * _FEW_GROUPS / state.data.effective_groups)
@@ -150,32 +152,33 @@ def _posteriors(
     ]
 
 
-def _weigh_groups(state: FitState, link: np.ndarray, weight: np.ndarray) -> None:
-    """Set each term's design effect. The last fit keeps those that many held-out groups had a say in.
+def _update_design_effects(state: FitState, eta: np.ndarray, weight: np.ndarray) -> None:
+    """Set each term's design effect. The last fit keeps the earlier ones, if many validation groups informed them.
 
-    A term that overfits the groups also hides their correlation, so its degrees of freedom are charged for.
+    A term that overfits the groups also hides their correlation, so the estimate corrects for its degrees of freedom.
     """
     data, terms, group = state.data, state.terms, state.data.group
-    if group is None or not data.is_grouped or (weight[data.held].any() and not data.has_few_groups):
+    is_fitted = weight[data.validation_rows] != 0
+    if group is None or not data.is_grouped or (is_fitted.any() and not data.has_few_groups):
         return
     for term in terms:
-        term.between = between_groups(term, weight, group)
-    score = data.family.derivatives(data.y, link, np.ones(len(link))).score
-    parts = [rows for rows in (np.flatnonzero(weight), data.held[weight[data.held] == 0]) if len(rows)]
-    state.correlation = correlation(score, group, parts, state.edf_between_groups)
-    others = mates(weight[None], group)
+        term.between_share = between_groups(term, weight, group)
+    score = data.family.derivatives(data.y, eta, np.ones(len(eta))).score
+    parts = [rows for rows in (np.flatnonzero(weight), data.validation_rows[~is_fitted]) if len(rows)]
+    state.correlation = within_group_correlation(score, group, parts, state.edf_between_groups)
+    others = excess_group_size(weight[None], group)
     for term in terms:  # Kish's 1 + ρ(m − 1)
-        term.design_effect = 1 + state.correlation * term.between * others
+        term.design_effect = 1 + state.correlation * term.between_share * others
 
 
-def _weigh_noise(
-    state: FitState, link: np.ndarray, slope: LossDerivatives, posteriors: list[Posterior]
+def _update_inflation(
+    state: FitState, eta: np.ndarray, derivatives: LossDerivatives, posteriors: list[Posterior]
 ) -> None:
-    """Tell each term how much noise it faces, so that neither groups nor outliers pass for evidence."""
+    """Update each term's variance inflation, so that neither groups nor outliers count as evidence."""
     for term, posterior in zip(state.terms, posteriors, strict=True):
-        # Half a step, or it would swing.
-        term.heteroscedasticity = (term.heteroscedasticity * posterior.heteroscedasticity(slope)) ** 0.5
-    _weigh_groups(state, link, slope.weight)
+        # The geometric mean with the old value damps oscillation.
+        term.heteroscedasticity = (term.heteroscedasticity * posterior.heteroscedasticity(derivatives)) ** 0.5
+    _update_design_effects(state, eta, derivatives.weight)
 
 
 def solve(
@@ -187,7 +190,7 @@ def solve(
     clarity: float = 0.0,
     is_last: bool = False,
 ) -> bool:
-    """Improve every term, and its prior, on the rows that `weight` [n] counts. Says whether that converged.
+    """Improve every term and its prior on the rows that `weight` [n] counts, and return whether that converged.
 
     The last fit goes on under its last priors until a Newton step promises less than the tolerance.
     """
@@ -196,32 +199,31 @@ def solve(
         converged = solve(around, weight, rounds, steps=steps, clarity=clarity, is_last=is_last)
         state.intercept, state.dispersion = around.intercept, around.dispersion
         return converged
-    data, link = state.data, state.link()
+    data, eta = state.data, state.link()
     if not state.terms:
-        state.intercept = state.intercept + data.family.best_shift(data.y, link, weight)
+        state.intercept = state.intercept + data.family.best_shift(data.y, eta, weight)
         return True
-    curvature, fall = np.zeros(len(link)), np.inf
+    curvature, fall = np.zeros(len(eta)), np.inf
     for number in range(rounds):
-        slope = data.family.derivatives(data.y, link, weight)
-        state.dispersion = dispersion_of(state, slope)
+        derivatives = data.family.derivatives(data.y, eta, weight)
+        state.dispersion = dispersion_of(state, derivatives)
         # The Gram matrices only precondition the step and guide the priors, so they may lag a little.
-        if np.abs(slope.curvature - curvature).sum() > _STALE_CURVATURE * slope.curvature.sum():
-            curvature = slope.curvature
+        if np.abs(derivatives.curvature - curvature).sum() > _STALE_CURVATURE * derivatives.curvature.sum():
+            curvature = derivatives.curvature
             clarities = [_clarity(state, term, curvature, clarity) for term in state.terms]
             posteriors = _posteriors(state, curvature, clarities, is_last)
         if number % 2 == 0:
-            _weigh_noise(state, link, slope, posteriors)
-        step = _Step(state, slope)
+            _update_inflation(state, eta, derivatives, posteriors)
+        step = _Step(state, derivatives)
         for term, posterior, score, u in zip(state.terms, posteriors, step.scores, clarities, strict=True):
             posterior.dispersion = state.dispersion
             posterior.learn(score - u @ (u.T @ term.coef), 2 if term.size < _LARGE_TERM else 1)
-        previous, fall = fall, step.take(link, posteriors, clarities, steps)
+        previous, fall = fall, step.take(eta, posteriors, clarities, steps)
         if max(previous, fall) < _tolerance(state):
             break
     for _ in range(MOST_CLOSING_STEPS if is_last else 0):
         if step.decrement < _tolerance(state):
             break
-        (step := _Step(state, data.family.derivatives(data.y, link, weight))).take(
-            link, posteriors, clarities, steps
-        )
+        step = _Step(state, data.family.derivatives(data.y, eta, weight))
+        step.take(eta, posteriors, clarities, steps)
     return bool(step.decrement < _tolerance(state))

@@ -1,4 +1,4 @@
-"""A model while it is fitted."""
+"""The state of a model while it is fitted, and its form in a checkpoint."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -19,11 +19,12 @@ from naim_ray.fitting.terms.pairs import Pair
 from naim_ray.fitting.terms.texts import Words
 from naim_ray.stats.newton import LossDerivatives
 
-_LEARNED = ("design_effect", "heteroscedasticity", "evidence", "edf", "between")
+_LEARNED = ("design_effect", "heteroscedasticity", "evidence", "edf", "between_share")
+"""The attributes of a term that a checkpoint stores, by position."""
 
 
 def _by_products(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
-    """Many times faster than a served model's row by row."""
+    """Apply a layer by one matrix product, which is much faster than the served model's row-by-row sums."""
     return np.asarray(inputs @ layer[:, :-1].T + layer[:, -1])
 
 
@@ -42,19 +43,19 @@ class FitState:
         self.intercept = data.family.start(data.y, data.train, data.offset)
         self.offset = data.offset[:, None]
         self.networks: dict[str, list[np.ndarray]] = {}
-        """The layers of the dense blocks that have a network. Its effect is a part of `offset`."""
+        """The layers of each dense block's network, if it has one. The network's effect is a part of `offset`."""
         self.optimism = 1.0
         """How many times larger the noise is than the residuals around those networks."""
         self.offset_edf = 0.0
         """The degrees of freedom of the terms that are held in `offset`."""
         self.dispersion = 1.0
         self.correlation = 0.0
-        """The covariance of two rows' noise within a group, over the dispersion; set anew by a solve."""
+        """The covariance of two rows' noise within a group, over the dispersion. A solve updates it."""
 
     def add_score(self, block: str, direction: np.ndarray) -> int:
-        """Make a direction of a block's codes an input like any column, and give its source.
+        """Make a direction of a block's codes an input like any column, and return its source.
 
-        Along the direction zero, all that a row tells is whether it has a code.
+        A direction of zeros gives an input that only says whether the row has a code.
         """
         data, source = self.data, len(self.grids)
         self.grids.append(
@@ -66,7 +67,7 @@ class FitState:
         return source
 
     def add_network(self, block: str, layers: list[np.ndarray]) -> None:
-        """Centred on the rows that have a code; in the others its effect is 0."""
+        """Add a block's network to the offset. It is centred on the rows that have a code, and 0 in the others."""
         data, (*inner, last) = self.data, layers
         effect = data.shard.collect(lambda own: network_at(layers, data.codes[block][own], _by_products))
         has_code = data.components[block].present
@@ -75,9 +76,9 @@ class FitState:
         self.offset = self.offset + np.nan_to_num(effect - mean)
 
     def around_networks(self) -> "FitState":
-        """The same terms, but for those that a network adds to, which join it in the offset.
+        """Return a state in which the networks' blocks have their other terms fixed in the offset too.
 
-        A network fits the rows that it saw closely, so on those rows the evidence would shrink them too far.
+        A network fits the rows that it saw closely, so on those rows the evidence would shrink such terms too far.
         """
         around = copy(self)
         fixed = [term for term in self.terms if self.networks.keys() & term.blocks]
@@ -128,7 +129,7 @@ class FitState:
         )
 
     def extend(self, term: BasisTerm, **changes: Any) -> BasisTerm:
-        """Replace a term by the same function on a basis with more shapes."""
+        """Replace a term by the same function on a larger basis, and return the new term."""
         larger = self.terms[self.terms.index(term)] = self.build(replace(term.spec, **changes))
         larger.coef[: term.size] = term.coef
         larger.variances[: len(term.variances)] = term.variances
@@ -146,13 +147,15 @@ class FitState:
         return next(term for term in self.terms if term.spec.blocks == blocks)
 
     def shared_weights(self, block: str) -> np.ndarray:
-        """[d, k]: the weights on a dense block's raw code that it shares with others."""
-        if block not in self.data.sharing:
+        """Return the weights [d, k] on a dense block's raw code that it shares with other blocks."""
+        if block not in self.data.sharing_photos:
             return np.zeros((len(self.data.components[block].mean), len(self.intercept)))
-        return np.asarray(self.data.shared_components.whiten[:-1] @ self.linear(*self.data.sharing).coef)
+        return np.asarray(
+            self.data.shared_components.whiten[:-1] @ self.linear(*self.data.sharing_photos).coef
+        )
 
     def linear_coef(self, block: str) -> np.ndarray:
-        """[m, k]: a dense block's whole linear effect, on its own components."""
+        """Return the coefficients [m, k] of a dense block's whole linear effect, on its own components."""
         shared = self.data.components[block].coefficients(self.shared_weights(block))
         return np.asarray(self.linear(block).coef + shared)
 
@@ -160,11 +163,9 @@ class FitState:
         return frozenset(self.data.name(self.grids[source]) for source in sources)
 
     def total(self, coefs: Sequence[np.ndarray]) -> np.ndarray:
-        """[the shard's rows, k]: the sum of the terms, with these coefficients."""
-        shard, tables = (
-            self.data.shard,
-            [term.table(coef) for term, coef in zip(self.terms, coefs, strict=True)],
-        )
+        """Return the sum [rows, k] of the terms with these coefficients, at the shard's rows."""
+        shard = self.data.shard
+        tables = [term.table(coef) for term, coef in zip(self.terms, coefs, strict=True)]
         total = np.zeros((shard.rows.stop - shard.rows.start, len(self.intercept)))
         for span in shard.spans:
             for term, table in zip(self.terms, tables, strict=True):
@@ -172,40 +173,41 @@ class FitState:
         return total
 
     def project(self, values: np.ndarray) -> list[np.ndarray]:
-        """The transpose of `total`, summed over the shards."""
+        """Return Bᵀ values [m, k] for each term's basis B, summed over the shards. It is the transpose of `total`."""
         sums = self.data.shard.sum(np.concatenate([term.project_own(values) for term in self.terms]))
         return np.split(sums, np.cumsum([term.size for term in self.terms])[:-1])
 
     def link(self) -> np.ndarray:
-        return (
-            self.data.shard.whole(self.total([term.coef for term in self.terms]))
-            + self.intercept
-            + self.offset
-        )
+        """Return the linear predictor [n, k] of all rows."""
+        own = self.total([term.coef for term in self.terms])
+        return self.data.shard.whole(own) + self.intercept + self.offset
+
+    def validation_loss_z(self, rival: "FitState") -> float:
+        """Return by how many standard errors this state's validation loss exceeds the rival's."""
+        rows = self.data.validation_rows
+        return self.data.validation_loss_z(self.link()[rows], rival.link()[rows])
 
     def derivatives(self, weight: np.ndarray) -> LossDerivatives:
         return self.data.family.derivatives(self.data.y, self.link(), weight)
 
     @property
     def edf_between_groups(self) -> float:
-        """The degrees of freedom that the terms spend on telling groups apart, for each free output.
+        """The degrees of freedom that the terms use on differences between groups, for each free output.
 
-        A term's own count takes the others as known. It sees only the share of the groups that they leave, and
-        the degrees of freedom of a curve grow at most as the root of its rows.
+        A term's own count takes the other terms as known. It is scaled down to the share of the groups that they leave,
+        by a square root, since a curve's degrees of freedom grow at most as the root of its rows.
         """
-        own = np.array([term.between * term.edf for term in self.terms]) / max(len(self.intercept) - 1, 1)
+        own = np.array([term.between_share * term.edf for term in self.terms]) / self.data.free_outputs
         left = 1 - (own.sum() - own) / self.data.count_groups(self.data.final)
         return float(own @ np.sqrt(np.maximum(left, 0.2)))
 
     def copy(self) -> "FitState":
-        """One that can be changed on trial. Fitting replaces a term's arrays, and never writes into them."""
-        twin = copy(self)
-        twin.terms, twin.grids, twin.directions = (
-            list(map(copy, self.terms)),
-            [*self.grids],
-            [*self.directions],
-        )
-        return twin
+        """Return a copy for a trial. It shares the terms' arrays, which fitting replaces but never writes into."""
+        trial = copy(self)
+        trial.terms = list(map(copy, self.terms))
+        trial.grids = [*self.grids]
+        trial.directions = [*self.directions]
+        return trial
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"intercept": self.intercept} | {f"direction.{i}": d for i, d in enumerate(self.directions)}
@@ -213,7 +215,8 @@ class FitState:
             arrays |= {f"layer.{i}.{j}": layer for j, layer in enumerate(layers)}
         terms = []
         for i, term in enumerate(self.terms):
-            arrays |= {f"coef.{i}": term.coef, f"variances.{i}": term.variances, f"least.{i}": term.least}
+            arrays |= {f"coef.{i}": term.coef, f"variances.{i}": term.variances}
+            arrays[f"least.{i}"] = term.variance_floor
             for name in ("parents", "network"):
                 if (shapes := getattr(term.spec, name)) is not None:
                     arrays[f"{name}.{i}"] = shapes
@@ -252,7 +255,7 @@ class FitState:
                 Spec(kind, tuple(sources), size, *shapes, is_pooled, tuple(linear[i]), within[i])
             )
             term.coef, term.variances = arrays[f"coef.{i}"][: term.size], arrays[f"variances.{i}"]
-            term.least = arrays[f"least.{i}"] * is_pair
-            for name, value in zip(_LEARNED, learned, strict=False):  # the first format has no `between`
+            term.variance_floor = arrays[f"least.{i}"] if is_pair else np.zeros_like(arrays[f"least.{i}"])
+            for name, value in zip(_LEARNED, learned, strict=False):  # the first format lacks the last
                 setattr(term, name, value)
         return state

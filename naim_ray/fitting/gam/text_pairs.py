@@ -1,12 +1,12 @@
-"""Give a text a pair with the category within which its words mean most differently, if there is one."""
+"""Pair a text with the category across whose levels its words' effects differ most, if there is one."""
 
 import numpy as np
 
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
 
-_SURE = 0.5  # standard errors; a category that changes nothing raises the loss clearly
-_CANDIDATES = 3  # the categories of the largest effects; each costs a solve
+_FAVOURED_Z = 0.5  # standard errors; this is enough, since a useless pair clearly raises the loss
+_CANDIDATES = 3  # only the categories with the largest effects are tried, since each costs a solve
 
 
 def _candidates(state: FitState, block: str) -> list[int]:
@@ -30,14 +30,14 @@ def _trial(state: FitState, block: str, source: int) -> FitState:
 
 
 def add_text_pairs(state: FitState) -> FitState:
-    """A pair must lower the validation loss."""
+    """Return the state with each text's best pair, if that lowers the validation loss."""
     data = state.data
     for block in (name for name, each in data.blocks.items() if each.kind == "text"):
         pairs = sum(term.is_interaction or term.spec.within is not None for term in state.terms)
-        if pairs >= data.config.pairs or not len(data.held):
+        if pairs >= data.config.pairs or not len(data.validation_rows):
             break
         trials = (_trial(state, block, source) for source in _candidates(state, block))
         best = min([state, *trials], key=lambda each: data.validation_loss(each.link()))
-        if data.validation_loss_z(best.link()[data.held], state.link()[data.held]) < -_SURE:
+        if best.validation_loss_z(state) < -_FAVOURED_Z:
             state = best
     return state

@@ -9,11 +9,10 @@ from scipy.optimize import minimize_scalar
 from scipy.special import fdtrc, logsumexp, stdtr
 
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.stats.grouping import correlation, mates
+from naim_ray.stats.grouping import NOISE_MODEL_DEGREES, excess_group_size, within_group_correlation
 
 _MOST_CONTROLS, _MOST_CONTROL_CELLS = 30, 4_000_000
-_MODEL_DEGREES = 20.0  # the degrees of freedom that the noise model counts for beside the sandwich estimate
-_WORTH_CARE = 3.0  # a squared t below this is never significant, so its variance needs no correction
+_LEAST_SQUARED_T = 3.0  # a squared t below this is never significant, so its variance needs no correction
 _BINS = 100
 
 
@@ -42,69 +41,76 @@ def _tail_inflation(regressor: np.ndarray, scores: np.ndarray) -> float:
 
 
 class TrendTests:
-    """Tests beside the terms of `state`, on the rows that `weight` [n] counts. Every worker must build it."""
+    """Tests given the terms of `state`, on the rows that `weight` [n] counts. Every worker must build it."""
 
     def __init__(self, state: FitState, weight: np.ndarray) -> None:
         data, derivatives, self._rows = state.data, state.derivatives(weight), np.flatnonzero(weight)
         self._weight, self._root = weight[self._rows], np.sqrt(derivatives.curvature[self._rows])
         self._group = data.group[self._rows] if data.group is not None and data.is_grouped else None
-        count, outputs = len(self._rows), max(data.family.outputs - 1, 1)
+        count, outputs = len(self._rows), data.free_outputs
         most = int(np.clip(_MOST_CONTROL_CELLS // count, 2, min(_MOST_CONTROLS, max(count // 3, 2))))
         strongest = sorted(state.terms, key=lambda term: -term.evidence)[:most]
         controls = [np.ones(count), *(term.effect()[self._rows, -1] for term in strongest)]
         self._controls = np.linalg.qr(np.column_stack(controls) * self._root[:, None])[0]
-        self._residuals = self._partialled(derivatives.score[self._rows] / self._root[:, None])
-        spent = state.offset_edf + sum(term.edf for term in state.terms)
-        self._degrees = count - 1 - max(spent / outputs, len(strongest))
-        self._spent_on_groups = state.edf_between_groups
+        self._residuals = self._residualised(derivatives.score[self._rows] / self._root[:, None])
+        edf = state.offset_edf + sum(term.edf for term in state.terms)
+        self._degrees = count - 1 - max(edf / outputs, len(strongest))
+        self._edf_between_groups = state.edf_between_groups
         self._groups = min(data.count_groups(weight), 1.5 * data.effective_groups)
 
-    def _partialled(self, values: np.ndarray) -> np.ndarray:
+    def _residualised(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(values - self._controls @ (self._controls.T @ values))
 
-    def _chance(self, x: np.ndarray, residuals: np.ndarray) -> float:
-        """Both are scaled by the root of the rows' curvatures, and `x` has length 1."""
+    def _p_value(self, x: np.ndarray, residuals: np.ndarray) -> float:
+        """Return the two-sided p-value of `x` [n], which has length 1.
+
+        Both `x` and `residuals` are scaled by the square root of the rows' curvatures.
+        """
         total, degrees = float(x @ residuals), max(self._degrees - 1, 1)
-        left, spread = residuals - total * x, x * np.sqrt(self._weight)
-        noise = np.square(left * self._root).sum() / (self._root**2 @ self._weight) * len(x) / degrees
+        remaining, spread = residuals - total * x, x * np.sqrt(self._weight)
+        noise = np.square(remaining * self._root).sum() / (self._root**2 @ self._weight) * len(x) / degrees
         variance = noise * (spread @ spread) + 1e-300
-        if total**2 < _WORTH_CARE * variance:
+        if total**2 < _LEAST_SQUARED_T * variance:
             return 1.0
-        sums, sizes, scores = x * left, spread**2, residuals * self._root
-        model = variance
+        sums, sizes, scores = x * remaining, spread**2, residuals * self._root
+        model_variance = variance
         if self._group is not None:
-            others = mates(spread[None], self._group)
-            between = min(others / (mates(self._weight[None], self._group) or 1), 1)
-            unweighted, everyone = (left * self._root / self._weight)[:, None], [np.arange(len(x))]
-            model *= 1 + others * correlation(
-                unweighted, self._group, everyone, self._spent_on_groups + between
+            others = excess_group_size(spread[None], self._group)
+            between_share = min(others / (excess_group_size(self._weight[None], self._group) or 1), 1)
+            unweighted, all_rows = (remaining * self._root / self._weight)[:, None], [np.arange(len(x))]
+            model_variance *= 1 + others * within_group_correlation(
+                unweighted, self._group, all_rows, self._edf_between_groups + between_share
             )
-            of_groups = max(self._groups - 2 - self._spent_on_groups, 1)
-            degrees = min(degrees, of_groups / max(between, 1e-3) ** 2)
+            of_groups = max(self._groups - 2 - self._edf_between_groups, 1)
+            degrees = min(degrees, of_groups / max(between_share, 1e-3) ** 2)
             sums, sizes = np.bincount(self._group, sums), np.bincount(self._group, sizes)
         leverage = np.minimum(sizes / sizes.sum(), 0.9)
-        measured = np.square(sums / (1 - leverage)).sum() * len(x) / max(self._degrees, 1)
-        trust = 1 / (1 + _MODEL_DEGREES * (leverage @ leverage))  # 1 / Σ leverage² units have a say
+        sandwich = np.square(sums / (1 - leverage)).sum() * len(x) / max(self._degrees, 1)
+        # The sandwich estimate has 1 / Σ leverage² degrees of freedom.
+        sandwich_share = 1 / (1 + NOISE_MODEL_DEGREES * (leverage @ leverage))
         variance = max(
-            model, trust * measured + (1 - trust) * model, variance * _tail_inflation(x / self._root, scores)
+            model_variance,
+            sandwich_share * sandwich + (1 - sandwich_share) * model_variance,
+            variance * _tail_inflation(x / self._root, scores),
         )
         return float(2 * stdtr(degrees, -abs(total) / np.sqrt(variance)))
 
-    def chance(self, shape: np.ndarray) -> float:
-        """Return the p-value of a regressor [n]. For several classes it is that of the clearest, corrected."""
+    def p_value(self, shape: np.ndarray) -> float:
+        """Return the p-value of a regressor [n]. For several classes it is the least, with Bonferroni's factor."""
         whole = shape[self._rows] * self._root
-        x = self._partialled(whole)
+        x = self._residualised(whole)
         if not x @ x > 1e-10 * (whole @ whole):
             return 1.0
-        chances = [self._chance(x / np.linalg.norm(x), each) for each in self._residuals.T]
-        return min(chances) * len(chances)
+        p_values = [self._p_value(x / np.linalg.norm(x), each) for each in self._residuals.T]
+        return min(p_values) * len(p_values)
 
-    def joint_chance(self, shapes: list[np.ndarray]) -> float:
+    def joint_p_value(self, shapes: list[np.ndarray]) -> float:
         """Return the p-value of the F-test for all the regressors at once. It needs independent rows."""
-        left = self._degrees - len(shapes)
-        if not shapes or left < 3 or self._group is not None or not self._residuals.any():
+        residual_degrees = self._degrees - len(shapes)
+        if not shapes or residual_degrees < 3 or self._group is not None or not self._residuals.any():
             return 1.0
-        x = self._partialled(np.column_stack(shapes)[self._rows] * self._root[:, None])
+        x = self._residualised(np.column_stack(shapes)[self._rows] * self._root[:, None])
         explained = np.square(x @ np.linalg.lstsq(x, self._residuals)[0]).sum(axis=0)
         rest = np.maximum(np.square(self._residuals).sum(axis=0) - explained, 1e-300)
-        return float(fdtrc(len(shapes), left, explained / len(shapes) / (rest / left)).min()) * len(rest)
+        f_statistics = explained / len(shapes) / (rest / residual_degrees)
+        return float(fdtrc(len(shapes), residual_degrees, f_statistics).min()) * len(rest)

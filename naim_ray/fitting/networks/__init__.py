@@ -1,1 +1,1 @@
-"""The networks that learn effects."""
+"""The torch networks that learn effects."""

@@ -1,4 +1,4 @@
-"""A network on each dense block's code, for what its linear part and a few directions cannot hold."""
+"""A network on each dense block's code, for the effect that its linear part and a few scores cannot express."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -14,25 +14,25 @@ from naim_ray.fitting.streams import Purpose, stream
 from naim_ray.stats.grouping import paired_z
 
 _WIDTH, _LAYERS = 128, 3
-_BATCH, _BATCHES_AN_EPOCH = (128, 1024), 100
+_BATCH, _BATCHES_PER_EPOCH = (128, 1024), 100
 _LEARNING_RATE, _WEIGHT_DECAY = 1e-3, 0.9
 _SPREAD_POWER = 1.5
-"""Raw components are at 1. Whitened ones, at 0, would give a code's faintest directions the say of its strongest."""
+"""Components are scaled by this power of their spread. At 0 they would be whitened, which amplifies noise."""
 _STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.1, 10_000
-_ROWS_A_LOOK, _STEPS_A_LOOK, _MOST_LOOKS = 40_000, (20, 200), 150
-_PATIENCE, _SLOWINGS = 8, 2
-"""After as many looks without a gain, training goes on from its best weights at a third of the rate, or ends."""
-_LEAST_GAIN = 1e-3  # of the loss
+_ROWS_PER_CHECK, _STEPS_PER_CHECK, _MOST_CHECKS = 40_000, (20, 200), 150
+_PATIENCE, _MOST_RATE_CUTS = 8, 2
+"""After this many checks without a gain, training resumes from its best weights at a third of the rate, or ends."""
+_LEAST_GAIN = 1e-3  # as a share of the loss
 _SCALES = np.linspace(0, 2.5, 101)
-"""Feature dropout shrinks an effect, and overfitting inflates it."""
+"""The factors to try on a network's output, since feature dropout shrinks an effect and overfitting inflates it."""
 
-LinkOn = Callable[[np.ndarray], np.ndarray]
-"""The link [n, k] of the other terms, as fitted to the rows that a weight [n] counts."""
+EtaOn = Callable[[np.ndarray], np.ndarray]
+"""Returns the other terms' linear predictor [n, k], after fitting them to the rows that a weight [n] counts."""
 
 
 class _Trainer:
     def __init__(
-        self, data: FitData, blocks: list[str], link_on: LinkOn, weight: np.ndarray, member: int
+        self, data: FitData, blocks: list[str], eta_on: EtaOn, weight: np.ndarray, member: int
     ) -> None:
         self.data, self.weight, self.rng = data, weight, stream(data.config.seed, Purpose.CODE_NETWORKS)
         self.components = [data.components[block] for block in blocks]
@@ -45,19 +45,21 @@ class _Trainer:
         self.adam = torch.optim.AdamW(
             self.engine.weights, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
         )
-        # The validation rows are to judge the result, so some of the training groups decide when to stop:
-        # others for each member of an ensemble.
+        # The validation rows must judge the result, so early stopping uses some of the training groups instead.
+        # Each member of an ensemble uses different ones.
         group = np.arange(len(weight)) if data.group is None else data.group
         stops = (self.rng.random(group.max() + 1) // _STOPPING_SHARE == member)[group]
         self.rows = np.flatnonzero((weight > 0) & ~stops)
         self.stopping = self.rng.permutation(np.flatnonzero((weight > 0) & stops))[:_MOST_STOPPING_ROWS]
-        self.batch = int(np.clip(len(self.rows) // _BATCHES_AN_EPOCH, *_BATCH))
+        self.batch = int(np.clip(len(self.rows) // _BATCHES_PER_EPOCH, *_BATCH))
         # Terms that had seen the stopping rows would leave residuals there that hide the networks' gain.
-        self.link = link_on(weight * ~stops)
-        slope = data.family.derivatives(data.y, self.link, weight * ~stops)
-        self.unit = float(np.sqrt(np.square(slope.score).sum() / np.square(slope.curvature).sum())) or 1.0
+        self.eta = eta_on(weight * ~stops)
+        derivatives = data.family.derivatives(data.y, self.eta, weight * ~stops)
+        self.unit = (
+            float(np.sqrt(np.square(derivatives.score).sum() / np.square(derivatives.curvature).sum())) or 1.0
+        )
         """The size of the working residuals, in which the networks' outputs are measured."""
-        self.score_unit = float(np.sqrt(np.mean(slope.score**2))) or 1.0
+        self.score_unit = float(np.sqrt(np.mean(derivatives.score**2))) or 1.0
 
     def _inputs(self, rows: np.ndarray) -> Inputs:
         return [
@@ -72,50 +74,48 @@ class _Trainer:
 
     def _step(self, batch: np.ndarray) -> None:
         def score(output: np.ndarray) -> np.ndarray:
-            link = self.link[batch] + self.unit * output
-            return (
-                self.data.family.derivatives(self.data.y[batch], link, self.weight[batch]).score
-                / self.score_unit
-            )
+            eta = self.eta[batch] + self.unit * output
+            derivatives = self.data.family.derivatives(self.data.y[batch], eta, self.weight[batch])
+            return derivatives.score / self.score_unit
 
         self.engine.find_gradients(self._inputs, batch, self.rng, score)
         torch.nn.utils.clip_grad_norm_(self.engine.weights, 10.0)
         self.adam.step()
 
-    def look(self) -> np.ndarray:
-        """The stopping rows' weighted losses [scales, rows]."""
+    def stopping_losses(self) -> np.ndarray:
+        """Return the weighted losses [scales, rows] of the early-stopping rows, at each of `_SCALES`."""
         data, rows = self.data, self.stopping
         output = self.unit * self.engine.output(self._inputs, rows)
         return self.weight[rows] * np.array(
-            [data.family.loss(data.y[rows], self.link[rows] + s * output) for s in _SCALES]
+            [data.family.loss(data.y[rows], self.eta[rows] + s * output) for s in _SCALES]
         )
 
     def train(self) -> bool:
-        """Leaves the best weights in place, and says whether they gain anything."""
+        """Train with early stopping, keep the best weights, and return whether they lower the loss."""
         if not len(self.stopping) or not len(self.rows):
             return False
         weights, batches = self.engine.weights, self._batches()
-        steps = int(np.clip(min(len(self.rows), _ROWS_A_LOOK) // self.batch, *_STEPS_A_LOOK))
-        least, best, waited, slowings = self.look()[0].sum() * (1 - _LEAST_GAIN), [], 0, 0
-        for number in range(1, _MOST_LOOKS + 1):
+        steps = int(np.clip(min(len(self.rows), _ROWS_PER_CHECK) // self.batch, *_STEPS_PER_CHECK))
+        least, best, waited, rate_cuts = self.stopping_losses()[0].sum() * (1 - _LEAST_GAIN), [], 0, 0
+        for number in range(1, _MOST_CHECKS + 1):
             for batch in itertools.islice(batches, steps):
                 self._step(batch)
             waited += 1
-            if (loss := self.look().sum(axis=1).min()) < least:
+            if (loss := self.stopping_losses().sum(axis=1).min()) < least:
                 least, best, waited = loss, [each.detach().clone() for each in weights], 0
-            if waited == _PATIENCE >> bool(slowings) or number == _MOST_LOOKS:
+            if waited == (_PATIENCE // 2 if rate_cuts else _PATIENCE) or number == _MOST_CHECKS:
                 if not best:
                     return False
                 for weight, kept in zip(weights, best, strict=True):
                     weight.data.copy_(kept)
-                if slowings == _SLOWINGS:
+                if rate_cuts == _MOST_RATE_CUTS:
                     break
-                waited, slowings = 0, slowings + 1
+                waited, rate_cuts = 0, rate_cuts + 1
                 self.adam.param_groups[0]["lr"] /= 3
         return True
 
     def layers(self, index: int) -> list[np.ndarray]:
-        """Those of one block's network, from its raw code to the link."""
+        """Return the layers of one block's network, from its raw code to its effect on the link scale."""
         first, *inner, last = self.engine.networks[index].arrays()
         raw = (first[:, :-1] * self.scales[index]) @ self.components[index].whiten.T
         raw[:, -1] += first[:, -1]
@@ -125,17 +125,16 @@ class _Trainer:
 
 
 def _cautious_scale(data: FitData, trainers: list[_Trainer]) -> float:
-    """The smallest within one standard error of the best, since the same few rows chose the weights."""
-    losses, rows = np.hstack([t.look() for t in trainers]), np.concatenate([t.stopping for t in trainers])
-    excess, group = (
-        losses - losses[losses.sum(axis=1).argmin()],
-        None if data.group is None else data.group[rows],
-    )
+    """Return the smallest scale within one standard error of the best, since the same rows chose the weights."""
+    losses = np.hstack([t.stopping_losses() for t in trainers])
+    rows = np.concatenate([t.stopping for t in trainers])
+    excess = losses - losses[losses.sum(axis=1).argmin()]
+    group = data.groups_of(rows)
     return float(next(s for s, each in zip(_SCALES, excess, strict=True) if paired_z(each, group) < 1))
 
 
-def _mean(networks: list[list[np.ndarray]], scale: float) -> list[np.ndarray]:
-    """One network that holds them side by side, and gives `scale` times their mean."""
+def _ensemble(networks: list[list[np.ndarray]], scale: float) -> list[np.ndarray]:
+    """Merge networks side by side into one, whose output is `scale` times their mean."""
     firsts, *inners, lasts = zip(*networks, strict=True)
     inner = [np.c_[block_diag(*(each[:, :-1] for each in own)), np.vstack(own)[:, -1]] for own in inners]
     last = np.c_[np.hstack([each[:, :-1] for each in lasts]), sum(each[:, -1] for each in lasts)]
@@ -143,12 +142,14 @@ def _mean(networks: list[list[np.ndarray]], scale: float) -> list[np.ndarray]:
 
 
 def train_networks(
-    data: FitData, blocks: list[str], link_on: LinkOn, weight: np.ndarray, members: int = 1
+    data: FitData, blocks: list[str], eta_on: EtaOn, weight: np.ndarray, members: int = 1
 ) -> dict[str, list[np.ndarray]]:
-    """For each block, the layers of a network on its raw code that adds to the other terms; none without a gain."""
+    """Return the layers of a network on each block's raw code, or nothing if they do not lower the loss."""
     trainers = [
-        t for number in range(members) if (t := _Trainer(data, blocks, link_on, weight, number)).train()
+        t for number in range(members) if (t := _Trainer(data, blocks, eta_on, weight, number)).train()
     ]
     if not trainers or not (scale := _cautious_scale(data, trainers)):
         return {}
-    return {block: _mean([t.layers(index) for t in trainers], scale) for index, block in enumerate(blocks)}
+    return {
+        block: _ensemble([t.layers(index) for t in trainers], scale) for index, block in enumerate(blocks)
+    }

@@ -13,13 +13,13 @@ from torch import nn
 from naim_ray.additive.rows import slices
 from naim_ray.cuda import auto_device
 from naim_ray.fitting.fit_data import FitData
-from naim_ray.fitting.shard import BLOCK
+from naim_ray.fitting.shard import CHUNK
 
 Layer = Callable[[torch.Tensor], torch.Tensor]
 Inputs = list[tuple[np.ndarray, np.ndarray | None]]
-"""For each network, what it reads [rows, f] and, if some may lack that, the rows that have it."""
+"""Each network's inputs [rows, f], with a mask [rows] of the rows that have them if some may not."""
 Reader = Callable[[np.ndarray], Inputs]
-"""Reads some of the shard's rows."""
+"""Returns the inputs of some of the shard's rows."""
 
 
 def no_dropout(hidden: torch.Tensor) -> torch.Tensor:
@@ -50,7 +50,7 @@ class Network(nn.Module):
         return last(hidden)
 
     def arrays(self) -> list[np.ndarray]:
-        """Each layer as [out, in + 1]."""
+        """Return each layer as an array [out, in + 1], with the bias last."""
         return [np.c_[tuple(map(as_array, layer.parameters()))] for layer in self.layers]
 
 
@@ -71,7 +71,7 @@ class _Sum(nn.Module):
 
 
 class Engine:
-    """`sizes` holds each network's inputs and width. Each `member` of an ensemble starts from other weights."""
+    """A sum of networks, with (inputs, width) in `sizes`. Each `member` of an ensemble has its own initial weights."""
 
     def __init__(
         self,
@@ -94,10 +94,10 @@ class Engine:
 
     @torch.no_grad()
     def output(self, read: Reader, rows: np.ndarray) -> np.ndarray:
-        """[rows, k], without dropout. Every worker must call this."""
+        """Return the summed output [rows, k], without dropout. Every worker must call this."""
         shard = self.data.shard
         own = rows[is_own := shard.holds(rows)]
-        parts = (own[part] for part in slices(len(own), BLOCK) or [slice(0)])
+        parts = (own[part] for part in slices(len(own), CHUNK) or [slice(0)])
         return shard.whole(
             np.vstack([as_array(self._sum(len(p), read(p))) for p in parts]), is_own, len(rows)
         )
@@ -109,12 +109,12 @@ class Engine:
         rng: np.random.Generator,
         score: Callable[[np.ndarray], np.ndarray],
     ) -> None:
-        """`score` is minus the loss's gradient in the batch's outputs."""
+        """Set the weights' gradients for one batch. `score` maps its outputs to the loss's negative gradient."""
         shard, (units, terms) = self.data.shard, self.data.config.dropouts
         own = batch[is_own := shard.holds(batch)]
 
         def dropout(rate: float, width: int) -> torch.Tensor:
-            """Drawn for the whole batch, so that a row's mask does not depend on the workers."""
+            """Return a mask, drawn for the whole batch so that it does not depend on the number of workers."""
             return self.tensor(
                 (rng.random((len(batch), width), dtype=np.float32)[is_own] >= rate) / (1 - rate)
             )

@@ -22,21 +22,21 @@ from naim_ray.stats.newton import Objective, newton
 _SCALE_ROWS = 100_000
 
 
-def _column_inputs(grid: Grid, cell: np.ndarray, beyond: np.ndarray | None) -> np.ndarray:
-    """A category one-hot; a number standardised, beside a flag for a missing value."""
+def _column_inputs(grid: Grid, cell: np.ndarray, fraction: np.ndarray | None) -> np.ndarray:
+    """Return a network's inputs: one-hot for a category, or a standardised number and a flag for a missing one."""
     if grid.is_discrete:
         return np.asarray(cell[:, None] == np.arange(grid.size), dtype=float)
     value = grid.pad(grid.axis.points[:, None])
     cells = np.c_[
         value / (np.sqrt(grid.mass @ value**2) + 1e-300), np.arange(grid.size) == len(grid.axis.points)
     ]
-    return look_up(cells, (cell.astype(np.intp), beyond))
+    return look_up(cells, (cell.astype(np.intp), fraction))
 
 
 class _Trainer:
     def __init__(self, data: FitData) -> None:
         self.data, self.settings = data, data.config.paper
-        self.grids = [data.grids[source] for source in data.usable]
+        self.grids = [data.grids[source] for source in data.usable_columns]
         self.rows = np.flatnonzero(data.train)
         self.start = data.family.start(data.y, data.train, data.offset)
         # The networks see a target of variance 1, for which the paper's learning rate and decay were chosen.
@@ -65,18 +65,18 @@ class _Trainer:
         return self.data.shard.collect(lambda own: as_array(self.of_block[name](self._code(name, own))))
 
     def _inputs(self, rows: np.ndarray) -> Inputs:
-        columns: Inputs = [
-            (_column_inputs(grid, grid.cell[rows], None if grid.beyond is None else grid.beyond[rows]), None)
-            for grid in self.grids
-        ]
+        columns: Inputs = []
+        for grid in self.grids:
+            fraction = None if grid.fraction is None else grid.fraction[rows]
+            columns.append((_column_inputs(grid, grid.cell[rows], fraction), None))
         return columns + [(self._code(name, rows), has[rows]) for name, has in self.has_code.items()]
 
     def _step(self, batch: np.ndarray, rng: np.random.Generator) -> None:
         data = self.data
 
         def score(output: np.ndarray) -> np.ndarray:
-            link = self.start + data.offset[batch, None] + self.unit * output
-            own = data.family.derivatives(data.y[batch], link, data.train[batch]).score
+            eta = self.start + data.offset[batch, None] + self.unit * output
+            own = data.family.derivatives(data.y[batch], eta, data.train[batch]).score
             return 2 * own / self.unit if data.family.is_least_squares else own  # the mean squared error
 
         self.engine.find_gradients(self._inputs, batch, rng, score)
@@ -90,18 +90,12 @@ class _Trainer:
 
     @torch.no_grad()
     def parts(self, weight: np.ndarray) -> tuple[Parts, np.ndarray]:
-        """The terms, centred and at the scale that fits the weighted rows, and the rows' links [n, k]."""
+        """Return the centred terms, rescaled to fit the weighted rows, and the linear predictor [n, k]."""
         data = self.data
-        tables = [
-            self.unit
-            * np.vstack(
-                [
-                    as_array(network(_column_inputs(grid, np.arange(grid.size)[b], None)))
-                    for b in slices(grid.size, 512)
-                ]
-            )
-            for grid, network in zip(self.grids, self.networks, strict=False)
-        ]
+        tables = []
+        for grid, network in zip(self.grids, self.networks, strict=False):
+            inputs = (_column_inputs(grid, np.arange(grid.size)[b], None) for b in slices(grid.size, 512))
+            tables.append(self.unit * np.vstack([as_array(network(each)) for each in inputs]))
         intercept = (
             self.start
             + self.unit * as_array(self.engine.bias)
@@ -109,7 +103,7 @@ class _Trainer:
         )
         tables = [grid.centre(table) for grid, table in zip(self.grids, tables, strict=True)]
         effects = [
-            look_up(t, (g.cell.astype(np.intp), g.beyond)) for g, t in zip(self.grids, tables, strict=True)
+            look_up(t, (g.cell.astype(np.intp), g.fraction)) for g, t in zip(self.grids, tables, strict=True)
         ]
         grids, means, networks = list(data.grids), {}, len(effects) + len(data.blocks)
         for name in data.blocks:
@@ -130,21 +124,19 @@ class _Trainer:
             scales = np.r_[scales, -means[name] / self.unit]
         if self.settings.rescale:
             scales, intercept = _true_scales(data, effects, scales, intercept, weight)
-        link = intercept + data.offset[:, None] + sum(s * e for s, e in zip(scales, effects, strict=True))
+        eta = intercept + data.offset[:, None] + sum(s * e for s, e in zip(scales, effects, strict=True))
         mains = {grid.source: s * table for grid, s, table in zip(self.grids, scales, tables, strict=False)}
         for source, sizes in zip(levels, scales[networks:].reshape(-1, len(intercept)), strict=True):
             mains[source] = np.tensordot(sizes, levels[source], 1)
         blocks = zip(data.blocks, scales[len(tables) : networks], strict=True)
         parts = Parts(grids, intercept, mains, blocks={n: self._served(n, means[n], s) for n, s in blocks})
-        return parts, link
+        return parts, eta
 
     def _served(self, name: str, mean: np.ndarray, factor: float) -> BlockTerm:
-        """A block's network on raw codes, centred and scaled."""
-        layers, (centre, scale), kind = (
-            self.of_block[name].arrays(),
-            self.standard[name],
-            self.data.blocks[name].kind,
-        )
+        """Return a block's network as a term on raw codes, centred and scaled."""
+        layers = self.of_block[name].arrays()
+        centre, scale = self.standard[name]
+        kind = self.data.blocks[name].kind
         assert kind != "column"
         layers[0][:, :-1] /= scale
         layers[0][:, -1] -= layers[0][:, :-1] @ centre
@@ -173,27 +165,26 @@ class _Trainer:
 def _true_scales(
     data: FitData, effects: list[np.ndarray], scales: np.ndarray, intercept: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One factor for each effect [n, k], and the intercept, by Newton steps with no dropout from those given."""
+    """Fit one factor for each effect [n, k] and the intercept, without dropout, starting from those given."""
     rows = stream(data.config.seed, Purpose.RESCALING).permutation(np.flatnonzero(weight))[:_SCALE_ROWS]
     constants = [np.broadcast_to(one, (len(rows), len(intercept))) for one in np.eye(len(intercept))]
     basis = np.stack([*(effect[rows] for effect in effects), *constants])  # [terms + k, rows, k]
     start = np.r_[scales, intercept]
     is_scale = np.arange(len(start)) < len(effects)
 
-    def link_at(coef: np.ndarray) -> np.ndarray:
+    def eta_at(coef: np.ndarray) -> np.ndarray:
         return np.tensordot(coef, basis, 1) + data.offset[rows, None]
 
     def step_at(coef: np.ndarray) -> tuple[np.ndarray, Objective]:
-        at = data.family.derivatives(data.y[rows], link_at(coef), weight[rows])
-        # A prior of ± 2 around each factor, lest a network that learned nothing be blown up to fit noise.
+        at = data.family.derivatives(data.y[rows], eta_at(coef), weight[rows])
+        # A prior of ± 2 around each factor, so that a network that learned nothing is not scaled up to fit noise.
         prior = is_scale * np.square(at.score).sum() / at.curvature.sum() / 4
-        hessian = np.array([np.tensordot(basis, at.hessian_product(each), 2) for each in basis]) + np.diag(
-            prior
-        )
+        hessian = np.array([np.tensordot(basis, at.hessian_product(each), 2) for each in basis])
+        hessian += np.diag(prior)
         size = np.sqrt(hessian.diagonal()) + 1e-150
         score = np.tensordot(basis, at.score, 2) - prior * (coef - start)
         step = np.linalg.lstsq(hessian / np.outer(size, size), score / size, rcond=1e-10)[0] / size
-        return step, lambda other: at.objective(link_at(other))
+        return step, lambda other: at.objective(eta_at(other))
 
     coef = newton(start, step_at, 8)
     return coef[is_scale], coef[~is_scale]
@@ -210,8 +201,8 @@ def train(data: FitData, store: Checkpoints, report: Callable[[int, float], None
             losses.append(data.validation_loss(trainer.parts(data.train)[1]))
             store.save({"losses": losses}, trainer.arrays())
         report(number, losses[number])
-    parts, link = trainer.parts(data.final)
-    data.family.parameters = data.family.estimate_parameters(data.y, link, data.final)
-    parts.held_link = trainer.parts(data.train)[1][data.held]
+    parts, eta = trainer.parts(data.final)
+    data.family.parameters = data.family.estimate_parameters(data.y, eta, data.final)
+    parts.validation_eta = trainer.parts(data.train)[1][data.validation_rows]
     constrain(parts.mains, parts.pairs, parts.grids, monotone_sources(data))
     return parts

@@ -66,8 +66,8 @@ class BasisTerm(ABC):
     charts: ClassVar[dict[str, ChartForm]]
     """The form of chart for each value of "kind" that `describe` gives."""
     is_interaction: ClassVar[bool] = False
-    idle_tail: ClassVar[float] = 1.0
-    """A term without any true effect exceeds the evidence e with this chance times exp(−e / 2)."""
+    null_tail: ClassVar[float] = 1.0
+    """A term without any true effect exceeds the evidence e with this probability times exp(−e / 2)."""
     is_category = False
     """Whether the coefficients are the effects of levels that have no order."""
 
@@ -79,12 +79,12 @@ class BasisTerm(ABC):
         self.size = spectra.shape[1]
         self.variances = np.zeros(len(self.spectra))
         """The weight of each component."""
-        self.least = np.zeros(len(self.spectra))
+        self.variance_floor = np.zeros(len(self.spectra))
         """A floor under `variances`, in units of the dispersion."""
         self.coef = np.zeros((self.size, data.family.outputs))
         self.design_effect = 1.0
-        """How many times less the rows say about this term than independent rows would."""
-        self.between = 0.0
+        """The factor by which correlation within groups inflates the sampling variance of this term."""
+        self.between_share = 0.0
         """The share of the term's variation that lies between groups: 1 if its inputs are constant within each."""
         self.heteroscedasticity = 1.0
         """How many times noisier than average the rows are that the term rests on."""

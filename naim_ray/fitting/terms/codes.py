@@ -64,10 +64,10 @@ class Linear(BasisTerm):
 
     def project_own(self, values: np.ndarray) -> np.ndarray:
         total = np.zeros((self.size, values.shape[1]))
-        for block in self.shard.blocks:
-            own = values[self.shard.local(block)]
+        for chunk in self.shard.chunks:
+            own = values[self.shard.local(chunk)]
             size = 2.0 ** np.frexp(np.abs(own).max())[1]  # float32 has a narrow range
-            total += size * (self.components.values[block].T @ (own / size).astype(np.float32)).astype(float)
+            total += size * (self.components.values[chunk].T @ (own / size).astype(np.float32)).astype(float)
         return total
 
     def gram(self, weight: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _SMOOTH_WAVES = 32
 _MOST_JOINT_WAVES = 20
-_HALFWAY_TO_HC2 = 30  # degrees of freedom
+_HALFWAY_TO_HC2 = 30  # the degrees of freedom at which the correction is halfway from HC3 to HC2
 _MOST_LEVERAGE = 0.99
 
 
@@ -26,18 +26,19 @@ def _numeric_basis(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """Return a curve's basis [cells, m] and the spectra [components, m] of its prior."""
     knots = grid.axis.points
     count = len(knots)
-    slow = np.arange(1.0, min(count, _SMOOTH_WAVES + 1))
-    fast = np.arange(1.0, count)
+    smooth = np.arange(1.0, min(count, _SMOOTH_WAVES + 1))
+    rough = np.arange(1.0, count)
     line = grid.pad((knots[:, None] - knots[0]) / (knots[-1] - knots[0] or 1))
     shapes = [
         line / (np.sqrt(grid.mass @ line**2) + 1e-12),
-        grid.pad(beam_basis(grid.position, len(slow))),
-        grid.pad(2**0.5 * np.cos(np.pi * np.outer(np.arange(count) + 0.5, fast) / count)),
+        grid.pad(beam_basis(grid.position, len(smooth))),
+        grid.pad(2**0.5 * np.cos(np.pi * np.outer(np.arange(count) + 0.5, rough) / count)),
     ]
     spectra = [
         np.ones((1, 1)),  # a straight line
-        normalised(np.array([slow**-4, np.exp(-((slow / 4) ** 2))])),  # a cubic spline, and a smoother curve
-        normalised(np.array([fast**-2, fast**0])),  # steps, and spikes
+        # A cubic spline, and a smoother curve.
+        normalised(np.array([smooth**-4, np.exp(-((smooth / 4) ** 2))])),
+        normalised(np.array([rough**-2, rough**0])),  # steps, and spikes
     ]
     if grid.mass[MISSING] > 0:
         shapes.append(grid.indicators(np.array([count])))
@@ -52,7 +53,7 @@ def straight_line(grid: Grid) -> np.ndarray | None:
         return grid.indicators(levels[:1])[grid.cell, 0] if len(levels) == 2 else None
     line = grid.pad(grid.axis.points[:, None])[:, 0]
     cell = grid.cell.astype(np.intp)
-    return line[cell] if grid.beyond is None else line[cell] + grid.beyond * np.diff(line)[cell]
+    return line[cell] if grid.fraction is None else line[cell] + grid.fraction * np.diff(line)[cell]
 
 
 def describe_axis(model: AdditiveModel, axis: Axis) -> dict[str, Any]:
@@ -80,7 +81,7 @@ def describe_cells(table: LookupTable, cells: slice | int) -> dict[str, Any]:
 
 
 class Main(BasisTerm):
-    kind, idle_tail = "column", 0.23
+    kind, null_tail = "column", 0.23
     charts: ClassVar[dict[str, ChartForm]] = {"numeric": "curve", "date": "curve", "categorical": "levels"}
 
     def __init__(self, spec: Spec, grid: Grid, data: FitData) -> None:
@@ -97,7 +98,7 @@ class Main(BasisTerm):
 
     @classmethod
     def proposed(cls, data: FitData) -> list[Spec]:
-        return [Spec(cls.kind, (source,)) for source in data.usable]
+        return [Spec(cls.kind, (source,)) for source in data.usable_columns]
 
     @classmethod
     def build(cls, spec: Spec, state: "FitState") -> "Main":
@@ -110,8 +111,8 @@ class Main(BasisTerm):
     def at(self, table: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
         cell = self.grid.cell[rows].astype(np.intp)
         effect = table.take(cell, axis=0)
-        if self.grid.beyond is not None:
-            effect += self.grid.beyond[rows, None] * (table[1:] - table[:-1]).take(cell, axis=0)
+        if self.grid.fraction is not None:
+            effect += self.grid.fraction[rows, None] * (table[1:] - table[:-1]).take(cell, axis=0)
         return effect
 
     def _gather(self, values: np.ndarray) -> np.ndarray:
@@ -126,12 +127,12 @@ class Main(BasisTerm):
     def gram(self, weight: np.ndarray) -> np.ndarray:
         grid, own = self.grid, self.shard.rows
         gram = self.basis.T @ (self._mass(weight)[:, None] * self.basis)
-        if grid.beyond is not None:
+        if grid.fraction is not None:
             # ((1−t)a + tb)² = (1−t)a² + tb² − t(1−t)(b−a)²
-            inside = weight[own] * grid.beyond[own] * (1 - grid.beyond[own])
-            between = self.shard.sum(np.bincount(grid.cell[own], inside, grid.size).astype(float))[:-1]
+            inside = weight[own] * grid.fraction[own] * (1 - grid.fraction[own])
+            per_interval = self.shard.sum(np.bincount(grid.cell[own], inside, grid.size).astype(float))[:-1]
             steps = np.diff(self.basis, axis=0)
-            gram -= steps.T @ (between[:, None] * steps)
+            gram -= steps.T @ (per_interval[:, None] * steps)
         return gram
 
     def store(self, parts: "Parts", state: "FitState") -> None:
@@ -168,8 +169,8 @@ class Main(BasisTerm):
         """Return the exact variance, and a factor that takes each row's score as if that row were left out.
 
         Otherwise one outlier in a rare level would count as strong evidence that the column's levels differ. The
-        correction fades from HC3 to HC2 (MacKinnon and White, 1985) as the term gains degrees of freedom, of which
-        each then has little say in the prior.
+        correction fades from HC3 to HC2 (MacKinnon and White, 1985) as the term gains degrees of freedom, since each
+        of them then has little influence on the prior.
         """
         cells = root**2 if root.ndim == 1 else np.square(self.table(root.T)).sum(axis=1)
         variance = self.at(cells[:, None], rows)[:, 0]

@@ -26,31 +26,29 @@ def _spectra(spec: Spec, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
     A frequency of 0 marks the shape of a parent's main effect.
     """
-    plain, like_a, like_b = (a > 0) & (b > 0), a == 0, b == 0
+    plain, is_parent_a, is_parent_b = (a > 0) & (b > 0), a == 0, b == 0
     a, b = np.maximum(a, 1), np.maximum(b, 1)
     surfaces = [
         (a * b) ** -2,  # it may have creases
         (a * b) ** -4,  # a tensor product of cubic splines
         a**0,  # white noise, as among the levels of categories
-        *(
-            np.exp(-(a**2 + b**2) / reach**2) for reach in (4, 10)
-        ),  # Gaussian kernels, a wide and a narrow one
+        *(np.exp(-(a**2 + b**2) / reach**2) for reach in (4, 10)),  # a wide and a narrow Gaussian kernel
         a**-4,  # smooth along one axis, and free along the other
         b**-4,
     ]
     # One parent's effect times a smooth function of the other input, and the product of both effects.
-    of_parents = [like_a * b**-3, like_b * a**-3, like_a & like_b]
+    of_parents = [is_parent_a * b**-3, is_parent_b * a**-3, is_parent_a & is_parent_b]
     chosen = surfaces[:1] if spec.has_pooled_prior else [*(plain * each for each in surfaces), *of_parents]
     spectra = normalised(np.array([each for each in chosen if each.any()]))
     if spec.network is None:
         return spectra
     # A network has seen the training rows, which overstates its evidence. Its variance is tied to that of the
-    # other shapes, so that fitted noise cannot bring it into an idle term.
+    # other shapes, so that fitted noise cannot bring it into a term with no true effect.
     return np.c_[spectra, np.full((len(spectra), spec.network.shape[-1]), _NETWORK_SHARE)]
 
 
 class Pair(BasisTerm):
-    """Products of two inputs' centred shapes. While fitting, a row stands at its nearest fine knots."""
+    """A basis of products of two inputs' centred shapes. While fitting, a row is placed at its nearest fine knots."""
 
     kind, is_interaction = "pair", True
     charts: ClassVar[dict[str, ChartForm]] = {"pair": "heat map", "image_pair": "heat map"}
@@ -65,7 +63,7 @@ class Pair(BasisTerm):
             if parent.any() and len(rank) > 2:
                 shapes, frequency, rank = np.c_[parent, shapes], np.r_[0, frequency], np.r_[1, rank]
             factors.append((shapes, frequency, rank))
-        (first, slow_a, rank_a), (second, slow_b, rank_b) = factors
+        (first, frequency_a, rank_a), (second, frequency_b, rank_b) = factors
         rank = np.outer(rank_a, rank_b) + np.add.outer(rank_a**2, rank_b**2) / 8
         self.is_complete = rank.size <= spec.size
         self._a, self._b = np.unravel_index(
@@ -79,7 +77,7 @@ class Pair(BasisTerm):
         if spec.network is not None:
             half = grids[0].on_pair_cells(np.moveaxis(spec.network, -1, 0))
             self._network = np.swapaxes(grids[1].on_pair_cells(np.swapaxes(half, 1, 2)), 1, 2)  # [k, a, b]
-        super().__init__(spec, _spectra(spec, slow_a[self._a], slow_b[self._b]), data)
+        super().__init__(spec, _spectra(spec, frequency_a[self._a], frequency_b[self._b]), data)
 
     @classmethod
     def build(cls, spec: Spec, state: "FitState") -> "Pair":
@@ -107,7 +105,7 @@ class Pair(BasisTerm):
         return self.shard.sum(self._gather_own(values[self.shard.rows]))
 
     def slice_sums(self, mass: np.ndarray) -> list[np.ndarray]:
-        """For each axis, [cells, m]: every basis function times `mass` [cells, cells], summed over the other axis."""
+        """Return [cells, m] for each axis: every basis function times `mass`, summed over the other axis."""
         first, second = self._fine
         sums = [
             first[:, self._a] * (mass @ second)[:, self._b],

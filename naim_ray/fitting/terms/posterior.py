@@ -17,14 +17,14 @@ from naim_ray.stats.newton import LossDerivatives
 if TYPE_CHECKING:
     from naim_ray.fitting.terms.base import BasisTerm
 
-# A component's strength is its prior variance over the sampling variance that the rows leave.
+# A component's strength is the ratio of its prior variance to its sampling variance.
 WEAKEST, _FIRST, _STRONGEST = 1e-3, 10.0, 1e10
 _MOST_ROWS = 150_000  # enough to judge how uneven the noise is
 PROBES = 4
 
 
 def centred_gram(term: "BasisTerm", curvature: np.ndarray) -> np.ndarray:
-    """The term's Gram matrix, once the intercept has taken its part."""
+    """Return the term's Gram matrix with the intercept partialled out."""
     gram = term.gram(curvature)
     if gram.ndim == 1:
         return gram
@@ -33,16 +33,14 @@ def centred_gram(term: "BasisTerm", curvature: np.ndarray) -> np.ndarray:
 
 
 def between_groups(term: "BasisTerm", weight: np.ndarray, group: np.ndarray) -> float:
-    """How far shapes drawn from the term's prior agree on two rows of a group: 0 by chance, and 1 if always."""
+    """Return the correlation within groups, from 0 to 1, of random shapes drawn from the term's prior."""
     probes = (
         stream(0, Purpose.PROBES).normal(size=(term.size, PROBES))
         * np.sqrt(term.spectra.sum(axis=0))[:, None]
     )
     weight, group = weight[term.shard.rows], group[term.shard.rows]
-    shapes, others = (
-        term.at(term.table(probes), term.shard.rows).T,
-        np.bincount(group, weight)[group] - weight,
-    )
+    shapes = term.at(term.table(probes), term.shard.rows).T
+    others = np.bincount(group, weight)[group] - weight
     products = sum(
         float((weight * each) @ (np.bincount(group, weight * each)[group] - weight * each)) for each in shapes
     )
@@ -51,24 +49,26 @@ def between_groups(term: "BasisTerm", weight: np.ndarray, group: np.ndarray) -> 
 
 
 class Posterior:
-    """For the objective plus ½ Σ precision · coef², whose Hessian in this term is `gram`."""
+    """A term's posterior under the penalty ½ Σ precision · coef². `gram` is the objective's Hessian in the term."""
 
     def __init__(
         self, term: "BasisTerm", gram: np.ndarray, dispersion: float, weakest: float = WEAKEST
     ) -> None:
         self.term, self.gram, self.dispersion, self._weakest = term, gram, dispersion, weakest
         self._information = np.maximum(term.spectra @ (gram if gram.ndim == 1 else gram.diagonal()), 1e-9)
-        self._adopt(np.where(term.variances > 0, term.variances, _FIRST * self.noise / self._information))
+        self._set_variances(
+            np.where(term.variances > 0, term.variances, _FIRST * self.noise / self._information)
+        )
 
     @property
     def noise(self) -> float:
         return self.dispersion * self.term.inflation
 
-    def _adopt(self, variances: np.ndarray) -> None:
+    def _set_variances(self, variances: np.ndarray) -> None:
+        """Give the term these prior variances, within their bounds, and factorise the posterior precision."""
         unit = self.noise / self._information
-        self.term.variances = np.clip(
-            variances, np.maximum(self._weakest * unit, self.term.least * self.dispersion), _STRONGEST * unit
-        )
+        floor = np.maximum(self._weakest * unit, self.term.variance_floor * self.dispersion)
+        self.term.variances = np.clip(variances, floor, _STRONGEST * unit)
         self.precision = self.noise / (self.term.variances @ self.term.spectra)
         scale = self.precision**-0.5
         if self.gram.ndim == 1:
@@ -81,25 +81,25 @@ class Posterior:
             roots = factor.diagonal().copy()
             inverse = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
             remaining, self._root = np.einsum("ij,ij->j", inverse, inverse), inverse * scale
-        self._determined = np.maximum(1 - remaining, 0)  # [m]: each coefficient's degree of freedom
+        self._edf_by_coef = np.maximum(1 - remaining, 0)  # [m]: each coefficient's degree of freedom
         self._occam = 2 * float(np.log(roots).sum())
 
     def solve(self, values: np.ndarray) -> np.ndarray:
-        """(gram + diag(precision))⁻¹ values, [m, k]."""
+        """Return (gram + diag(precision))⁻¹ values, as [m, k]."""
         if self.gram.ndim == 1:
             return self._root[:, None] ** 2 * values
         return self._root.T @ (self._root @ values)
 
-    def heteroscedasticity(self, slope: LossDerivatives) -> float:
+    def heteroscedasticity(self, derivatives: LossDerivatives) -> float:
         """Return the mean squared score of the rows, weighted by their leverage on this term, over the plain mean."""
-        term, rows = self.term, np.arange(0, len(slope.score), 1 + len(slope.score) // _MOST_ROWS)
+        term, rows = self.term, np.arange(0, len(derivatives.score), 1 + len(derivatives.score) // _MOST_ROWS)
         rows = rows[term.shard.holds(rows)]
-        curvature = slope.curvature[rows]
-        variance, left = term.leverage(self._root, rows, curvature)
-        squares = np.square(slope.score[rows]).sum(axis=1)
-        sums = [(variance / left) @ squares, variance @ curvature, squares.sum(), curvature.sum()]
-        found, leverage, all_squares, all_curvature = term.shard.sum(np.array(sums))
-        return max(1.0, float(found / (leverage * all_squares / (all_curvature or 1) or 1)))
+        curvature = derivatives.curvature[rows]
+        variance, correction = term.leverage(self._root, rows, curvature)
+        squares = np.square(derivatives.score[rows]).sum(axis=1)
+        sums = [(variance / correction) @ squares, variance @ curvature, squares.sum(), curvature.sum()]
+        weighted, leverage, all_squares, all_curvature = term.shard.sum(np.array(sums))
+        return max(1.0, float(weighted / (leverage * all_squares / (all_curvature or 1) or 1)))
 
     def learn(self, score: np.ndarray, updates: int) -> None:
         """Move the prior towards the greatest evidence (MacKay's fixed point).
@@ -107,15 +107,17 @@ class Posterior:
         `score` [m, k] is minus the objective's gradient at the term's present coefficients.
         """
         term = self.term
-        free = max(score.shape[1] - 1, 1)  # the classes' effects sum to zero
+        free_outputs = max(score.shape[1] - 1, 1)  # the classes' effects sum to zero
         partial = score + (self.gram[:, None] * term.coef if self.gram.ndim == 1 else self.gram @ term.coef)
         for _ in range(0 if term.spec.has_pooled_prior else updates):
             shares = term.variances[:, None] * term.spectra
             variance = shares.sum(axis=0)
             size = np.square(self.solve(partial)).sum(axis=1) / variance
             shares /= variance
-            self._adopt(term.variances * (shares @ size) / (free * shares @ self._determined + 1e-12))
+            self._set_variances(
+                term.variances * (shares @ size) / (free_outputs * shares @ self._edf_by_coef + 1e-12)
+            )
         mean = self.solve(partial)
-        term.edf = free * float(self._determined.sum())
-        term.occam = free * self._occam
+        term.edf = free_outputs * float(self._edf_by_coef.sum())
+        term.occam = free_outputs * self._occam
         term.evidence = float((partial * mean).sum()) / self.noise - term.occam

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 _LANCZOS_STEPS = 16
 _TRACE_PROBES = 4
 _MOST_JOINT_WORDS = 200
-_MOST_CROSSED = 300_000  # features of a text's pair; the commonest are kept
-_RIDGES = np.geomspace(0.1, 1e5, 240)  # times a row's curvature; a row of features has length 1
+_MOST_CROSSED = 300_000  # the most features in a text's pair; the commonest are kept
+_RIDGES = np.geomspace(0.1, 1e5, 240)  # in units of a row's curvature, since a row of features has length 1
 
 
 class Words(BasisTerm):
@@ -90,10 +90,10 @@ class Words(BasisTerm):
 
 
 class WordsByLevel(Words):
-    """A text's term and its pair with a category: its features, then the same crossed with the levels.
+    """A text's term together with its pair with a category. The features are followed by their crossed copies.
 
-    One prior serves both. Given one each, the evidence of either alone would drive the other's to nothing. The
-    pair is centred in each level, which leaves the level's own effect to its column.
+    Both parts share one prior, because with separate priors the evidence would shrink one of them to nothing. The pair
+    is centred within each level, which leaves the level's own effect to its column.
     """
 
     def __init__(self, spec: Spec, features: sparse.csr_array, data: FitData) -> None:
@@ -101,10 +101,8 @@ class WordsByLevel(Words):
         self._category, weight, level = spec.within, data.final, levels_of(data.rows.x[:, spec.within])
         keys, counts = np.unique(crossed_keys(features, np.where(weight > 0, level, -1)), return_counts=True)
         keys, counts = keys[keys >= 0], counts[keys >= 0]
-        self.keys, self.width = (
-            np.sort(keys[np.argsort(-counts, kind="stable")[:_MOST_CROSSED]]),
-            features.shape[1],
-        )
+        self.keys = np.sort(keys[np.argsort(-counts, kind="stable")[:_MOST_CROSSED]])
+        self.width = features.shape[1]
         within = crossed(features, level, self.keys)
         super().__init__(spec, sparse.hstack([features, within], format="csr"), data)
         self.mean[self.width :] = 0
@@ -135,7 +133,7 @@ class WordsByLevel(Words):
 def quadrature(
     product: Callable[[np.ndarray], np.ndarray], start: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and weights with Σ weight · f(node) ≈ tr(startᵀ f(G) start), where `product` multiplies by G."""
+    """Return nodes and weights with Σ weight · f(node) ≈ tr(startᵀ f(G) start). `product` multiplies by G."""
     lengths = np.linalg.norm(start, axis=0)
     vector, previous, beta = start / np.maximum(lengths, 1e-300), np.zeros_like(start), np.zeros(len(lengths))
     tridiagonal = np.zeros((len(lengths), _LANCZOS_STEPS, _LANCZOS_STEPS))
@@ -152,7 +150,7 @@ def quadrature(
 
 
 class WordsPosterior(Posterior):
-    """`gram` is only the diagonal, which preconditions the solver."""
+    """The posterior of a text's term. Its `gram` is only the diagonal, which preconditions the solver."""
 
     def __init__(self, term: Words, gram: np.ndarray, dispersion: float, curvature: np.ndarray) -> None:
         super().__init__(term, gram, dispersion)
@@ -167,18 +165,18 @@ class WordsPosterior(Posterior):
         effect -= shard.sum((curvature * effect).sum(axis=0)) / self._curvature.sum()
         return shard.sum(self.term.project_own(curvature * effect))
 
-    def heteroscedasticity(self, slope: LossDerivatives) -> float:
-        """A text's words are spread over all the rows, so it faces the average noise."""
+    def heteroscedasticity(self, derivatives: LossDerivatives) -> float:
+        """Return 1, since a text's words are spread over all the rows and so face the average noise."""
         return 1.0
 
     def learn(self, score: np.ndarray, updates: int) -> None:
-        """Take the ridge of greatest evidence."""
-        term, free = self.term, max(score.shape[1] - 1, 1)
+        """Choose the ridge penalty with the greatest evidence."""
+        term, free_outputs = self.term, max(score.shape[1] - 1, 1)
         nodes, weights = quadrature(self._times_gram, score + self._times_gram(term.coef))
         ridges = _RIDGES[:, None] * self._curvature.sum() / np.count_nonzero(self._curvature)
-        occam = free * np.log1p(self._eigenvalues / ridges) @ self._counts
+        occam = free_outputs * np.log1p(self._eigenvalues / ridges) @ self._counts
         evidence = 1 / (nodes + ridges) @ weights / self.noise - occam
         best = int(evidence.argmax())
-        self._adopt(self.noise / ridges[best])
-        term.edf = free * float(self._eigenvalues / (self._eigenvalues + ridges[best]) @ self._counts)
+        self._set_variances(self.noise / ridges[best])
+        term.edf = free_outputs * float(self._eigenvalues / (self._eigenvalues + ridges[best]) @ self._counts)
         term.occam, term.evidence = float(occam[best]), float(evidence[best])
