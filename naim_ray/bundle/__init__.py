@@ -1,1 +1,1 @@
-"""The saved model: write, check, load."""
+"""The saved model and its private examples: writing, checking and loading them, and predicting in batches."""

@@ -3,10 +3,12 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 Scores = dict[str, float | None]
-"""By metric. None stands for a score that is not finite."""
+"""Scores by the name of their metric. None stands for a score that is not finite."""
 
 
 class Gain(TypedDict):
+    """The share of a loss that is removed, with its 95 % interval. If it has none, `no_interval` says why."""
+
     value: float
     low: float | None
     high: float | None
@@ -15,7 +17,7 @@ class Gain(TypedDict):
 
 
 class Counts(TypedDict):
-    """By side: train, validation and test."""
+    """The numbers of rows and groups in each part of the split: train, validation and test."""
 
     rows: dict[str, int]
     groups: dict[str, int]
@@ -28,7 +30,7 @@ class FitFacts(TypedDict):
 
 
 class Metrics(FitFacts, Counts):
-    """A training run's `metrics.json`. The first release wrote no `folds` and no `gains`."""
+    """The content of a training run's `metrics.json`. The first release wrote no `folds` and no `gains`."""
 
     split: Literal["column", "time", "group"]
     folds: NotRequired[int | None]
@@ -42,7 +44,7 @@ class Metrics(FitFacts, Counts):
 
 
 class Rival(TypedDict):
-    """Another model on the same rows."""
+    """Another model's scores on the same rows."""
 
     test: Scores
     gain: Gain
@@ -57,7 +59,7 @@ class EditRecord(TypedDict):
     """The fields of its `Edit`."""
     reason: str
     rows: int
-    """Held out, on which the loss was measured. Without any, the other fields are None."""
+    """The number of held-out rows on which the loss was measured. If it is 0, the fields below are None."""
     before: float | None
     after: float | None
     gain: Gain | None
@@ -66,7 +68,7 @@ class EditRecord(TypedDict):
 class WordEffect(TypedDict):
     word: str
     effect: float
-    """Its mean part in the rows that hold it."""
+    """The word's mean part of the text's effect, over the rows that contain it."""
     rows: int
 
 
@@ -82,19 +84,19 @@ class EstimatorInputs(TypedDict):
 
 
 class Digests(TypedDict):
-    """Each is one short checksum of many rows together, so it tells nothing of any one of them."""
+    """Checksums of many rows together, which reveal nothing about any single row."""
 
     fitted: str
     table: str
-    """Of the fitted rows and the test rows."""
+    """The checksum of the fitted rows and the test rows together."""
 
 
 class TextShares(TypedDict):
-    """Shares of the training rows."""
+    """The shares of the training rows whose text is empty, or unknown."""
 
     empty: float
     unknown: float
-    """Their text has words, but none that is in the vocabulary."""
+    """An unknown text has words, but none that is in the vocabulary."""
 
 
 class About(TypedDict, total=False):
@@ -102,15 +104,15 @@ class About(TypedDict, total=False):
     metrics: Metrics
     digests: Digests
     notices: list[str]
-    """They may quote cells and file names, so they are stored with the examples."""
+    """Warnings from reading the table. They may quote cells and file names, so they are stored with the examples."""
     warnings: list[str]
     texts: dict[str, TextShares]
     words: dict[str, list[list[WordEffect]]]
-    """By text and output."""
+    """The words with the largest effects, by text column and then by output."""
     inputs: EstimatorInputs
     currency: str
-    """The sign in the target's cells, such as $."""
+    """The currency sign in the target's cells, such as $."""
     edits: list[EditRecord]
-    """Oldest first."""
+    """The edits that were made by hand, the oldest first."""
     classes: list[Any]
     """A classifier's labels, with their types."""

@@ -48,18 +48,14 @@ def predict_table(
 ) -> int:
     """Write the rows' breakdowns in input order, and return their number. Codes are stored under `work`.
 
-    Warnings about the rows are added to the table's notices.
+    Warnings about the rows are added to `table.notices`.
     """
     check_table_name(out_file)
     if traits:
         model.known_traits()
     x, offset = model.schema.encode(table), model.schema.offsets(table)
-    names = _kept_columns(
-        table,
-        keep,
-        list(model.breakdown(x[:1], None, None if offset is None else offset[:1], interval=interval)),
-        traits,
-    )
+    sample = model.breakdown(x[:1], None, None if offset is None else offset[:1], interval=interval)
+    names = _kept_columns(table, keep, list(sample), traits)
     wanted, stored = np.ones(len(table), dtype=bool), None
     own = encode_blocks(table, model.schema.blocks)
     if model.photos:

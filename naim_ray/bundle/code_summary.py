@@ -1,11 +1,11 @@
 """What a model keeps of its training codes: a mixture of Gaussians, from which no single code can be read.
 
 A code's novelty is its Mahalanobis distance from the nearest cluster, under one covariance that all clusters share
-(Lee, Lee, Lee and Shin, 2018). That covariance is a few principal axes plus even noise, as in probabilistic PCA. The
-whole covariance of few codes would not do, because a code lies in its span only if it was one of them.
+(Lee, Lee, Lee and Shin, 2018). That covariance is a few principal axes plus isotropic noise, as in probabilistic PCA.
+The full covariance of few codes would leak them, because a code lies in its span only if it was one of them.
 
-In a wide code, a long move along one leading axis hardly changes that distance. So the plain distance from the same
-cluster counts too, and a code is as novel as the larger of the two says.
+In a wide code, a long move along one leading axis hardly changes that distance. So the Euclidean ("plain") distance
+from the same cluster counts too, and the larger of the two decides.
 """
 
 import warnings
@@ -35,11 +35,11 @@ def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def _clusters(points: np.ndarray) -> np.ndarray:
-    """Each point's cluster by k-means, numbered from 0. A cluster that is too small is shared out among the rest."""
+    """Return each point's k-means cluster, numbered from 0. A cluster that is too small is dissolved."""
     from scipy.cluster.vq import kmeans2
 
     count = int(np.clip(len(points) // (2 * _FEWEST_IN_A_CLUSTER), 1, _MOST_CLUSTERS))
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a cluster that ends empty
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a cluster may end empty
         centres, members = kmeans2(points, points[:count], minit="matrix")
     sizes = np.bincount(members, minlength=count)
     large = sizes >= min(_FEWEST_IN_A_CLUSTER, sizes.max())
@@ -49,7 +49,7 @@ def _clusters(points: np.ndarray) -> np.ndarray:
 
 
 def _clipped(codes: np.ndarray) -> np.ndarray:
-    """The codes with the outermost pulled in, so that no mean or axis is mostly the work of one of them."""
+    """Return the codes with the outermost pulled in, so that no single code dominates a mean or an axis."""
     centred = codes - np.median(codes, axis=0)
     lengths = np.linalg.norm(centred, axis=1, keepdims=True)
     longest = np.quantile(lengths, _UNCLIPPED, method="lower")
@@ -58,26 +58,26 @@ def _clipped(codes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class CodeSummary:
-    """It answers as a `Reference` does. Its centres, axes and variances are in units of `scale`."""
+    """A stand-in for a `Reference` that holds no real code. Centres, axes and variances are in units of `scale`."""
 
     scale: np.ndarray
-    """[d]: each entry's standard deviation."""
+    """The standard deviation [d] of each entry of the code."""
     centres: np.ndarray
-    """[clusters, d]."""
+    """The clusters' means [clusters, d]."""
     sizes: np.ndarray
-    """[clusters]: how many codes each centre is the mean of."""
+    """The number of codes [clusters] in each cluster."""
     axes: np.ndarray
-    """[r, d], orthonormal."""
+    """The orthonormal principal axes [r, d] of the shared covariance."""
     variances: np.ndarray
-    """[r + 1]: along each axis, and last in any other direction."""
+    """The variances [r + 1] along each axis, and last in any other direction."""
     radius: float = 0.0
     """99 % of the real codes from other groups lie within this distance. It is 0 if there were too few to tell."""
     plain_radius: float = 0.0
-    """The same for the plain distance."""
+    """The same radius for the Euclidean distance."""
     shortest: float = 0.0
-    """Half the length of nearly the shortest real code. A shrunken code lies near the centres, but is unfamiliar."""
+    """Half the length of the shortest real codes. A shrunken code lies near the centres, but is unfamiliar."""
     effect_quantiles: np.ndarray | None = None
-    """[ranks, outputs], of the training photos' effects."""
+    """Quantiles [ranks, outputs] of the training photos' effects."""
 
     @classmethod
     def of(cls, codes: np.ndarray) -> "CodeSummary":
@@ -105,7 +105,7 @@ class CodeSummary:
         return replace(summary, radius=radius, plain_radius=plain_radius, shortest=float(shortest))
 
     def with_effects(self, effects: np.ndarray) -> "CodeSummary":
-        """The summary with the quantiles of these effects [n, outputs]."""
+        """Return a copy that also holds the quantiles of these effects [n, outputs]."""
         return replace(self, effect_quantiles=np.quantile(effects, _RANKS, axis=0) if self.radius else None)
 
     def rank(self, effect: float, output: int) -> float:
@@ -130,14 +130,14 @@ class CodeSummary:
         return self._stretched(self.centres - self.centres[0], -0.5)
 
     def _from_clusters(self, codes: np.ndarray) -> np.ndarray:
-        """[n, 2]: each code's Mahalanobis distance from the nearest cluster, and its plain distance from that."""
+        """Return each code's Mahalanobis and Euclidean distances [n, 2] from its nearest cluster."""
         white, centres = self._stretched(codes / self.scale - self.centres[0], -0.5), self._white_centres
         nearest = _nearest(white, centres)
         offsets = white - centres[nearest], codes - self.centres[nearest] * self.scale
         return np.linalg.norm(offsets, axis=2).T
 
     def distances(self, codes: Dense) -> np.ndarray:
-        """[n]: how far each code lies from the training codes, in radii. It is NaN for a missing code."""
+        """Return each code's distance [n] from the training codes, in radii. It is NaN for a missing code."""
         found, radii = np.empty(len(codes)), [self.radius or np.inf, self.plain_radius or np.inf]
         for rows in slices(len(codes), _BLOCK):
             own = np.asarray(codes[rows], np.float64)
@@ -146,7 +146,7 @@ class CodeSummary:
         return found
 
     def far(self, codes: np.ndarray) -> np.ndarray:
-        """Which codes [n, d] lie farther from the training codes than real ones do."""
+        """Return a mask of the codes [n, d] that lie farther from the training codes than real ones do."""
         return np.asarray(self.distances(codes) > 1)
 
     @property
@@ -160,7 +160,7 @@ class CodeSummary:
 
     @cached_property
     def codes(self) -> np.ndarray:
-        """float32 [draws, d]: synthetic codes from the mixture, for the regressions behind maps and paths."""
+        """Synthetic float32 codes [draws, d] from the mixture, for the regressions behind maps and paths."""
         rng = stream(0, "synthetic codes")
         members = rng.choice(len(self.sizes), _DRAWS, p=self.sizes / self.count)
         noise = self._stretched(rng.normal(size=(_DRAWS, len(self.scale))), 0.5)

@@ -12,18 +12,18 @@ from naim_ray.data.blocks import Block
 @dataclass(frozen=True)
 class Eraser:
     mean: np.ndarray
-    """[d]"""
+    """The mean code [d]."""
     read: np.ndarray
-    """[d, r]: how much of each erased component a code holds."""
+    """The weights [d, r] that measure how much of each erased component a code holds."""
     write: np.ndarray
-    """[r, d]: each component's direction."""
+    """The direction [r, d] of each erased component."""
 
     def __call__(self, codes: np.ndarray) -> np.ndarray:
         return np.asarray(codes - (codes - self.mean) @ self.read @ self.write, dtype=np.float32)
 
 
 def erased(codes: Codes, blocks: Iterable[Block], eraser: Eraser | None) -> Codes:
-    """The codes with the eraser applied to those of photos."""
+    """Return the codes, with the eraser applied to those of photos."""
     if eraser is None:
         return codes
     photos = {block.name for block in blocks if block.is_photo}

@@ -1,6 +1,6 @@
 """The folder of a model's examples: the training data that its explanations show and its checks compare with.
 
-manifest.json            the model's id, the file names of its traits' photos, and the notices about the table
+manifest.json            the model's id, the file names of its traits' photos, and the warnings about the table
 reference*.safetensors   for each photo column, a sample of the codes, and small photos of some of them
 rows.safetensors         a hash of each training row
 traits.safetensors       each trait's photos
@@ -22,7 +22,7 @@ _ROWS, _PICTURES = "rows.safetensors", "traits.safetensors"
 
 
 def beside(model_folder: str) -> str:
-    """The usual place of a model's examples: `examples` for a run's `model`, and `NAME-examples` for any other."""
+    """Return the default folder of a model's examples: `examples` beside `model`, and else `NAME-examples`."""
     name = storage.name(model_folder)
     return storage.join(storage.parent(model_folder), KIND if name == "model" else f"{name}-{KIND}")
 
@@ -35,7 +35,7 @@ def _sample_files(model: Model) -> dict[str, str]:
 
 
 def files(model: Model) -> list[str]:
-    """The files that a folder of this model's examples may hold."""
+    """Return the names of the files that a folder of this model's examples may hold."""
     return [*_sample_files(model).values(), _ROWS, _PICTURES, manifest.MANIFEST]
 
 
@@ -82,7 +82,7 @@ def read(model: Model, folder: str) -> None:
 
 
 def found_beside(model: Model) -> str | None:
-    """The folder of a saved model's own examples, if it lies in its usual place and may be read."""
+    """Return the default folder of a saved model's examples, if it holds this model's and may be read."""
     try:
         folder = standing_for(beside(str(model.folder)))
     except (InputError, OSError):  # a bucket's policy may allow the model's folder alone
@@ -92,7 +92,7 @@ def found_beside(model: Model) -> str | None:
 
 
 def read_if_beside(model: Model) -> None:
-    """No prediction depends on the examples, so a fault in them does not keep the model from opening."""
+    """Read the examples if they lie beside the model. No prediction needs them, so a fault is only reported."""
     if folder := found_beside(model):
         try:
             read(model, folder)

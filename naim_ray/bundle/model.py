@@ -36,14 +36,15 @@ _CARRIED_OVER = (
 )
 
 Given = Codes | np.ndarray | None
-"""Codes by block. A bare array is that of the photo column in focus."""
+"""Codes by the name of their block. A bare array holds the codes of the photo column in focus."""
 
 
 @dataclass
 class Model:
-    """Its examples are its `samples`, its `training_rows`, its notices, and its traits' pictures and file names.
+    """A fitted model, with or without its examples.
 
-    They are training data. A copy keeps them, but neither a pickle nor the model's folder holds them.
+    The examples are its `samples`, its `training_rows`, its warnings about the table, and its traits' pictures and file
+    names. They are training data, so a copy keeps them, but neither a pickle nor the model's folder does.
     """
 
     schema: Schema
@@ -51,24 +52,24 @@ class Model:
     data: DataConfig
     """The settings that its training table was read with."""
     autoencoder: str | None = None
-    """Where its autoencoder was found, if it has an image term. Read it from `autoencoder_folder`."""
+    """The folder that its autoencoder came from, if it has a photo term. To read it, use `autoencoder_folder`."""
     samples: dict[str, Reference] = field(default_factory=dict)
-    """By photo column's term."""
+    """A sample of the training codes and photos, by the name of the photo term."""
     eraser: Eraser | None = None
     about: About = field(default_factory=lambda: About())
     id: str = "unsaved"
     folder: str | None = None
     training_rows: np.ndarray | None = None
-    """uint64: a hash of each row that it was fitted to. None without the examples."""
+    """A uint64 hash of each row that it was fitted to, or None without the examples."""
     traits: Traits | None = None
-    """None if they were not looked for."""
+    """The photos' traits, or None if they were not looked for."""
     summaries: dict[str, CodeSummary] = field(default_factory=dict)
-    """By the term of a column of photos or codes. `without_examples` adds those that `samples` stand in for."""
+    """A summary of the training codes of each photo or code term. `without_examples` adds those of `samples`."""
     _focus: str | None = None
 
     def __post_init__(self) -> None:
         if self.autoencoder:
-            _ = self.image_info  # pins the autoencoder as it is now
+            _ = self.image_info  # pins the autoencoder's present content
 
     def __copy__(self) -> "Model":
         other = object.__new__(Model)
@@ -95,7 +96,7 @@ class Model:
         return bool(self.samples) or self.training_rows is not None or has_file_names
 
     def without_examples(self) -> "Model":
-        """A copy that predicts the same, and holds summaries in place of all training data."""
+        """Return a copy that predicts the same, and holds summaries in place of all training data."""
         self.summaries = self.summaries | {
             term: CodeSummary.of(sample.codes).with_effects(
                 self.additive.block_effect(self.seen({term: sample.codes}))
@@ -108,13 +109,13 @@ class Model:
         return other
 
     def without_photos(self) -> "Model":
-        """A copy that has no training photo, file name or cell to show. Its checks still use any codes and hashes."""
+        """Return a copy that has no training photo, file name or cell to show. It keeps any codes and hashes."""
         other = copy.copy(self)
         other.samples = {term: replace(sample, photos=[]) for term, sample in self.samples.items()}
         other.traits = self.traits and self.traits.without_examples()
-        # A notice of leakage holds only counts, and whoever reads the test figures needs it.
-        notices = [each for each in self.about.get("notices", []) if each.startswith("Leakage:")]
-        other.about = self.about | {"notices": notices}
+        # A warning of leakage holds only counts, and whoever reads the test figures needs it.
+        leakage = [each for each in self.about.get("notices", []) if each.startswith("Leakage:")]
+        other.about = self.about | {"notices": leakage}
         return other
 
     @property
@@ -128,27 +129,21 @@ class Model:
 
     @property
     def photo_block(self) -> Block:
-        _ = self.image_info  # refuses a model that has none
+        _ = self.image_info  # raises for a model without photos
         return self.schema.block(str(self.photo))
 
     @property
     def references(self) -> dict[str, Reference | CodeSummary]:
-        """What is known of each photo column's training codes, by its term: a sample, or else their summary."""
-        known: dict[str, Reference | CodeSummary] = {**self.summaries, **self.samples}
-        return {block.name: known[block.name] for block in self.photos if block.name in known}
+        """The training codes of each photo term: a sample of them if there is one, and else their summary."""
+        stored: dict[str, Reference | CodeSummary] = {**self.summaries, **self.samples}
+        return {block.name: stored[block.name] for block in self.photos if block.name in stored}
 
     @property
     def reference(self) -> Reference | CodeSummary | None:
         return self.references.get(str(self.photo))
 
-    def rank(self, effect: float, output: int) -> float:
-        """The share of the training photos, in the column in focus, that have a lower effect."""
-        if sample := self.samples.get(str(self.photo)):
-            return float(np.mean(self.image_effect(sample.codes)[:, output] < effect))
-        return self.summaries[str(self.photo)].rank(effect, output)
-
     def focus(self, column: str | tuple[str, ...] | None) -> "Model":
-        """The same model, about this one of several photo columns."""
+        """Return a view of the model whose methods for one photo column refer to this `column`."""
         if not column or len(self.photos) < 2:
             return self
         by_column, focused = {block.column: block.name for block in self.photos}, copy.copy(self)
@@ -160,8 +155,8 @@ class Model:
 
     @cached_property
     def familiar(self) -> Familiar:
-        known = {**self.summaries, **self.references}
-        return Familiar(self.schema, self.additive, known, self.about.get("texts", {}))
+        stored = {**self.summaries, **self.references}
+        return Familiar(self.schema, self.additive, stored, self.about.get("texts", {}))
 
     @cached_property
     def _autoencoder(self) -> PinnedAutoencoder:
@@ -175,13 +170,13 @@ class Model:
             self._autoencoder.hold()
 
     def share_autoencoder(self, other: "Model") -> None:
-        """Use the very copy that a model with the same autoencoder holds."""
+        """Share the autoencoder that another model holds in memory. Both must have been fitted with it."""
         if other.autoencoder:
             self.autoencoder = other.autoencoder
             vars(self)["_autoencoder"] = other._autoencoder
 
     def autoencoder_folder(self) -> str:
-        """A folder that holds the very autoencoder which the model was fitted with."""
+        """Return a folder that holds exactly the autoencoder that the model was fitted with."""
         return self._autoencoder.folder()
 
     @cached_property
@@ -198,17 +193,17 @@ class Model:
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        """The class of each output of a multiclass model; empty for any other."""
+        """The class of each output of a multiclass model. It is empty for any other model."""
         return self.schema.classes if self.additive.outputs > 1 else ()
 
     def output_index(self, name: str | None) -> int:
-        """The output that a one-curve view shows: the named class, or by default the last."""
+        """Return the index of the output for the class `name`, or by default that of the last output."""
         if name is None or not self.outputs:
             return self.additive.outputs - 1
         return self.outputs.index(find_name(name, self.outputs, "The model", "class"))
 
     def reading(self, given: DataConfig | None = None) -> DataConfig:
-        """The settings for a new table: the image handling of training, under whatever the user has set."""
+        """Return the settings for reading a new table: those of training, overridden by any that are `given`."""
         kept = {name: getattr(self.data, name) for name in _CARRIED_OVER}
         photos = tuple(block.column for block in self.photos)
         roles = {"image": photos if len(photos) > 1 else self.schema.image, "target": self.target}
@@ -218,26 +213,27 @@ class Model:
         return DataConfig.parse({**kept, **roles, **(given.model_dump(exclude_unset=True) if given else {})})
 
     def seen(self, codes: Given) -> Codes:
-        """The codes as the additive model sees them. Every method here applies this."""
+        """Return the codes after any eraser, as the additive model takes them. Every method here applies this."""
         return erased(named(codes, self.photo), self.schema.blocks, self.eraser)
 
     def link(self, x: np.ndarray, codes: Given, offset: np.ndarray | None = None) -> np.ndarray:
+        """Return the linear predictor [rows, outputs]."""
         return self.additive.link(x, self.seen(codes), offset)
 
     def effects(self, x: np.ndarray, codes: Given) -> np.ndarray:
-        """[rows, terms, outputs]."""
+        """Return each term's effect [rows, terms, outputs]."""
         return self.additive.effects(x, self.seen(codes))
 
     def image_effect(self, codes: np.ndarray) -> np.ndarray:
-        """[rows, outputs]: the term of the photo column in focus, alone."""
+        """Return the main effect [rows, outputs] of the photo column in focus."""
         return self.additive.block_effect(self.seen(codes))
 
     def image_part(self, x: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """[rows, outputs]: that term and its pairs."""
+        """Return the effect [rows, outputs] of the photo column in focus, together with its pairs."""
         return self.additive.block_part(x, self.seen(codes))
 
     def other_blocks(self, x: np.ndarray, codes: Codes) -> np.ndarray:
-        """[rows, outputs]: the terms and pairs of all the other blocks."""
+        """Return the summed effect [rows, outputs] of all the other blocks and their pairs."""
         others = {name: each for name, each in codes.items() if name != self.photo}
         return self.additive.block_part(x, self.seen(others))
 
@@ -245,24 +241,25 @@ class Model:
         return self.traits.names(term) if self.traits else []
 
     def trait_parts(self, term: str, codes: np.ndarray) -> np.ndarray:
-        """[rows, traits + 1, outputs]: a photo term's effect by trait, and last the rest."""
-        seen = self.seen({term: codes})
-        effect, own = self.additive.block_effect(seen), self.traits.terms.get(term) if self.traits else None
-        return own.parts(np.asarray(seen[term]), effect) if own else effect[:, None]
+        """Split a photo term's effect into parts [rows, traits + 1, outputs]: one for each trait, then the rest."""
+        inputs = self.seen({term: codes})
+        effect, own = self.additive.block_effect(inputs), self.traits.terms.get(term) if self.traits else None
+        return own.parts(np.asarray(inputs[term]), effect) if own else effect[:, None]
 
     def known_traits(self) -> Traits:
-        _ = self.image_info  # refuses a model that has none
+        """Return the traits, or raise `InputError` if the model has none."""
+        _ = self.image_info  # raises for a model without photos
         if self.traits is None:
             raise InputError("This model holds no traits. Find them with `naim traits MODEL --table TABLE`.")
         return self.traits
 
     def trait_labels(self, term: str) -> list[str]:
-        """For `trait_parts`. With several photo columns, each begins with its column."""
+        """Return a label for each of `trait_parts`. With several photo columns, each begins with its column."""
         start = f"{self.schema.block(term).column}:" if len(self.photos) > 1 else ""
         return [start + name for name in (*self.trait_names(term), REST)]
 
     def predictions(self, response: np.ndarray) -> dict[str, Any]:
-        """The column `prediction`, and for several classes each one's probability."""
+        """Return the column `prediction`, and for a multiclass model a column with each class's probability."""
         if not self.outputs:
             return {"prediction": response[:, 0]}
         likeliest = np.array(self.outputs, dtype=object)[response.argmax(axis=1)]
@@ -278,21 +275,18 @@ class Model:
         traits: bool = False,
         interval: float | None = None,
     ) -> pd.DataFrame:
-        """The columns that `naim predict` writes. The intercept, effects and offset add up to the link.
+        """Return the columns that `naim predict` writes. Intercept, effects and offset sum to the linear predictor.
 
-        With `traits`, each photo term's parts follow, which add up to its effect. `interval` is the level
-        of `low` and `high`.
+        With `traits`, each photo term's parts follow, which add up to its effect. `interval` is the level of the
+        prediction interval in `low` and `high`.
         """
         effects = self.effects(x, codes)
-        link = self.additive.intercept + effects.sum(axis=1) + (0 if offset is None else offset[:, None])
-        suffixes, columns = (
-            [f":{name}" for name in self.outputs] or [""],
-            self.predictions(self.additive.response(link)),
-        )
+        eta = self.additive.intercept + effects.sum(axis=1) + (0 if offset is None else offset[:, None])
+        suffixes = [f":{name}" for name in self.outputs] or [""]
+        columns = self.predictions(self.additive.response(eta))
         if interval is not None:
-            columns["low"], columns["high"] = self.additive.interval(
-                x, link, interval, named(codes, self.photo)
-            ).T
+            ends = self.additive.interval(x, eta, interval, named(codes, self.photo))
+            columns["low"], columns["high"] = ends.T
         for k, suffix in enumerate(suffixes):
             columns[f"intercept{suffix}"] = np.full(len(x), self.additive.intercept[k])
         if offset is not None:

@@ -1,4 +1,4 @@
-"""Where new rows are unlike the training rows, so that a prediction is a guess. Every route says so."""
+"""Warnings about new rows that are unlike the training rows, and whose predictions are therefore unreliable."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -19,40 +19,46 @@ from naim_ray.data.tables.table import Table
 from naim_ray.data.tables.text import tidy
 from naim_ray.data.words import Vocabulary
 
-_BY_CHANCE = 1e-4
-"""A count that sound rows would reach more often than this draws no warning."""
-_FAR_BEYOND = 1.08
-"""In radii of the training codes: far enough to tell of one photo alone. Wide codes' distances vary little."""
-_SELDOM = 0.05
+_SIGNIFICANCE = 1e-4
+"""A count of unusual rows draws a warning only if its binomial p-value is below this."""
+_CLEARLY_FAR = 1.08
+"""The distance, in radii, at which a single code draws a warning. The distances of wide codes vary little."""
+_DEFAULT_SHARE = 0.05
 """The share of empty or unknown texts that is assumed for a model which did not record its own."""
 _KNOWN_WORD, _KNOWN_PIECE, _NOTHING_KNOWN = 0.0, 1.0, 2.0
 
 
 @dataclass(frozen=True)
 class Novelty:
+    """One way in which some rows are unlike the training rows."""
+
     column: str
     rows: np.ndarray
-    """A mask."""
+    """A mask of the rows that have the problem."""
     problem: str
-    """Completes `"column" …`."""
+    """The words that follow the column's name in the warning, such as "is empty"."""
     consequence: str
     advice: str
 
     @property
     def sentence(self) -> str:
-        """For one row."""
+        """The warning as it is given for a single row."""
         return f'"{self.column}" {self.problem}. {self.consequence}'
 
 
 def _limits(density: dict) -> tuple[float, float]:
-    """Half as far again from the median as the training values reach; farther in a long tail or a small sample."""
+    """Return the range outside which a value draws a warning.
+
+    It extends half as far again from the median as the training values do, and farther in a long tail or for a small
+    sample.
+    """
     edges, counts = np.array(density["edges"]), np.array(density["counts"])
     median = np.interp(0.5, np.r_[0, np.cumsum(counts)] / max(counts.sum(), 1), edges)
-    reach = np.maximum([median - edges[0], edges[-1] - median], 0.02 * (edges[-1] - edges[0]))
-    margin = reach * (0.5 + 20 / max(counts.sum(), 1)) * np.sqrt(np.clip(reach / reach[::-1], 1, 16))
+    extent = np.maximum([median - edges[0], edges[-1] - median], 0.02 * (edges[-1] - edges[0]))
+    margin = extent * (0.5 + 20 / max(counts.sum(), 1)) * np.sqrt(np.clip(extent / extent[::-1], 1, 16))
     low = edges[0] - margin[0]
     # Sizes and counts crowd towards zero, and are never below it.
-    is_size = edges[0] >= 0 and (reach[1] > 2 * reach[0] or edges[0] == 0)
+    is_size = edges[0] >= 0 and (extent[1] > 2 * extent[0] or edges[0] == 0)
     return float(max(low, 0) if is_size else low), float(edges[-1] + margin[1])
 
 
@@ -61,7 +67,7 @@ def _shown(value: float, column: Column) -> str:
 
 
 def _text_distances(vocabulary: Vocabulary, features: sparse.csr_array) -> np.ndarray:
-    """[n]: whether each text has a known word, only known pieces, or neither. It is NaN for an empty text."""
+    """Return for each text [n] 0 if it has a known word, 1 if only known pieces, 2 if neither, and NaN if empty."""
     found, entries = np.full(features.shape[0], _NOTHING_KNOWN), features.tocoo()
     found[entries.row] = _KNOWN_PIECE
     found[entries.row[entries.col <= len(vocabulary.words)]] = _KNOWN_WORD
@@ -75,8 +81,8 @@ def text_shares(vocabulary: Vocabulary, features: sparse.csr_array) -> TextShare
 
 
 def _too_many(count: np.ndarray, rows: int, share: np.ndarray | float) -> np.ndarray:
-    """Whether most of the rows are of a kind that only this small `share` of the training rows was."""
-    return np.asarray((count > 0.5 * rows) & (bdtrc(count - 1, rows, share) < _BY_CHANCE) & (share < 0.25))
+    """Return whether `count` is most of the `rows`, and significantly more than a small training `share`."""
+    return np.asarray((count > 0.5 * rows) & (bdtrc(count - 1, rows, share) < _SIGNIFICANCE) & (share < 0.25))
 
 
 def _empty_cells(column: str, rows: np.ndarray, share: float) -> Novelty:
@@ -90,7 +96,7 @@ def _empty_cells(column: str, rows: np.ndarray, share: float) -> Novelty:
 
 
 class Familiar:
-    """What a model's training rows were like, in the columns and blocks that it uses."""
+    """Compares new rows with a model's training rows, in the columns and blocks that the model uses."""
 
     def __init__(
         self,
@@ -104,7 +110,7 @@ class Familiar:
         self._blocks = [block for block in schema.blocks if block.name in additive.blocks]
         self._empty_blocks = {name: shares["empty"] for name, shares in texts.items()}
         for block in self._blocks:
-            # A single photo that is missing gets a notice of its own when the photos are read.
+            # A single photo that is missing gets a warning of its own when the photos are read.
             if block.kind in ("codes", "images") and (own := densities.get(block.name)):
                 self._empty_blocks[block.name] = own["missing"] / (own["missing"] + sum(own["counts"]))
         used = {table.axes[0].source: densities[table.name] for table in additive.column_tables}
@@ -144,7 +150,7 @@ class Familiar:
         return found
 
     def distances(self, codes: Codes) -> dict[str, np.ndarray]:
-        """[n] for each block: how far its rows lie from the training rows, or NaN where they are empty."""
+        """Return for each block its rows' distances [n] from the training rows, which are NaN for empty cells."""
         found = {}
         for block in (block for block in self._blocks if block.name in codes):
             if block.vocabulary:
@@ -167,36 +173,34 @@ class Familiar:
         share = self._empty_blocks.get(block.name)
         if share is not None and (share == 0 or _too_many(empty.sum(), len(empty), share)):
             return [_empty_cells(block.column, empty, share)]
-        if share is None and block.vocabulary and _too_many(empty.sum(), len(empty), _SELDOM):
+        if share is None and block.vocabulary and _too_many(empty.sum(), len(empty), _DEFAULT_SHARE):
             advice = "Fill it in, unless it was as often empty in training."
             return [Novelty(block.column, empty, "is empty", "It counts as a text with no words.", advice)]
         return []
 
     def _unknown_words(self, block: Block, distances: np.ndarray) -> list[Novelty]:
-        """A text with known pieces, such as a new plural, counts only if there are too many."""
-        share = self._texts[block.name]["unknown"] if block.name in self._texts else _SELDOM
+        """Find texts with no known word. Those with known pieces, such as new plurals, count only if many."""
+        share = self._texts[block.name]["unknown"] if block.name in self._texts else _DEFAULT_SHARE
         unknown = distances > _KNOWN_WORD
         # New texts have more unknown words than those that the vocabulary was made from.
         usual = min(2 * share + 3 / block.vocabulary.texts, 1) if block.vocabulary else 1
-        if bdtrc(unknown.sum() - 1, len(unknown), usual) >= _BY_CHANCE:
+        if bdtrc(unknown.sum() - 1, len(unknown), usual) >= _SIGNIFICANCE:
             unknown = (distances == _NOTHING_KNOWN) & (share == 0)
-        problem, advice = (
-            "has no word that the model knows",
-            "Check its language and encoding, or train again.",
-        )
+        problem = "has no word that the model knows"
+        advice = "Check its language and encoding, or train again."
         return [Novelty(block.column, unknown, problem, "Its effect is a guess.", advice)]
 
     def _far_codes(self, block: Block, distances: np.ndarray) -> list[Novelty]:
-        """Some real codes lie beyond the radius by its definition, so those count only if there are too many."""
+        """Find unfamiliar codes. By its definition some real codes exceed the radius, so that alone is no fault."""
         if block.name not in self._references:
             return []
-        # The radius was read from a quarter as many codes as were kept, so a small reference is less sure.
+        # The radius was estimated from a quarter as many codes as were kept, so a small reference needs more margin.
         usual = 2 * (1 - COVERED) + 12 / self._references[block.name].count
-        beyond = distances > 1
-        many = bdtrc(beyond.sum() - 1, np.count_nonzero(~np.isnan(distances)), min(usual, 1)) < _BY_CHANCE
-        far = distances > _FAR_BEYOND + usual
+        outside = distances > 1
+        many = bdtrc(outside.sum() - 1, np.count_nonzero(~np.isnan(distances)), min(usual, 1)) < _SIGNIFICANCE
+        far = distances > _CLEARLY_FAR + usual
         # In a large table a few lie that far out by chance too.
-        rows = beyond if many else far if far.mean() > usual else np.zeros_like(far)
+        rows = outside if many else far if far.mean() > usual else np.zeros_like(far)
         if block.is_photo:
             problem = "is an unfamiliar photo, unlike those in training"
             advice = "Look at those photos, or train with more like them."
@@ -209,7 +213,7 @@ class Familiar:
 
 
 def table_warnings(familiar: Familiar, table: Table, x: np.ndarray, codes: Iterable[Codes]) -> list[str]:
-    """One warning for each column and problem. The rows' `codes` may come in parts."""
+    """Return one warning for each column and problem. The rows' `codes` may come in consecutive parts."""
     warnings = []
     parts = list(map(familiar.distances, codes))
     distances = {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}

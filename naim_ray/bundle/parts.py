@@ -1,4 +1,4 @@
-"""A text's effect word by word, and that of a list photo by photo."""
+"""Splitting a text's effect among its words, and the effect of a list of photos among the photos."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _FEWEST_ROWS, _LISTED, _MOST_ROWS, _MOST_LEVELS = 5, 15, 20_000, 50
 
 
 def word_parts(model: Model, name: str, cells: Sequence[object], output: int = -1) -> pd.DataFrame:
-    """`row`, `part` (a word) and `effect`."""
+    """Return a frame with the columns `row`, `part` (a word) and `effect`."""
     vocabulary = model.schema.block(name).vocabulary
     assert vocabulary is not None
     weights = model.additive.blocks[name].layers[0][output, :-1]
@@ -25,7 +25,7 @@ def word_parts(model: Model, name: str, cells: Sequence[object], output: int = -
 
 
 def photo_parts(model: Model, name: str, column: PhotoColumn, output: int = -1) -> pd.DataFrame:
-    """`row`, `part` (a photo's number in its list, from 1) and `effect`."""
+    """Return a frame with the columns `row`, `part` (a photo's number in its list, from 1) and `effect`."""
     assert column.codes is not None
     usable = present(column.codes)
     own = model.additive.blocks[name](model.seen({name: column.codes[usable]})[name])[0][:, output]
@@ -36,14 +36,14 @@ def photo_parts(model: Model, name: str, column: PhotoColumn, output: int = -1) 
 
 
 def with_base(parts: pd.DataFrame, effects: np.ndarray) -> pd.DataFrame:
-    """The parts with one more for each row, so that they add up to the term's `effects` [n]."""
+    """Add a `BASE` part to each row, so that the row's parts add up to the term's `effects` [n]."""
     rest = effects - np.bincount(parts["row"], parts["effect"], len(effects))
     base = pd.DataFrame({"row": np.arange(len(effects)), "part": BASE, "effect": rest})
     return pd.concat([base, parts]).sort_values("row", kind="stable", ignore_index=True)
 
 
 def leading_words(model: Model, name: str, cells: Sequence[object], output: int) -> list[WordEffect]:
-    """Of the vocabulary's words, those that raise a text's effect most and those that lower it most."""
+    """Return the words of the vocabulary that raise a text's effect most, and those that lower it most."""
     vocabulary = model.schema.block(name).vocabulary
     assert vocabulary is not None
     parts = word_parts(model, name, cells[:: 1 + len(cells) // _MOST_ROWS], output)
@@ -54,7 +54,7 @@ def leading_words(model: Model, name: str, cells: Sequence[object], output: int)
 def leading_words_by_level(
     model: Model, pair: TextPair, cells: Sequence[object], values: np.ndarray, output: int
 ) -> list[WordEffect]:
-    """The same for a text's pair, whose category has these `values`. A word counts once in each level."""
+    """Return the leading words of a text's pair with a category that has these `values`, level by level."""
     vocabulary, width = model.schema.block(pair.block).vocabulary, model.additive.blocks[pair.block].width
     assert vocabulary is not None
     parts, levels = [], model.schema.columns[pair.source].levels

@@ -17,6 +17,8 @@ from naim_ray.progress import Progress, silent
 
 
 class PhotoCodes:
+    """Encodes a table's photo columns, stores the codes under `work`, and reads them back by row."""
+
     def __init__(
         self,
         photos: Mapping[str, PhotoColumn],
@@ -40,12 +42,12 @@ class PhotoCodes:
             refuse_unusable(column.images, column.faults(self._stored[name].problems))
 
     def rows_to_keep(self) -> np.ndarray:
-        """A mask, by the settings for unusable photos. What is dropped or kept is added to the notices."""
+        """Return a mask of the rows that the settings for unusable photos keep, and warn in `table.notices`."""
         masks = [column.rows_to_keep(self._stored[name].problems) for name, column in self.photos.items()]
         return np.asarray(np.logical_and.reduce(masks))
 
     def of_photos(self, name: str, span: slice | None = None) -> np.ndarray:
-        """[photos, d] of one column's photos, or of some consecutive ones."""
+        """Return the codes [photos, d] of one column's photos, or of the consecutive ones in `span`."""
         column = self.photos[name]
         span = span or slice(0, len(column.owners))
         parts = zip(column.images.chunks, self._stored[name].paths, strict=True)
@@ -63,7 +65,7 @@ class PhotoCodes:
         return StreamedCodes.of(list(paths), "code", nan_is_empty=True)
 
     def of_column(self, name: str) -> tuple[np.ndarray | StreamedCodes, np.ndarray | StreamedCodes]:
-        """[rows, d] and [photos, d]. Many are left in their files."""
+        """Return a column's codes by row [rows, d] and by photo [photos, d]. Large ones stay in their files."""
         column, paths = self.photos[name], self._stored[name].paths
         if not paths or not is_large(max(column.rows, len(column.owners)) * self._width):
             return column.by_row(own := self.of_photos(name)), own
@@ -71,7 +73,10 @@ class PhotoCodes:
         return by_row, by_row if files == paths else self._streamed(paths)
 
     def files_by_row(self, name: str) -> dict[str, slice]:
-        """The files that hold a column's code for each row, with their rows. A list's means are written now."""
+        """Return the files that hold a column's code for each row, each with its rows.
+
+        For lists of photos, this first writes each row's mean code.
+        """
         column, stored = self.photos[name], self._stored[name]
         if np.array_equal(column.owners, np.arange(column.rows)):
             return {
@@ -87,7 +92,7 @@ class PhotoCodes:
         return files
 
     def of_rows(self, rows: slice) -> dict[str, np.ndarray]:
-        """[rows, d] for each column, of some consecutive rows."""
+        """Return each column's codes [rows, d] for some consecutive rows."""
         return {
             name: column.by_row(self.of_photos(name, column.span(rows)), rows)
             for name, column in self.photos.items()

@@ -1,4 +1,4 @@
-"""A model's autoencoder, known by its content. The folder that it came from may be saved over or vanish."""
+"""Pinning a model's autoencoder by its content, because the folder that it came from may be replaced or deleted."""
 
 import hashlib
 import weakref
@@ -13,7 +13,7 @@ class _Files(dict[str, bytes]):
 
 
 _HELD: weakref.WeakValueDictionary[bytes, _Files] = weakref.WeakValueDictionary()
-"""By manifest, so that the models of a cross-validation share one copy."""
+"""The autoencoders in memory, keyed by their manifests, so that the models of a cross-validation share one copy."""
 
 
 def _manifest_of(folder: str) -> bytes | None:
@@ -28,6 +28,7 @@ class PinnedAutoencoder:
         self._files: _Files | None = None
 
     def hold(self) -> None:
+        """Read the autoencoder's files into memory."""
         self._files = self._files or _HELD.get(self._manifest)
         if self._files is None:
             local = open_folder(self.folder())[0]
@@ -37,7 +38,7 @@ class PinnedAutoencoder:
             self._files = _HELD[self._manifest] = files
 
     def folder(self) -> str:
-        """Its origin while that is unchanged; else a copy of the held files in this machine's cache."""
+        """Return the original folder if it is unchanged, or else a cached copy of the files in memory."""
         if self._files is None or not storage.is_remote(self._origin):
             if _manifest_of(self._origin) == self._manifest:
                 return self._origin

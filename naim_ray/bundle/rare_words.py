@@ -1,4 +1,4 @@
-"""Removing the rare words from a model whose vocabulary was made before a word needed five groups."""
+"""Removing rare words from a stored model whose vocabulary counted rows, and so may hold words of one group."""
 
 import copy
 import math
@@ -23,12 +23,12 @@ def texts_with_rare_words(model: Model) -> list[Block]:
 
 
 def _rows(vocabulary: Vocabulary) -> np.ndarray:
-    """[features]: the training rows that hold each. Feature 0, which marks an empty text, is never rare."""
+    """Return each feature's number of training rows. Feature 0, which marks an empty text, is never rare."""
     return np.array([np.inf, *vocabulary.words.values(), *vocabulary.pieces.values()])
 
 
 def common_in(vocabulary: Vocabulary, features: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
-    """A mask of the features that were in enough training rows, and are in enough of these rows' groups."""
+    """Return a mask of the features that were in enough training rows, and are in enough of these `groups`."""
     entries = features.tocoo()
     held = np.unique(np.c_[entries.col, groups[entries.row]], axis=0)[:, 0]
     common = np.minimum(np.bincount(held, minlength=features.shape[1]), _rows(vocabulary)) >= FEWEST_GROUPS
@@ -36,14 +36,14 @@ def common_in(vocabulary: Vocabulary, features: sparse.csr_array, groups: np.nda
 
 
 def fewest_rows(model: Model) -> int:
-    """The rows that five groups of the training table had on average."""
+    """Return the number of rows that five groups of the training table had on average."""
     metrics = model.about.get("metrics")
     rows_in_a_group = sum(metrics["rows"].values()) / sum(metrics["groups"].values()) if metrics else 1
     return math.ceil(FEWEST_GROUPS * rows_in_a_group)
 
 
 def probably_common(vocabulary: Vocabulary, fewest: int) -> np.ndarray:
-    """A mask of the features to keep when only their rows are known, and not their groups.
+    """Return a mask of the features to keep when only their rows are known, and not their groups.
 
     One large group can repeat its own phone number in many rows, so no word with three digits is kept.
     """
@@ -63,7 +63,7 @@ def _narrowed_pair(pair: TextPair, kept: np.ndarray) -> TextPair:
 
 
 def with_features(model: Model, block: Block, kept: np.ndarray, fewest_groups: int) -> Model:
-    """A copy whose text has only the features in the mask `kept`, each with the weight that it had."""
+    """Return a copy of the model whose text has only the features in the mask `kept`, with unchanged weights."""
     assert block.vocabulary is not None
     vocabulary, additive, other = block.vocabulary, model.additive, copy.copy(model)
     is_kept = iter(kept[1:])

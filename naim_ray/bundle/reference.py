@@ -1,6 +1,7 @@
 """A sample of the training codes and photos. It belongs to a model's examples, and is never stored in the model."""
 
 import io
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,9 +21,9 @@ MOST_CODES = 2000
 PHOTO_SIZE = 128
 COVERED = 0.99
 _BLOCK = 2048
-_ONE_IN = 20  # of the photos is a candidate for a match
+_ONE_IN = 20  # one photo in this many is a candidate in `matched_photos`
 _SAME_PHOTO = 1e-3
-"""In radii. Two machines' codes of one photo lie far nearer than this, and two photos' codes farther."""
+"""The distance, in radii, below which two codes are of one photo. Rounding on two machines stays far below it."""
 
 
 def one_for_each_group(codes: Dense, groups: np.ndarray, seed: int) -> np.ndarray:
@@ -38,7 +39,7 @@ class _Neighbours:
         self._squares = np.square(self._among).sum(axis=1)
 
     def __call__(self, codes: Dense) -> np.ndarray:
-        """Each code's distance to the nearest one."""
+        """Return each code's distance [n] to its nearest neighbour."""
         distances = np.empty(len(codes), np.float32)
         for rows in slices(len(codes), _BLOCK):
             centred = (codes[rows] - self._centre).astype(np.float32)
@@ -50,15 +51,15 @@ class _Neighbours:
 @dataclass(frozen=True)
 class Reference:
     codes: np.ndarray
-    """float32 [m, d]."""
+    """The sampled codes, float32 [m, d]."""
     radius: float
     """99 % of the real codes from other groups lie this near one of `codes`."""
     photos: list[bytes] = field(default_factory=list)
-    """Small JPEGs of the first codes, for paths where there is no decoder, and as similar photos."""
+    """Small JPEGs for the first codes. They serve as similar photos, and as frames where there is no decoder."""
 
     @staticmethod
     def choose(codes: Dense, groups: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
-        """The rows to keep, at most one for each group, and their radius."""
+        """Return the rows to keep, at most one for each group, and their radius."""
         rows = one_for_each_group(codes, groups, seed)
         kept = min(MOST_CODES, max(1, len(rows) * 4 // 5))
         others = rows[kept : kept + MOST_CODES]
@@ -74,28 +75,28 @@ class Reference:
         return _Neighbours(self.codes)
 
     def distances(self, codes: Dense) -> np.ndarray:
-        """[n]: how far each code lies from the nearest one here, in radii."""
+        """Return each code's distance [n] from the nearest sampled code, in radii."""
         return np.asarray(self._nearest(codes) / self.radius)
 
     def count_among(self, codes: Dense) -> int:
-        """How many of the codes are of the photos here."""
+        """Return how many of the codes belong to photos in the sample."""
         return int((self._nearest(codes) <= _SAME_PHOTO * self.radius).sum())
 
     def far(self, codes: np.ndarray) -> np.ndarray:
-        """Which codes [n, d] lie farther from the training codes than real ones do."""
+        """Return a mask of the codes [n, d] that lie farther from the training codes than real ones do."""
         return np.asarray(self._nearest(codes) > self.radius)
 
     def matched_photos(self, codes: np.ndarray, reading: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """uint8 [n, side, side, 3]: for each code, the nearest among the photos whose `reading` is most like its own.
+        """Return a photo for each code, as uint8 [n, side, side, 3].
 
-        The nearest of all would hardly change along one attribute.
+        It is the nearest among the photos whose `reading` is most like the code's own. The nearest of all photos would
+        hardly change as the code moves along one attribute.
         """
-        known = self.codes[: len(self.photos)]
-        alike = np.argsort(np.abs(reading(codes)[:, None] - reading(known)), kind="stable")[
-            :, : -(-len(known) // _ONE_IN)
-        ]
+        sampled = self.codes[: len(self.photos)]
+        gaps = np.abs(reading(codes)[:, None] - reading(sampled))
+        alike = np.argsort(gaps, kind="stable")[:, : math.ceil(len(sampled) / _ONE_IN)]
         index = (
-            rows[np.square(known[rows] - code).sum(axis=1).argmin()]
+            rows[np.square(sampled[rows] - code).sum(axis=1).argmin()]
             for code, rows in zip(codes, alike, strict=True)
         )
         return np.stack([np.asarray(Image.open(io.BytesIO(self.photos[each]))) for each in index])
@@ -113,7 +114,7 @@ class Reference:
 def build_reference(
     images: ImageColumn, codes: Dense, groups: np.ndarray, photos: int, crop: Crop = "square"
 ) -> Reference:
-    """The reference of the training rows' `images`, whose codes are NaN where unusable."""
+    """Sample the training rows' `images` and `codes`. The code of an unusable photo is NaN."""
     rows, radius = Reference.choose(codes, groups, images.table.config.seed)
     shown = np.sort(rows[:photos])
     jpegs = [to_jpeg(picture) for picture in images.take(shown).load(PHOTO_SIZE, crop)]

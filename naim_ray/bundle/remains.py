@@ -1,4 +1,4 @@
-"""What a model without its examples still tells of its training data, in sentences for whoever hands it on."""
+"""Listing what a model without its examples still reveals about its training data, for whoever shares it."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ def _quoted(names: Sequence[str]) -> str:
 
 
 def rare_categories(model: Model) -> dict[str, list[str]]:
-    """By column, the categories of fewer than five rows. A column that has no effect kept no counts."""
+    """Return each column's categories of fewer than five rows. A column without an effect has no stored counts."""
     densities, found = model.additive.summary.get("density", {}), {}
     for column in model.schema.columns:
         if column.kind == "categorical" and column.name in densities:

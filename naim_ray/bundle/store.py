@@ -22,7 +22,7 @@ from naim_ray.io.ownership.destination import WHOLE_FOLDER, Destination, replace
 from naim_ray.io.ownership.ledger import LEDGER
 
 KIND, VERSION = "model", 3
-"""Up to version 2, the folder held the examples too, and no summaries."""
+"""In versions 1 and 2, the folder holds the examples too, and no summaries."""
 _TRAITS = "traits.json"
 
 
@@ -39,7 +39,7 @@ def _check_destination(folder: storage.PathLike, kind: str, newest: int, what: s
 
 
 def check_destination(folder: storage.PathLike) -> None:
-    """A model may replace a model, and nothing else."""
+    """Raise `InputError` unless the folder is new, is empty or holds a model."""
     _check_destination(folder, KIND, VERSION, "a model")
 
 
@@ -74,7 +74,7 @@ def write(model: Model, folder: str) -> None:
 
 
 def id_of(model: Model) -> str:
-    """Its id, or for one that is not yet saved the id that saving gives it."""
+    """Return the model's id. For an unsaved model, that is the id which saving would give it."""
     if model.id == Model.id:
         with tempfile.TemporaryDirectory() as folder:
             write(model, folder)
@@ -82,7 +82,7 @@ def id_of(model: Model) -> str:
 
 
 def save(model: Model, folder: storage.PathLike, examples: storage.PathLike | bool = False) -> None:
-    """Write the model beside its place first, so that a failure leaves the former model whole.
+    """Save the model. It is staged beside `folder` first, so that a failure leaves any former model whole.
 
     Its examples are written only if `examples` is true, which puts them beside the model, or names their folder.
     """
@@ -108,7 +108,7 @@ def save(model: Model, folder: storage.PathLike, examples: storage.PathLike | bo
 
 
 def find(folder: storage.PathLike) -> str:
-    """The model's folder, given itself or the run folder that holds it."""
+    """Return the model's folder, given that folder or the run folder that holds it."""
     own = storage.absolute(folder)
     return next(filter(manifest.is_sealed, map(standing_for, (own, storage.join(own, "model")))), own)
 

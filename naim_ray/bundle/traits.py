@@ -17,7 +17,7 @@ REST = "rest"
 
 
 class Worth(TypedDict):
-    """On the link scale: from absent to present for a two-valued trait, else for one standard deviation."""
+    """A trait's effect on the link scale: from absent to present if two-valued, else per standard deviation."""
 
     effect: float
     low: float
@@ -32,27 +32,27 @@ class TraitRecord(Worth):
     confirmed: bool
     two_valued: bool
     share: float | None
-    """Of the photos, that have a two-valued trait."""
+    """The share of the photos that have the trait, if it is two-valued."""
     folds: int
-    """In how many of the cross-fitting folds it was chosen again."""
+    """The number of cross-fitting folds in which the trait was selected again."""
     synonyms: list[str]
     output: str | None
-    """Of a multiclass model's classes, the one whose odds it most clearly moves. The worth is for that."""
+    """For a multiclass model, the class whose odds the trait most clearly moves. `effect` refers to that class."""
     by_class: NotRequired[dict[str, Worth]]
     examples: list[str]
     counter_examples: list[str]
 
 
 class Kept(TypedDict):
-    """Losses on held-out rows."""
+    """How much of the photos' gain the traits keep, with the losses on held-out rows."""
 
     share: float | None
-    """Of the photos' gain. None where they show none."""
+    """The share of the photos' gain that the traits keep, or None if the photos show no gain."""
     without_photos: float
     traits_alone: float
     whole_photos: float
     cost: Gain
-    """The share of the loss with the traits alone that the whole photos remove."""
+    """The share of the traits' loss that using the whole photos removes."""
 
 
 class TraitFindings(TypedDict):
@@ -60,9 +60,10 @@ class TraitFindings(TypedDict):
 
     traits: list[TraitRecord]
     held_still: list[str]
+    """The columns and texts that were partialled out."""
     folds: int
     explained: dict[str, float]
-    """By term: the share of the variance of its effect that the traits account for."""
+    """For each term, the share of its effect's variance that the traits account for."""
     kept: Kept | None
     alone: bool
     notes: list[str]
@@ -70,10 +71,10 @@ class TraitFindings(TypedDict):
 
 @dataclass(frozen=True)
 class Readout:
-    """Scores of a code: affine maps, of which those of two-valued traits stop at 0 and 1."""
+    """Affine maps from a code to trait scores. The scores of two-valued traits are clipped to [0, 1]."""
 
     weights: np.ndarray
-    """[d + 1, t], the bias last."""
+    """The weights [d + 1, t], with the bias last."""
     two_valued: np.ndarray
 
     def __len__(self) -> int:
@@ -83,7 +84,7 @@ class Readout:
         return np.asarray(codes @ self.weights[:-1] + self.weights[-1])
 
     def __call__(self, codes: np.ndarray) -> np.ndarray:
-        """[n, t]; NaN for a missing photo."""
+        """Return the scores [n, t], which are NaN for a missing photo."""
         scores = self.linear(codes)
         return np.where(self.two_valued, np.clip(scores, 0, 1), scores)
 
@@ -95,21 +96,21 @@ class Readout:
 class TermTraits:
     readout: Readout
     means: np.ndarray
-    """[t]."""
+    """The mean scores [t] of the training photos."""
     slopes: np.ndarray
-    """[t, k]: the regression of the term's effect on the scores."""
+    """The coefficients [t, k] of the regression of the term's effect on the scores."""
 
     def parts(self, codes: np.ndarray, effect: np.ndarray) -> np.ndarray:
-        """[n, t + 1, k]: each trait's part of `effect` [n, k], and last the rest."""
+        """Split `effect` [n, k] into parts [n, t + 1, k]: one for each trait, and last the rest."""
         own = np.nan_to_num(self.readout(codes) - self.means)[:, :, None] * self.slopes
         return np.concatenate([own, (effect - own.sum(axis=1))[:, None]], axis=1)
 
 
 class TraitPictures(TypedDict):
-    """JPEG files."""
+    """A trait's example photos, as JPEG files."""
 
     present: list[bytes]
-    """With the trait's region marked."""
+    """The photos that score highest, with the trait's region outlined."""
     absent: list[bytes]
     rising: list[bytes]
 
@@ -118,15 +119,15 @@ class TraitPictures(TypedDict):
 class Traits:
     findings: TraitFindings
     terms: dict[str, TermTraits] = field(default_factory=dict)
-    """Of the photo terms that have any, in the order of their records."""
+    """The photo terms that have any traits, in the order of their records."""
     pictures: list[TraitPictures] = field(default_factory=list)
-    """For each record, or for none."""
+    """The pictures of each record. The list is empty for a model without its examples."""
 
     def names(self, term: str) -> list[str]:
         return [record["name"] for record in self.findings["traits"] if record["term"] == term]
 
     def without_examples(self) -> "Traits":
-        """The traits without their example photos and those photos' file names."""
+        """Return the traits without their example photos and those photos' file names."""
         return self.with_examples([([], [])] * len(self.findings["traits"]), [])
 
     @property
@@ -143,7 +144,7 @@ class Traits:
         return replace(self, findings=self.findings | {"traits": records}, pictures=pictures)
 
     def renamed(self, names: Mapping[str, str]) -> "Traits":
-        """A name that several photo columns share is replaced in all, unless it is given as `column:name`."""
+        """Rename traits. A name that several photo columns share changes in all, unless given as `column:name`."""
         records = [record.copy() for record in self.findings["traits"]]
         spellings = [(record["name"], f"{record['column']}:{record['name']}") for record in records]
         for old, new in names.items():
@@ -157,7 +158,7 @@ class Traits:
         return replace(self, findings=self.findings | {"traits": records})
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """All but the pictures, which are stored with the model's examples."""
+        """Return all arrays but the pictures, which are stored with the model's examples."""
         arrays: dict[str, np.ndarray] = {}
         for index, term in enumerate(_terms_of(self.findings)):
             own = self.terms[term]

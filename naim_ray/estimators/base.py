@@ -1,4 +1,4 @@
-"""What every estimator is built on."""
+"""The base class of the scikit-learn estimators."""
 
 import contextlib
 import copy
@@ -52,7 +52,7 @@ _ADDITIVE = ("preset", "dropout", "feature_dropout", "pairs", "monotone", "force
 
 
 class Base(BaseEstimator):
-    """The parameters, the fit, and the way from a frame to the model's rows."""
+    """Holds the shared parameters, runs the fit, and turns a frame into the model's rows."""
 
     def __init__(
         self,
@@ -114,9 +114,9 @@ class Base(BaseEstimator):
         return tags
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        """Named columns are matched by name, in any order; others by position."""
-        known = () if reset else self.model_.schema.columns
-        frame = from_native(X, frozenset(c.name for c in known if c.kind == "numeric" and not c.unit))
+        """Return X as a frame. Named columns are matched by name, in any order, and others by position."""
+        columns = () if reset else self.model_.schema.columns
+        frame = from_native(X, frozenset(c.name for c in columns if c.kind == "numeric" and not c.unit))
         frame = from_records(X) if frame is None else frame
         if frame is not None and any(isinstance(name, str) for name in frame.columns):
             X = frame = with_text_names(frame)
@@ -138,21 +138,19 @@ class Base(BaseEstimator):
         return frame.set_axis(list(names), axis=1)
 
     def _config(self, family: dict[str, Any], schema: Schema) -> tuple[AdditiveConfig, list[str]]:
-        """The additive settings, and notices of the parameters that have no effect."""
+        """Return the additive settings, and warnings about the parameters that have no effect."""
         chosen = {name: getattr(self, name) for name in _ADDITIVE} | family | {"seed": self.random_state}
-        given, more = (
-            {name: value for name, value in chosen.items() if value is not None},
-            self.additive or {},
-        )
+        given = {name: value for name, value in chosen.items() if value is not None}
+        more = self.additive or {}
         own, config = AdditiveConfig.parse(given), resolve_family(AdditiveConfig.parse(given | more), schema)
-        notices = [
+        warnings = [
             f"The parameter {'random_state' if name == 'seed' else name} has no effect: additive sets {name} too."
             for name in sorted(given.keys() & more.keys())
             if getattr(own, name) not in (getattr(AdditiveConfig(), name), getattr(config, name))
         ]
         if not schema.image and self.autoencoder != ENCODER:
-            notices.append("The parameter autoencoder has no effect: name the column of images with image.")
-        return config, notices + idle_settings(config)
+            warnings.append("The parameter autoencoder has no effect: name the column of images with image.")
+        return config, warnings + idle_settings(config)
 
     def _fit(self, X: Any, y: np.ndarray, target: Column, family: dict[str, Any], **per_row: Any) -> Self:
         from naim_ray.workflows.train import Plan, train
@@ -161,18 +159,18 @@ class Base(BaseEstimator):
         check_consistent_length(frame, y, *per_row.values())
         while target.name in frame.columns:  # an unnamed target beside the coordinates x and y, say
             target = target.model_copy(update={"name": f"{target.name} (target)"})
-        data, notices = settings_for(
+        data, warnings = settings_for(
             list(frame.columns), self.data, image=self.image, text=self.text, codes=self.codes
         )
         for argument, column in (("weight", data.weight), ("groups", data.group)):
             if column and per_row[argument] is not None:
-                notices.append(f'The column "{column}" has no effect: fit() was given the {argument} too.')
+                warnings.append(f'The column "{column}" has no effect: fit() was given the {argument} too.')
         table = Table.of(frame, data.replace(folds=None), "X")
         sides = sides_of(table)
         schema = infer_schema(table).model_copy(update={"target": target})
         schema = schema.seen_in(table.take(sides != TEST)) if (sides == TEST).any() else schema
         config, idle = self._config(family, schema)
-        table.notices.extend(notices + idle)
+        table.notices.extend(warnings + idle)
         weight = (
             schema.weights(table) if per_row["weight"] is None else _check_sample_weight(per_row["weight"], y)
         )
@@ -201,7 +199,7 @@ class Base(BaseEstimator):
         return TraitsConfig.parse(self.traits if isinstance(self.traits, dict) else {"enabled": self.traits})
 
     def _with_model(self, model: Model) -> Self:
-        """A copy of this estimator that holds another model."""
+        """Return a copy of this estimator that holds another model."""
         other = copy.copy(self)
         other.model_ = copy.copy(model)
         vars(other.model_).update(
@@ -216,14 +214,14 @@ class Base(BaseEstimator):
         return self.model_
 
     def _output(self, output: Any) -> str | None:
-        """A class as the model spells it."""
+        """Return the name of a class as the model spells it, or None unless the model is multiclass."""
         model = self._model
         return (
             model.outputs[model.output_index(str(output))] if model.outputs and output is not None else None
         )
 
     def _table(self, X: Any, y: Any = None, groups: Any = None) -> Table:
-        """X as the model reads a table, with columns for any `y` and `groups`."""
+        """Return X as a table with the model's settings, and with columns for any `y` and `groups`."""
         model = self._model
         frame, settings = self._frame(X, reset=False), {"image_folder": (self.data or {}).get("image_folder")}
         if y is not None:
@@ -239,7 +237,7 @@ class Base(BaseEstimator):
         return table
 
     def _labelled(self, table: Table, sample_weight: Any = None, offset: Any = None) -> Dataset:
-        """The rows that have a target."""
+        """Return the table's rows that have a target."""
         if not table.has(self.model_.target):
             raise InputError(f'Pass y, or give X the column "{self.model_.target}".')
         check_consistent_length(table.frame, sample_weight, offset)
@@ -252,7 +250,7 @@ class Base(BaseEstimator):
         return dataset.with_rows(weight=weight, offset=_offsets(rows.offset, given))
 
     def _refit(self, dataset: Dataset) -> "Plan":
-        """For new fits with the fitted model's columns and settings, and with test rows."""
+        """Return a plan for new fits, with test rows, that have the fitted model's columns and settings."""
         from naim_ray.workflows.train import Plan
 
         model, table = self.model_, dataset.table
@@ -263,7 +261,7 @@ class Base(BaseEstimator):
         return Plan(dataset, run, model.additive.config, traits=traits)
 
     def _dataset(self, X: Any, offset: Any = None) -> Dataset:
-        """The rows with their codes, and no target."""
+        """Return the rows of X with their codes and no target, and warn of unfamiliar ones."""
         model, table = self._model, self._table(X)
         x = model.schema.encode(table)
         check_consistent_length(x, offset)
@@ -299,7 +297,7 @@ class Base(BaseEstimator):
 
 
 def _group_keys(groups: Any) -> np.ndarray:
-    """Equal where the values are equal, as in scikit-learn's splitters; "" where missing."""
+    """Return a string key for each row, equal where the groups are equal, and "" where a group is missing."""
     values = pd.Series(list(groups), dtype=object)
     return np.where(values.isna() | values.isin([""]), "", pd.factorize(values)[0].astype(str))
 
@@ -312,7 +310,7 @@ def _offsets(from_columns: np.ndarray | None, given: Any) -> np.ndarray | None:
 
 
 def with_column(frame: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
-    """Matched by position, as scikit-learn matches y, whatever index either has."""
+    """Return the frame with a new column, which is matched by position as scikit-learn matches y."""
     check_consistent_length(frame, values)
     column = values if isinstance(values, pd.Series) else pd.Series(column_or_1d(values))
     return frame.assign(**{name: column.set_axis(frame.index)})

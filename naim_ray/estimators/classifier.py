@@ -1,4 +1,4 @@
-"""The estimator of a class."""
+"""The scikit-learn estimator for an outcome with two or more classes."""
 
 from typing import Any, Self
 
@@ -29,7 +29,7 @@ class NAIMClassifier(ClassifierMixin, TakesGroups, NAIM):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
-        """Rows with equal `groups` are not independent. `offset` is added to the log odds."""
+        """Fit the model. Rows with equal `groups` are not independent. `offset` is added to the log odds."""
         values, name = outcomes(self, y)
         check_classification_targets(values)
         warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
@@ -46,17 +46,17 @@ class NAIMClassifier(ClassifierMixin, TakesGroups, NAIM):
         return self
 
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
-        """A column for each of `classes_`."""
+        """Return the probabilities, with a column for each of `classes_`."""
         response = self._response(X, offset)
         return np.hstack([1 - response, response]) if response.shape[1] == 1 else response
 
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The log odds of the second class, or of more classes each one's score before the softmax."""
+        """Return the log odds of the second class or, with more classes, each one's score before the softmax."""
         inputs = self._inputs(X, offset)
-        link = self.model_.link(*inputs)
-        return link[:, 0] if link.shape[1] == 1 else link
+        eta = self.model_.link(*inputs)
+        return eta[:, 0] if eta.shape[1] == 1 else eta
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The likeliest class."""
+        """Return the likeliest class of each row."""
         likeliest = self.predict_proba(X, offset).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])

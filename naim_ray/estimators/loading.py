@@ -1,4 +1,4 @@
-"""A model folder as an estimator."""
+"""Loading a model folder as an estimator."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from naim_ray.io import storage
 def load(
     folder: storage.PathLike, *, examples: storage.PathLike | bool = True
 ) -> NAIMRegressor | NAIMClassifier:
-    """The fitted estimator of a model folder, from `save` or from `naim train`.
+    """Return the fitted estimator in a model folder from `save` or from `naim train`.
 
     It has the model's examples if they lie beside the model. `examples` names another folder for them, and
     `examples=False` leaves them out.
@@ -24,9 +24,8 @@ def load(
     model.detach()
     schema, settings = model.schema, model.additive.config.model_dump()
     kind = NAIMClassifier if schema.classes else NAIMRegressor
-    if (
-        "quantile" not in model.additive.family.settings
-    ):  # it had no effect, and must not change the family of a refit
+    # An unused quantile must not change the family of a refit.
+    if "quantile" not in model.additive.family.settings:
         del settings["quantile"]
     own = {name: settings.pop(name) for name in kind._get_param_names() if name in settings}
     roles = model.reading().model_dump(mode="json")
@@ -51,7 +50,7 @@ def load(
 
 
 def _typed(classes: tuple[str, ...]) -> list[Any]:
-    """A file's classes as pandas would read them."""
+    """Return the names of a file's classes with the types that pandas would give them."""
     if classes == BOOLEAN_LEVELS:
         return [False, True]
     numbers = [int(name) for name in classes if name.removeprefix("-").isdecimal()]

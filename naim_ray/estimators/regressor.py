@@ -1,4 +1,4 @@
-"""The estimator of a number."""
+"""The scikit-learn estimator for a numeric outcome."""
 
 from typing import Any, Self
 
@@ -23,7 +23,7 @@ _SPELLING = ("decimal", "date_order", "missing_values")
 
 
 class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
-    """A Neural Additive Image Model of a number.
+    """A Neural Additive Image Model of a numeric outcome.
 
     Parameters
     ----------
@@ -32,7 +32,7 @@ class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
     log_target : bool, default False
         Model log(y), and predict its median on the scale of y.
     quantile : float, default 0.5
-        The one to predict. Any but 0.5 turns the gaussian family into the quantile family.
+        The quantile to predict. Any value but 0.5 turns the gaussian family into the quantile family.
     {shared}
 
     Examples
@@ -79,7 +79,7 @@ class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
-        """Rows with equal `groups` are not independent. `offset` is added on the link scale."""
+        """Fit the model. Rows with equal `groups` are not independent. `offset` is added on the link scale."""
         values, name = outcomes(self, y)
         warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
         groups = self._groups(groups, values)
@@ -93,7 +93,10 @@ class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
         return self._fit(X, numbers, target, family, weight=sample_weight, groups=groups, offset=offset)
 
     def _numbers(self, y: np.ndarray, unit: str | None = None) -> tuple[np.ndarray, str | None]:
-        """Texts such as $944.00 or 1:30:00 are read as a table's cells are. Durations come with their unit."""
+        """Return the target as numbers, with its unit if it is a duration.
+
+        Texts such as $944.00 or 1:30:00 are read as a table's cells are.
+        """
         if y.dtype.kind not in "OUT":
             return y.astype(float), None
         reading = {name: value for name, value in (self.data or {}).items() if name in _SPELLING}
@@ -104,7 +107,7 @@ class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
         return numbers, unit
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², with `y` read as `fit` reads it."""
+        """Return the R² of the predictions, with `y` read as `fit` reads it."""
         check_is_fitted(self)
         warn_of_other_order(X, y=y, sample_weight=sample_weight)
         target = self.model_.schema.target
@@ -112,13 +115,13 @@ class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
         return float(super().score(X, numbers, sample_weight))
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """On the scale of y: the mean, the quantile, or with `log_target` the median."""
+        """Predict on the scale of y: the mean, the quantile, or with `log_target` the median."""
         return self._response(X, offset)[:, 0]
 
     def predict_interval(self, X: Any, level: float = 0.8, offset: Any = None) -> pd.DataFrame:
-        """`low` and `high`, which hold the outcome of a row from a new group with the chance `level`.
+        """Return the columns `low` and `high`, which hold the outcome of a new group's row with probability `level`.
 
-        The interval is conformal, and wider where the noise is.
+        The interval is conformal, and it is wider where the noise is larger.
         """
         x, codes, offset = self._inputs(X, offset)
         ends = self.model_.additive.interval(x, self.model_.link(x, codes, offset), level, codes)

@@ -1,4 +1,4 @@
-"""Arguments with a value for each row, whose pandas labels are in another order than those of X."""
+"""Handling arguments with a value for each row whose pandas index is in another order than that of X."""
 
 from typing import Any
 

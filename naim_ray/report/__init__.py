@@ -1,1 +1,1 @@
-"""Effects, paths through image space, figures and reports."""
+"""The charts, sentences and pages that present a model and its analyses."""

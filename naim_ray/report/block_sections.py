@@ -16,7 +16,7 @@ _MOST_WORDS, _MOST_PHOTOS, _SHOWN_CHARACTERS = 10, 10, 300
 
 
 def gains(model: Model) -> list[Section]:
-    """None for a lone photo column, whose gain is the headline."""
+    """Return the section on what each block adds. A lone photo column gets none, as its gain is the headline."""
     found = model.about.get("metrics", {}).get("gains")
     if not found or (len(found) == 1 and model.photos):
         return []
@@ -29,26 +29,20 @@ def gains(model: Model) -> list[Section]:
     low, high = ends if has_interval else (None, None)
     chart = bars(names, value, "% of the test loss removed", low, high, notes)
     clear = [name for name, low in zip(names, ends[0], strict=True) if low > 0]
-    lead = (
-        f"Beyond all other inputs, these clearly help: {', '.join(clear)}."
-        if clear
-        else ("None of these clearly helps beyond all the other inputs.")
-    )
+    lead = "None of these columns clearly helps beyond all the other inputs."
+    if clear:
+        lead = f"Beyond all other inputs, these clearly help: {', '.join(clear)}."
     guide = (
-        "Each gain compares the model with one that was fitted without that column. Columns that tell the same "
-        "story can each show little, though together they show much. "
+        "Each gain compares the model with one that was fitted without that column. Columns that carry the same "
+        "information can each show a small gain, although together they have a large one. "
         + ("Lines are 95 % intervals." if has_interval else str(found[names[0]]["no_interval"]))
     )
-    return [
-        Section(
-            "What each photo and text adds",
-            [page.lead(lead), page.grid([page.figure(chart, "Gains", guide)])],
-        )
-    ]
+    figures = page.grid([page.figure(chart, "Gains", guide)])
+    return [Section("What each photo and text adds", [page.lead(lead), figures])]
 
 
 def words(model: Model, only: int | None, term: str | None = None) -> list[Section]:
-    """Of one `term`, or of all texts."""
+    """Return a section on the leading words of the text `term`, or of each text, for the output `only` or all."""
     sections = []
     for name, by_output in model.about.get("words", {}).items():
         figures = []
@@ -58,16 +52,13 @@ def words(model: Model, only: int | None, term: str | None = None) -> list[Secti
                     notes = [f"{in_short(model, each['effect'])}, {each['rows']:,} rows" for each in chosen]
                     labels, effects = [each["word"] for each in chosen], [each["effect"] for each in chosen]
                     chart = bars(labels, effects, effect_unit(model, output), notes=notes)
-                    figures.append(page.figure(chart, f"Words that {verb} it"))
+                    figures.append(page.figure(chart, f"Words that {verb} the prediction"))
         guide = (
-            "A word's mean part in the effect of the training rows that hold it, with the other inputs held still. "
-            "Words that often stand together share their credit, and no word is a cause."
+            "Each bar is a word's average effect in the training rows that contain it, with the other inputs held "
+            "fixed. Words that often occur together share their credit. These are associations, not causes."
         )
-        sections += (
-            [Section(f"What the words of {name} do", [page.text(guide), page.grid(figures)])]
-            if figures
-            else []
-        )
+        if figures:
+            sections.append(Section(f"What the words of {name} do", [page.text(guide), page.grid(figures)]))
     return sections
 
 

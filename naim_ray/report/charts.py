@@ -1,4 +1,4 @@
-"""The general charts: each function gives one Vega-Lite spec, for pages, the explorer and notebooks alike."""
+"""The general charts. Each function returns one Vega-Lite spec, for pages, the explorer and notebooks alike."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _LABEL_WIDTH, _BAR, _GAP = 22, 14, 7
 
 
 def _rows(names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, ChartAxis]:
-    """Each name's middle and height, and their axis. Its unit is a pixel, so that a row is as tall as its label."""
+    """Return each name's middle and height in pixels, and their axis. Each row is as tall as its label."""
     labels = [marks.wrap(name, _LABEL_WIDTH) for name in names]
     heights = np.array([len(label) * LINE_HEIGHT + _GAP for label in labels])
     middles = heights / 2 - np.cumsum(heights)
@@ -34,9 +34,9 @@ def bars(
     readouts: Sequence[str] | None = None,
     marked: Sequence[int] = (),
 ) -> Chart:
-    """A bar from `origin` for each name, with its interval and a note at the right.
+    """Draw a bar from `origin` to each name's value, with its interval, and with its text in `notes` at the right.
 
-    `limits` are dashed, and the rows that are `marked` get a dot.
+    `limits` are drawn as dashed lines, and the rows in `marked` get a dot. `readouts` replace the tooltips.
     """
     tips, (middles, heights, y) = np.asarray(values, dtype=float), _rows(names)
     ends = [np.asarray(each, dtype=float) for each in (low, high) if each is not None]
@@ -71,7 +71,7 @@ def bars(
 def dot_rows(
     names: Sequence[str], values: np.ndarray, x_label: str, readouts: Sequence[str], key: alt.Chart
 ) -> Chart:
-    """A row for each name, with a dot for each series of `values` [series, names]."""
+    """Draw a row for each name, with a dot for each series of `values` [series, names]."""
     (middles, heights, y), x = _rows(names), ChartAxis(x_label, span(values), style={"tickCount": 4})
     layers = [
         marks.dots(each, middles, colour, 4.5, 0.85)
@@ -86,7 +86,7 @@ def dot_rows(
 def named_rows(
     middles: np.ndarray, labels: Sequence[marks.Lines], extent: tuple[float, float], title: str = ""
 ) -> ChartAxis:
-    """A vertical axis of categories. Vega puts a label's first line at its tick, so taller ones are raised."""
+    """Return a vertical axis of categories. Vega puts a label's first line at its tick, so tall ones are raised."""
     raised = f"(1 - length(y_labels[indexof(y_places, datum.value)])) * {LINE_HEIGHT / 2}"
     style = {"grid": False, "ticks": False, "labelPadding": 6, "labelOffset": {"expr": raised}}
     return ChartAxis(title, extent, dict(zip(middles.tolist(), labels, strict=True)), style=style)
@@ -111,7 +111,7 @@ def trials(
     best: np.ndarray,
     levels: Sequence[str],
 ) -> Chart:
-    """A search's losses against one setting. With `levels`, `x` holds their indices."""
+    """Draw a search's losses against one setting. If there are `levels`, `x` holds their indices."""
     kinds = ((stopped, GREY, "stopped early"), (~stopped, BLUE, "finished"), (best, RED, "best"))
     layers = [marks.dots(x[mask], loss[mask], colour, 4.5) for mask, colour, _ in kinds]
     layers.append(marks.legend([(colour, text) for _, colour, text in kinds[::-1]]))
@@ -127,7 +127,7 @@ def trials(
 def recovery(
     x_label: str, fitted: tuple[np.ndarray, np.ndarray], planted: tuple[np.ndarray, np.ndarray]
 ) -> Chart:
-    """Rows' fitted effects (x, effect) around the planted curve."""
+    """Draw the rows' fitted effects, given as (x, effect), around the planted curve."""
     layers = [
         marks.dots(*fitted, BLUE, 2.5, 0.6),
         marks.line(*planted, ORANGE, dashed=True),

@@ -1,4 +1,4 @@
-"""The section of a report that sets another model beside this one."""
+"""The section of a report that compares another model with this one."""
 
 import numpy as np
 from markupsafe import Markup
@@ -20,19 +20,16 @@ _MOST_DOTS, _MOST_CURVES, _MOST_TERMS = 1000, 5, 25
 
 def verdict(model: Model, name: str, record: Rival) -> str:
     gain = record["gain"]
-    better = (
-        "Neither is clearly better."
-        if not is_clear(gain)
-        else f"{'It' if gain['value'] > 0 else 'This model'} is better."
-    )
-    return (
-        f"With {name}, the {metric_name(model.additive.family.metric)} is {lower_or_higher(gain)}. {better}"
-    )
+    better = "Neither is clearly better."
+    if is_clear(gain):
+        better = "It is better." if gain["value"] > 0 else "This model is better."
+    metric = metric_name(model.additive.family.metric)
+    return f"With {name}, the {metric} is {lower_or_higher(gain)}. {better}"
 
 
-def _agreement(model: Model, name: str, links: tuple[np.ndarray, np.ndarray]) -> Markup:
-    scale, some = Scale.of(model), np.random.default_rng(0).permutation(len(links[0]))[:_MOST_DOTS]
-    own, other = (scale.level((link[some] - model.additive.intercept).T) for link in links)
+def _agreement(model: Model, name: str, etas: tuple[np.ndarray, np.ndarray]) -> Markup:
+    scale, some = Scale.of(model), np.random.default_rng(0).permutation(len(etas[0]))[:_MOST_DOTS]
+    own, other = (scale.level((eta[some] - model.additive.intercept).T) for eta in etas)
     both = span(own, other)
     layers = [marks.line(both, both, GREY, 1, dashed=True), marks.dots(own, other, BLUE, 1.8, 0.45)]
     chart = marks.plot(layers, ChartAxis("this model", both), ChartAxis(name, both))
@@ -60,10 +57,10 @@ def comparison_section(
     own: Scores,
     name: str,
     record: Rival,
-    links: tuple[np.ndarray, np.ndarray],
+    etas: tuple[np.ndarray, np.ndarray],
     other: Model | None,
 ) -> page.Section:
-    figures, tables = [_agreement(model, name, links)], []
+    figures, tables = [_agreement(model, name, etas)], []
     if other:
         first, second = (
             {term["name"]: term for term in describe(each.additive)["terms"]} for each in (model, other)

@@ -1,24 +1,19 @@
-"""The pictures of a model's errors that suit its family, from the rows themselves."""
+"""The figures of a model's errors that suit its family. They need the test rows themselves."""
 
 from collections.abc import Callable
 
 import numpy as np
 from markupsafe import Markup
-from scipy.stats import poisson
 
 from naim_ray.additive.families.base import Diagnostic
-from naim_ray.analysis.evaluation.ranking import thinned
+from naim_ray.analysis.evaluation.counts import count_frequencies, lift
 from naim_ray.report import charts, page, quality_charts
 from naim_ray.report.numbers import number, span
 from naim_ray.report.row_sections import ReportRows
 from naim_ray.report.units import outcome_name
 
-_MOST_DOTS, _BINS, _MOST_COUNT = 1000, 25, 8
-_FEW_VALUES = 15  # of a target whose residuals would be only stripes
-
-
-def _weights(shown: ReportRows) -> np.ndarray:
-    return np.ones(len(shown.rows)) if shown.rows.weight is None else shown.rows.weight
+_MOST_DOTS, _BINS = 1000, 25
+_FEW_VALUES = 15  # a target with no more values than this has residuals that form mere stripes
 
 
 def _separation(shown: ReportRows) -> list[Markup]:
@@ -31,39 +26,28 @@ def _separation(shown: ReportRows) -> list[Markup]:
         for index, name in enumerate(model.schema.classes)
     }
     chart = quality_charts.separation(edges, shares, outcome_name(model.target, model.schema.classes, -1))
-    return [page.figure(chart, "Each class's probabilities", "The less they overlap, the better.")]
+    return [page.figure(chart, "Each class's probabilities", "The less the two classes overlap, the better.")]
 
 
 def _lift(shown: ReportRows) -> list[Markup]:
-    """The rows are ranked by their rate, since a long exposure alone makes a large count."""
-    model, rows, weight = shown.model, shown.rows, _weights(shown)
-    offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
-    order = np.argsort(offset - shown.link()[:, 0], kind="stable")
-    x, y = (np.r_[0, np.cumsum((weight * each)[order])] for each in (np.exp(offset - offset.max()), rows.y))
-    if not y[-1]:
+    model, rows = shown.model, shown.rows
+    if not (found := lift(rows, shown.link())):
         return []
-    x, y = x / x[-1], y / y[-1]
-    kept, size = thinned(x, y), model.schema.exposure or ("rows" if rows.offset is None else "the exposure")
-    chart = quality_charts.lift({"x": x[kept].tolist(), "y": y[kept].tolist()}, size, model.target)
-    gini = number(round(2 * float(np.trapezoid(y, x)) - 1, 3))
-    return [
-        page.figure(
-            chart, "Lift", f"The further above the dashed line, the better it ranks. Gini index: {gini}."
-        )
-    ]
+    curve, gini = found
+    size = model.schema.exposure or ("rows" if rows.offset is None else "the exposure")
+    guide = (
+        "The further the curve lies above the dashed line, the better the model ranks the rows. "
+        f"Gini index: {number(round(gini, 3))}."
+    )
+    return [page.figure(quality_charts.lift(curve, size, model.target), "Lift", guide)]
 
 
 def _counts(shown: ReportRows) -> list[Markup]:
     y, mean = shown.rows.y, shown.model.additive.response(shown.link())[:, 0]
     if (y % 1).any():
         return []
-    tops = np.unique(
-        np.floor(np.quantile(y, np.linspace(0, 1, _MOST_COUNT)))
-        if y.max() > _MOST_COUNT
-        else np.arange(y.max() + 1)
-    )[:-1]
-    expected = np.diff(np.r_[0, [poisson.cdf(top, mean).sum() for top in tops], len(y)])
-    observed, firsts = np.bincount(np.searchsorted(tops, y), minlength=len(expected)), np.r_[0, tops + 1]
+    tops, observed, expected = count_frequencies(y, mean)
+    firsts = np.r_[0, tops + 1]
     names = [f"{a:,.0f}" if a == b else f"{a:,.0f} to {b:,.0f}" for a, b in zip(firsts, tops, strict=False)]
     lines = zip(
         [*names, f"{firsts[-1]:,.0f} or more"],
@@ -72,24 +56,21 @@ def _counts(shown: ReportRows) -> list[Markup]:
         strict=True,
     )
     guide = "Too many rows at both ends mean that counts vary more than the Poisson family allows."
-    return [
-        page.figure(
-            page.table([shown.model.target, "observed", "expected"], lines), "Rows with each count", guide
-        )
-    ]
+    table = page.table([shown.model.target, "observed", "expected"], lines)
+    return [page.figure(table, "Rows with each count", guide)]
 
 
 def _residuals(shown: ReportRows) -> list[Markup]:
-    model, y, link = shown.model, shown.rows.y, shown.link()
-    predicted, is_log = model.additive.response(link)[:, 0], model.additive.link_name == "log"
-    left = np.log(y) - link[:, 0] if is_log else y - predicted
-    name = f"{'log ' * is_log}{model.target}"
+    model, y, eta = shown.model, shown.rows.y, shown.link()
+    predicted, is_log = model.additive.response(eta)[:, 0], model.additive.link_name == "log"
+    errors = np.log(y) - eta[:, 0] if is_log else y - predicted
+    name = f"log {model.target}" if is_log else model.target
     error, some = f"observed − predicted {name}", np.random.default_rng(0).permutation(len(y))[:_MOST_DOTS]
-    counts, edges = np.histogram(left, _BINS, span(left, pad=0))
+    counts, edges = np.histogram(errors, _BINS, span(errors, pad=0))
     spread = page.figure(charts.histogram(edges, counts, error), "The errors' spread", f"{len(y):,} rows.")
     if len(values := np.unique(y)) > _FEW_VALUES:
         chart = quality_charts.residuals(
-            (link[:, 0] if is_log else predicted)[some], left[some], f"predicted {name}", error
+            (eta[:, 0] if is_log else predicted)[some], errors[some], f"predicted {name}", error
         )
         return [page.figure(chart, "Errors", f"{len(some):,} rows."), spread]
     low, middle, high = np.transpose([np.quantile(predicted[y == each], [0.1, 0.5, 0.9]) for each in values])
@@ -98,7 +79,12 @@ def _residuals(shown: ReportRows) -> list[Markup]:
     chart = charts.bars(
         names, middle, f"predicted {model.target}", low, high, notes, origin=middle, marked=rows
     )
-    return [page.figure(chart, "Predictions for each outcome", "The median, and the middle 80 %."), spread]
+    return [
+        page.figure(
+            chart, "Predictions for each outcome", "Dots are medians, and lines span the middle 80 %."
+        ),
+        spread,
+    ]
 
 
 _FIGURES: dict[Diagnostic, Callable[[ReportRows], list[Markup]]] = {

@@ -1,4 +1,4 @@
-"""A path as one figure: its effect as a curve over its frames, with the pixel view beside it."""
+"""A path as one figure: its effect as a curve above its frames, and beside them the pixels that matter."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ _HIDDEN = {"grid": False, "ticks": False, "labels": False}
 def _curves(
     path: Path, unit: str, truth: np.ndarray | None, least: float, columns: int
 ) -> tuple[list[alt.Chart], ChartAxis]:
-    """The layers, and an axis that spans `least` or more, so that a flat curve is not magnified into a shape."""
+    """Return the layers, and an axis that spans at least `least`, so that a flat curve still looks flat."""
     layers = [marks.line(path.t, path.effect), marks.dots(path.t, path.effect, radius=4)]
     key, drawn = [(BLUE, "effect of the code")], [path.effect]
     for values, colour, text in (
@@ -45,7 +45,7 @@ def _curves(
 
 
 def path_curve(path: Path, unit: str) -> Chart:
-    """The curve alone. A viewer rings one position by setting the parameter `chosen` to its index."""
+    """Draw the curve alone. A viewer circles one position by setting the parameter `chosen` to its index."""
     layers, y = _curves(path, unit, None, 0, columns=1)
     ring = marks.rows(x=path.t, y=path.effect, index=np.arange(len(path.t))).mark_point(color=INK, size=120)
     layers.append(
@@ -89,7 +89,7 @@ def _pixel_views(model: Model, route: Route, output: int, photos: bool) -> alt.V
 
 
 def _shown_frames(count: int) -> np.ndarray:
-    """Both ends and frames between, as evenly spaced as their number allows."""
+    """Return the indices of the frames to show: both ends, and evenly spaced ones between."""
     stride = -(-(count - 1) // (_MOST_FRAMES - 1))
     return np.linspace(0, count - 1, 1 + (count - 1) // stride).round().astype(int)
 
@@ -102,10 +102,11 @@ def path_chart(
     truth: np.ndarray | None = None,
     photos: bool = True,
 ) -> Chart:
-    """Each frame sits below its own point of the curve. `truth` [k] is a known effect to draw beside it."""
+    """Draw a path with each frame below its point of the curve. `truth` [steps] is a known effect to add."""
     assert model.reference is not None
     (path, about), shown = to_show(model, route, path, output), _shown_frames(len(path.t))
-    about += " The strip stops where the codes leave the training data." * route.stops_early
+    if route.stops_early:
+        about += " The strip stops where the codes leave the training data."
     half = float(np.abs(np.diff(path.t[shown])).min()) / 2 or 0.5
     extent = float(min(path.t)) - half, float(max(path.t)) + half
     spread = float(model.image_effect(model.reference.codes)[:, output].std())
@@ -113,10 +114,10 @@ def path_chart(
     curves = marks.layered(layers, ChartAxis(path.axis, extent), y, marks.HEIGHT, 100)
 
     uris = [png_uri(to_png(frame)) for frame in (() if path.frames is None else path.frames[shown])]
-    t, reach = path.t[shown][: len(uris)], 0.96 * half
-    side = _WIDTH * 2 * reach / (extent[1] - extent[0]) if uris else 1
+    t, half_width = path.t[shown][: len(uris)], 0.96 * half
+    side = _WIDTH * 2 * half_width / (extent[1] - extent[0]) if uris else 1
     below = ChartAxis(about, extent, style=_HIDDEN), ChartAxis("", (0, 1), style=_HIDDEN)
-    frames = marks.layered([marks.pictures(uris, t - reach, 0, t + reach, 1)], *below, side, 120)
+    frames = marks.layered([marks.pictures(uris, t - half_width, 0, t + half_width, 1)], *below, side, 120)
     strip = alt.vconcat(curves.properties(width=_WIDTH), frames.properties(width=_WIDTH), spacing=10)
     whole = alt.hconcat(strip, _pixel_views(model, route, output, photos))
     return marks.themed(whole.resolve_scale(color="independent"), "The image's effect along a path")
@@ -125,7 +126,7 @@ def path_chart(
 def path_figure(
     model: Model, route: Route, path: Path, output: int = -1, truth: np.ndarray | None = None
 ) -> bytes:
-    """`path_chart` as a PNG."""
+    """Return `path_chart` as a PNG file."""
     return rendering.png(path_chart(model, route, path, output, truth))
 
 
@@ -150,7 +151,7 @@ class Filmstrip:
 
     @property
     def frames(self) -> np.ndarray | None:
-        """uint8 [steps, size, size, 3]."""
+        """The frames, as uint8 [steps, size, size, 3]."""
         return self.path.frames
 
     def save(self, path: storage.PathLike) -> None:

@@ -1,4 +1,4 @@
-"""A pair's chart. Its cells are one picture: as thousands of rectangles they would take most of a report's size."""
+"""The heat map of a pair. Its cells are one picture, as thousands of rectangles would bloat a report."""
 
 from dataclasses import dataclass
 
@@ -19,15 +19,15 @@ _CROWDED = 0.15
 
 
 @dataclass(frozen=True)
-class _Side:
-    """An axis of the picture, on [0, 1]."""
+class _MapAxis:
+    """One axis of the heat map, with positions from 0 to 1."""
 
     name: str
     cells: np.ndarray
-    """The table's cell under each pixel, which may lie between two."""
+    """The index of the table's cell under each pixel, which is fractional between two cells."""
     ticks: dict[float, str]
     readouts: list[str]
-    """The input's value in each of some equal stretches."""
+    """The input's value in each of some equal intervals, for the tooltips."""
     is_stretched: bool = False
 
 
@@ -41,13 +41,13 @@ def _middles(count: int) -> np.ndarray:
     return (np.arange(count) + 0.5) / count
 
 
-def _side(axis: AxisRecord, sizes: np.ndarray) -> _Side:
-    """`sizes` [cells] says how much happens in each cell. Of many categories, those where most does are kept."""
+def _map_axis(axis: AxisRecord, sizes: np.ndarray) -> _MapAxis:
+    """Lay out an axis. Of many categories, those with the largest effect `sizes` [cells] are kept."""
     name, kind, index = axis["name"], axis["kind"], np.arange(len(axis["x"]))
     if kind == "categorical" or len(index) <= _FEW_KNOTS:
         kept = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LEVELS])
         labels = [axis["x"][at] for at in kept] if kind == "categorical" else input_values(axis["x"], kind)
-        return _Side(name, kept, dict(zip(_middles(len(kept)).tolist(), labels, strict=True)), labels)
+        return _MapAxis(name, kept, dict(zip(_middles(len(kept)).tolist(), labels, strict=True)), labels)
     knots = np.array(axis["x"])
     start, stop = bulk(axis)
     first, last = np.interp([start, stop], knots, index)
@@ -60,16 +60,16 @@ def _side(axis: AxisRecord, sizes: np.ndarray) -> _Side:
         places, marked = (knots - start) / (stop - start), _round_values(start, stop)
     ticks = dict(zip(np.interp(marked, knots, places).tolist(), input_values(marked, kind), strict=True))
     read = input_values(np.interp(_middles(_READOUTS), places, knots), kind)
-    return _Side(name, np.interp(_middles(_RASTER), places, index), ticks, read, is_stretched)
+    return _MapAxis(name, np.interp(_middles(_RASTER), places, index), ticks, read, is_stretched)
 
 
 def _colours(values: np.ndarray, limit: float) -> np.ndarray:
-    """uint8 RGB, on the scale of `marks.diverging`."""
+    """Return the values' colours as uint8 RGB, on the scale of `marks.diverging`."""
     stops = np.array([list(bytes.fromhex(colour[1:])) for colour in marks.DIVERGING])
     return np.stack([np.interp(values, [-limit, 0, limit], each) for each in stops.T], -1).astype(np.uint8)
 
 
-def _readouts(across: _Side, up: _Side, raster: np.ndarray, scale: Scale) -> alt.Chart:
+def _readouts(across: _MapAxis, up: _MapAxis, raster: np.ndarray, scale: Scale) -> alt.Chart:
     width, height = len(across.readouts), len(up.readouts)
     x, y = np.indices((width, height)).reshape(2, -1)
     values = raster[
@@ -101,11 +101,11 @@ def _key(scale: Scale, limit: float) -> alt.Chart:
 
 
 def heat_map(term: TermRecord, scale: Scale) -> tuple[Chart, str]:
-    """With its caption."""
+    """Return a pair's chart and its caption."""
     (first, second), values = Pair.labelled_axes(term), scale.change(term["effect"])
     if first["kind"] == "categorical" and second["kind"] != "categorical":  # names read best in rows
         first, second, values = second, first, values.T
-    across, up = _side(first, np.abs(values).mean(axis=1)), _side(second, np.abs(values).mean(axis=0))
+    across, up = _map_axis(first, np.abs(values).mean(axis=1)), _map_axis(second, np.abs(values).mean(axis=0))
     columns = np.array([np.interp(up.cells, np.arange(len(column)), column) for column in values])
     raster = np.array([np.interp(across.cells, np.arange(len(row)), row) for row in columns.T])
     limit = max(float(np.quantile(np.abs(raster), 0.99)), 1e-12)
@@ -121,9 +121,12 @@ def heat_map(term: TermRecord, scale: Scale) -> tuple[Chart, str]:
     height = max(marks.HEIGHT, len(labels) * (max(map(len, labels)) * marks.LINE_HEIGHT + 2))
     x = ChartAxis(across.name, (0, 1), ticks, style={"grid": False} | upright)
     y = charts.named_rows(np.array(list(up.ticks)), labels, (0, 1), up.name)
-    notes = []
+    sentences = []
     for side, axis in ((across, first), (up, second)):
-        notes += [f"The axis of {side.name} is stretched where its values crowd."] * bool(side.is_stretched)
+        if side.is_stretched:
+            sentences.append(f"The axis of {side.name} is stretched where its values crowd.")
         if axis["kind"] == "categorical" and len(axis["x"]) > _MOST_LEVELS:
-            notes.append(f"Only the {_MOST_LEVELS} levels of {side.name} with the largest effects are shown.")
-    return marks.plot(layers, x, y, height, 30), " ".join(notes)
+            sentences.append(
+                f"Only the {_MOST_LEVELS} levels of {side.name} with the largest effects are shown."
+            )
+    return marks.plot(layers, x, y, height, 30), " ".join(sentences)

@@ -1,4 +1,4 @@
-"""What a pair makes of a category's levels. A level's own effect is an average, which a pair can even reverse."""
+"""How pairs change the effects of a category's levels. A level's own effect is an average, which they can reverse."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from naim_ray.report.scales import Scale
 
 GUIDE = (
     "A level's own effect is an average over the other inputs. Each pair's column gives the lowest and the highest "
-    "effect of the level and that pair together. A combination that no training row has is a guess."
+    "effect of the level and that pair together. A combination that no training row has is extrapolated."
 )
 
 
@@ -24,7 +24,7 @@ def pairs_with(column: str, terms: Sequence[TermRecord]) -> list[TermRecord]:
 def pair_ranges(
     column: str, levels: Sequence[str], effect: np.ndarray, pair: TermRecord, scale: Scale
 ) -> list[str]:
-    """Word each level's range of effects with the pair added to its own `effect` [outputs, levels]."""
+    """Describe each level's lowest and highest effect, once the pair is added to its `effect` [outputs, levels]."""
     (own, other), values = Pair.labelled_axes(pair), np.array(pair["effect"])
     if own["name"] != column:
         own, other, values = other, own, values.swapaxes(1, 2)

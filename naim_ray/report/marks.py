@@ -18,14 +18,14 @@ from naim_ray.report import rendering
 
 BLUE, RED, GREY, INK, ORANGE, GREEN = "#2166ac", "#b2182b", "#8a8f98", "#22262b", "#e08214", "#17703a"
 PALETTE = (BLUE, ORANGE, GREEN, RED, "#762a83", "#35a7b5", "#8c510a", "#de77ae", "#9aa81c", INK)
-"""For series that have no order."""
+"""The colours of series that have no order."""
 DIVERGING = (BLUE, "#fafafa", RED)
 WIDTH, HEIGHT, LINE_HEIGHT = 400, 210, 13
-"""In pixels. The width includes the labels and suits a phone; the height is that of the plotting area."""
+"""Sizes in pixels. The width includes the labels and suits a phone. The height is that of the plotting area."""
 DASH = [5, 4]
 DAY_MS = 86_400_000
 X2, Y2 = alt.X2("x2"), alt.Y2("y2")
-"""For a channel that is given as a string, Altair hashes its whole schema anew."""
+"""These channels are built once, because Altair hashes its whole schema for each one that is given as a string."""
 Chart = alt.LayerChart | alt.HConcatChart
 Lines = list[str]
 
@@ -58,7 +58,7 @@ _THEME: Any = {
 
 class _Layers(alt.LayerChart):
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, str]:
-        """Altair's own display in a notebook would load Vega from the network."""
+        """Show the chart as SVG, because Altair's own display in a notebook would load Vega from the network."""
         drawn = rendering.svg(self)
         return {"text/html": rendering.with_tooltips(drawn), "image/svg+xml": drawn, "text/plain": "<chart>"}
 
@@ -68,8 +68,10 @@ def printable(text: str) -> str:
 
 
 def wrap(text: str, width: int) -> Lines:
-    """A long label takes more lines, and loses nothing."""
-    lines = textwrap.wrap(printable(text).replace(" = ", " =\0"), width)  # a value stays with its sign
+    """Break a label into lines of at most `width` characters. Nothing is cut off."""
+    lines = textwrap.wrap(
+        printable(text).replace(" = ", " =\0"), width
+    )  # keeps a value on the line of its "="
     return [line.replace("\0", " ") for line in lines] or [""]
 
 
@@ -132,7 +134,7 @@ class ChartAxis:
 
 
 def rows(**columns: Any) -> alt.Chart:
-    """A layer's data, from arrays of one length or single values. What is not finite is left undrawn."""
+    """Return a layer's data, from arrays of one length or single values. What is not finite is left undrawn."""
     arrays = np.broadcast_arrays(*(np.atleast_1d(each) for each in columns.values()))
     cells = (np.where(np.isfinite(a), a, np.array(None)) if a.dtype.kind == "f" else a for a in arrays)
     values = [dict(zip(columns, row, strict=True)) for row in zip(*(a.tolist() for a in cells), strict=True)]
@@ -145,7 +147,7 @@ def line(x: ArrayLike, y: ArrayLike, colour: str = BLUE, width: float = 2, dashe
 
 
 def lines(curves: Sequence[tuple[np.ndarray, np.ndarray]]) -> alt.Chart:
-    """Several curves (x, y), in the colours of `PALETTE`."""
+    """Draw several curves (x, y), in the colours of `PALETTE`."""
     x, y = (np.concatenate(each) for each in zip(*curves, strict=True))
     colour = np.repeat(PALETTE[: len(curves)], [len(each) for each, _ in curves])
     layer = rows(x=x, y=y, colour=colour).mark_line(strokeWidth=2, order=False)
@@ -153,12 +155,12 @@ def lines(curves: Sequence[tuple[np.ndarray, np.ndarray]]) -> alt.Chart:
 
 
 def read_out(layer: alt.Chart) -> alt.Chart:
-    """The field `readout` is shown on hovering. In SVG it is the mark's ARIA label, which needs `aria=True`."""
+    """Show the field `readout` on hovering. In SVG it is the mark's ARIA label, which needs `aria=True`."""
     return layer.encode(description=alt.Description("readout:N"), tooltip=alt.Tooltip("readout:N"))
 
 
 def readouts(x: ArrayLike, y: ArrayLike, x2: ArrayLike, y2: ArrayLike, texts: Sequence[str]) -> alt.Chart:
-    """Unseen boxes, each with a text to read out."""
+    """Draw invisible boxes, each of which shows its text on hovering."""
     layer = rows(x=x, y=y, x2=x2, y2=y2, readout=[printable(text) for text in texts])
     return read_out(layer.mark_rect(fill="transparent", aria=True).encode(x2=X2, y2=Y2))
 
@@ -166,7 +168,7 @@ def readouts(x: ArrayLike, y: ArrayLike, x2: ArrayLike, y2: ArrayLike, texts: Se
 def rules(
     x: ArrayLike, y: ArrayLike, x2: ArrayLike, y2: ArrayLike, colour: str = GREY, dashed: bool = False
 ) -> alt.Chart:
-    """Separate straight lines, each from (x, y) to (x2, y2)."""
+    """Draw separate straight lines, each from (x, y) to (x2, y2)."""
     dash = DASH if dashed else alt.Undefined
     layer = rows(x=x, y=y, x2=x2, y2=y2).mark_rule(color=colour, strokeWidth=1.4, strokeDash=dash)
     return layer.encode(x2=X2, y2=Y2)
@@ -180,7 +182,7 @@ def band(
 
 
 def steps(edges: ArrayLike, heights: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """The outline (x, y) of a histogram."""
+    """Return the outline (x, y) of a histogram."""
     return np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)
 
 
@@ -191,19 +193,19 @@ def dots(
 
 
 def pictures(uris: Sequence[str], x: ArrayLike, y: ArrayLike, x2: ArrayLike, y2: ArrayLike) -> alt.Chart:
-    """Data URIs, each stretched over its box."""
+    """Draw pictures from data URIs, each stretched over its box."""
     layer = rows(url=uris, x=x, y=y, x2=x2, y2=y2).mark_image(aspect=False, smooth=False)
     return layer.encode(url=alt.Url("url:N"), x2=X2, y2=Y2)
 
 
 def diverging(field: str, limit: float, key: alt.Legend | None) -> alt.Color:
-    """Blue at −`limit`, white at zero and red at `limit`."""
+    """Return a colour scale that is blue at −`limit`, white at zero and red at `limit`."""
     scale = alt.Scale(domain=[-limit, 0, limit], range=DIVERGING, interpolate="rgb")
     return alt.Color(f"{field}:Q", scale=scale, legend=key)
 
 
 def legend(entries: Sequence[tuple[str, str]], columns: int = 3) -> alt.Chart:
-    """A layer that draws only the key to (colour, text) pairs. With 0 `columns`, they fill a phone's width."""
+    """Draw only a legend of (colour, text) pairs. If `columns` is 0, the entries fill a phone's width."""
     colours, texts = zip(*entries, strict=True)
     columns = columns or max(1, 44 // (4 + min(max(map(len, texts)), 40)))
     key = alt.Color(
@@ -218,7 +220,7 @@ def legend(entries: Sequence[tuple[str, str]], columns: int = 3) -> alt.Chart:
 def layered(
     layers: Sequence[alt.Chart], x: ChartAxis, y: ChartAxis, height: float, title_width: int
 ) -> alt.LayerChart:
-    """Layers with the fields `x` and `y`, on shared axes."""
+    """Stack layers that have the fields `x` and `y` on shared axes."""
     across, up = x.encoding("x", title_width), y.encoding("y", max(30, int(height / 7)))
     chart = _Layers(layer=layers, height=height, encoding=alt.SharedEncoding(x=across, y=up))
     return chart.add_params(*x.parameters("x"), *y.parameters("y"))
@@ -231,14 +233,14 @@ def themed(chart: Any, description: str) -> Any:
 def plot(
     layers: Sequence[alt.Chart], x: ChartAxis, y: ChartAxis, height: float = HEIGHT, title_width: int = 42
 ) -> alt.LayerChart:
-    """A whole chart. Its labels count towards its width, so that all charts show their text at one size."""
+    """Return a whole chart. Its labels count towards its width, so that all charts show their text at one size."""
     chart = layered(layers, x, y, height, title_width)
     fitted = chart.properties(width=WIDTH, autosize=alt.AutoSizeParams(type="fit-x", contains="padding"))
     return themed(fitted, f"{y.title} by {x.title}" if y.title else x.title)
 
 
 def captioned(chart: Chart, title: str, caption: str) -> Chart:
-    """A chart that stands alone must carry what a page would say around it."""
+    """Add a title and a caption to a chart that is shown outside a page."""
     heading = alt.Title(
         wrap(title, _ALONE_LINE - 16),
         subtitle=wrap(caption, _ALONE_LINE),

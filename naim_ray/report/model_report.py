@@ -37,7 +37,7 @@ def write_traits(path: str, model: Model) -> None:
     manifest.write_record(path, "traits", _VERSION, {**about, **model.known_traits().findings})
 
 
-@debug_mode(False)  # or Altair checks every part of a chart against its schema, as the tests do for the whole
+@debug_mode(False)  # skips Altair's slow schema checks, which the tests make instead
 def model_page(
     model: Model,
     config: ReportConfig,
@@ -49,10 +49,10 @@ def model_page(
     truth: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
     warnings: Sequence[str] = (),
 ) -> Page:
-    """`early` sections follow the headline; `late` ones come before the notes on the data.
+    """Return a model's report. It prints the values and texts of only those rows that `config.rows` names.
 
-    It prints the values and texts of only those rows that `config.rows` names.
-    `warnings` are about the rows that are shown, and stand at the top with those of the training.
+    The `early` sections follow the headline, and the `late` ones precede the section on the data. `warnings` are about
+    the `shown` rows, and stand at the top with those from training.
     """
     effects, metrics = describe(model.additive), model.about.get("metrics")
     warnings = [*model.about.get("warnings", []), *warnings]
@@ -75,13 +75,13 @@ def model_page(
     if metrics and (quality := metrics.get("quality")):
         errors = error_figures(shown) if shown and are_test_rows else []
         sections += [diagnostics(model, quality, errors), *subgroup_sections(model, quality)]
-    sections += [*late, model_sections.data_notes(model)]
+    sections += [*late, model_sections.about_the_data(model)]
     title, subtitle = f"What drives {model.target}", f"Neural Additive Image Model {model.id}"
     return Page(title, subtitle, sections, findings(model, effects, len(warnings)), _SHOWS_PHOTOS)
 
 
 def write_placeholder(path: str, model: Model) -> None:
-    """A page without charts, which stands in for the report until that is drawn."""
+    """Write a page without charts, which stands in for the report until that is drawn."""
     words = (
         "The model is saved, but its report has not been drawn. If the command has ended, run it again, or draw a "
         "report into another folder with `naim explain`."

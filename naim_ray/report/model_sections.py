@@ -47,7 +47,7 @@ def image_gain(gain: Gain) -> str:
 
 
 def headline(model: Model, metrics: Metrics) -> list[Section]:
-    """What any image adds, beside the same model without it; then the model beside a constant and a black box."""
+    """Return the sections on what the photos add, and on how the model compares with a constant and boosting."""
     metric, gain, rows = metrics["metric"], metrics["image_gain"], held_out_rows(metrics)
     loss, quality = number(metrics["test"][metric], 4), metrics.get("quality")
     scores = [scores_section(model, quality, rows, {}, metrics.get("boosting"))] if quality else []
@@ -71,7 +71,7 @@ def _removes(gain: Gain) -> str:
 
 
 def training_summary(model: Model) -> str:
-    """For a terminal."""
+    """Return the summary that a terminal shows after training."""
     metrics = model.about["metrics"]
     metric, gain, gains = metrics["metric"], metrics["image_gain"], metrics["gains"]
     lines = [f"Test {metric_name(metric)}: {metrics['test'][metric]:.4g}"]
@@ -100,11 +100,8 @@ def importance(model: Model, effects: Effects) -> Section:
             "% of all terms' variance",
             notes=[f"{s:.1f} %" for s in shares],
         )
-        figures.append(
-            page.figure(
-                chart, "Importance", f"{len(terms)} of {len(ranked)} terms." * (len(terms) < len(ranked))
-            )
-        )
+        caption = f"The chart shows {len(terms)} of {len(ranked)} terms." if len(terms) < len(ranked) else ""
+        figures.append(page.figure(chart, "Importance", caption))
     if overlap := sorted(effects["overlap"].items(), key=lambda item: -item[1])[:_MOST_BARS]:
         shares = [100 * share for _, share in overlap]
         chart = bars(
@@ -137,7 +134,7 @@ def edits(model: Model) -> list[Section]:
 
 
 def tuning(trials: pd.DataFrame, settings: list[str]) -> Section:
-    """What each searched setting did to the validation loss."""
+    """Return the section that shows how each searched setting affected the validation loss."""
     stages = trials.filter(like="loss:")
     last = trials["validation_loss"].astype(float).fillna(stages.ffill(axis=1).iloc[:, -1]).to_numpy()
     stopped, best = (trials["status"] != "finished").to_numpy(), trials["best"].to_numpy()
@@ -156,10 +153,12 @@ def tuning(trials: pd.DataFrame, settings: list[str]) -> Section:
     return Section("The search", [page.text(summary), page.grid(figures)])
 
 
-def data_notes(model: Model) -> Section:
+def about_the_data(model: Model) -> Section:
     metrics, about = model.about.get("metrics"), model.about.get("data", {})
     blocks = [
-        page.text(f"The {model.additive.config.family} family, with {len(model.schema.columns)} columns.")
+        page.text(
+            f"The model uses the {model.additive.config.family} family, and {len(model.schema.columns)} columns."
+        )
     ]
     if metrics:
         counts = (
@@ -168,9 +167,6 @@ def data_notes(model: Model) -> Section:
         blocks.append(page.table([about.get("table", ""), "Rows", "Groups"], counts))
     if model.autoencoder:
         info = model.image_info
-        blocks.append(
-            page.text(
-                f"Image codes of {info.code_size} numbers, from: {info.description}. {info.terms or ''}"
-            )
-        )
+        source = f"Each photo is encoded as {info.code_size} numbers, by: {info.description}."
+        blocks.append(page.text(f"{source} {info.terms or ''}"))
     return Section("The data", [*blocks, page.bullets(model.about.get("notices", []))])

@@ -1,4 +1,4 @@
-"""One row: its prediction as a waterfall beside its photo, in a report or on a page that holds no other row's data."""
+"""One row's prediction as a waterfall beside its photo, in a report or on a page of its own."""
 
 import re
 from functools import cached_property
@@ -29,7 +29,7 @@ _NO_CAUSE = (
 
 
 class OneRow(page.Displayed):
-    """One prediction, a term at a time. Of several classes it follows the one asked for, or else the predicted one."""
+    """One prediction, term by term. A multiclass model shows the class that is asked for, or else the predicted one."""
 
     def __init__(
         self, shown: ReportRows, position: int, output: int | None, photos: bool, label: str | None = None
@@ -38,8 +38,8 @@ class OneRow(page.Displayed):
         self.photos, self.label = photos, label or f"Row {self.number}"
         self.dataset = shown.dataset.take(np.arange(len(shown.rows)) == position)
         row = self.dataset.rows
-        self.link = self.model.link(row.x, row.codes, row.offset)
-        self.scale = Scale.of(self.model, int(self.link[0].argmax()) if output is None else output)
+        self.eta = self.model.link(row.x, row.codes, row.offset)
+        self.scale = Scale.of(self.model, int(self.eta[0].argmax()) if output is None else output)
 
     def _value(self, column: str) -> str:
         cell = self.dataset.table.frame[self.dataset.table.find(column)].iloc[0]
@@ -50,14 +50,9 @@ class OneRow(page.Displayed):
         model, row, offset = self.model, self.dataset.rows, None
         columns = {column.name for column in model.schema.columns}
         absent = {name for name, codes in row.codes.items() if not present(codes)[0]}
-        names = [
-            f"{name} = {self._value(name)}"
-            if name in columns
-            else f"{name} = missing"
-            if name in absent
-            else name
-            for name in model.additive.term_names
-        ]
+        values = dict.fromkeys(absent, "missing")
+        values |= {name: self._value(name) for name in model.additive.term_names if name in columns}
+        names = [f"{name} = {values[name]}" if name in values else name for name in model.additive.term_names]
         if row.offset is not None:
             sources = [
                 f"{name} = {self._value(name)}"
@@ -69,13 +64,13 @@ class OneRow(page.Displayed):
 
     def _of_class(self, output: int) -> str:
         model = self.model
-        probability = per_cent(100 * model.additive.response(self.link)[0, output])
+        probability = per_cent(100 * model.additive.response(self.eta)[0, output])
         return f"{model.target} = {model.outputs[output]}, with a probability of {probability}"
 
     @cached_property
     def prediction(self) -> str:
-        """What the steps lead to. Of several classes, that is the one that they follow."""
-        model, scale, response = self.model, self.scale, self.model.additive.response(self.link)[0]
+        """The prediction in words. For a multiclass model, it is that of the class which the steps show."""
+        model, scale, response = self.model, self.scale, self.model.additive.response(self.eta)[0]
         if model.outputs:
             return self._of_class(scale.output)
         if model.schema.classes:
@@ -86,10 +81,9 @@ class OneRow(page.Displayed):
         calibration = self.model.additive.calibration
         if calibration is None or calibration.highest_level < LEVEL:
             return ""
-        low, high = map(
-            self.scale.level_words,
-            self.model.additive.interval(self.dataset.rows.x, self.link, LEVEL, self.dataset.rows.codes)[0],
-        )
+        row = self.dataset.rows
+        ends = self.model.additive.interval(row.x, self.eta, LEVEL, row.codes)[0]
+        low, high = map(self.scale.level_words, ends)
         return f" Its {100 * LEVEL:.0f} % prediction interval runs from {low} to {high}."
 
     @property
@@ -100,29 +94,29 @@ class OneRow(page.Displayed):
         return pd.DataFrame(columns, pd.Index(steps.names, name="step"))
 
     def plot(self, link: bool = False) -> Chart:
-        """The waterfall alone."""
+        """Return the waterfall as a chart, on the link scale if `link` is true."""
         return captioned(
             waterfall(self.steps(), self.scale.views()[-1 if link else 0]), self.label, self._lead()
         )
 
     def _lead(self) -> str:
-        if self.model.outputs and (likeliest := int(self.link[0].argmax())) != self.scale.output:
+        if self.model.outputs and (likeliest := int(self.eta[0].argmax())) != self.scale.output:
             return f"These steps lead to {self.prediction}. The model itself predicts {self._of_class(likeliest)}."
         return f"The model predicts {self.prediction}.{self._range()}"
 
     def _beyond_the_curves(self) -> list[str]:
         """Name each of the row's values that lies beyond the end of its curve, and so counts as that end."""
-        notes = []
+        sentences = []
         for table in self.model.additive.column_tables:
             axis, value = table.axes[0], self.dataset.rows.x[0, table.axes[0].source]
             if not axis.is_discrete and (value < axis.points[0] or value > axis.points[-1]):
                 end = np.clip(value, axis.points[0], axis.points[-1])
                 given, counted = input_values([value, end], self.model.schema.columns[axis.source].kind)
                 if given != counted and not np.isclose(value, end, rtol=1e-6, atol=0):
-                    notes.append(
+                    sentences.append(
                         f'"{table.name}" is {given}, but counts as {counted}: too few training rows lie further out.'
                     )
-        return notes
+        return sentences
 
     def __repr__(self) -> str:
         steps = self.steps()
@@ -146,11 +140,11 @@ class OneRow(page.Displayed):
         return [page.gallery(jpegs, f"{self.label}, as the model sees it", captions)] if figures else []
 
     def figures(self) -> list[Markup]:
-        """The waterfall, and any photos."""
+        """Return the waterfall, and any photos."""
         return [self._waterfall(f"{self.label}: {self.prediction}"), *(self._photos() if self.photos else [])]
 
     def _classes(self) -> list[Section]:
-        probability = 100 * self.model.additive.response(self.link)[0]
+        probability = 100 * self.model.additive.response(self.eta)[0]
         order = np.sort(np.argsort(-probability, kind="stable")[:_MOST_CLASSES])
         if not self.model.outputs:
             return []
@@ -163,37 +157,25 @@ class OneRow(page.Displayed):
         for block in (block for block in model.photos if model.trait_names(block.name)):
             own = model.trait_parts(block.name, np.asarray(self.dataset.rows.codes[block.name]))[0]
             by_name = dict(zip([*model.trait_names(block.name), REST], own, strict=True))
-            if not (
-                parts := trait_words.labelled_parts(by_name, trait_words.trait_slopes(model, block.name))
-            ):
+            parts = trait_words.labelled_parts(by_name, trait_words.trait_slopes(model, block.name))
+            if not parts:
                 continue  # the row has no photo in this column
             names, change = list(parts), self.scale.change(np.transpose(list(parts.values())))
             chart = bars(
                 names, change, self.scale.views()[-1].title, notes=list(map(self.scale.change_words, change))
             )
-            figures.append(
-                page.figure(
-                    chart,
-                    block.column,
-                    "A trait counts by how much more or less of it this photo shows than the average one.",
-                )
+            guide = (
+                "A trait's part depends on how much more or less of it this photo shows than an average one."
             )
+            figures.append(page.figure(chart, block.column, guide))
         return [Section("The photo, trait by trait", [page.grid(figures)])] if figures else []
 
     def _table(self) -> Markup:
         steps, views = self.steps(None), self.scale.views()
-        header = ["Input", "Its step", "Prediction so far", *["On the link scale"] * (len(views) - 1)]
+        header = ["Input", "Its step", "Prediction so far", *("On the link scale" for _ in views[1:])]
         totals = map(self.scale.level_words, steps.levels(self.scale)[1:])
-        return page.table(
-            header,
-            zip(
-                steps.names,
-                steps.sizes(self.scale),
-                totals,
-                *(steps.sizes(v) for v in views[1:]),
-                strict=True,
-            ),
-        )
+        columns = [steps.names, steps.sizes(self.scale), totals, *(steps.sizes(view) for view in views[1:])]
+        return page.table(header, zip(*columns, strict=True))
 
     def page(self) -> Page:
         model, row, familiar = self.model, self.dataset.rows, self.model.familiar
@@ -229,5 +211,8 @@ def single_rows(shown: ReportRows, numbers: tuple[int, ...], output: int | None,
     grids = list(map(page.grid, figures)) if has_photos else [page.grid(each[0] for each in figures)]
     return Section(
         "Single rows",
-        [page.text("Each goes from a typical row to its own prediction, largest steps first."), *grids],
+        [
+            page.text("Each chart goes from a typical row to one row's prediction, largest steps first."),
+            *grids,
+        ],
     )

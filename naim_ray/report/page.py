@@ -37,24 +37,22 @@ def note(words: str) -> Markup:
 
 
 def noted(value: str, small: str) -> Markup:
-    """A table's cell with a second, smaller line."""
+    """Return a table's cell with a second, smaller line."""
     return Markup("{}<small>{}</small>").format(value, small)
 
 
 def verdict(kind: str | None, words: str, tag: str = "span") -> Markup:
-    """A pass, a fail or an inconclusive result, which differ in their sign as well as their colour."""
+    """Mark words as a pass, a fail or an inconclusive result, by a sign as well as a colour."""
     sign = {"pass": "✔ ", "fail": "✘ ", "inconclusive": "? "}.get(kind or "", "")
     return Markup('<{0} class="verdict {1}">{2}{3}</{0}>').format(tag, kind or "", sign, words)
 
 
 def switched(views: Iterable[Markup]) -> Markup:
-    """In the user's units, and if there is a second, on the link scale. One switch on the page chooses."""
+    """Show the first view, in the user's units. The page's switch swaps it for any second, on the link scale."""
     first, *second = views
-    return (
-        Markup('<div class="in-units">{}</div>{}{}</div>').format(first, _ON_LINK, second[0])
-        if second
-        else first
-    )
+    if not second:
+        return first
+    return Markup('<div class="in-units">{}</div>{}{}</div>').format(first, _ON_LINK, second[0])
 
 
 def folded(summary: str, content: Markup, first: str = "") -> Markup:
@@ -62,7 +60,7 @@ def folded(summary: str, content: Markup, first: str = "") -> Markup:
 
 
 def searchable(summary: str, tables: Markup) -> Markup:
-    """Folded away, and searched by their first column."""
+    """Fold tables away, under a box that searches their first column."""
     box = Markup('<input type="search" placeholder="Search" aria-label="Search: {}">').format(summary)
     return folded(summary, tables, box)
 
@@ -84,7 +82,7 @@ def bullets(items: Iterable[str]) -> Markup:
 
 
 def warnings_section(warnings: Sequence[str]) -> list[Section]:
-    """One section, or none."""
+    """Return a list that holds the section of warnings, or an empty one if there are none."""
     box = Markup('<div class="warnings">{}</div>').format(bullets(warnings))
     return [Section("Warnings", [box])] if warnings else []
 
@@ -123,12 +121,12 @@ def image(png: bytes, description: str) -> Markup:
 
 
 def wide_image(png: bytes, description: str) -> Markup:
-    """On a narrow screen it scrolls sideways, where shrinking would make its text unreadable."""
+    """Show an image that scrolls sideways on a narrow screen, where shrinking would make its text unreadable."""
     return Markup('<div class="wide">{}</div>').format(image(png, description))
 
 
 def strip(pictures: np.ndarray, captions: Sequence[str]) -> Markup:
-    """Small pictures in a row, each above its caption."""
+    """Show small pictures in a row, each above its caption."""
     cells = (
         figure(image(to_png(each), caption), "", caption)
         for each, caption in zip(pictures, captions, strict=True)
@@ -137,7 +135,7 @@ def strip(pictures: np.ndarray, captions: Sequence[str]) -> Markup:
 
 
 def gallery(jpegs: Sequence[bytes], title: str, captions: Sequence[str] = ()) -> Markup:
-    """Photos side by side, as large as the page allows."""
+    """Show photos side by side, as large as the page allows."""
     cells = (
         Markup(
             '<figure><img src="data:image/jpeg;base64,{}" alt="{}"><figcaption>{}</figcaption></figure>'

@@ -27,7 +27,7 @@ def _parts(model: Model, found: PhotoExplanation, output: int) -> list[Section]:
         effect_unit(model, output),
         notes=[in_short(model, part) for part in parts.values()],
     )
-    guide = "More and less are beside the average training photo."
+    guide = "More and less are relative to the average training photo."
     return [Section("Its traits' parts", [page.grid([page.figure(chart, "", guide)])])]
 
 
@@ -39,16 +39,20 @@ def write_photo_page(path: str, model: Model, name: str, found: PhotoExplanation
     effect = [page.lead(words.photo_sentence(model, record)), page.gallery(shown, found.map_guide)]
     similar = [
         page.gallery([file for file, _ in own], title, [in_short(model, each) for _, each in own])
-        for title, own in (("These score higher.", found.higher), ("These score lower.", found.lower))
+        for title, own in (
+            ("These photos have a higher effect.", found.higher),
+            ("These photos have a lower effect.", found.lower),
+        )
         if own and photos
     ]
     sections = [
-        *page.warnings_section([UNFAMILIAR] * record["unfamiliar"]),
+        *page.warnings_section([UNFAMILIAR] if record["unfamiliar"] else []),
         Section("Its effect, and where it comes from", effect),
         *_parts(model, found, output),
-        *[Section("Similar training photos", similar)] * bool(similar),
-        Section("How to read this", [page.text(each) for each in words.cautions(model)]),
     ]
+    if similar:
+        sections.append(Section("Similar training photos", similar))
+    sections.append(Section("How to read this", [page.text(each) for each in words.cautions(model)]))
     page.write_page(
         path, f"What {name} does to {model.target}", f"Neural Additive Image Model {model.id}", sections
     )

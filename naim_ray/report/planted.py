@@ -1,4 +1,4 @@
-"""For generated squares: the fitted effects beside the planted ones."""
+"""The section of the demo's report that compares the fitted effects with those planted in the generated squares."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _ENDS = np.array([[0.05, 0.5], [0.95, 0.5]])
 
 
 def planted_curves(x: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Each column's planted effect, centred on the rows `x` as a fitted one is."""
+    """Return each column's planted effect, centred on the rows `x` as a fitted one is."""
     return {
         name: (_GRID, f(_GRID) - f(column).mean())
         for (name, f), column in zip(COLUMN_EFFECTS.items(), x.T, strict=True)
@@ -26,7 +26,7 @@ def planted_curves(x: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
 def planted_section(
     shown: ReportRows, factors: np.ndarray, shape: Shape
 ) -> tuple[page.Section, dict[str, Any]]:
-    """The section, and its figures as numbers. `factors` [n, 2] are the shown rows' true positions."""
+    """Return the section, and its errors as numbers. `factors` [n, 2] are the shown squares' true positions."""
     model, rows = shown.model, shown.rows
     fitted = dict(zip(model.additive.term_names, model.effects(rows.x, rows.codes)[:, :, 0].T, strict=True))
     inputs = dict(zip(COLUMN_EFFECTS, rows.x.T, strict=True)) | {"image": factors[:, 0]}

@@ -1,4 +1,4 @@
-"""Whatever a notebook asks to see by name: a term, a trait, or all the effects."""
+"""The plots that a notebook asks for by name: a term, a trait, or all the effects."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ from naim_ray.report.term_sections import term_sections
 
 
 def _names(model: Model) -> dict[str, str]:
-    """Each term under every name that a user may give it."""
+    """Map every name that a user may give a term to the term's own name."""
     names = {block.column: block.name for block in model.schema.blocks}
     names |= {AND.join(each.name for each in term.inputs[::-1]): term.name for term in model.additive.terms}
     return names | {name: name for name in model.additive.term_names}
@@ -31,10 +31,8 @@ def plot(
         return Page(
             title, subtitle, [*trait_sections.sections(model, True)[:1], *term_sections(model, effects, only)]
         )
-    names, traits = (
-        _names(model),
-        [each["name"] for each in (model.traits.findings["traits"] if model.traits else [])],
-    )
+    names = _names(model)
+    traits = [each["name"] for each in model.traits.findings["traits"]] if model.traits else []
     given = wanted if isinstance(wanted, str) else AND.join(map(str, wanted))
     if given in effects["pruned"]:
         raise InputError(f'The model has no term for "{given}". {left_out(model, [given])[0]}')

@@ -1,4 +1,4 @@
-"""The one wording of the columns that a model left out. It imports no chart library."""
+"""Sentences about the columns that a model pruned. This imports no chart library."""
 
 from collections.abc import Sequence
 
@@ -16,13 +16,12 @@ def _size(scale: Scale, deviation: float) -> str:
 
 
 def left_out(model: Model, names: Sequence[str] | None = None) -> list[str]:
-    """Return sentences about these pruned columns, by default all. Leaving one out does not show that it is idle."""
+    """Return sentences about these pruned columns, by default all. Pruning does not show that there is no effect."""
     summary, scale = model.additive.summary, Scale.of(model)
     names, sizes = summary["pruned"] if names is None else names, summary.get("missable")
     if sizes is None:  # an older model does not record them
-        return [
-            f"Left out for too little evidence, which does not rule out an effect: {', '.join(names)}."
-        ] * bool(names)
+        sentence = f"Left out for too little evidence, which does not rule out an effect: {', '.join(names)}."
+        return [sentence] if names else []
     sentences = []
     if tested := [f"{name} ({_size(scale, sizes[name])})" for name in names if name in sizes]:
         sentences.append(

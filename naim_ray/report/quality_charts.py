@@ -19,7 +19,7 @@ def _key(names: Sequence[str]) -> list[alt.Chart]:
 def calibration(
     series: Mapping[str, Sequence[Bin]], outcome: str, in_per_cent: bool, quantile: float | None = None
 ) -> Chart:
-    """For a `quantile` model, what is observed is the share of outcomes at or below the prediction."""
+    """Draw binned outcomes against predictions. For a `quantile`, it draws the share of outcomes at or below them."""
     bins = [
         (name, colour, each)
         for colour, (name, own) in zip(PALETTE, series.items(), strict=False)
@@ -27,25 +27,23 @@ def calibration(
     ]
     x_unit, y_unit = (100 if each else 1 for each in (in_per_cent, in_per_cent or quantile))
     predicted = x_unit * np.array([each["predicted"] for *_, each in bins])
-    seen, low, high = (
+    observed, low, high = (
         y_unit * np.array([each["observed"][key] for *_, each in bins], float)
         for key in ("value", "low", "high")
     )
     x = ChartAxis(f"predicted {outcome}", span(predicted))
     # A bin with few events has a huge interval, which would crush the others.
-    reach = np.minimum(np.nan_to_num(high, nan=-np.inf), 2 * seen.max() - seen.min() + np.ptp(predicted))
-    y, ideal = (
-        ChartAxis(f"observed {outcome}", span(x.span, seen, low, np.maximum(reach, seen), pad=0.02)),
-        x.span,
+    capped = np.minimum(
+        np.nan_to_num(high, nan=-np.inf), 2 * observed.max() - observed.min() + np.ptp(predicted)
     )
+    y = ChartAxis(f"observed {outcome}", span(x.span, observed, low, np.maximum(capped, observed), pad=0.02))
+    ideal = x.span
     if quantile:
         y, ideal = ChartAxis("% of outcomes at or below it", span(0, 100)), (100 * quantile, 100 * quantile)
     texts = [
-        (
-            f"{name}{': ' * bool(name)}{each['rows']:,} rows, predicted {number(at)}, "
-            f"observed {number(value)} ({number(a)} to {number(b)})"
-        )
-        for (name, _, each), at, value, a, b in zip(bins, predicted, seen, low, high, strict=True)
+        f"{name + ': ' if name else ''}{each['rows']:,} rows, predicted {number(at)}, "
+        f"observed {number(value)} ({number(a)} to {number(b)})"
+        for (name, _, each), at, value, a, b in zip(bins, predicted, observed, low, high, strict=True)
     ]
     colours, paint = [colour for _, colour, _ in bins], alt.Color("colour:N", scale=None)
     ranges = marks.rows(x=predicted, y=low, y2=np.minimum(high, y.span[1]), colour=colours)
@@ -55,7 +53,7 @@ def calibration(
             y2=marks.Y2, stroke=alt.Stroke("colour:N", scale=None)
         ),
         marks.read_out(
-            marks.rows(x=predicted, y=seen, colour=colours, readout=texts).mark_circle(
+            marks.rows(x=predicted, y=observed, colour=colours, readout=texts).mark_circle(
                 size=60, opacity=1, aria=True
             )
         ).encode(color=paint),
@@ -64,9 +62,8 @@ def calibration(
 
 
 def roc(series: Mapping[str, Roc]) -> Chart:
-    curves = [(100 * np.array(each["x"]), 100 * np.array(each["y"])) for each in series.values()][
-        : len(PALETTE)
-    ]
+    curves = [(100 * np.array(each["x"]), 100 * np.array(each["y"])) for each in series.values()]
+    curves = curves[: len(PALETTE)]
     layers = [marks.line([0, 100], [0, 100], GREY, 1, dashed=True), marks.lines(curves), *_key(list(series))]
     if len(series) == 1:
         (x, y), thresholds = curves[0], next(iter(series.values()))["thresholds"]
@@ -105,7 +102,7 @@ def lift(curve: Curve, rows: str, outcome: str) -> Chart:
 
 
 def separation(edges: np.ndarray, shares: Mapping[str, np.ndarray], outcome: str) -> Chart:
-    """The histograms of two classes' probabilities, in per cent."""
+    """Draw a histogram of the predicted probabilities, in per cent, for each of two classes."""
     layers = []
     for colour, share in zip((BLUE, ORANGE), shares.values(), strict=True):
         x, y = marks.steps(edges, share)
@@ -119,7 +116,7 @@ def separation(edges: np.ndarray, shares: Mapping[str, np.ndarray], outcome: str
     )
 
 
-def residuals(predicted: np.ndarray, left: np.ndarray, x_label: str, y_label: str) -> Chart:
+def residuals(predicted: np.ndarray, errors: np.ndarray, x_label: str, y_label: str) -> Chart:
     x = ChartAxis(x_label, span(predicted))
-    layers = [marks.dots(predicted, left, BLUE, 1.8, 0.45), marks.line(x.span, 0, GREY, 1, dashed=True)]
-    return marks.plot(layers, x, ChartAxis(y_label, span(left, 0)))
+    layers = [marks.dots(predicted, errors, BLUE, 1.8, 0.45), marks.line(x.span, 0, GREY, 1, dashed=True)]
+    return marks.plot(layers, x, ChartAxis(y_label, span(errors, 0)))

@@ -21,8 +21,8 @@ from naim_ray.report.units import metric_name, outcome_name
 _MOST_CLASSES, _MOST_CURVES = 30, 6
 _ANSWERS = ("sensitivity", "specificity", "precision")
 _ANSWERS_GUIDE = (
-    "Sensitivity is the share of a class's rows that were called so, specificity the share of the others that "
-    "were not, and precision the share of those called so that are."
+    "Sensitivity is the share of a class's rows that the model assigns to that class. Specificity is the share of the "
+    "other rows that it does not. Precision is the share of the rows assigned to the class that belong to it."
 )
 
 
@@ -37,7 +37,7 @@ def _answers(found: Answers) -> list[Markup]:
 def scores_section(
     model: Model, quality: Quality, rows: str, others: Mapping[str, Scores], boosting: Rival | None = None
 ) -> Section:
-    """`rows` says which they are, and `others` holds more scores to stand beside the model's."""
+    """Return the table of scores. `rows` describes the rows in words, and `others` holds further models' scores."""
     names, metric = words.suited_scores(model), model.additive.family.metric
     rivals = {
         "A constant": quality["constant"],
@@ -51,27 +51,28 @@ def scores_section(
     blocks = [page.lead(words.against_constant(model, quality, rows))]
     blocks += [page.text(words.cost_of_readability(metric, boosting))] if boosting else []
     blocks.append(page.table(["", *map(metric_name, names)], lines))
-    blocks.append(
-        page.note("Ranges are 95 % intervals, by group. The constant is the best one for these rows.")
-    )
+    guide = "Ranges are 95 % intervals that allow for groups. The constant is the best one for these rows."
+    blocks.append(page.note(guide))
     if coverage := quality.get("coverage"):
         held = f"The {100 * LEVEL:.0f} % prediction intervals hold the outcome in {words.in_line(coverage)}."
-        has_ties = model.additive.family.has_zeros
-        blocks.append(page.text(held + " Where many outcomes are equal, they must hold more." * has_ties))
+        if model.additive.family.has_zeros:
+            held += " Where many outcomes are equal, such as 0, the intervals hold more than their level."
+        blocks.append(page.text(held))
     return Section("How well it predicts", blocks)
 
 
 def _calibration(model: Model, series: Mapping[str, Performance], title: str) -> Markup:
-    """Of a number, or of a binary model's second class."""
+    """Draw the calibration of a numeric outcome, or of a binary model's second class."""
     family, classes = model.additive.family, model.schema.classes
     bins = {name: (each["classes"][0] if classes else each)["calibration"] for name, each in series.items()}
     outcome = f"% {outcome_name(model.target, classes, -1)}" if classes else model.target
     chart = quality_charts.calibration(bins, outcome, bool(classes), family.quantile)
-    means = " Dots are geometric means." * (family.config.log_target and not family.quantile)
     guide = (
-        "Rows in bins of their prediction, with 95 % intervals. "
-        f"A calibrated model's lie on the dashed line.{means}"
+        "Each dot is a bin of rows with similar predictions, with a 95 % interval. "
+        "The dots of a calibrated model lie on the dashed line."
     )
+    if family.config.log_target and not family.quantile:
+        guide += " Dots are geometric means."
     return page.figure(chart, title, guide)
 
 
@@ -85,24 +86,22 @@ def _confusion(classes: Sequence[str], counts: list[list[int]]) -> Markup:
         for i in shown
     )
     table = page.table(["Rows", *(f"called {classes[j]}" for j in shown)], rows)
-    return table + page.note(f"The {len(shown)} commonest of {len(classes):,} classes.") * (
-        len(shown) < len(classes)
-    )
+    if len(shown) < len(classes):
+        table += page.note(f"The table shows the {len(shown)} commonest of {len(classes):,} classes.")
+    return table
 
 
 def _binary(model: Model, quality: Quality) -> list[Markup]:
     figures, blocks = [_calibration(model, {"": quality}, "Calibration")], []
     if roc := quality["classes"][0]["roc"]:
-        figures.append(
-            page.figure(
-                quality_charts.roc({"": roc}),
-                "ROC curve",
-                f"Its area is {words.in_line(quality['scores']['auc'])}.",
-            )
-        )
+        area = f"The area under the curve is {words.in_line(quality['scores']['auc'])}."
+        figures.append(page.figure(quality_charts.roc({"": roc}), "ROC curve", area))
     if choices := quality.get("thresholds"):
         lines = ([each["rule"], per_cent(100 * each["threshold"]), *_answers(each)] for each in choices)
-        guide = "--threshold sets the one in force. The others are chosen on these rows, which flatters them a little."
+        guide = (
+            "--threshold sets the threshold in force. The others were chosen on these rows, so their scores are "
+            "slightly optimistic."
+        )
         blocks = [
             page.heading("Choosing a threshold"),
             page.table(["Threshold", "From a probability of", *_ANSWERS], lines),
@@ -114,34 +113,32 @@ def _binary(model: Model, quality: Quality) -> list[Markup]:
 def _multiclass(model: Model, quality: Quality) -> list[Markup]:
     classes = sorted(quality["classes"], key=lambda each: -each["sensitivity"]["of"])[: len(PALETTE)]
     classes = [each for each in quality["classes"] if each in classes]
-    bins, curves = (
-        {c["name"]: c["calibration"] for c in classes},
-        {c["name"]: c["roc"] for c in classes if c["roc"]},
+    bins = {each["name"]: each["calibration"] for each in classes}
+    curves = {each["name"]: each["roc"] for each in classes if each["roc"]}
+    some = (
+        f" Only the {len(classes)} commonest classes are shown." if len(classes) < len(model.outputs) else ""
     )
-    some = f" The {len(classes)} commonest classes." * (len(classes) < len(model.outputs))
     chart = quality_charts.calibration(bins, f"% of each {model.target}", True)
-    figures = [
-        page.figure(
-            chart, "Calibration", f"Rows in bins of each class's probability, with 95 % intervals.{some}"
-        )
-    ]
+    guide = "Each dot is a bin of rows with similar probabilities of a class, with a 95 % interval."
+    figures = [page.figure(chart, "Calibration", guide + some)]
     if curves:
-        figures.append(
-            page.figure(quality_charts.roc(curves), "ROC curves", f"Each class against the others.{some}")
-        )
+        guide = "Each curve compares one class with all the others."
+        figures.append(page.figure(quality_charts.roc(curves), "ROC curves", guide + some))
     lines = ([each["name"], *_answers(each), _cell(each["auc"])] for each in quality["classes"])
     return [page.grid(figures), page.table(["Class", *_ANSWERS, "AUC"], lines), page.note(_ANSWERS_GUIDE)]
 
 
 def diagnostics(model: Model, quality: Quality, more: Sequence[Markup] = ()) -> Section:
-    """`more` figures are those that need the rows themselves."""
+    """Return the section on calibration and errors. `more` holds the figures that need the rows themselves."""
     if not model.schema.classes:
         return Section(
             "Calibration and errors", [page.grid([_calibration(model, {"": quality}, "Calibration"), *more])]
         )
     blocks = (_multiclass if model.outputs else _binary)(model, quality)
-    confusion = [page.heading("Confusion matrix"), _confusion(model.schema.classes, quality["confusion"])]
-    return Section("Calibration and answers", [*blocks, *confusion, *[page.grid(more)] * bool(more)])
+    blocks += [page.heading("Confusion matrix"), _confusion(model.schema.classes, quality["confusion"])]
+    if more:
+        blocks.append(page.grid(more))
+    return Section("Calibration and answers", blocks)
 
 
 def _by_subgroup(parts: list[OfSubgroup], title: str, pick: Callable[[OfSubgroup], Measured]) -> Markup:
@@ -153,8 +150,8 @@ def _by_subgroup(parts: list[OfSubgroup], title: str, pick: Callable[[OfSubgroup
     names = [each["value"] for each in parts]
     readouts = [f"{name}: {words.in_line(each)}" for name, each in zip(names, figures, strict=True)]
     notes = [words.parts(each)[0] for each in figures]
-    chart = bars(names, value, title + " (%)" * (unit > 1), low, high, notes, readouts=readouts)
-    return page.figure(chart, title[0].upper() + title[1:], "With 95 % intervals.")
+    chart = bars(names, value, f"{title} (%)" if unit > 1 else title, low, high, notes, readouts=readouts)
+    return page.figure(chart, title[0].upper() + title[1:], "Lines are 95 % intervals.")
 
 
 def _subgroup_figures(model: Model, parts: list[OfSubgroup]) -> list[Markup]:
@@ -164,7 +161,7 @@ def _subgroup_figures(model: Model, parts: list[OfSubgroup]) -> list[Markup]:
         figures.insert(0, _by_subgroup(parts, "sensitivity", lambda each: each["classes"][0]["sensitivity"]))
     largest = sorted(parts, key=lambda each: -each["rows"])[:_MOST_CURVES]
     shown = {each["value"]: each for each in parts if each in largest}
-    which = f", in the {len(shown)} largest" * (len(shown) < len(parts))
+    which = f", in the {len(shown)} largest" if len(shown) < len(parts) else ""
     if not model.outputs:
         figures.append(_calibration(model, shown, f"Calibration{which}"))
     if is_binary and (
@@ -195,19 +192,16 @@ def _subgroup_tables(model: Model, column: str, parts: list[OfSubgroup]) -> list
             tables.insert(
                 0, page.table([column, *_ANSWERS], ([e["value"], *_answers(e["classes"][0])] for e in parts))
             )
-        is_share, is_quantile = (
-            "of" in first["overall"]["observed"],
-            bool(model.additive.family.quantile),
-        )
-        written = (
-            (lambda value: per_cent(100 * value))
-            if is_share and not is_quantile
-            else lambda value: number(value, 4)
-        )
-        more["predicted"] = lambda each: written(each["overall"]["predicted"])
-        more["at or below it" if is_quantile else "observed"] = lambda each: _cell(
-            each["overall"]["observed"]
-        )
+        is_quantile = bool(model.additive.family.quantile)
+        is_probability = "of" in first["overall"]["observed"] and not is_quantile
+
+        def predicted(part: OfSubgroup) -> str:
+            value = part["overall"]["predicted"]
+            return per_cent(100 * value) if is_probability else number(value, 4)
+
+        more["predicted"] = predicted
+        observed = "at or below it" if is_quantile else "observed"
+        more[observed] = lambda each: _cell(each["overall"]["observed"])
         if "coverage" in first:
             more[f"within the {100 * LEVEL:.0f} % interval"] = lambda each: _cell(each["coverage"])
     return [
@@ -229,11 +223,11 @@ def subgroup_sections(model: Model, quality: Quality) -> list[Section]:
                 page.heading(f"{column}: {e['value']}") + _confusion(classes, e["confusion"]) for e in parts
             )
             folded = [page.folded("Each subgroup's confusion matrix", Markup("").join(matrices))]
-        caution = page.note(
+        guide = page.note(
             "Each subgroup's constant is the best one for its own rows. The intervals are not corrected for the "
             "number of subgroups, and a small subgroup says little."
         )
         sections.append(
-            Section(f"By {column}", [*blocks, *_subgroup_tables(model, column, parts), *folded, caution])
+            Section(f"By {column}", [*blocks, *_subgroup_tables(model, column, parts), *folded, guide])
         )
     return sections

@@ -7,11 +7,11 @@ from naim_ray.bundle.model import Model
 from naim_ray.report.numbers import number, per_cent, telling_digits
 from naim_ray.report.units import metric_name
 
-_FEWEST_TO_NAME = 5  # rows behind a subgroup's figure, for it to be named as the best or worst
+_FEWEST_TO_NAME = 5  # a subgroup with fewer rows is never named as the best or the worst
 
 
 def suited_scores(model: Model) -> list[str]:
-    """A count's RMSE, or that of a skewed target that is fitted by its logarithm, tells of a few rows only."""
+    """Return the names of the scores that suit the family. The RMSE of a skewed outcome reflects only a few rows."""
     family = model.additive.family
     return [family.metric, *family.other_scores]
 
@@ -21,7 +21,7 @@ def score(name: str, value: float | None) -> str:
 
 
 def parts(figure: Measured) -> tuple[str, str]:
-    """Its value, and what stands behind it: any counts, and its interval."""
+    """Return two texts for a figure: its value, and its counts and interval."""
     value, low, high = figure["value"], figure["low"], figure["high"]
     if "of" not in figure:
         digits = telling_digits([low, high])
@@ -29,33 +29,35 @@ def parts(figure: Measured) -> tuple[str, str]:
     if value is None or low is None or high is None:
         return "–", "no rows"
     digits = 0 if high - low > 0.03 else 1
-    return per_cent(
-        round(100 * value, 9)
-    ), f"{figure['count']:,} of {figure['of']:,}; {100 * low:.{digits}f} to {100 * high:.{digits}f} %"
+    interval = f"{100 * low:.{digits}f} to {100 * high:.{digits}f} %"
+    return per_cent(round(100 * value, 9)), f"{figure['count']:,} of {figure['of']:,}; {interval}"
 
 
 def in_line(figure: Measured) -> str:
-    value, behind = parts(figure)
-    return f"{value} ({behind})" if behind else value
+    value, detail = parts(figure)
+    return f"{value} ({detail})" if detail else value
 
 
 def against_constant(model: Model, quality: Quality, rows: str) -> str:
     metric = model.additive.family.metric
     loss, constant = quality["scores"][metric]["value"], quality["constant"][metric]
-    said = f"On {rows}, the {metric_name(metric)} is {number(loss, 4)}, against {number(constant, 4)} for a constant."
+    sentence = (
+        f"On {rows}, the {metric_name(metric)} is {number(loss, 4)}, "
+        f"against {number(constant, 4)} for a constant."
+    )
     if loss is None or not constant:
-        return said
+        return sentence
     if "rmse" in metric:
-        scale = f"{'log ' * model.additive.config.log_target}{model.target}"
-        return f"{said} That is an R² of {number(round(1 - (loss / constant) ** 2, 3))} in {scale}."
+        scale = f"log {model.target}" if model.additive.config.log_target else model.target
+        return f"{sentence} That is an R² of {number(round(1 - (loss / constant) ** 2, 3))} in {scale}."
     return (
-        f"{said} It removes {number(round(100 * (1 - loss / constant), 1))} % of the constant's "
+        f"{sentence} It removes {number(round(100 * (1 - loss / constant), 1))} % of the constant's "
         f"{metric_name(metric)}."
     )
 
 
 def lower_or_higher(gain: Gain) -> str:
-    """Of the loss that another model has, such as "4.1 % lower (95 % interval: 2 % to 6.3 %)"."""
+    """Describe another model's loss beside this one's, such as "4.1 % lower (95 % interval: 2 to 6.3 %)"."""
     sign = 1 if gain["value"] >= 0 else -1
     size = f"{100 * abs(gain['value']):.1f} % {'lower' if sign > 0 else 'higher'}"
     if gain["low"] is None or gain["high"] is None:
@@ -78,9 +80,7 @@ def cost_of_readability(metric: str, boosting: Rival) -> str:
     elif gain["value"] < 0:
         verdict = "Being readable costs nothing here."
     else:
-        verdict = (
-            "That is the price of being readable: the outcome depends on more than effects and pairs hold."
-        )
+        verdict = "That is the price of being readable: the outcome has patterns that effects and pairs miss."
     return (
         "With gradient boosting on the same inputs and split, "
         f"the {metric_name(metric)} is {lower_or_higher(gain)}. {verdict}"
@@ -88,7 +88,7 @@ def cost_of_readability(metric: str, boosting: Rival) -> str:
 
 
 def widest_gap(model: Model, column: str, subgroups: list[OfSubgroup]) -> str:
-    """For a binary model in sensitivity, and for any other in its loss."""
+    """Name the subgroups with the lowest and highest sensitivity for a binary model, or loss for any other."""
     metric, is_binary = model.additive.family.metric, model.additive.family.outcome == "two classes"
     figures = {
         each["value"]: figure
@@ -99,7 +99,7 @@ def widest_gap(model: Model, column: str, subgroups: list[OfSubgroup]) -> str:
     }
     what = "Sensitivity" if is_binary else f"The {metric_name(metric)}"
     if len(figures) < 2:
-        return f"{what} can be told in fewer than two subgroups of {column}."
+        return f"{what} can be measured in fewer than two subgroups of {column}."
     low, *_, high = sorted(figures, key=lambda name: figures[name]["value"] or 0)
     return (
         f"{what} runs from {in_line(figures[low])} where {column} is {low}, "
@@ -108,7 +108,7 @@ def widest_gap(model: Model, column: str, subgroups: list[OfSubgroup]) -> str:
 
 
 def summary(model: Model, quality: Quality, rows: str) -> list[str]:
-    """For a terminal."""
+    """Return the lines that a terminal shows."""
     columns = dict.fromkeys(each["column"] for each in quality["subgroups"])
     gaps = (
         widest_gap(model, name, [each for each in quality["subgroups"] if each["column"] == name])

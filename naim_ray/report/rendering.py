@@ -1,4 +1,4 @@
-"""A chart as JSON, SVG or PNG. vl-convert carries Vega and a font within it, and may fetch nothing."""
+"""Rendering a chart as JSON, SVG or PNG. vl-convert includes Vega and a font, and is not allowed to fetch anything."""
 
 import re
 import sys
@@ -60,7 +60,7 @@ def _as_text(chart: "Chart") -> str:
 
 
 def spec(chart: "Chart") -> dict[str, Any]:
-    """The Vega-Lite spec, with its data. Tests check specs against the schema; here that would only cost time."""
+    """Return the Vega-Lite spec with its data. It is not validated here, which is slow, but in the tests."""
     return chart.to_dict(validate=False)
 
 
@@ -69,16 +69,15 @@ def svg(chart: "Chart") -> str:
 
 
 def inline_svg(chart: "Chart") -> Markup:
-    """For an HTML page, which gives it its size. Vega has escaped the text."""
+    """Return the chart as SVG for an HTML page, which sets its size. Vega has escaped the text."""
     opening, _, rest = svg(chart).partition(">")
     box = opening.partition('viewBox="')[2].partition('"')[0]
-    return Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(box, chart.description) + Markup(
-        rest
-    )
+    start = Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(box, chart.description)
+    return start + Markup(rest)
 
 
 def with_tooltips(drawn: str) -> str:
-    """The SVG with each mark's readout as its title, which a browser shows on hovering with no script."""
+    """Give each mark of an SVG its readout as a title, which a browser shows on hovering without any script."""
     return re.sub(
         r'<path aria-label="([^"]*)"([^>]*)/>',
         r'<path\2 pointer-events="all"><title>\1</title></path>',

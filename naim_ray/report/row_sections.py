@@ -30,7 +30,7 @@ class ReportRows:
     dataset: Dataset
     output: int = -1
     held_out_link: np.ndarray | None = None
-    """Under cross-validation, the links from fits that did not see these rows."""
+    """Under cross-validation, the linear predictor from the fits that left these rows out."""
 
     @property
     def table(self) -> Table:
@@ -41,6 +41,7 @@ class ReportRows:
         return self.dataset.rows
 
     def link(self) -> np.ndarray:
+        """Return the rows' linear predictor [n, k]."""
         if self.held_out_link is not None:
             return self.held_out_link
         return self.model.link(self.rows.x, self.rows.codes, self.rows.offset)
@@ -50,12 +51,12 @@ class ReportRows:
 
     @property
     def photos(self) -> PhotoColumn:
-        """Those of the column in focus. The positions below count these."""
+        """The photos of the column in focus. The positions that other methods take and return index these."""
         return self.dataset.photos[str(self.model.photo)]
 
     @property
     def codes(self) -> Dense:
-        """[photos, d]."""
+        """The codes [photos, d] of the column in focus."""
         return self.dataset.photo_codes(str(self.model.photo))
 
     def pictures(self, positions: np.ndarray, size: int) -> np.ndarray:
@@ -63,7 +64,7 @@ class ReportRows:
         return np.asarray(self.photos.images.take(rising).load(size, self.model.image_info.crop)[order])
 
     def by_image_effect(self, shares: list[float]) -> np.ndarray:
-        """The positions of the rows at these quantiles of the image's effect."""
+        """Return the positions of the photos at these quantiles of the image's effect."""
         codes = self.codes
         usable = np.flatnonzero(present(codes))
         usable = usable[:: 1 + len(usable) // _MOST_RANKED]
@@ -90,14 +91,14 @@ def _path(shown: ReportRows, paint: routes.FrameDecoder) -> page.Markup:
     route = shown.route(shown.by_image_effect([0.05, 0.95]))
     path = routes.trace(shown.model, route, paint(route), shown.output)
     check = (
-        "From an image with a low effect to one with a high effect, along the straight line between their "
-        "codes. Where the grey curve follows the blue one, the frames show what the model responds to."
+        "The path runs from an image with a low effect to one with a high effect, along the straight line between "
+        "their codes. Where the grey curve follows the blue one, the frames show what the model responds to."
     )
     return page.figure(page.wide_image(path_figure(shown.model, route, path, shown.output), check), "", check)
 
 
 def image_effects(shown: ReportRows) -> Section:
-    """Real images across the range of effects and, with a decoder, a path from a low one to a high one."""
+    """Show real images across the range of effects and, with a decoder, a path from a low one to a high one."""
     model, ranked = shown.model, shown.by_image_effect(_RANKS)
     effects = model.image_effect(shown.codes[ranked])[:, shown.output]
     captions = [

@@ -27,7 +27,7 @@ _GUIDE = (
 
 
 def _extremes(term: TermRecord, scale: Scale) -> dict[str, Any]:
-    """Of a column's effect, outside any thin tail. Of several classes, for the one that it moves most."""
+    """Return a column's lowest and highest effect outside any thin tail, for the class that it moves most."""
     effect, (places, labels) = np.array(term["effect"]), shown_cells(term)
     scale = max(
         map(scale.of_class, range(scale.outputs)), key=lambda each: float(np.ptp(each(effect[:, places])))
@@ -52,7 +52,7 @@ def _extremes(term: TermRecord, scale: Scale) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Summary:
-    """Prints as text, and shows as a table in a notebook."""
+    """A table of the model's terms, which prints as text and shows as HTML in a notebook."""
 
     model: Model
 
@@ -69,18 +69,17 @@ class Summary:
         return frame.rename_axis("term").sort_values("importance", ascending=False, kind="stable")
 
     def _table(self) -> pd.DataFrame:
-        scale, for_choosing = Scale.of(self.model), 2 * np.log(max(len(self.model.additive.columns), 1))
+        scale, selection_penalty = Scale.of(self.model), 2 * np.log(max(len(self.model.additive.columns), 1))
 
         def end(term: pd.Series, name: str) -> str:
             if pd.isna(term.get(name)):
                 return ""
             low, high = (scale.words(term[f"{name}_{side}"]) for side in ("low", "high"))
-            return f"{term[f'{name}_at']}: {scale.words(term[name])}" + f" ({low} to {high})" * pd.notna(
-                term[f"{name}_low"]
-            )
+            interval = f" ({low} to {high})" if pd.notna(term[f"{name}_low"]) else ""
+            return f"{term[f'{name}_at']}: {scale.words(term[name])}{interval}"
 
         def evidence(value: float) -> str:
-            strength = (word for bar, word in _STRENGTHS.items() if value - for_choosing >= bar)
+            strength = (word for bar, word in _STRENGTHS.items() if value - selection_penalty >= bar)
             return "–" if pd.isna(value) else f"{number(value)}, {next(strength)}"
 
         lines = [
@@ -123,10 +122,5 @@ class Summary:
         from naim_ray.report import page
 
         table = self._table().reset_index(names="term")
-        return "".join(
-            [
-                *map(page.text, self._above()),
-                page.table(list(table), table.to_numpy().tolist()),
-                *map(page.note, self._below()),
-            ]
-        )
+        body = page.table(list(table), table.to_numpy().tolist())
+        return "".join([*map(page.text, self._above()), body, *map(page.note, self._below())])

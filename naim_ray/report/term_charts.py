@@ -20,7 +20,7 @@ from naim_ray.report.scales import Scale
 Curve = tuple[np.ndarray, np.ndarray]
 MOST_LEVELS = 20
 _FEW_KNOTS, _READOUTS = 12, 32
-_WIDE_GAP = 0.2  # of the drawn stretch
+_WIDE_GAP = 0.2  # a gap in the data is mentioned if it spans this share of the drawn range
 
 
 class TermChart(NamedTuple):
@@ -29,7 +29,7 @@ class TermChart(NamedTuple):
 
 
 def _cells(term: TermRecord) -> list[np.ndarray]:
-    """The effect, and the ends of any band, each [outputs, cells]."""
+    """Return the effect and the ends of any band, each [outputs, cells]."""
     return [np.array(cells) for key in ("effect", "low", "high") if (cells := term[key])]
 
 
@@ -41,7 +41,7 @@ def _missing(term: TermRecord, scales: Sequence[Scale]) -> list[str]:
 
 
 def _listed(scales: Sequence[Scale], cell: Sequence[np.ndarray]) -> str:
-    """One cell's effect [outputs] and band, for one class or several."""
+    """Describe one cell's effect [outputs] and band, for one class or several."""
     if len(scales) == 1:
         return scales[0].reading(*cell)
     return "; ".join(f"{each.words(float(each(cell[0])))} for {each.classes[each.output]}" for each in scales)
@@ -59,39 +59,41 @@ def _key(scales: Sequence[Scale]) -> alt.Chart:
 
 
 def _density(term: TermRecord, start: float, stop: float) -> Curve:
-    """The outline of the rows' histogram, at most 1 high."""
+    """Return the outline of the rows' histogram, scaled to a height of 1."""
     edges, counts, shown = term["density"]["edges"], term["density"]["counts"], np.linspace(start, stop, 41)
     heights = np.diff(np.interp(shown, edges, np.r_[0, np.cumsum(counts)]))
     return marks.steps(shown, heights / max(heights.max(), 1e-9))
 
 
-def _range_notes(term: TermRecord, start: float, stop: float) -> list[str]:
-    """Say how the drawn stretch from `start` to `stop` differs from the data, and where no rows shape the curve."""
+def _range_sentences(term: TermRecord, start: float, stop: float) -> list[str]:
+    """Say how the drawn range from `start` to `stop` differs from the data, and where no rows shape the curve."""
     knots, edges, counts = term["x"], np.array(term["density"]["edges"]), np.array(term["density"]["counts"])
     if len(knots) < 2:
         return []
     lowest, highest = edges[[0, -1]]
     least, first, last, most = input_values([lowest, knots[0], knots[-1], highest], term["kind"])
-    slack, notes = 1e-6 * np.abs(edges).max(), []  # knots may be stored with fewer digits
+    slack, sentences = 1e-6 * np.abs(edges).max(), []  # knots may be stored with fewer digits
     if start > lowest + slack or stop < highest - slack:
-        notes.append(f"A thin tail is cut off: the training values run from {least} to {most}.")
+        sentences.append(f"A thin tail is cut off: the training values run from {least} to {most}.")
     if knots[0] > lowest + slack:
-        notes.append(
+        sentences.append(
             f"Too few rows lie below {first} to shape the curve, so any lower value counts as {first}."
         )
     if knots[-1] < highest - slack:
-        notes.append(
+        sentences.append(
             f"Too few rows lie above {last} to shape the curve, so any higher value counts as {last}."
         )
-    if knots[0] < lowest - slack or knots[-1] > highest + slack:  # as an edit can make it
-        notes.append(f"The whole curve runs from {first} to {last}, which is beyond the training values.")
+    if knots[0] < lowest - slack or knots[-1] > highest + slack:  # an edit can extend the curve
+        sentences.append(f"The whole curve runs from {first} to {last}, which is beyond the training values.")
     filled = np.flatnonzero(counts)
     after, before = edges[filled[:-1] + 1].clip(start, stop), edges[filled[1:]].clip(start, stop)
     if len(knots) > _FEW_KNOTS and len(after) and (before - after).max() > _WIDE_GAP * (stop - start):
         widest = np.argmax(before - after)
         gap = input_values([after[widest], before[widest]], term["kind"])
-        notes.append("No training row lies between {} and {}, so the curve there is a guess.".format(*gap))
-    return notes
+        sentences.append(
+            "No training row lies between {} and {}, so the curve there is a guess.".format(*gap)
+        )
+    return sentences
 
 
 def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> TermChart:
@@ -99,10 +101,8 @@ def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> Te
     start, stop = bulk(term)
     x = np.unique(np.clip(knots, start, stop))
     effect, *ends = cells = [np.array([np.interp(x, knots, each) for each in part]) for part in _cells(term)]
-    lines, band = (
-        [each(effect) for each in scales],
-        [scale(scale.with_end(effect, end)) for end in ends if is_alone],
-    )
+    lines = [each(effect) for each in scales]
+    band = [scale(scale.with_end(effect, end)) for end in ends if is_alone]
     bottom, top = span(*lines, scale.origin, *band, *(truth[1:] if truth else ()))
     floor, unit = bottom - (top - bottom) * 0.14, marks.DAY_MS if term["kind"] == "date" else 1
     outline, density = _density(term, start, stop)
@@ -110,7 +110,9 @@ def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> Te
     layers += [marks.band(x * unit, band[0], band[1])] if band else []
     if is_alone:
         layers.append(marks.line([start * unit, stop * unit], scale.origin, GREY, 1, dashed=True))
-        layers += [marks.line(x * unit, lines[0]), *[marks.dots(x * unit, lines[0])] * (len(x) <= _FEW_KNOTS)]
+        layers.append(marks.line(x * unit, lines[0]))
+        if len(x) <= _FEW_KNOTS:
+            layers.append(marks.dots(x * unit, lines[0]))
     else:
         layers += [marks.lines([(x * unit, line) for line in lines]), _key(scales)]
     if truth:
@@ -127,12 +129,12 @@ def _curve(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> Te
     layers.append(marks.readouts(borders[:-1], floor, borders[1:], top, texts))
     across = ChartAxis(term["name"], (start * unit, stop * unit), dates=term["kind"] == "date")
     chart = marks.plot(layers, across, ChartAxis(_title(scales), (floor, top), least=bottom))
-    return TermChart(chart, " ".join(_range_notes(term, start, stop) + _missing(term, scales)))
+    return TermChart(chart, " ".join(_range_sentences(term, start, stop) + _missing(term, scales)))
 
 
 @dataclass(frozen=True)
 class Levels:
-    """A category's levels, with that of a missing value."""
+    """A category's levels, with a last one for missing values if there are any."""
 
     names: list[str]
     counts: np.ndarray
@@ -150,6 +152,7 @@ class Levels:
         )
 
     def falling(self, scale: Scale) -> np.ndarray:
+        """Return the order of the levels from the highest effect to the lowest."""
         return np.argsort(-scale(self.cells[0]), kind="stable")
 
     def readouts(self, scales: Sequence[Scale], order: np.ndarray) -> list[str]:
@@ -167,12 +170,11 @@ class Levels:
             header = [each.classes[each.output] for each in scales]
             columns = [list(map(each.words, each(effect))) for each in scales]
         else:
-            low, high = (
-                [scale.words(v) for v in scale(scale.with_end(effect, end))] for end in ends or [effect] * 2
-            )
             header, columns = [scale.title], [list(map(scale.words, scale(effect)))]
-            header += ["95 % interval"] * bool(ends)
-            columns += [[f"{a} to {b}" for a, b in zip(low, high, strict=True)]] * bool(ends)
+            if ends:
+                low, high = (map(scale.words, scale(scale.with_end(effect, end))) for end in ends)
+                header.append("95 % interval")
+                columns.append([f"{a} to {b}" for a, b in zip(low, high, strict=True)])
         for pair in pairs_with(self.term, terms):
             for each in scales:
                 of_class = f", for {each.classes[each.output]}" if len(scales) > 1 else ""
@@ -188,33 +190,37 @@ class Levels:
 
 def _bars(levels: Levels, scale: Scale) -> TermChart:
     order, (effect, *ends), half = levels.falling(scale), levels.cells, MOST_LEVELS // 2
-    some = f"The {half} highest and the {half} lowest of {len(order):,} levels." * (len(order) > MOST_LEVELS)
-    order = np.r_[order[:half], order[-half:]] if some else order
+    caption = ""
+    if len(order) > MOST_LEVELS:
+        caption = f"The chart shows the {half} highest and the {half} lowest of {len(order):,} levels."
+        order = np.r_[order[:half], order[-half:]]
     values = scale(effect)[order]
     low, high = (scale(scale.with_end(effect, end))[order] for end in ends) if ends else (None, None)
     names, notes = [levels.names[at] for at in order], list(map(scale.words, values))
     readouts = levels.readouts([scale], order)
     chart = charts.bars(names, values, scale.title, low, high, notes, origin=scale.origin, readouts=readouts)
-    return TermChart(chart, some)
+    return TermChart(chart, caption)
 
 
 def _dots(levels: Levels, scales: Sequence[Scale]) -> TermChart:
     order = np.argsort(-levels.counts, kind="stable")[:MOST_LEVELS]
     values = np.array([each(levels.cells[0])[order] for each in scales])
     names, readouts = [levels.names[at] for at in order], levels.readouts(scales, order)
-    some = f"The {len(order)} commonest of {len(levels.names):,} levels." * (len(levels.names) > len(order))
-    return TermChart(charts.dot_rows(names, values, _title(scales), readouts, _key(scales)), some)
+    caption = ""
+    if len(levels.names) > len(order):
+        caption = f"The chart shows the {len(order)} commonest of {len(levels.names):,} levels."
+    return TermChart(charts.dot_rows(names, values, _title(scales), readouts, _key(scales)), caption)
 
 
 def _spread(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> TermChart:
-    """The model keeps this histogram for its first output alone, so of several classes it shows that one's score."""
+    """Draw the histogram of a block's effect. A multiclass model stores it for its first class alone."""
     scale = scales[0]
     shown = scale if scale.outputs == 1 else scale.views()[-1].of_class(0)
     edges = shown(np.broadcast_to(term["density"]["edges"], (scale.outputs, len(term["density"]["edges"]))))
     even = np.linspace(edges[0], edges[-1], len(edges))  # on a curved scale, the stored bins differ in width
     counts = np.diff(np.interp(even, edges, np.r_[0, np.cumsum(term["density"]["counts"])]))
     chart = charts.histogram(even, counts, shown.title)
-    spread = f"How the effect of {term['name']} is spread over the training rows."
+    spread = f"The chart shows how the effect of {term['name']} is spread over the training rows."
     return TermChart(chart, " ".join([spread, *_missing(term, [scale])]))
 
 

@@ -13,12 +13,12 @@ from naim_ray.report.page import Section
 from naim_ray.report.scales import Scale
 from naim_ray.report.term_charts import MOST_LEVELS, Curve, Levels, shown_classes, term_chart
 
-_MOST_EFFECTS, _MOST_PAIRS = 60, 9  # each takes a tenth of a second or more, on each scale
+_MOST_EFFECTS, _MOST_PAIRS = 60, 9  # each chart takes a tenth of a second or more, on each scale
 _LEAST_PAIR = 0.002
 """The importance below which a pair is only listed."""
 _PAIRS_GUIDE = (
-    "What two inputs add together, beyond their own effects: red raises the prediction and blue lowers it. "
-    "A corner where no rows lie is a guess."
+    "Each chart shows what two inputs add together, beyond their own effects. Red raises the prediction and blue "
+    "lowers it. A corner where no rows lie is extrapolated."
 )
 
 
@@ -51,20 +51,20 @@ def _all_levels(term: TermRecord, scale: Scale, every_class: bool, terms: Sequen
 
 
 def _others(terms: list[TermRecord], what: str) -> list[Markup]:
+    if not terms:
+        return []
     total = sum(term["importance"] for term in terms)
     table = page.table(
         ["Term", "Importance"], ([term["name"], f"{term['importance']:.2%}"] for term in terms)
     )
     summary = f"Smaller {what} that are not drawn: {len(terms):,}, with {total:.1%} of the variance"
-    return [page.searchable(summary, table + page.note("The explorer and plot() draw any term."))] * bool(
-        terms
-    )
+    return [page.searchable(summary, table + page.note("The explorer and plot() draw any term."))]
 
 
 def term_sections(
     model: Model, effects: Effects, only: int | None = None, truth: Mapping[str, Curve] | None = None
 ) -> list[Section]:
-    """For the output `only`, or else for all classes at once."""
+    """Return the sections of main effects and of pairs, for the output `only` or else for all classes at once."""
     ranked = sorted(effects["terms"], key=lambda term: -term["importance"])
     pairs = [term for term in ranked if kind_of(term).is_interaction]
     mains = [term for term in ranked if not kind_of(term).is_interaction]
@@ -75,7 +75,7 @@ def term_sections(
         else effects["no_bands"] or "The shaded band or black line is a 95 % interval."
     )
     guide = (
-        f"{bands} The grey bars show where the rows lie. Beside each name stands its importance. "
+        f"{bands} The grey bars show where the rows lie. The percentage beside each name is its importance. "
         "Point at a chart for its values."
     )
     drawn = mains[:_MOST_EFFECTS]
@@ -94,8 +94,11 @@ def term_sections(
     ]
     drawn = [term for term in pairs[:_MOST_PAIRS] if term["importance"] >= _LEAST_PAIR]
     of_pairs = [
-        page.text(_PAIRS_GUIDE + " Each shows the class that it moves most." * every_class),
+        page.text(
+            f"{_PAIRS_GUIDE} Each shows the class that it moves most." if every_class else _PAIRS_GUIDE
+        ),
         page.grid(term_figure(term, scale, every_class) for term in drawn),
         *_others(pairs[len(drawn) :], "pairs"),
     ]
-    return [*[Section("Effects", blocks)] * bool(mains), *[Section("Pairs", of_pairs)] * bool(pairs)]
+    sections = [Section("Effects", blocks)] if mains else []
+    return [*sections, Section("Pairs", of_pairs)] if pairs else sections

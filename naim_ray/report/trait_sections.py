@@ -1,9 +1,11 @@
-"""The sections of a report about traits: what each is worth, beside the photos that show it."""
+"""The sections of a report about traits, which give each trait's effect beside the photos that show it."""
 
-import numpy as np
+from typing import Literal
+
 from markupsafe import Markup
 
 from naim_ray.analysis.paths import routes
+from naim_ray.analysis.paths.trait_route import trait_route
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import TraitRecord, Traits
 from naim_ray.data.images.whole import to_jpeg
@@ -13,36 +15,25 @@ from naim_ray.report.charts import bars
 from naim_ray.report.page import Section
 from naim_ray.report.units import effect_unit, in_short
 
-_FRAMES, _LOW, _HIGH = 6, 0.02, 0.98
+_GALLERIES: tuple[tuple[Literal["present", "absent", "rising"], str], ...] = (
+    ("present", "These photos show the trait most. Yellow outlines where its score comes from."),
+    ("absent", "These photos are similar, but score low on the trait."),
+    (
+        "rising",
+        "These photos run from least to most of the trait, and are as alike as possible in the others.",
+    ),
+)
 
 
 def _worth_chart(model: Model, records: list[TraitRecord]) -> Markup:
     names = [words.title(model, each) + (f": {each['output']}" if each["output"] else "") for each in records]
     effect, low, high = ([each[key] for each in records] for key in ("effect", "low", "high"))
     notes = [in_short(model, each["effect"]) + ("" if each["confirmed"] else " ?") for each in records]
-    guide = "Lines are 95 % intervals that hold together." + (
-        "" if all(each["confirmed"] for each in records) else " A trait with ? is not confirmed."
-    )
-    return page.figure(
-        bars(
-            names, effect, "effect on the log odds" if model.outputs else effect_unit(model), low, high, notes
-        ),
-        "Worth",
-        guide,
-    )
-
-
-def trait_route(model: Model, term: str, trait: int) -> routes.Route:
-    """A typical code from a low score to a high one, at the same other traits."""
-    codes = model.references[term].codes
-    scores = model.known_traits().terms[term].readout(np.asarray(model.seen({term: codes})[term]))
-    centred = scores - scores.mean(axis=0)
-    steps = np.linalg.lstsq(centred, codes - codes.mean(axis=0))[0]
-    typical = np.square(np.delete(centred / scores.std(axis=0).clip(1e-9), trait, axis=1)).sum(axis=1)
-    start = int(np.argmin(typical + np.square(centred[:, trait]) / scores[:, trait].var().clip(1e-9)))
-    t = np.linspace(np.quantile(scores[:, trait], _LOW), np.quantile(scores[:, trait], _HIGH), _FRAMES)
-    line = codes[start] + (t - scores[start, trait])[:, None] * steps[trait]
-    return routes.Route(t, line.astype(np.float32), np.zeros((0, 1, 1, 3), np.uint8), codes[:0], "score")
+    guide = "Lines are simultaneous 95 % intervals."
+    if not all(each["confirmed"] for each in records):
+        guide += " A trait marked with ? is not confirmed."
+    unit = "effect on the log odds" if model.outputs else effect_unit(model)
+    return page.figure(bars(names, effect, unit, low, high, notes), "Each trait's effect", guide)
 
 
 def _trait(
@@ -50,40 +41,40 @@ def _trait(
 ) -> Section:
     record = traits.findings["traits"][index]
     about = [words.standing(record, traits.findings["folds"])]
-    about += ["The name is model-labelled."] * (record["named_by"] == "model")
-    about += [f"Also fitting: {'; '.join(record['synonyms'])}."] * bool(record["synonyms"])
-    about += ["No phrase fits it, so the photos must speak. --phrases tries words of your own field."] * (
-        record["named_by"] is None and photos
-    )
+    if record["named_by"] == "model":
+        about.append("The name is model-labelled.")
+    if record["synonyms"]:
+        about.append(f"These phrases fit too: {'; '.join(record['synonyms'])}.")
+    if record["named_by"] is None and photos:
+        about.append(
+            "We found no name for this trait. Compare the example photos below, or try phrases from your own "
+            "field with --phrases."
+        )
     blocks = [page.lead(words.finding(model, record)), page.text(" ".join(about))]
     if by_class := record.get("by_class"):
         rows = (
             [name, *(in_short(model, worth[key]) for key in ("effect", "low", "high"))]
             for name, worth in by_class.items()
         )
-        blocks.append(page.table(["Odds of the class", "worth", "from", "to"], rows))
+        blocks.append(page.table(["Odds of the class", "effect", "from", "to"], rows))
     if photos and traits.pictures:
         pictures = traits.pictures[index]
-        blocks += [
-            page.gallery(
-                pictures["present"], "With it: the highest scores. Yellow marks where it comes from."
-            ),
-            page.gallery(pictures["absent"], "Without it: similar photos that score low."),
-            page.gallery(pictures["rising"], "From least to most, as alike as can be in the other traits."),
-        ]
+        blocks += [page.gallery(pictures[kind], title) for kind, title in _GALLERIES]
     if paint:
         route = trait_route(model, record["term"], traits.names(record["term"]).index(record["name"]))
-        caption = "Generated: one code, moved from least to most and decoded from the same noise."
+        caption = (
+            "Generated pictures: one code is moved from least to most of the trait, with the same noise."
+        )
         blocks.append(page.gallery([to_jpeg(frame) for frame in paint(route)], caption))
     return Section(f"Trait: {words.title(model, record)}", blocks)
 
 
 def sections(model: Model, photos: bool) -> list[Section]:
-    """The findings, and a section for each trait. None if the model's traits were not looked for."""
+    """Return a section of findings and one for each trait, or no sections if traits were not looked for."""
     if model.traits is None:
         return []
     findings, title = model.traits.findings, "What in the photos matters"
-    records, notes = findings["traits"], [page.text(note) for note in findings["notes"]]
+    records, warnings = findings["traits"], [page.text(note) for note in findings["notes"]]
     if not records:
         return [Section(title, [page.lead(" ".join(findings["notes"]))])]
     confirmed = [words.finding(model, each) for each in records if each["confirmed"]]
@@ -95,7 +86,7 @@ def sections(model: Model, photos: bool) -> list[Section]:
         page.grid([_worth_chart(model, records)]),
         page.text(" ".join(words.kept(model, findings))),
         *map(page.text, words.cautions(model)),
-        *notes,
+        *warnings,
     ]
     paint = routes.frame_decoder(model, "fresh") if photos else None
     return [

@@ -21,8 +21,8 @@ _MODEL_LABELLED = (
     "Trust the photos before the name. The command naim traits --rename changes one."
 )
 _STEP = (
-    "A step is one standard deviation of a trait's score: about the way from an average photo to one that shows "
-    "more of it than five photos in six."
+    "A step is one standard deviation of a trait's score. That is about the difference between an average photo and "
+    "one that shows more of the trait than five photos in six."
 )
 _MOST_LISTED = 8
 
@@ -51,6 +51,7 @@ def finding(model: Model, record: TraitRecord) -> str:
 
 
 def standing(record: TraitRecord, folds: int) -> str:
+    """Say whether the trait is confirmed, and why."""
     again = f"{record['folds']} of {folds} folds chose it again"
     if record["confirmed"]:
         return f"Confirmed on groups that had no part in choosing it; {again}."
@@ -59,6 +60,7 @@ def standing(record: TraitRecord, folds: int) -> str:
 
 
 def held_still(findings: TraitFindings) -> str:
+    """Return the words that introduce the traits' effects, by naming what is held fixed."""
     columns = findings["held_still"]
     return (
         f"At the same {listed(columns)}, and the same other traits:"
@@ -68,7 +70,7 @@ def held_still(findings: TraitFindings) -> str:
 
 
 def kept(model: Model, findings: TraitFindings) -> list[str]:
-    """How much of the photos the traits stand for."""
+    """Say how much of the photos' effect and gain the traits explain."""
     lines = [
         f"The traits account for {100 * share:.0f} % of the variance of the {term} term."
         for term, share in findings["explained"].items()
@@ -80,26 +82,28 @@ def kept(model: Model, findings: TraitFindings) -> list[str]:
             f"photos, {number(found['traits_alone'], 4)} with the traits alone, and "
             f"{number(found['whole_photos'], 4)} with the whole photos."
         )
-        share = found["share"]
-        lines.append(
-            losses if share is None else f"They keep {100 * share:.0f} % of the photos' gain. {losses}"
-        )
+        if (share := found["share"]) is not None:
+            losses = f"The traits explain {100 * share:.0f} % of what the photos add. {losses}"
+        lines.append(losses)
     if findings["alone"]:
         lines.append("This model reads nothing of a photo but its traits.")
     return lines
 
 
 def steps(findings: TraitFindings) -> list[str]:
-    return [_STEP] * any(not each["two_valued"] for each in findings["traits"])
+    """Define a step, if any trait's effect is given per step."""
+    return [] if all(each["two_valued"] for each in findings["traits"]) else [_STEP]
 
 
 def cautions(model: Model) -> list[str]:
+    """Return the warnings that go with any display of traits."""
     records = model.traits.findings["traits"] if model.traits else []
-    return [_NO_CAUSE, *[_MODEL_LABELLED] * any(each["named_by"] == "model" for each in records)]
+    is_model_labelled = any(each["named_by"] == "model" for each in records)
+    return [_NO_CAUSE, _MODEL_LABELLED] if is_model_labelled else [_NO_CAUSE]
 
 
 def summary(model: Model, findings: TraitFindings) -> str:
-    """For a terminal."""
+    """Return the findings as a terminal shows them."""
     confirmed = [f"  {finding(model, each)}" for each in findings["traits"] if each["confirmed"]]
     lines = (
         [held_still(findings), *confirmed, *steps(findings), "These are associations, not causes."]
@@ -118,7 +122,7 @@ def photo_sentence(model: Model, record: PhotoRecord) -> str:
     # A class's effect is measured from the mean of all the classes' effects.
     against = ", against an average class" if model.outputs else ""
     return (
-        f"Beside an average photo, this one goes with {higher_or_lower(model, effect, output)}{against}. "
+        f"Compared with an average photo, this one goes with {higher_or_lower(model, effect, output)}{against}. "
         f"It scores higher than {100 * rank:.0f} % of the training photos."
     )
 

@@ -1,4 +1,4 @@
-"""The link scale, in words."""
+"""Names of metrics, and changes on the link scale in the user's words."""
 
 import math
 from collections.abc import Sequence
@@ -43,14 +43,16 @@ def effect_units(model: Model) -> list[str]:
 
 
 def _changed(model: Model, output: int) -> str:
-    """What a change multiplies or adds to. A yes-or-no target needs no class."""
+    """Name the quantity that an effect multiplies or adds to. A yes-or-no target needs no class name."""
     classes = model.schema.classes
     is_flag = not model.outputs and classes[-1:] in (("1",), ("true",), ("yes",))
-    return f"{'odds of ' * bool(classes)}{model.target if is_flag else _outcome(model, output)}"
+    outcome = model.target if is_flag else _outcome(model, output)
+    return f"odds of {outcome}" if classes else outcome
 
 
 def _per_cent(change: float, digits: int = 2) -> str:
-    return f"{number(100 * math.expm1(min(change, 30)), max(digits, 2 + (abs(change) >= 0.6)), sign=True)} %"
+    digits = max(digits, 3 if abs(change) >= 0.6 else 2)
+    return f"{number(100 * math.expm1(min(change, 30)), digits, sign=True)} %"
 
 
 def _is_multiple(link: str, change: float) -> bool:
@@ -62,7 +64,7 @@ def _factor(change: float) -> str:
 
 
 def short_change(link: str, change: float) -> str:
-    """A change on the link scale, such as "+3.1 %" or "× 21"."""
+    """Format a change on the link scale, such as "+3.1 %" or "× 21"."""
     if link == "identity":
         return number(change, sign=True)
     return f"× {_factor(change)}" if _is_multiple(link, change) else _per_cent(change)
@@ -73,7 +75,7 @@ def in_short(model: Model, change: float) -> str:
 
 
 def told_apart(link: str, changes: Sequence[float | None]) -> list[str]:
-    """Changes on the link scale as differences or per cents, with enough digits for no two to look alike."""
+    """Format changes on the link scale as differences or per cents, with enough digits to tell them apart."""
     if link == "identity":
         return [number(each, telling_digits(changes), sign=True) for each in changes]
     digits = telling_digits([each and math.expm1(min(each, 30)) * 100 for each in changes], 2)
@@ -81,16 +83,17 @@ def told_apart(link: str, changes: Sequence[float | None]) -> list[str]:
 
 
 def changed_thing(model: Model, output: int = -1) -> str:
-    return f"{'the odds of ' * bool(model.schema.classes)}{_outcome(model, output)}"
+    outcome = _outcome(model, output)
+    return f"the odds of {outcome}" if model.schema.classes else outcome
 
 
 def in_users_units(model: Model, change: float | None, output: int = -1) -> str:
-    """Such as "+3.1 % in price"."""
+    """Describe a change on the link scale, such as "+3.1 % in price"."""
     return f"{told_apart(model.additive.link_name, [change])[0]} in {changed_thing(model, output)}"
 
 
 def higher_or_lower(model: Model, change: float, output: int = -1, interval: Sequence[float] = ()) -> str:
-    """Such as "3.1 % lower price (−4 % to −2.2 %)" or "21 times the odds of fraud (13 to 35)"."""
+    """Describe a change, such as "3.1 % lower price (−4 % to −2.2 %)" or "21 times the odds of fraud (13 to 35)"."""
     if _is_multiple(model.additive.link_name, change):
         words, ends = f"{_factor(change)} times the", map(_factor, interval)
     else:
@@ -100,5 +103,5 @@ def higher_or_lower(model: Model, change: float, output: int = -1, interval: Seq
 
 
 def users_unit(model: Model, output: int = -1) -> str:
-    """Of `in_short`."""
+    """Name the unit of the changes that `in_short` formats."""
     return f"change in {_changed(model, output)}"

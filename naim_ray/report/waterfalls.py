@@ -1,4 +1,4 @@
-"""One row's way from a typical row to its own prediction, a term at a time."""
+"""The waterfall chart, which goes from a typical row to one row's prediction, term by term."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _MOST_TERMS = 10
 class Steps:
     names: list[str]
     effects: np.ndarray
-    """[outputs, steps]. With the intercept they add up to the row's link."""
+    """The steps' effects [outputs, steps]. With the intercept they add up to the row's linear predictor."""
 
     @classmethod
     def of(
@@ -28,7 +28,7 @@ class Steps:
         offset: tuple[str, float] | None = None,
         most: int | None = _MOST_TERMS,
     ) -> "Steps":
-        """The largest of `effects` [terms, outputs] first, then the others as one, and last a named offset."""
+        """Order `effects` [terms, outputs] by size, merge those after the first `most`, and end with any offset."""
         order = np.argsort(-np.abs(scale.views()[0].change(effects.T)), kind="stable")
         most = len(order) if most is None or len(order) <= most + 1 else most
         steps = [(names[at], effects[at]) for at in order[:most]]
@@ -41,7 +41,7 @@ class Steps:
         )
 
     def levels(self, scale: Scale) -> np.ndarray:
-        """[steps + 1]: the prediction before the first step, and after each."""
+        """Return the prediction [steps + 1] before the first step, and after each."""
         return scale.level(np.cumsum(np.c_[np.zeros(scale.outputs), self.effects], axis=1))
 
     def sizes(self, scale: Scale) -> list[str]:

@@ -67,7 +67,7 @@ def test_what_cannot_work_is_refused_before_anything_is_written(naim, marked, tm
 def test_one_photo_is_explained_beside_similar_ones(naim, marked, tmp_path):
     photo = marked.frame["photo"][marked.truth.query("not spot and not tint").index[0]]
     status, printed = naim("explain", marked.model, "--photo", photo, "--out", tmp_path)
-    assert status == 0 and "Beside an average photo" in printed
+    assert status == 0 and "Compared with an average photo" in printed
     effect = marked.estimator.effects(pd.DataFrame({"x": [0], "photo": [photo]}))["image"][0]
     found = read(tmp_path / "photo.json")
     assert found["effect"] == pytest.approx(effect, abs=1e-5) and "rest" in found["traits"]

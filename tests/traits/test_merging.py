@@ -29,7 +29,7 @@ def chosen(truth, is_users=False):
         for number, weights in enumerate([*VIEWS, OTHER])
     ]
     scores = scores_of(candidates, codes)
-    selection = Selection(held, candidates, scores, held.beyond(scores), np.ones(ROWS, bool))
+    selection = Selection(held, candidates, scores, held.residualise(scores), np.ones(ROWS, bool))
     return [each.weights for each in selection.choose(2)]
 
 

@@ -1,4 +1,4 @@
-"""Gradient boosting on a fit's own inputs and split, which tells the user what a readable model costs."""
+"""Gradient boosting on a fit's own inputs and split, which shows how much accuracy a readable model gives up."""
 
 import warnings
 from collections.abc import Sequence
@@ -18,16 +18,19 @@ from naim_ray.datasets.splitting import SplitDataset
 from naim_ray.randomness import stream
 
 MOST_ROWS, MOST_CLASSES, FEWEST_GROUPS = 200_000, 30, 30
-_MOST_LEVELS = 64  # of a category that trees split by themselves
+_MOST_LEVELS = 64  # a category with more levels is summarised by a ridge score
 _MOST_TREES, _PATIENCE = 1000, 20
-_ROWS_A_LEAF = 400  # a tree has one leaf for so many rows, within `_LEAVES`
+_ROWS_PER_LEAF = 400  # a tree has one leaf for this many rows, within `_LEAVES`
 _LEAVES = (6, 31)
 
 
 def _features(
-    columns: Sequence[Column], sides: np.ndarray, rows: Rows, known: np.ndarray, target: np.ndarray
+    columns: Sequence[Column], assignment: np.ndarray, rows: Rows, fitted: np.ndarray, target: np.ndarray
 ) -> tuple[np.ndarray, list[int]]:
-    """The columns, and which of them are categories. A block or a category of many levels enters by summaries."""
+    """Return the features [n, m], and the indices of the categorical ones.
+
+    A block, or a category of many levels, enters through summaries, which are learned from the rows `fitted`.
+    """
     parts: list[np.ndarray] = []
     categories, wide = [], []
     for column, values in zip(columns, rows.x.T, strict=True):
@@ -37,23 +40,24 @@ def _features(
             wide.append(
                 sparse.csr_array((np.ones(len(places)), places, np.arange(len(places) + 1, dtype=np.int32)))
             )
-        elif not np.isnan(values[sides == TRAIN]).all():
-            categories += [len(parts)] * column.is_discrete
+        elif not np.isnan(values[assignment == TRAIN]).all():
+            if column.is_discrete:
+                categories.append(len(parts))
             parts.append(values)
-    group = np.asarray(rows.group)[known]
+    group = np.asarray(rows.group)[fitted]
     for codes in rows.codes.values():
         if isinstance(codes, Dense):
-            parts += dense_summaries(codes, target, known, group)
+            parts += dense_summaries(codes, target, fitted, group)
         else:
-            parts += leading_directions(codes, known)
+            parts += leading_directions(codes, fitted)
             wide.append(codes)
-    parts += [sparse_score(each, target, known, group) for each in wide]
+    parts += [sparse_score(each, target, fitted, group) for each in wide]
     return np.column_stack([*parts, np.zeros(len(rows))]), categories
 
 
 def _booster(family: Family, rows: int, categories: list[int]) -> HistGradientBoostingRegressor:
     settings = {
-        "max_leaf_nodes": int(np.clip(rows // _ROWS_A_LEAF, *_LEAVES)),
+        "max_leaf_nodes": int(np.clip(rows // _ROWS_PER_LEAF, *_LEAVES)),
         "learning_rate": 0.07,
         "l2_regularization": 1.0,
         "max_features": 0.5,
@@ -69,33 +73,36 @@ def _booster(family: Family, rows: int, categories: list[int]) -> HistGradientBo
 
 
 def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
-    """[test rows, k]. The validation rows set the number of trees, and then join the fit, as they do the model's."""
+    """Return the boosted linear predictor [test rows, k].
+
+    The validation rows set the number of trees, and then join the fit, as they do for the additive model.
+    """
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight
-    known = np.sort(
+    fitted = np.sort(
         stream(0, "boosting").permutation(np.flatnonzero((split.sides != TEST) & (weight > 0)))[:MOST_ROWS]
     )
-    used = np.union1d(known, np.flatnonzero(split.sides == TEST))
+    used = np.union1d(fitted, np.flatnonzero(split.sides == TEST))
     rows = rows if len(used) == len(rows) else rows.take(used)
-    weight, sides, known = weight[used], split.sides[used], np.searchsorted(used, known)
+    weight, assignment, fitted = weight[used], split.sides[used], np.searchsorted(used, fitted)
     y, offset = family.target(rows.y), np.zeros(len(rows)) if rows.offset is None else rows.offset
     is_rate = not (family.is_location or family.is_classifier)
-    if is_rate:  # an offset is the same as a rate, weighted by its information
+    if is_rate:  # an offset equals fitting the rate, weighted by its Fisher information
         y, weight = y / np.exp(offset), weight * np.exp(offset) ** (2 - family.power)
     elif not family.is_classifier:
         y = y - offset
     target = np.eye(family.outputs)[y.astype(int)] if family.outputs > 1 else y
 
     def weights(some: np.ndarray) -> np.ndarray | None:
-        """Binning by weighted quantiles takes longer than a small fit's trees."""
+        """Return None for equal weights, as binning by weighted quantiles takes longer than a small fit."""
         return None if (weight == 1).all() else weight[some]
 
     with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of constant or tiny inputs, which the model's own fit has told of
-        x, categories = _features(split.dataset.schema.columns, sides, rows, known, target[known])
+        warnings.simplefilter("ignore")  # the model's own fit has already warned of constant or tiny inputs
+        x, categories = _features(split.dataset.schema.columns, assignment, rows, fitted, target[fitted])
         x = np.c_[x, offset] if family.is_classifier else x
-        train, valid = known[sides[known] == TRAIN], known[sides[known] != TRAIN]
+        train, valid = fitted[assignment[fitted] == TRAIN], fitted[assignment[fitted] != TRAIN]
         valid = valid[np.isin(y[valid], y[train])] if family.is_classifier else valid
-        booster = _booster(family, len(known), categories)
+        booster = _booster(family, len(fitted), categories)
         booster.fit(
             x[train],
             y[train],
@@ -104,9 +111,9 @@ def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
             y_val=y[valid],
             sample_weight_val=weights(valid),
         )
-        trees = max(1, round(np.argmax(booster.validation_score_) * len(known) / len(train)))
-        booster.set_params(early_stopping=False, max_iter=trees).fit(x[known], y[known], weights(known))
-        test = sides == TEST
+        trees = max(1, round(np.argmax(booster.validation_score_) * len(fitted) / len(train)))
+        booster.set_params(early_stopping=False, max_iter=trees).fit(x[fitted], y[fitted], weights(fitted))
+        test = assignment == TEST
         if not family.is_classifier:
             predicted = booster.predict(x[test])
             return np.asarray((np.log(predicted) if is_rate else predicted) + offset[test])[:, None]

@@ -1,4 +1,4 @@
-"""What a user must know about a table and its fit. `check`, `train` and the estimators all say the same."""
+"""Warnings about a table and its fit, which `naim check`, `naim train` and the estimators all give."""
 
 import numpy as np
 import pandas as pd
@@ -27,16 +27,16 @@ def _skewed_target(dataset: Dataset, config: AdditiveConfig) -> list[str]:
         return []
     extreme = 1 + int(np.searchsorted(np.cumsum(np.sort(deviations**2)[::-1]), len(y) / 2))
     if skewness < 0 or y.min() < 0:
-        way_out = "--family quantile"
+        advice = "--family quantile"
     elif y.min() > 0:
-        way_out = "--log-target or --family gamma"
+        advice = "--log-target or --family gamma"
     else:
-        way_out = (
+        advice = (
             f"--family {'tweedie' if (y % 1).any() or np.median(y) > 10 else 'poisson'} or --family quantile"
         )
     return [
         f'The target "{target.name}" is heavily skewed: half of its variance lies in {extreme:,} of {len(y):,} rows, '
-        f"which will steer the fit. Check those values, or use {way_out}."
+        f"which will steer the fit. Check those values, or use {advice}."
     ]
 
 
@@ -49,16 +49,16 @@ def _free_text(dataset: Dataset) -> list[str]:
         if (alone := int((counts == 1).sum())) > 0.3 * counts.sum():
             is_text = np.mean([" " in level for level in column.levels]) > 0.5
             what = "looks like free text, and " if is_text else ""
-            way_out = "Name it with --text instead." if is_text else "List it in data.exclude."
+            advice = "Name it with --text instead." if is_text else "List it in data.exclude."
             warnings.append(
                 f'"{column.name}" {what}becomes {len(column.levels):,} categories, {alone:,} of them in a single row. '
-                f"The model cannot learn from those. {way_out}"
+                f"The model cannot learn from those. {advice}"
             )
     return warnings
 
 
 def about_rows(dataset: Dataset, config: AdditiveConfig, held_out: np.ndarray) -> list[str]:
-    """`held_out` masks rows of other groups than the rest."""
+    """Return warnings about leakage, the target and the columns. The mask `held_out` selects whole groups."""
     leaks = leakage(dataset, held_out) if 0 < held_out.sum() < len(held_out) else []
     return [*leaks, *_skewed_target(dataset, config), *_free_text(dataset)]
 
@@ -76,7 +76,10 @@ def before_fitting(split_data: SplitDataset, config: AdditiveConfig) -> list[str
 
 
 def _without_a_test(dataset: Dataset, config: AdditiveConfig, validation: np.ndarray) -> list[str]:
-    """For an estimator. Where no rows are given for `validation`, a fifth of the groups stands in."""
+    """Return the warnings for an estimator, which has no test rows.
+
+    If no rows are given for `validation`, a fifth of the groups is held out in their place.
+    """
     group = np.arange(len(dataset.rows)) if dataset.rows.group is None else dataset.rows.group
     held_out = validation
     if not held_out.any():
@@ -88,7 +91,7 @@ def _without_a_test(dataset: Dataset, config: AdditiveConfig, validation: np.nda
 
 
 def after_fitting(model: Model, held_out: AgainstConstant | None) -> list[str]:
-    """`held_out` is None where the rows were too few to hold any out."""
+    """Return the warnings about a fitted model. `held_out` is None if the rows were too few to hold any out."""
     warnings = [reason] if (reason := model.additive.summary["no_bands"]) else []
     if not model.additive.summary["converged"]:
         warnings.append(

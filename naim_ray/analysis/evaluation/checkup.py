@@ -1,4 +1,4 @@
-"""What training would make of a table, and where its test figures could mislead."""
+"""The result of `naim check`: how training would read a table, and where its test figures could mislead."""
 
 from typing import TypedDict
 
@@ -28,7 +28,7 @@ class ColumnFacts(TypedDict):
 
 
 class Checkup(Counts):
-    """`check.json`."""
+    """The content of `check.json`."""
 
     target: str | None
     family: str
@@ -84,11 +84,8 @@ def as_text(findings: Checkup) -> str:
         lines += [pd.DataFrame(findings["columns"]).to_string(index=False), ""]
     lines += [f'"{each["column"]}" is read as {_KINDS[each["kind"]]}.' for each in findings["blocks"]]
     if images := findings["images"]:
-        lines.append(
-            "Images: {usable:,} usable, {distinct:,} of them distinct; {unusable:,} unusable.".format(
-                **images
-            )
-        )
+        counts = "{usable:,} usable, {distinct:,} of them distinct; {unusable:,} unusable".format(**images)
+        lines.append(f"Images: {counts}.")
     lines += [
         f"{side.capitalize()}: {n:,} rows in {findings['groups'][side]:,} groups."
         for side, n in findings["rows"].items()

@@ -14,6 +14,9 @@ class EvaluationConfig(Settings):
         description="Where to cut a numeric column of `by`, such as `{age: [45, 65]}`. Default: quartiles.",
     )
     threshold: float = Field(
-        0.5, gt=0, lt=1, description="The probability from which a binary model's answer counts as yes."
+        0.5,
+        gt=0,
+        lt=1,
+        description="The probability at or above which a binary model predicts the second class.",
     )
     boosting: bool = Field(True, description="In training, also test gradient boosting on the same split.")

@@ -14,11 +14,11 @@ _HEAVIEST_TAIL = 0.9  # an extreme value index of 1 or more would leave the loss
 _TINY = 1e-300
 
 
-def _unseen_loss(means: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """[draws]: what the groups' mean losses [g] would sum to more, had the tail beyond their largest been seen.
+def _tail_loss(means: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw the loss [draws] that the sum of the groups' mean losses [g] lacks from the tail above their maximum.
 
-    That tail holds an exponentially distributed share of about one group in g. Under a Pareto tail of index ξ,
-    a loss in it exceeds the largest by ξ / (1 − ξ) times that, on average. ξ is drawn around Hill's estimate.
+    That tail holds an exponentially distributed share of about one group in g. Under a Pareto tail of index ξ, a loss
+    in it exceeds the maximum by ξ / (1 − ξ) times the maximum, on average. ξ is drawn around Hill's estimate.
     """
     count = int(len(means) ** 0.5)
     top = np.log(np.sort(means)[-count - 1 :] + _TINY)
@@ -27,7 +27,7 @@ def _unseen_loss(means: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def refit_variance(first: AdditiveModel, second: AdditiveModel, groups: int, mean_loss: float) -> float:
-    """Return the variance that the noise of their training groups gives to the log of two fits' ratio of losses.
+    """Return the variance that resampling the training groups would give to the log of two fits' ratio of losses.
 
     Each degree of freedom that only one fit spends moves the ratio as much through the training rows as it would
     through as many test rows. That is about 2 / groups of the noise's loss, in either direction.
@@ -50,20 +50,20 @@ def _between_folds(losses: np.ndarray, folds: np.ndarray, sampling: float) -> fl
 def _ratio_interval(
     sums: np.ndarray, weights: np.ndarray, refit: float, folds: np.ndarray
 ) -> tuple[float, float]:
-    """For the true ratio of two losses, from their sums [2, g] over groups with these weights [g]."""
+    """Return a 95 % interval for the ratio of two losses, from their sums [2, g] by group and the weights [g]."""
     rng, count, totals = stream(0, Purpose.GAIN), len(weights), sums.sum(axis=1) + _TINY
     before, after = np.log(np.maximum(totals[:, None] - sums, 0) + _TINY)
     squares = np.square(after - before - np.mean(after - before))
     # Satterthwaite's degrees of freedom: fewer than the groups, where a few of them make most of the variance.
-    freedom = np.clip(2 * count / (np.var(squares / (squares.mean() or 1)) + _TINY), 1, count - 1)
+    degrees_of_freedom = np.clip(2 * count / (np.var(squares / (squares.mean() or 1)) + _TINY), 1, count - 1)
     sampling = float(jackknife_variance(after - before))
-    errors = np.sqrt(sampling) * rng.standard_t(freedom, _DRAWS)
+    errors = np.sqrt(sampling) * rng.standard_t(degrees_of_freedom, _DRAWS)
     if refit:
         errors += np.sqrt(refit + _between_folds(sums, folds, sampling)) * rng.standard_normal(_DRAWS)
     ratios = totals[1] / totals[0] * np.exp(np.clip(errors, -100, 100))
     # Noise that neither model explains adds to both losses, and so draws their ratio towards 1.
-    unseen = _unseen_loss(sums.min(axis=0) / weights, rng) * weights.mean() / totals[0]
-    ends = np.quantile([ratios, (ratios + unseen) / (1 + unseen)], [0.025, 0.975], axis=1)
+    tail = _tail_loss(sums.min(axis=0) / weights, rng) * weights.mean() / totals[0]
+    ends = np.quantile([ratios, (ratios + tail) / (1 + tail)], [0.025, 0.975], axis=1)
     return float(ends.min()), float(ends.max())
 
 
@@ -75,7 +75,7 @@ def loss_removed(
     refit: float = 0.0,
     folds: np.ndarray | None = None,
 ) -> Gain:
-    """The share of the loss that going from `before` [n] to `after` [n] removes. An RMSE is compared as such.
+    """Return the share of the loss `before` [n] that `after` [n] removes. For an RMSE, it is a share of the root.
 
     The interval is Student's t on the log of the losses' ratio, with a jackknife over the rows' groups. A sample
     from a heavy tail usually lacks the rare losses that weigh most, so the interval allows for those too. With

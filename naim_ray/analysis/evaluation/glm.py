@@ -6,13 +6,16 @@ from naim_ray.additive.families import Family
 from naim_ray.stats.newton import LossDerivatives, Objective, newton
 
 _PRIOR_PRECISION = 1 / 2.5**2
-"""Of a coefficient for one standard deviation of its column. It matters only where the data cannot bound
-one, as when none of the few rows with an attribute has the outcome."""
+"""The prior precision of a standardised coefficient.
+
+It matters only where the data cannot bound the coefficient, as when none of the few rows with an attribute has the
+outcome.
+"""
 _MOST_STEPS, _CONVERGED = 100, 1e-8
 
 
 class Glm:
-    """The regression on `design` [n, m] beside an intercept."""
+    """A generalised linear model on `design` [n, m] and an intercept, with a weak Gaussian prior."""
 
     def __init__(
         self, family: Family, design: np.ndarray, y: np.ndarray, offset: np.ndarray, weight: np.ndarray
@@ -25,35 +28,34 @@ class Glm:
         prior = np.r_[1e-9, np.full(design.shape[1], _PRIOR_PRECISION)]
         start = np.r_[family.start(y, weight, offset), np.zeros(design.shape[1])]
 
-        def link(coef: np.ndarray) -> np.ndarray:
+        def eta(coef: np.ndarray) -> np.ndarray:
             return np.asarray(offset + x @ coef)[:, None]
 
         def hessian(at: LossDerivatives) -> np.ndarray:
             return np.asarray((x.T * at.curvature) @ x + np.diag(prior))
 
         def step_at(coef: np.ndarray) -> tuple[np.ndarray, Objective]:
-            at = family.derivatives(y, link(coef), weight)
+            at = family.derivatives(y, eta(coef), weight)
             step = np.linalg.solve(hessian(at), x.T @ at.score[:, 0] - prior * coef)
-            return step, lambda other: at.objective(link(other)) + prior @ other**2 / 2
+            return step, lambda other: at.objective(eta(other)) + prior @ other**2 / 2
 
         if family.information_has_unit:  # the prior's strength must not depend on that unit
-            weight = weight / family.derivatives(y, link(start), weight).curvature.mean()
+            weight = weight / family.derivatives(y, eta(start), weight).curvature.mean()
         self._coef = newton(start, step_at, _MOST_STEPS, _CONVERGED)
-        self.derivatives = family.derivatives(y, link(self._coef), weight)
+        self.derivatives = family.derivatives(y, eta(self._coef), weight)
         """The rows' scores and curvatures at the solution."""
         self._x, self._centre, self._spread = x, centre, spread
         self._hessian, self._prior = hessian(self.derivatives), prior
 
     def link(self, design: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        """[n, 1], for any rows."""
-        return np.asarray(offset + self._coef[0] + (design - self._centre) / self._spread @ self._coef[1:])[
-            :, None
-        ]
+        """Return the linear predictor [n, 1] of any rows."""
+        standardised = (design - self._centre) / self._spread
+        return np.asarray(offset + self._coef[0] + standardised @ self._coef[1:])[:, None]
 
     def jackknifed(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients, and the variance [m] that their prior adds.
+        """Return the coefficients [1 + blocks, m], and the variance [m] that their prior adds.
 
-        The coefficients are [1 + blocks, m]: from all rows, then without each block, by one Newton step.
+        The first row is fitted to all the rows. Each other row leaves out one of the `blocks` [n], by one Newton step.
         """
         x, at, hessian, estimates = self._x, self.derivatives, self._hessian, [self._coef]
         for rows in (blocks == block for block in np.unique(blocks)):

@@ -22,7 +22,7 @@ from naim_ray.datasets.splitting import SplitDataset
 from naim_ray.fitting.stored import at_least_a_column
 
 LeftOut = frozenset[str]
-"""The blocks that a fit lacks."""
+"""The names of the blocks that a fit leaves out."""
 NOTHING: LeftOut = frozenset()
 
 
@@ -31,7 +31,7 @@ def photo_terms(blocks: Sequence[Block]) -> LeftOut:
 
 
 def ablations(blocks: Sequence[Block]) -> list[LeftOut]:
-    """The fits that the gains need: the whole one first, then one without each block, and without all photos."""
+    """Return the fits that the gains need: the full one, one without each block, and one without all photos."""
     return list(dict.fromkeys([NOTHING, *(frozenset([block.name]) for block in blocks), photo_terms(blocks)]))
 
 
@@ -40,39 +40,39 @@ class HeldOut:
     is_test: np.ndarray
     """A mask over all the rows."""
     links: dict[LeftOut, np.ndarray]
-    """[test rows, k]."""
+    """The linear predictor [test rows, k] of each fit."""
     refit: dict[LeftOut, float] = field(default_factory=dict)
-    """The variance that other training rows would give to the log of each fit's loss over the whole one's."""
+    """For each fit, the `refit_variance` of its loss relative to the full fit's."""
 
     @classmethod
     def of(
         cls, model: Model, tests: Sequence[tuple[SplitDataset, Mapping[LeftOut, AdditiveModel]]]
     ) -> "HeldOut":
-        """From each split's fits. No row is a test row twice."""
+        """Collect the test predictions of each split's fits. No row may be a test row of two splits."""
         count = len(tests[0][0].sides)
         is_test = np.zeros(count, dtype=bool)
-        links = {left_out: np.zeros((count, model.additive.outputs)) for left_out in tests[0][1]}
-        refit = dict.fromkeys(links, 0.0)
+        etas = {left_out: np.zeros((count, model.additive.outputs)) for left_out in tests[0][1]}
+        refit = dict.fromkeys(etas, 0.0)
         for split, fitted in tests:
             rows, own = split.rows(TEST), split.sides == TEST
             x, codes = at_least_a_column(rows.x), model.seen(rows.codes)
             for left_out, additive in fitted.items():
-                links[left_out][own] = additive.link(x, codes, rows.offset)
+                etas[left_out][own] = additive.link(x, codes, rows.offset)
             groups = len(np.unique(np.asarray(split.dataset.rows.group)[~own]))
-            loss = float(model.additive.loss(rows.y, links[NOTHING][own]).mean())
+            loss = float(model.additive.loss(rows.y, etas[NOTHING][own]).mean())
             for left_out, additive in fitted.items():
                 refit[left_out] += refit_variance(fitted[NOTHING], additive, groups, loss) / len(tests)
             is_test |= own
-        return cls(is_test, {left_out: link[is_test] for left_out, link in links.items()}, refit)
+        return cls(is_test, {left_out: eta[is_test] for left_out, eta in etas.items()}, refit)
 
     def rows(self, split: SplitDataset) -> Rows:
         return replace(split.dataset.rows, codes={}).take(self.is_test)
 
     def by_row(self, model: Model, split: SplitDataset, numbers: pd.Index) -> pd.DataFrame:
-        """The content of `rows.parquet`, for the input rows of these `numbers`."""
+        """Return the content of `rows.parquet` for the input rows with these `numbers`."""
         used, response = split.dataset.table.frame.index, model.additive.response(self.links[NOTHING])
-        sides = np.array(SIDES)[np.where(self.is_test, TEST, split.sides)]
-        frame = pd.DataFrame({"side": sides, "group": split.dataset.rows.group}, used).astype(
+        names = np.array(SIDES)[np.where(self.is_test, TEST, split.sides)]
+        frame = pd.DataFrame({"side": names, "group": split.dataset.rows.group}, used).astype(
             {"group": "Int64"}
         )
         if split.folds is not None:
@@ -81,30 +81,30 @@ class HeldOut:
         return frame.reindex(numbers).fillna({"side": "left out"}).rename_axis("row").reset_index()
 
     def _boosting(self, model: Model, split: SplitDataset) -> Rival | None:
-        """None where the rows are too few to stop it early, or the classes too many for its time."""
-        link, groups = np.zeros((len(split.sides), model.additive.outputs)), split.counts()["groups"]
+        """Compare with gradient boosting. Return None if the rows are too few for it, or the classes too many."""
+        eta, groups = np.zeros((len(split.sides), model.additive.outputs)), split.counts()["groups"]
         if (
             groups["train"] < boosting.FEWEST_GROUPS
             or groups["validation"] < 2
-            or link.shape[1] > boosting.MOST_CLASSES
+            or eta.shape[1] > boosting.MOST_CLASSES
         ):
             return None
         for test in split.tests():
             rows = replace(test.dataset.rows, codes=model.seen(test.dataset.rows.codes))
-            link[test.sides == TEST] = boosting.boosted_link(test, rows, model.additive.family)
-        return rival(model.additive, self.rows(split), self.links[NOTHING], link[self.is_test])
+            eta[test.sides == TEST] = boosting.boosted_link(test, rows, model.additive.family)
+        return rival(model.additive, self.rows(split), self.links[NOTHING], eta[self.is_test])
 
     def _quality(self, model: Model, split: SplitDataset, config: EvaluationConfig) -> Quality:
-        """Under cross-validation the model's own intervals have seen the rows, so their coverage is left out."""
+        """Measure the test rows. Under cross-validation they calibrated the intervals, so coverage is left out."""
         columns = subgroups_by_column(split.dataset.table, config)
         parts = {name: (members[self.is_test], values) for name, (members, values) in columns.items()}
-        rows, link, classes = self.rows(split), self.links[NOTHING], model.schema.classes
-        return measure(model.additive, classes, rows, link, parts, config.threshold, split.folds is None)
+        rows, eta, classes = self.rows(split), self.links[NOTHING], model.schema.classes
+        return measure(model.additive, classes, rows, eta, parts, config.threshold, split.folds is None)
 
     def metrics(self, model: Model, split: SplitDataset, settings: EvaluationConfig) -> Metrics:
-        """The content of `metrics.json`."""
+        """Return the content of `metrics.json`."""
         additive, test, config = model.additive, self.rows(split), split.dataset.table.config
-        losses = {left_out: additive.loss(test.y, link) for left_out, link in self.links.items()}
+        losses = {left_out: additive.loss(test.y, eta) for left_out, eta in self.links.items()}
 
         def gain(left_out: LeftOut) -> Gain:
             metric, refit = additive.family.metric, self.refit[left_out]

@@ -29,12 +29,12 @@ class Interval(Estimate):
 
 
 def jackknife_variance(left_out: np.ndarray) -> np.ndarray:
-    """From the estimates [blocks, …] that each leave out one block."""
+    """Return the jackknife's variance, from the estimates [blocks, …] that each leave out one block."""
     return np.asarray((len(left_out) - 1) * left_out.var(axis=0))
 
 
 def block_mean(totals: np.ndarray, weights: np.ndarray) -> tuple[float, float, int]:
-    """A weighted mean from its sums by block, its variance, and the number of blocks with any weight."""
+    """Return a weighted mean from its sums by block, its variance, and the number of blocks with any weight."""
     used = weights > 0
     totals, weights = totals[used], weights[used]
     if len(weights) < LEAST_BLOCKS:
@@ -45,32 +45,33 @@ def block_mean(totals: np.ndarray, weights: np.ndarray) -> tuple[float, float, i
 
 @dataclass(frozen=True)
 class Level:
-    """`tests` intervals that all hold together with the chance `confidence` (Bonferroni's correction)."""
+    """The simultaneous level `confidence` of as many intervals as there are `tests`, by Bonferroni's correction."""
 
     confidence: float
     tests: int
 
     def reach(self, blocks: int) -> float:
-        """Half an interval, in standard errors."""
+        """Return the half-width of an interval, in standard errors."""
         return float(stdtrit(blocks - 1, 1 - (1 - self.confidence) / (2 * self.tests)))
 
     def interval(self, value: float, variance: float, blocks: int) -> Interval:
-        """With `detectable`: the smallest true effect whose interval would exclude zero four times in five."""
+        """Return an estimate's interval. Its `detectable` is the smallest true effect that has 80 % power."""
         if not np.isfinite(variance) or not np.isfinite(value):
-            known = float(value) if np.isfinite(value) else None
-            return {"effect": known, "low": None, "high": None, "standard_error": None, "detectable": None}
+            effect = float(value) if np.isfinite(value) else None
+            return {"effect": effect, "low": None, "high": None, "standard_error": None, "detectable": None}
         error = float(np.sqrt(variance))
-        reach = self.reach(blocks)
+        half_width = self.reach(blocks)
         return {
             "effect": float(value),
-            "low": float(value - reach * error),
-            "high": float(value + reach * error),
+            "low": float(value - half_width * error),
+            "high": float(value + half_width * error),
             "standard_error": error,
-            "detectable": (reach + float(ndtri(_POWER))) * error,
+            "detectable": (half_width + float(ndtri(_POWER))) * error,
         }
 
 
 def judge(interval: Estimate | None, threshold: float | None) -> Verdict | None:
+    """Return "pass" if the interval lies within ±`threshold`, "fail" if wholly outside, and else "inconclusive"."""
     if threshold is None:
         return None
     if not interval or interval["low"] is None or interval["high"] is None:
@@ -81,6 +82,7 @@ def judge(interval: Estimate | None, threshold: float | None) -> Verdict | None:
 
 
 def overall(verdicts: Iterable[Verdict | None]) -> Verdict | None:
+    """Return the worst of the verdicts."""
     given = set(verdicts)
     worst_first: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
     return next((verdict for verdict in worst_first if verdict in given), None)

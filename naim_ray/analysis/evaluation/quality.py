@@ -1,4 +1,4 @@
-"""All that is measured of a model on some held-out rows: over all of them, and in each subgroup."""
+"""Measuring a model on held-out rows, over all of them and in each subgroup."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from naim_ray.analysis.evaluation.ranking import Answers, AtThreshold, Ranking, 
 from naim_ray.analysis.evaluation.subgroups import Subgroups
 
 LEVEL = 0.8
-"""Of the prediction intervals whose coverage is measured."""
+"""The level of the prediction intervals whose coverage is measured."""
 _MOST_BINS, _FEWEST_BINS, _ROWS_IN_A_BIN = 10, 2, 40
 
 
@@ -21,7 +21,7 @@ class Bin(TypedDict):
     rows: int
     predicted: float
     observed: Measured
-    """The mean outcome; for a quantile, the share at or below the prediction."""
+    """The mean outcome or, for a quantile model, the share of outcomes at or below the prediction."""
 
 
 class OfClass(Answers):
@@ -36,15 +36,15 @@ class Performance(TypedDict):
     groups: int
     scores: dict[str, Measured]
     constant: dict[str, float | None]
-    """The scores of the best constant for these rows, beside any offset."""
+    """The scores of the best constant for these rows, with any offset added."""
     overall: NotRequired[Bin]
     calibration: NotRequired[list[Bin]]
     coverage: NotRequired[Measured]
-    """Of the 80 % prediction intervals."""
+    """The share of outcomes inside their 80 % prediction intervals."""
     confusion: NotRequired[list[list[int]]]
-    """Rows by their class, then by the predicted one."""
+    """The counts of rows, by their true class and then by their predicted class."""
     classes: NotRequired[list[OfClass]]
-    """Each against the others. A binary model has only its second."""
+    """The scores of each class against the others. A binary model lists only its second class."""
 
 
 class OfSubgroup(Performance):
@@ -63,15 +63,15 @@ class _Measurer:
     classes: tuple[str, ...]
     threshold: float
 
-    def _said(self, probability: np.ndarray) -> np.ndarray:
+    def _predicted_class(self, probability: np.ndarray) -> np.ndarray:
         is_binary = probability.shape[1] == 1
         return (probability[:, 0] >= self.threshold).astype(int) if is_binary else probability.argmax(axis=1)
 
     def _scores(self, rows: Outcomes) -> dict[str, Measured]:
-        model, family, response = self.model, self.model.family, self.model.response(rows.link)
-        loss = rows.mean(model.loss(rows.y, rows.link))
+        model, family, response = self.model, self.model.family, self.model.response(rows.eta)
+        loss = rows.mean(model.loss(rows.y, rows.eta))
         if family.is_classifier:
-            return {family.metric: loss, "accuracy": rows.share(self._said(response) == rows.y)}
+            return {family.metric: loss, "accuracy": rows.share(self._predicted_class(response) == rows.y)}
         error = rows.y - response[:, 0]
         found = {family.metric: _root(loss) if "rmse" in family.metric else loss}
         return found | {"rmse": _root(rows.mean(error**2)), "mae": rows.mean(np.abs(error))}
@@ -84,18 +84,18 @@ class _Measurer:
         }
 
     def _calibration(self, rows: Outcomes, predicted: np.ndarray, observed: np.ndarray) -> list[Bin]:
-        """Bins of equal size, but with equal predictions kept together."""
+        """Bin the rows by their prediction, in bins of equal size that keep equal predictions together."""
         count = int(np.clip(len(rows) // _ROWS_IN_A_BIN, _FEWEST_BINS, _MOST_BINS))
         index = np.searchsorted(np.quantile(predicted, np.arange(1, count) / count), predicted)
         bins = (index == each for each in np.unique(index))
         return [self._bin(rows.take(each), predicted[each], observed[each]) for each in bins]
 
     def _of_numbers(self, rows: Outcomes, found: Performance) -> None:
-        config, predicted, observed = self.model.config, self.model.response(rows.link)[:, 0], rows.y
+        config, predicted, observed = self.model.config, self.model.response(rows.eta)[:, 0], rows.y
         if quantile := self.model.family.quantile:
             observed = observed <= predicted
         elif config.log_target:
-            predicted, observed = rows.link[:, 0], np.log(observed)
+            predicted, observed = rows.eta[:, 0], np.log(observed)
         bins = [self._bin(rows, predicted, observed), *self._calibration(rows, predicted, observed)]
         if config.log_target and not quantile:
             bins = list(map(_geometric, bins))
@@ -104,9 +104,11 @@ class _Measurer:
             found["coverage"] = rows.share(rows.covered)
 
     def _of_classes(self, rows: Outcomes, found: Performance) -> None:
-        probability, count = self.model.response(rows.link), len(self.classes)
-        said, y = self._said(probability), rows.y.astype(int)
-        found["confusion"] = np.bincount(y * count + said, minlength=count**2).reshape(count, -1).tolist()
+        probability, count = self.model.response(rows.eta), len(self.classes)
+        predicted, y = self._predicted_class(probability), rows.y.astype(int)
+        found["confusion"] = (
+            np.bincount(y * count + predicted, minlength=count**2).reshape(count, -1).tolist()
+        )
         found["classes"] = []
         for index, own in enumerate(probability.T, count - probability.shape[1]):
             is_class = y == index
@@ -114,7 +116,7 @@ class _Measurer:
             found["classes"].append(
                 {
                     "name": self.classes[index],
-                    **answers(rows, is_class, said == index),
+                    **answers(rows, is_class, predicted == index),
                     "auc": ranking.auc() if ranking else measured(None),
                     "roc": ranking.roc() if ranking else None,
                     "calibration": self._calibration(rows, own, is_class),
@@ -127,7 +129,7 @@ class _Measurer:
     def __call__(self, rows: Outcomes) -> Performance:
         family = self.model.family
         best = family.best_constant(family.target(rows.y), rows.weight, rows.offset)
-        constant = self._scores(replace(rows, link=best + rows.offset[:, None]))
+        constant = self._scores(replace(rows, eta=best + rows.offset[:, None]))
         found: Performance = {
             "rows": len(rows),
             "groups": rows.groups,
@@ -153,10 +155,10 @@ def _geometric(of_logs: Bin) -> Bin:
     }
 
 
-def _covered(model: AdditiveModel, rows: Rows, link: np.ndarray) -> np.ndarray | None:
+def _covered(model: AdditiveModel, rows: Rows, eta: np.ndarray) -> np.ndarray | None:
     if model.calibration is None or model.calibration.highest_level < LEVEL:
         return None
-    low, high = model.interval(rows.x, link, LEVEL, rows.codes).T
+    low, high = model.interval(rows.x, eta, LEVEL, rows.codes).T
     return np.asarray((low <= rows.y) & (rows.y <= high))
 
 
@@ -164,13 +166,16 @@ def measure(
     model: AdditiveModel,
     classes: tuple[str, ...],
     rows: Rows,
-    link: np.ndarray,
+    eta: np.ndarray,
     subgroups: Mapping[str, Subgroups],
     threshold: float = 0.5,
     intervals: bool = True,
 ) -> Quality:
-    """Rows of weight 0 do not count. Turn `intervals` off for rows on which they were calibrated."""
-    every = Outcomes.of(rows, link, _covered(model, rows, link) if intervals else None)
+    """Measure the linear predictor `eta` [n, k] against the rows' outcomes. Rows of weight 0 do not count.
+
+    Turn `intervals` off for rows on which the prediction intervals were calibrated.
+    """
+    every = Outcomes.of(rows, eta, _covered(model, rows, eta) if intervals else None)
     counted = every.take(used := every.weight > 0)
     family, y = model.family, model.family.target(counted.y)
     measurer = _Measurer(model, classes, threshold)
@@ -184,5 +189,5 @@ def measure(
         ],
     }
     if family.outcome == "two classes" and 0 < y.sum() < len(y):
-        found["thresholds"] = Ranking(counted, y == 1, model.response(counted.link)[:, 0]).choices(threshold)
+        found["thresholds"] = Ranking(counted, y == 1, model.response(counted.eta)[:, 0]).choices(threshold)
     return found

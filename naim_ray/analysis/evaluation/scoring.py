@@ -16,13 +16,13 @@ from naim_ray.io import manifest
 _KIND, _VERSION = "metrics", 1
 
 
-def scores(additive: AdditiveModel, rows: Rows, link: np.ndarray) -> Scores:
-    found = additive.scores(rows.y, link, rows.weight)
+def scores(additive: AdditiveModel, rows: Rows, eta: np.ndarray) -> Scores:
+    found = additive.scores(rows.y, eta, rows.weight)
     return {name: float(value) if np.isfinite(value) else None for name, value in found.items()}
 
 
 def rival(additive: AdditiveModel, rows: Rows, own: np.ndarray, other: np.ndarray) -> Rival:
-    """Another model's links beside this one's `own`."""
+    """Compare the linear predictor of an `other` model with this model's `own`."""
     gain = loss_removed(
         additive.loss(rows.y, own), additive.loss(rows.y, other), rows, additive.family.metric
     )
@@ -32,12 +32,11 @@ def rival(additive: AdditiveModel, rows: Rows, own: np.ndarray, other: np.ndarra
 def score_frame(quality: Quality) -> pd.DataFrame:
     lines = []
     parts: list[tuple[str, str, Performance]] = [("(all)", "(all)", quality)]
-    for column, value, part in parts + [
-        (each["column"], each["value"], each) for each in quality["subgroups"]
-    ]:
+    parts += [(each["column"], each["value"], each) for each in quality["subgroups"]]
+    for column, value, part in parts:
         figures = dict(part["scores"]) | ({"coverage": part["coverage"]} if "coverage" in part else {})
         for own in (classes := part.get("classes", [])):
-            suffix = f":{own['name']}" * (len(classes) > 1)
+            suffix = f":{own['name']}" if len(classes) > 1 else ""
             figures |= {
                 name + suffix: own[name] for name in ("sensitivity", "specificity", "precision", "auc")
             }

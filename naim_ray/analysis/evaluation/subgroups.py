@@ -1,4 +1,4 @@
-"""A column's rows in a few named subgroups. Every row is in one."""
+"""Dividing a table's rows into a few named subgroups by one column. Every row is in exactly one."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -13,14 +13,14 @@ from naim_ray.errors import InputError
 
 MOST_SUBGROUPS, _FEW_NUMBERS = 50, 12
 Subgroups = tuple[np.ndarray, list[str]]
-"""Each row's subgroup, and their names."""
+"""The index of each row's subgroup, and the subgroups' names."""
 
 
 def _ranges(values: np.ndarray, cuts: Sequence[float], written: Callable[[float], str]) -> Subgroups:
-    known = values[~np.isnan(values)]
-    edges = np.unique(cuts or np.quantile(known, [0.25, 0.5, 0.75], method="higher"))
-    if not cuts and edges[-1] == known.min():  # three quarters of the rows share the least value
-        edges = np.array([known[known > edges[-1]].min()])
+    filled = values[~np.isnan(values)]
+    edges = np.unique(cuts or np.quantile(filled, [0.25, 0.5, 0.75], method="higher"))
+    if not cuts and edges[-1] == filled.min():  # three quarters of the rows share the least value
+        edges = np.array([filled[filled > edges[-1]].min()])
     ends = [written(edge) for edge in edges]
     inner = (f"{low} to under {high}" for low, high in itertools.pairwise(ends))
     index = np.where(np.isnan(values), np.nan, np.searchsorted(edges, values, "right"))
@@ -36,7 +36,11 @@ def _levels(index: np.ndarray, levels: Sequence[str]) -> Subgroups:
 
 
 def subgroups(table: Table, name: str, cuts: Sequence[float] = ()) -> Subgroups:
-    """Many numbers or dates are cut into ranges, the rarest of many categories pooled, and empty cells kept apart."""
+    """Divide the rows by the column `name`.
+
+    Many numbers or dates are cut into ranges, the rarest of many categories are pooled, and empty cells form their own
+    subgroup.
+    """
     cells = table.cells(name)
     kind = cells.kind()
     if cuts and kind != "numeric":

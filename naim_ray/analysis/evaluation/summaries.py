@@ -1,6 +1,7 @@
 """A few numbers that stand for a wide input in gradient boosting, since trees cannot sum many weak inputs.
 
-A score is a ridge regression's prediction of `target`, which is given for the `known` rows, and out of fold for those.
+An input's score is a ridge regression's prediction of `target`, which is given for the rows `train`. Those rows get
+their scores out of fold.
 """
 
 import numpy as np
@@ -19,41 +20,39 @@ _SPARSE_RIDGE = 2.0  # on a text's features or a category's indicators, whose ro
 
 
 def sparse_score(
-    features: sparse.csr_array, target: np.ndarray, known: np.ndarray, group: np.ndarray
+    features: sparse.csr_array, target: np.ndarray, train: np.ndarray, group: np.ndarray
 ) -> np.ndarray:
-    own, ridge = features[known], Ridge(_SPARSE_RIDGE)
+    own, ridge = features[train], Ridge(_SPARSE_RIDGE)
     score = ridge.fit(own, target).predict(features).reshape(features.shape[0], -1)
-    score[known] = cross_val_predict(ridge, own, target, groups=group, cv=GroupKFold(_FOLDS)).reshape(
-        len(known), -1
-    )
+    out_of_fold = cross_val_predict(ridge, own, target, groups=group, cv=GroupKFold(_FOLDS))
+    score[train] = out_of_fold.reshape(len(train), -1)
     return np.asarray(score)
 
 
-def leading_directions(features: sparse.csr_array, known: np.ndarray) -> list[np.ndarray]:
+def leading_directions(features: sparse.csr_array, train: np.ndarray) -> list[np.ndarray]:
     count = min(_DIRECTIONS, features.shape[1] - 1)
-    return [TruncatedSVD(count, random_state=0).fit(features[known]).transform(features)] if count > 0 else []
+    return [TruncatedSVD(count, random_state=0).fit(features[train]).transform(features)] if count > 0 else []
 
 
 def dense_summaries(
-    codes: Dense, target: np.ndarray, known: np.ndarray, group: np.ndarray
+    codes: Dense, target: np.ndarray, train: np.ndarray, group: np.ndarray
 ) -> list[np.ndarray]:
-    """Whether the code is missing, its leading principal components, and its score. It is read block by block."""
-    target, has_code, width = target.reshape(len(known), -1), present(codes), codes.shape[1]
+    """Return a flag for a missing code, the leading principal components and the score, reading in blocks."""
+    target, has_code, width = target.reshape(len(train), -1), present(codes), codes.shape[1]
     target, fold = target - target.mean(axis=0), np.full(len(codes), _FOLDS)
-    for number, (_, held) in enumerate(GroupKFold(_FOLDS).split(known, groups=group)):
-        fold[known[held]] = number
-    parts = slices(len(known), _BLOCK)
-    mean = sum(np.nansum(codes[known[part]], axis=0, dtype=float) for part in parts) / max(
-        has_code[known].sum(), 1
-    )
+    for number, (_, held) in enumerate(GroupKFold(_FOLDS).split(train, groups=group)):
+        fold[train[held]] = number
+    parts = slices(len(train), _BLOCK)
+    total = sum(np.nansum(codes[train[part]], axis=0, dtype=float) for part in parts)
+    mean = total / max(has_code[train].sum(), 1)
     grams, sums = np.zeros((_FOLDS + 1, width, width)), np.zeros((_FOLDS + 1, width, target.shape[1]))
     for part in parts:
-        centred = np.nan_to_num(codes[known[part]] - mean, copy=False)
+        centred = np.nan_to_num(codes[train[part]] - mean, copy=False)
         for number in range(_FOLDS):
-            own = centred[inside := fold[known[part]] == number]
+            own = centred[inside := fold[train[part]] == number]
             grams[number] += own.T @ own
             sums[number] += own.T @ target[part][inside]
-    ridges = _RIDGES * (np.trace(grams.sum(axis=0)) / len(known) or 1)
+    ridges = _RIDGES * (np.trace(grams.sum(axis=0)) / len(train) or 1)
     weights, errors = [], np.zeros(len(ridges))
     for gram, cross in zip(grams, sums, strict=True):  # the last fold is empty, so its fit has all the rows
         weights.append(found := ridge_path(grams.sum(axis=0) - gram, sums.sum(axis=0) - cross, ridges))
@@ -63,8 +62,6 @@ def dense_summaries(
     components, score = np.empty((len(codes), leading.shape[1])), np.empty((len(codes), target.shape[1]))
     for part in slices(len(codes), _BLOCK):
         centred = np.nan_to_num(codes[part] - mean, copy=False)
-        components[part], score[part] = (
-            centred @ leading,
-            (centred @ by_fold)[fold[part], np.arange(len(centred))],
-        )
+        components[part] = centred @ leading
+        score[part] = (centred @ by_fold)[fold[part], np.arange(len(centred))]
     return [~has_code, components, score]

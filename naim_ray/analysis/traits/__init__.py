@@ -1,1 +1,1 @@
-"""What in a photo matters: candidates, their selection, their worth, their names and their maps."""
+"""Finding the traits of photos that matter: candidates, their selection, their effects, names and maps."""

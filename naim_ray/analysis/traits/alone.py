@@ -1,4 +1,4 @@
-"""A fit that reads nothing of a photo but its traits."""
+"""Fitting a model that reads nothing of a photo but its trait scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,12 +16,18 @@ from naim_ray.fitting.stored import Fit
 
 @dataclass(frozen=True)
 class TraitsAlone:
-    """While it is fitted, each photo term is linear in a code with a place for every term's traits."""
+    """Converts between a fit on the photos' codes and a fit on their trait scores.
+
+    During the fit, each photo term is linear in a short code that has one entry for every trait of every term.
+    """
 
     traits: Sequence[Candidate]
 
     def _readout(self, term: str, width: int) -> Readout:
-        """Other terms' traits score 0, as does one more, so that there is always a place."""
+        """Return the map from a term's code to the short code.
+
+        Other terms' traits score 0, and so does one extra entry, which keeps the short code from being empty.
+        """
         nothing = Candidate(term, np.zeros(width + 1))
         return readout([nothing, *(each if each.term == term else nothing for each in self.traits)])
 
@@ -33,6 +39,7 @@ class TraitsAlone:
         return replace(rows, codes=codes)
 
     def narrow(self, fit: Fit) -> Fit:
+        """Return the same fit with each photo's code replaced by its trait scores."""
         terms = [block.name for block in fit.blocks if block.is_photo]
         return replace(
             fit,
@@ -43,9 +50,10 @@ class TraitsAlone:
         )
 
     def widen(self, model: AdditiveModel, fit: Fit) -> AdditiveModel:
-        """The model of a narrowed `fit`, or of a part of it, as one that reads the photos' codes.
+        """Rewrite a model that was fitted to `narrow(fit)`, or to some of its rows, so that it reads whole codes.
 
-        With ReLU written as ⁺, a score u is u⁺ − (−u)⁺, and one that stops at 0 and 1 is u⁺ − (u − 1)⁺.
+        The scores become a hidden layer. With ReLU written as ⁺, a score u is u⁺ − (−u)⁺, and a score that is clipped
+        to [0, 1] is u⁺ − (u − 1)⁺.
         """
         blocks = dict(model.blocks)
         for block in (block for block in fit.blocks if block.is_photo and block.name in blocks):

@@ -1,4 +1,4 @@
-"""Scores of a photo's code that might be traits."""
+"""Candidate traits. Each is an affine score of a photo's code."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,14 +9,14 @@ from naim_ray.additive.inputs import Codes
 from naim_ray.bundle.traits import Readout
 
 ALIKE = 0.7
-"""Scores that correlate by this much count as one trait."""
+"""Two scores whose correlation is at least this count as the same trait."""
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     term: str
     weights: np.ndarray
-    """[d + 1]. The score has mean 0 and variance 1, or runs from 0 for absent to 1 for present."""
+    """The weights [d + 1], the bias last. The score is standardised, or runs from 0 (absent) to 1 (present)."""
     two_valued: bool = False
     phrase: str | None = None
     is_users: bool = False
@@ -32,7 +32,7 @@ def readout(candidates: Sequence[Candidate]) -> Readout:
 
 
 def scores_of(candidates: Sequence[Candidate], codes: Codes) -> np.ndarray:
-    """float32 [n, candidates], centred. A missing photo scores 0."""
+    """Return the centred scores, float32 [n, candidates]. A missing photo scores 0."""
     scores = np.empty((next(iter(codes.values())).shape[0], len(candidates)), np.float32)
     for term in {each.term for each in candidates}:
         places = [place for place, each in enumerate(candidates) if each.term == term]
@@ -42,13 +42,13 @@ def scores_of(candidates: Sequence[Candidate], codes: Codes) -> np.ndarray:
 
 
 def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """[p, q], of the columns of `a` [n, p] and `b` [n, q]."""
+    """Return the correlations [p, q] between the columns of `a` [n, p] and those of `b` [n, q]."""
     a, b = a - a.mean(axis=0), b - b.mean(axis=0)
     return np.asarray(a.T @ b / (np.outer(np.linalg.norm(a, axis=0), np.linalg.norm(b, axis=0)) + 1e-30))
 
 
 def unlike_earlier(scores: np.ndarray, alike: float) -> list[int]:
-    """The columns that correlate by less than `alike` with every earlier one that is kept."""
+    """Return the indices of the columns that correlate by less than `alike` with every earlier kept column."""
     close, kept = np.abs(correlations(scores, scores)) >= alike, np.zeros(scores.shape[1], bool)
     for column in range(scores.shape[1]):
         kept[column] = not close[column, kept].any()

@@ -20,16 +20,17 @@ _COMMON = 10  # rows, below which the levels of a category without an effect are
 def _splines(values: np.ndarray, count: int) -> np.ndarray:
     """Return `count` B-splines on the values' quantiles, or one straight line, and a flag for the missing ones."""
     missing = np.isnan(values)
-    known = np.where(missing, 0 if missing.all() else np.nanmedian(values), values)
+    filled = np.where(missing, 0 if missing.all() else np.nanmedian(values), values)
     degree = 3 if count > 4 else 1
-    knots = np.unique(np.quantile(known, np.linspace(0, 1, max(count - degree + 1, 2))))
+    knots = np.unique(np.quantile(filled, np.linspace(0, 1, max(count - degree + 1, 2))))
     if len(knots) < 2:
         return missing[:, None] * 1.0
-    splines = SplineTransformer(degree=degree, knots=knots[:, None]).fit_transform(known[:, None])
+    splines = SplineTransformer(degree=degree, knots=knots[:, None]).fit_transform(filled[:, None])
     return np.c_[splines, missing] if missing.any() else np.asarray(splines)
 
 
 def _levels(values: np.ndarray, fewest: int | None = None) -> sparse.csr_array:
+    """Return one indicator for each level. Levels with fewer than `fewest` rows share one."""
     return sparse.csr_array(OneHotEncoder(min_frequency=fewest).fit_transform(values[:, None]))
 
 
@@ -48,7 +49,7 @@ def _products(x: np.ndarray, axes: Sequence[Axis], budget: float) -> sparse.csr_
 def column_design(rows: Rows, baselines: Sequence[AdditiveModel]) -> sparse.csr_array:
     """Return a basis that is finer than the terms of the `baselines`, which are fits without the photos.
 
-    Every level of a category that they use has its own column. So do the columns that they pruned, more coarsely.
+    Each level of a category that they use has its own column. The inputs that they pruned get a coarser basis.
     """
     importance: dict[str, float] = {}
     for name, share in (each for baseline in baselines for each in baseline.summary["importance"].items()):

@@ -1,8 +1,8 @@
-"""Candidates from the codes alone: their independent components, and the ways in which they fall into two kinds.
+"""Candidates that are found from the codes alone: independent components, and splits of the photos into two kinds.
 
-A trait that few photos have, or that a photo either has or lacks, gives a direction along which the codes are far
-from normal. Independent component analysis looks for just those. To sharpen a direction, the photos are cut in two
-along it, the cut is learned from the whole code, and both steps are repeated.
+A trait that few photos have, or that a photo either has or lacks, gives a direction along which the codes are far from
+normal. Independent component analysis looks for such directions. To sharpen one, the photos are cut in two along it,
+the cut is predicted from the whole code, and both steps are repeated.
 """
 
 import warnings
@@ -12,29 +12,31 @@ from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
 from naim_ray.analysis.traits.candidates import ALIKE, Candidate, unlike_earlier
-from naim_ray.analysis.traits.ridge import CodeRidge, standardised
+from naim_ray.stats.ridge import CodeRidge, standardised
 
 _SIZES = (8, 24, 72)
-"""The leading components that each dictionary is made of: broad traits, and finer ones."""
-_PHOTOS_A_COMPONENT = 10
-_ROUNDS, _PENALTY, _PHOTOS_A_FREEDOM = 40, 0.15, 20
-"""The penalty keeps the rounds from finding two kinds in noise. It is lower where photos are many for the code."""
+"""The numbers of principal components on which ICA is run. Few give broad traits, and many give finer ones."""
+_PHOTOS_PER_COMPONENT = 10
+_ROUNDS, _PENALTY, _PHOTOS_PER_DEGREE_OF_FREEDOM = 40, 0.15, 20
+"""The ridge penalty keeps the rounds from finding two kinds in noise. It is lowered where the photos are many."""
 _SEPARATED = 0.8
-"""The share of a score's variance that lies between its two kinds. It is 0.64 if normal, and 0.75 if uniform."""
+"""The least share of a two-valued score's variance that must lie between its two kinds.
+
+A normal score has 0.64, and a uniform one 0.75.
+"""
 _FEWEST, _RAREST = 10, 0.01
 _RAMP = 0.5
 """A two-valued score rises from 0 to 1 over this share of the way between the two kinds' means."""
 
 
 def independent_components(term: str, ridge: CodeRidge, codes: np.ndarray, seed: int) -> list[Candidate]:
-    """Each is signed so that its long tail is high."""
-    most = min(ridge.basis.shape[1], len(codes) // _PHOTOS_A_COMPONENT)
+    """Return the independent components of the codes [n, d], each signed so that its long tail is positive."""
+    most = min(ridge.basis.shape[1], len(codes) // _PHOTOS_PER_COMPONENT)
     found = []
     for size in sorted({min(size, most) for size in _SIZES}):
         analysis = FastICA(whiten=False, tol=1e-3, random_state=seed % 2**32)
-        with warnings.catch_warnings(
-            action="ignore", category=ConvergenceWarning
-        ):  # normal directions never settle
+        # ICA never converges along directions in which the codes are normal.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             found.append(analysis.fit_transform(ridge.basis[:, :size] * len(codes) ** 0.5))
     sources = np.hstack(found)
     sources = sources[:, unlike_earlier(sources, 0.9)]
@@ -43,20 +45,25 @@ def independent_components(term: str, ridge: CodeRidge, codes: np.ndarray, seed:
 
 
 def cut_in_two(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each column, the cut that leaves most variance between its sides: who lies above, and that share."""
+    """Cut each column of `scores` [n, q] where the variance between the two parts is largest (Otsu's method).
+
+    Return a mask [n, q] of the rows above the cut, and the share [q] of the variance that lies between the parts.
+    """
     count, ordered = len(scores), np.sort(scores - scores.mean(axis=0), axis=0)
     below = np.arange(1, count)[:, None]
     between = np.square(np.cumsum(ordered, axis=0)[:-1]) / (below * (count - below))
     best, each = between.argmax(axis=0), np.arange(scores.shape[1])
-    return scores - scores.mean(axis=0) > ordered[best, each], between[best, each] / (
-        ordered.var(axis=0) + 1e-30
-    )
+    above = scores - scores.mean(axis=0) > ordered[best, each]
+    return above, between[best, each] / (ordered.var(axis=0) + 1e-30)
 
 
 def two_valued(term: str, ridge: CodeRidge, codes: np.ndarray, starts: np.ndarray) -> list[Candidate]:
-    """Those that the scores `starts` [n, q] sharpen to. The rarer kind counts as present."""
+    """Return the two-valued traits that sharpening finds from the scores `starts` [n, q].
+
+    The rarer of the two kinds counts as present.
+    """
     scores, fewest = starts, max(_FEWEST, _RAREST * len(codes))
-    penalty = min(_PENALTY, ridge.penalty_for(len(codes) / _PHOTOS_A_FREEDOM))
+    penalty = min(_PENALTY, ridge.penalty_for(len(codes) / _PHOTOS_PER_DEGREE_OF_FREEDOM))
     for _ in range(_ROUNDS):
         above = cut_in_two(scores)[0]
         above = above[:, np.minimum(above.sum(axis=0), (~above).sum(axis=0)) >= fewest]

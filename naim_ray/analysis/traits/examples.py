@@ -1,4 +1,4 @@
-"""Real photos that show a trait."""
+"""Choosing the real photos that illustrate a trait."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,20 +13,20 @@ from naim_ray.bundle.traits import Readout, TraitPictures
 from naim_ray.data.images.whole import WholePhoto, to_jpeg
 from naim_ray.encoders.folder import AutoencoderInfo
 
-SHOWN, RUNGS, SIDE = 6, 6, 288
+_SHOWN, _RISING_COUNT, _SIDE = 6, 6, 288
 _LOW_SHARE = 0.25
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Places among the distinct photos."""
+    """A trait's example photos, as indices into `DistinctPhotos`."""
 
     present: np.ndarray
-    """The highest scores, whether or not they suit the name."""
+    """The photos with the highest scores, whether or not they suit the trait's name."""
     absent: np.ndarray
-    """For each of those, the most similar photo that scores low."""
+    """For each photo in `present`, the most similar photo that scores low."""
     rising: np.ndarray
-    """From low to high, and as alike as can be in the other traits."""
+    """Photos from a low score to a high one, which are as alike as possible in the other traits."""
 
     @classmethod
     def of(cls, photos: DistinctPhotos, readout: Readout, trait: int) -> "Examples":
@@ -34,35 +34,31 @@ class Examples:
         scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
         own, others = scores[:, trait], np.delete(scores, trait, axis=1)
         order = np.argsort(own, kind="stable")
-        present, low = order[::-1][:SHOWN], order[: max(SHOWN, int(_LOW_SHARE * len(order)))]
-        apart = photos.codes - np.outer(own, own @ photos.codes / len(own))
-        apart /= np.sqrt(apart.var(axis=0).sum()) or 1
-        absent = _each_its_own(cdist(apart[present], apart[low], "sqeuclidean"), low)
-        levels = np.linspace(np.quantile(own, 0.03), np.quantile(own, 0.995), RUNGS)
-        unlike = np.square(others).sum(axis=1) / 2 + np.square(apart - apart[present].mean(axis=0)).sum(
-            axis=1
-        )
+        present, low = order[::-1][:_SHOWN], order[: max(_SHOWN, int(_LOW_SHARE * len(order)))]
+        residual = photos.codes - np.outer(own, own @ photos.codes / len(own))
+        residual /= np.sqrt(residual.var(axis=0).sum()) or 1
+        absent = _assign(cdist(residual[present], residual[low], "sqeuclidean"), low)
+        levels = np.linspace(np.quantile(own, 0.03), np.quantile(own, 0.995), _RISING_COUNT)
+        distance = np.square(residual - residual[present].mean(axis=0)).sum(axis=1)
+        unlike = np.square(others).sum(axis=1) / 2 + distance
         off = np.square((own - levels[:, None]) / (levels[1] - levels[0] or 1))
-        rising = _each_its_own(unlike + 8 * off, np.arange(len(own)))
+        rising = _assign(unlike + 8 * off, np.arange(len(own)))
         return cls(present, absent, rising[np.argsort(own[rising], kind="stable")])
 
     def pictures(
         self, photos: DistinctPhotos, info: AutoencoderInfo, region: Callable[[np.ndarray], np.ndarray]
     ) -> TraitPictures:
-        """`region` maps the encoder's picture."""
+        """Return the photos as JPEG files. `region` turns the encoder's picture into a map of the trait's score."""
         config = photos.images.table.config
 
         def drawn(places: np.ndarray, marked: bool = False) -> list[bytes]:
             files = []
             for content in photos.contents(places):
-                photo = WholePhoto.of(content, config, info.crop, SIDE)
-                files.append(
-                    to_jpeg(
-                        with_region(photo, region(info.picture(content, config)[0]))
-                        if marked
-                        else photo.image
-                    )
+                photo = WholePhoto.of(content, config, info.crop, _SIDE)
+                image = (
+                    with_region(photo, region(info.picture(content, config)[0])) if marked else photo.image
                 )
+                files.append(to_jpeg(image))
             return files
 
         return {
@@ -72,6 +68,6 @@ class Examples:
         }
 
 
-def _each_its_own(costs: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """For each row of `costs`, one of the `places`, and none twice."""
+def _assign(costs: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Return one of the `places` for each row of `costs`, at the least total cost and with none used twice."""
     return np.asarray(places[linear_sum_assignment(costs)[1]])

@@ -1,4 +1,4 @@
-"""The chosen traits as a model stores them."""
+"""Turning the selected traits into the records and pictures that a model stores."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from naim_ray.bundle.traits import TermTraits, TraitPictures, TraitRecord
 
 
 class TermFindings:
-    """Of one photo term."""
+    """The selected traits of one photo term."""
 
     def __init__(self, model: Model, photos: DistinctPhotos, found: Sequence[tuple[Named, Valued]]) -> None:
         self._model, self._photos, self._found = model, photos, found
@@ -25,7 +25,7 @@ class TermFindings:
         self._examples = [Examples.of(photos, self._readout, trait) for trait in range(len(found))]
 
     def split(self) -> tuple[TermTraits, float]:
-        """How the term's effect is split, and the share of its variance that the traits account for."""
+        """Regress the term's effect on the trait scores. Return that regression, and its R²."""
         effect = self._model.additive.block_effect({self._photos.term: self._photos.codes})
         effect, means = effect - effect.mean(axis=0), self._scores.mean(axis=0)
         slopes = np.linalg.lstsq(self._scores - means, effect)[0]
@@ -33,7 +33,10 @@ class TermFindings:
         return TermTraits(self._readout, means, slopes), float(explained)
 
     def records(self, folds: int) -> list[TraitRecord]:
-        """A trait is confirmed if most of the `folds` chose it again, and its interval leaves out 0."""
+        """Return a record for each trait.
+
+        A trait is confirmed if most of the `folds` selected it again and its interval excludes 0.
+        """
         classes, term, records = self._model.outputs, self._photos.term, []
         numbers = itertools.count(1)
         for (named, valued), scores, examples in zip(
@@ -75,7 +78,7 @@ class TermFindings:
 def by_term(
     model: Model, photos: Mapping[str, DistinctPhotos], named: Sequence[Named], valued: Sequence[Valued]
 ) -> dict[str, TermFindings]:
-    """Each term's traits stand in the order of what they move the outcome by."""
+    """Group the traits by their photo term, each group ordered by how much its traits move the outcome."""
 
     def weight(pair: tuple[Named, Valued]) -> float:
         trait, worth = pair[0].trait, pair[1].worth[pair[1].clearest]

@@ -1,8 +1,9 @@
-"""Where in a picture a score of its code comes from.
+"""Maps that show which parts of a picture a score of its code comes from.
 
-If the code ends in the mean of the encoder's patches, the score is regressed on that mean, over the model's
-reference codes. That regression is a sum over the patches, so each patch has its exact part of it. Three views of
-the picture make the grid finer. For any other encoder, overlapping windows of the picture are painted over.
+If the code ends in the mean of the encoder's patches, the score is regressed on that mean, over the model's reference
+codes. That regression is a sum over the patches, so each patch has an exact part of it. Averaging the picture with a
+mirrored and a shifted copy makes the grid finer. For any other encoder, overlapping windows of the picture are painted
+over, one at a time.
 """
 
 import functools
@@ -11,18 +12,18 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
-from naim_ray.analysis.traits.ridge import CodeRidge
 from naim_ray.encoders.patches import PatchEncoder
 from naim_ray.encoders.runtime import OnnxEncoder
+from naim_ray.stats.ridge import CodeRidge
 
 SIDE = 36
-"""The cells on a side of a map."""
+"""The number of cells along a side of a map."""
 _PENALTY = 0.1
 _STEPS = 8
-"""A window is two of this many steps wide."""
+"""A side of the picture is divided into this many steps, and a painted window is two steps wide."""
 
 Score = Callable[[np.ndarray], np.ndarray]
-"""From codes [n, d] to [n, 1]."""
+"""A function from codes [n, d] to scores [n, 1]."""
 
 
 @functools.lru_cache(maxsize=2)
@@ -31,7 +32,7 @@ def _patch_encoder(encoder: OnnxEncoder) -> PatchEncoder | None:
 
 
 def _finer(grid: np.ndarray, shift: float = 0) -> np.ndarray:
-    """[SIDE, SIDE], read `shift` cells further down and right."""
+    """Resample a grid to [SIDE, SIDE], reading it `shift` cells further down and to the right."""
     padded = Image.fromarray(np.pad(grid, 1, "edge").astype(np.float32))
     box = (1 + shift, 1 + shift, len(grid) + 1 + shift, len(grid) + 1 + shift)
     return np.asarray(padded.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box))
@@ -47,7 +48,10 @@ class Mapper:
         return CodeRidge(self._codes[:, -self._patches.width :])
 
     def of(self, score: Score) -> Callable[[np.ndarray], np.ndarray]:
-        """From the encoder's picture to [SIDE, SIDE], whose mean is near its score less the usual score."""
+        """Return a function from the encoder's picture to a map [SIDE, SIDE] of the score.
+
+        The map's mean is close to the picture's score minus the average score.
+        """
         if self._patches is None:
             return functools.partial(self._by_covering, score)
         return functools.partial(self._by_patches, self._ridge.weights(score(self._codes), _PENALTY)[:, 0])

@@ -1,4 +1,4 @@
-"""Each trait's name, which must fit the photos that score highest on it."""
+"""Naming each trait with a phrase that fits the photos that score highest on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.words import Words
 
 _COMMON = 0.25
-"""A two-valued trait that this share of the photos have may be named for its absence."""
+"""A two-valued trait may be named for its absence if at least this share of the photos have it."""
 _MOST_SYNONYMS = 3
 
 
@@ -21,23 +21,25 @@ class Named:
     synonyms: list[str]
 
 
-def _may_turn(trait: Candidate, photos: DistinctPhotos) -> bool:
+def _may_reverse(trait: Candidate, photos: DistinctPhotos) -> bool:
     return not trait.phrase and (not trait.two_valued or np.mean(readout([trait])(photos.codes)) >= _COMMON)
 
 
 def name_traits(
     traits: Sequence[Candidate], photos: dict[str, DistinctPhotos], words: Words | None
 ) -> list[Named]:
-    """A trait is turned round if only its low end has a name. One that no phrase fits has none."""
+    """Name the traits.
+
+    A trait's sign is reversed if only its low end has a name, and a trait that no phrase fits gets the name None.
+    """
     found: list[Named] = []
     for trait in traits:
-        own = [each for each in found if each.trait.term == trait.term]
-        taken = {each.name for each in own} | {
-            e.phrase for e in traits if e.term == trait.term and e is not trait
-        }
-        for turned in [trait, trait.reversed()][: 1 + _may_turn(trait, photos[trait.term])] if words else ():
-            if words and (names := [name for name in words.names(turned) if name not in taken]):
-                found.append(Named(turned, names[0], names[1:][:_MOST_SYNONYMS]))
+        taken = {each.name for each in found if each.trait.term == trait.term}
+        taken |= {each.phrase for each in traits if each.term == trait.term and each is not trait}
+        signs = [trait, trait.reversed()] if _may_reverse(trait, photos[trait.term]) else [trait]
+        for signed in signs:
+            if words and (names := [name for name in words.names(signed) if name not in taken]):
+                found.append(Named(signed, names[0], names[1:][:_MOST_SYNONYMS]))
                 break
         else:
             found.append(Named(trait, None, []))

@@ -1,4 +1,4 @@
-"""One photo explained: its effect and rank, its traits' parts, its map, and similar photos."""
+"""Explaining one photo: its effect and rank, its traits' parts, its map, and similar training photos."""
 
 import functools
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from PIL import Image
 
 from naim_ray.analysis.traits.maps import Mapper
 from naim_ray.analysis.traits.overlays import with_heat
+from naim_ray.bundle.code_summary import CodeSummary
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import REST
 from naim_ray.data.config import DataConfig
@@ -18,7 +19,7 @@ from naim_ray.encoders.runtime import OnnxEncoder
 SIDE, MAP_SIDE = 640, 48
 _SIMILAR = 4
 _CLEARLY_APART = 0.5
-"""In standard deviations of the effect."""
+"""A similar photo is shown only if its effect differs by this many standard deviations of the effect."""
 MAP_GUIDE = "Red parts raise the effect, and blue parts lower it. The model does not see what is faded."
 NO_MAP = (
     "There is no map for this photo: most of its effect cannot be traced to any part of it. The effect may come "
@@ -36,9 +37,9 @@ class PhotoRecord(TypedDict):
     rank: float
     """The share of the training photos that have a lower effect."""
     traits: dict[str, float]
-    """With the rest, they add up to the effect."""
+    """Each trait's part of the effect, and the rest. Together they add up to the effect."""
     map: list[list[float]]
-    """Rows of cells over the whole photo. They add up to the effect. Empty if the effect cannot be located."""
+    """Rows of cells over the whole photo, which add up to the effect. It is empty if the effect cannot be located."""
     unfamiliar: bool
 
 
@@ -47,12 +48,12 @@ class PhotoExplanation:
     record: PhotoRecord
     photo: WholePhoto
     cells: np.ndarray | None
-    """The map over the encoder's square, if there is one."""
+    """The map over the square that the encoder sees, or None if the effect cannot be located."""
     higher: list[tuple[bytes, float]]
-    """Similar training photos, as JPEG files, with their effects."""
+    """Similar training photos with a higher effect, as JPEG files with their effects."""
     lower: list[tuple[bytes, float]]
     slopes: dict[str, float]
-    """By trait: how its part of the effect grows with its score."""
+    """For each trait, how its part of the effect grows with its score."""
 
     @property
     def map_guide(self) -> str:
@@ -65,20 +66,20 @@ class PhotoExplanation:
 def _adding_up(
     photo: WholePhoto, cells: np.ndarray, effect: float
 ) -> tuple[np.ndarray | None, list[list[float]]]:
-    """Return the map over the encoder's square and over the whole photo, where its cells add up to the effect.
+    """Return the map over the encoder's square and over the whole photo, shifted so that it adds up to the effect.
 
-    What the located parts leave of the effect belongs to no place, so it is spread evenly. If it outweighs them,
-    there is no map.
+    The part of the effect that the cells do not account for belongs to no place, so it is spread evenly. If it
+    outweighs the located parts, there is no map.
     """
     laid = photo.lay(cells, MAP_SIDE).astype(float)
-    seen = laid[np.isfinite(laid)]
-    if not len(seen) or abs(rest := effect - seen.mean()) > np.abs(seen).mean():
+    visible = laid[np.isfinite(laid)]
+    if not len(visible) or abs(rest := effect - visible.mean()) > np.abs(visible).mean():
         return None, []
-    return cells + rest, (np.nan_to_num(laid + rest) / len(seen)).tolist()
+    return cells + rest, (np.nan_to_num(laid + rest) / len(visible)).tolist()
 
 
 class PhotoExplainer:
-    """For the photo column that the model has in focus."""
+    """Explains photos of the column that the model has in focus."""
 
     def __init__(self, model: Model, encoder: OnnxEncoder | None = None) -> None:
         self.model, self._encoder = model, encoder or model.encoder
@@ -96,22 +97,26 @@ class PhotoExplainer:
         nearest = apart[np.argsort(np.square(self._reference.codes[apart] - code).sum(axis=1))[:_SIMILAR]]
         return [(photos[at], float(effects[at])) for at in nearest]
 
+    def _rank(self, effect: float, output: int) -> float:
+        """Return the share of the training photos that have a lower effect."""
+        if isinstance(self._reference, CodeSummary):
+            return self._reference.rank(effect, output)
+        return float(np.mean(self._effects[:, output] < effect))
+
     def __call__(self, content: bytes, config: DataConfig, output: int = -1) -> PhotoExplanation:
-        """Of an image file's bytes."""
+        """Explain the photo whose image file holds the bytes `content`."""
         model, term = self.model, str(self.model.photo)
         picture = model.image_info.picture(content, config)[0]
         code = self._encoder.encode(picture[None])
-        effect, parts = (
-            float(model.image_effect(code)[0, output]),
-            model.trait_parts(term, code)[0, :, output],
-        )
+        effect = float(model.image_effect(code)[0, output])
+        parts = model.trait_parts(term, code)[0, :, output]
         photo = WholePhoto.of(content, config, model.image_info.crop, SIDE)
         cells, laid = _adding_up(photo, self._map(output)(picture), effect)
         record: PhotoRecord = {
             "column": model.photo_block.column,
             "output": model.outputs[output] if model.outputs else None,
             "effect": effect,
-            "rank": model.rank(effect, output),
+            "rank": self._rank(effect, output),
             "traits": dict(zip([*model.trait_names(term), REST], parts.tolist(), strict=True)),
             "map": laid,
             "unfamiliar": bool(self._reference.far(code)[0]),

@@ -1,4 +1,4 @@
-"""A map drawn over its photo."""
+"""Drawing a map over its photo."""
 
 import numpy as np
 from PIL import Image
@@ -12,7 +12,7 @@ _SMOOTHING = 2.0  # in cells
 
 
 def with_region(photo: WholePhoto, cells: np.ndarray) -> Image.Image:
-    """The part with the highest cells outlined. Shading the rest would change how the photo looks."""
+    """Outline the part of the photo that has the highest cells. Shading the rest would change how it looks."""
     values = photo.lay(ndimage.gaussian_filter(cells, _SMOOTHING, mode="nearest"))
     inside = np.nan_to_num(values, nan=-np.inf) > np.nanquantile(values, 1 - _MARKED_SHARE)
     shown = np.array(photo.image)
@@ -22,9 +22,9 @@ def with_region(photo: WholePhoto, cells: np.ndarray) -> Image.Image:
 
 
 def with_heat(photo: WholePhoto, cells: np.ndarray, show_photo: bool = True) -> Image.Image:
-    """Red where a part raises the score and blue where it lowers it, over the photo in grey.
+    """Draw the photo in grey, tinted red where a part raises the score and blue where it lowers it.
 
-    What the encoder does not see is faded.
+    The parts that the encoder does not see are faded.
     """
     values = photo.lay(cells)
     strength = np.nan_to_num(values / (np.abs(cells).max() or 1)).clip(-1, 1)[..., None]

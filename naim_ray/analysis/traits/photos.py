@@ -1,4 +1,4 @@
-"""The photos that traits are learned from and shown by."""
+"""The photos from which traits are learned, and with which they are illustrated."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,11 +6,11 @@ from typing import cast
 
 import numpy as np
 
-from naim_ray.analysis.traits.ridge import CodeRidge
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.sources import ImageColumn
 from naim_ray.datasets.splitting import SplitDataset
 from naim_ray.errors import InputError
+from naim_ray.stats.ridge import CodeRidge
 
 MOST_PHOTOS = 8000
 _LONGEST_NAME = 300
@@ -18,19 +18,22 @@ _LONGEST_NAME = 300
 
 @dataclass(frozen=True)
 class DistinctPhotos:
-    """Of one column, one photo for each group. They stand in the order of their digests, so that the first few are
-    a random sample, and much the same one for any part of a table."""
+    """One photo from each group, out of one photo column.
+
+    They are sorted by their digests, so the first few are a random sample, and much the same sample for any part of a
+    table.
+    """
 
     term: str
     images: ImageColumn
     positions: np.ndarray
-    """Among `images`."""
+    """The photos' positions in `images`."""
     codes: np.ndarray
-    """As the model sees them."""
+    """The photos' codes [photos, d], after any eraser."""
 
     @classmethod
     def of(cls, model: Model, split: SplitDataset, term: str, rows: np.ndarray) -> "DistinctPhotos":
-        """From the rows of a mask."""
+        """Choose the photos of the column `term` from the rows in the mask `rows`."""
         column, digests = split.dataset.photos[term], split.digests[term]
         usable = np.flatnonzero((digests != 0) & rows[column.owners])
         usable = usable[np.argsort(digests[usable], kind="stable")]
@@ -47,7 +50,7 @@ class DistinctPhotos:
         return CodeRidge(self.codes)
 
     def take(self, which: np.ndarray) -> tuple[ImageColumn, np.ndarray]:
-        """Some of the photos in the table's order, and the place of each of `which` among those."""
+        """Return the photos `which` in the table's order, and the position of each of `which` among them."""
         rising, order = np.unique(self.positions[which], return_inverse=True)
         return self.images.take(rising), order
 
@@ -59,7 +62,7 @@ class DistinctPhotos:
         return [cast(bytes, files[at]) for at in order]
 
     def labels(self, which: np.ndarray) -> list[str]:
-        """Their files as the table names them, or else their rows."""
+        """Return the photos' file names as the table gives them, or else their row numbers."""
         cells = self.images.table.frame[self.images.name].iloc[self.positions[which]]
         return [
             cell

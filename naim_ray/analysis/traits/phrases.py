@@ -13,7 +13,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def _lines(text: str) -> dict[int, str]:
-    """By number, those that are neither empty nor comments."""
+    """Return the lines that are neither empty nor comments, by their numbers."""
     lines = enumerate(map(spelling, text.splitlines()), 1)
     return {number: line for number, line in lines if line and not line.startswith("#")}
 

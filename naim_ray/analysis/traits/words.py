@@ -1,8 +1,9 @@
-"""Candidates from words, and the check of a name against photos.
+"""Candidates from phrases, and the check of a trait's name against its photos.
 
-SigLIP scores a sample of the photos against every phrase, and a ridge regression carries each phrase over to the
-model's own code. Some photos always score highest for a phrase, even if none shows it. So a phrase must fit them
-in two ways: it is among the best descriptions of each, and among those that most set it apart from the others.
+SigLIP scores a sample of the photos against every phrase, and a ridge regression, the phrase's probe, predicts those
+scores from the model's own code. Some photos always score highest for a phrase, even if none shows it. So a phrase must
+fit its top photos in two ways: it is among the best descriptions of each, and among those that most set that photo
+apart from the others. A phrase's misfit is the product of its ranks in those two lists.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,40 +12,43 @@ import numpy as np
 
 from naim_ray.analysis.traits.candidates import Candidate, correlations, readout, unlike_earlier
 from naim_ray.analysis.traits.photos import DistinctPhotos
-from naim_ray.analysis.traits.ridge import CodeRidge, standardised
+from naim_ray.stats.ridge import CodeRidge, standardised
 
 Similarity = Callable[[DistinctPhotos, np.ndarray], np.ndarray]
-"""[photos, phrases], for the photos at some places."""
+"""A function that returns the similarities [photos, phrases] of the photos at some indices."""
 
 _BEST = 30
-"""A score is relative to the mean of the photo's best phrases, for some photos suit all phrases better."""
+"""Scores are taken relative to the mean of this many of a photo's best phrases, as some photos suit all phrases."""
 _LEAST_CORRELATION = 0.5
-"""Between a probe and SigLIP, on photos that the probe has not seen."""
+"""The least correlation between a probe and SigLIP, on held-out photos."""
 _MOST_MISFIT, _CANDIDATES_MISFIT = 45, 225
-"""The product of a phrase's two ranks, for the median photo: of a name, and of a phrase that may go into a trait."""
+"""The largest median misfit over the top photos: for a name, and for a phrase that becomes a candidate."""
 _MISFIT_COST = 0.1
-"""Among the phrases that may name a trait: the correlation that a misfit e times as large must make up for."""
-_USERS_ALLOWANCE, _USERS_LEAD = 4, 0.2
-"""The user vouches for a phrase, so it may misfit this many times more, and correlate this much less."""
-_SYNONYMS, _ABOUT = 0.9, 0.6
-"""A probe's correlation with a trait: at which its phrase means the same, and at which it may name the trait."""
+"""In ranking the names of a trait, a misfit that is e times as large costs this much correlation."""
+_USERS_ALLOWANCE, _USERS_BONUS = 4, 0.2
+"""A user's phrase may have this many times the misfit, and gets this much correlation as a bonus in the ranking."""
+_SYNONYMS, _LEAST_TO_NAME = 0.9, 0.6
+"""The correlations at which two phrases count as synonyms, and at which a phrase may name a trait."""
 _TOP_SHARE, _FEWEST_TOP, _MOST_TOP = 0.02, 8, 20
 
 
 def _ranks(scores: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    """[photos, phrases]: 1 for a phrase that none of the `rivals` beats."""
+    """Return each phrase's rank [photos, phrases] among the `rivals`. It is 1 if no rival scores higher."""
     ordered = np.sort(-scores[:, rivals], axis=1)
     return 1 + np.array([np.searchsorted(row, -own) for row, own in zip(ordered, scores, strict=True)])
 
 
 def top_photos(score: np.ndarray) -> np.ndarray:
-    """[top, …]: the places of the highest scores."""
+    """Return the indices [top, …] of the highest scores along the first axis."""
     count = int(np.clip(_TOP_SHARE * len(score), _FEWEST_TOP, _MOST_TOP))
     return np.argsort(-score, axis=0, kind="stable")[:count]
 
 
 class Words:
-    """Of the `phrases`, the `built_in` ones are every phrase's rivals, and the `offered` ones may name a trait."""
+    """The phrases' probes. Every phrase is ranked against the `built_in` ones.
+
+    `offered` holds the phrases that may name a trait, and says of each whether the user gave it.
+    """
 
     def __init__(
         self,
@@ -55,7 +59,6 @@ class Words:
         offered: Mapping[str, bool],
         sample: int,
     ) -> None:
-        """`offered` says of each whether it is the user's."""
         self._photos, self._similarity, self._phrases = photos, similarity, list(phrases)
         self._rivals = np.isin(phrases, built_in)
         self._is_users = np.array([offered.get(phrase, False) for phrase in phrases])
@@ -68,8 +71,8 @@ class Words:
         targets = np.vstack(list(self._sample.values()))
         penalties = ridge.best_penalties(targets)
         self._probes = ridge.weights(targets, penalties)
-        unseen = np.split(ridge.left_out(targets, penalties), np.cumsum(list(counts.values()))[:-1])
-        self._unseen = dict(zip(counts, unseen, strict=True))
+        held_out = np.split(ridge.left_out(targets, penalties), np.cumsum(list(counts.values()))[:-1])
+        self._held_out = dict(zip(counts, held_out, strict=True))
 
     def _scores(self, term: str, places: np.ndarray) -> np.ndarray:
         found = self._similarity(self._photos[term], places)
@@ -82,14 +85,17 @@ class Words:
         return np.asarray(_ranks(scores, self._rivals) * _ranks(unusual, self._rivals))
 
     def candidates(self, term: str) -> list[Candidate]:
-        """The phrases that the code shows and that fit their top photos. Of synonyms, the user's or the best fit."""
-        scores, unseen, codes = self._sample[term], self._unseen[term], self._photos[term].codes
+        """Return a candidate for each phrase that the code predicts and that fits its top photos.
+
+        Among synonyms, the user's phrase is kept, or else the one that fits best.
+        """
+        scores, held_out, codes = self._sample[term], self._held_out[term], self._photos[term].codes
         misfit = np.median(
-            np.take_along_axis(self._misfit(scores, scores), top_photos(unseen), axis=0), axis=0
+            np.take_along_axis(self._misfit(scores, scores), top_photos(held_out), axis=0), axis=0
         )
-        shown = correlations(unseen, scores).diagonal() >= _LEAST_CORRELATION
-        true = shown & (self._limits > 0) & (misfit <= _CANDIDATES_MISFIT)
-        order = [at for at in np.lexsort((misfit, ~self._is_users)) if true[at]]
+        shown = correlations(held_out, scores).diagonal() >= _LEAST_CORRELATION
+        qualifies = shown & (self._limits > 0) & (misfit <= _CANDIDATES_MISFIT)
+        order = [at for at in np.lexsort((misfit, ~self._is_users)) if qualifies[at]]
         weights = standardised(self._probes[:, order], codes)
         kept = unlike_earlier(codes @ weights[:-1], _SYNONYMS)
         return [
@@ -98,20 +104,19 @@ class Words:
         ]
 
     def names(self, trait: Candidate) -> list[str]:
-        """The phrases that go with the trait and fit its top photos, the best first."""
+        """Return the phrases that correlate with the trait and fit its top photos, the best first."""
         codes = self._photos[trait.term].codes
         score = codes @ trait.weights[:-1]
         alike = correlations(codes @ self._probes[:-1], score[:, None])[:, 0]
-        if not (alike * (self._limits > 0) >= _ABOUT).any():
+        if not (alike * (self._limits > 0) >= _LEAST_TO_NAME).any():
             return []
         usual = self._sample[trait.term]
         lacking = readout([trait])(codes[: len(usual)])[:, 0] < 0.5
-        if (
-            trait.two_valued and lacking.sum() >= _FEWEST_TOP
-        ):  # a common trait is not unusual among all photos
+        # A common trait is not unusual among all photos, so it is compared with the photos that lack it.
+        if trait.two_valued and lacking.sum() >= _FEWEST_TOP:
             usual = usual[lacking]
         misfit = np.median(self._misfit(self._scores(trait.term, top_photos(score)), usual), axis=0)
-        fitting = np.flatnonzero((alike >= _ABOUT) & (misfit <= self._limits))
-        merit = alike - _MISFIT_COST * np.log(misfit) + _USERS_LEAD * self._is_users
+        fitting = np.flatnonzero((alike >= _LEAST_TO_NAME) & (misfit <= self._limits))
+        merit = alike - _MISFIT_COST * np.log(misfit) + _USERS_BONUS * self._is_users
         ranked = sorted(fitting, key=lambda at: -merit[at])
         return [self._phrases[at] for at in ranked]

@@ -1,7 +1,8 @@
-"""What each trait goes with in the outcome, measured on groups that had no part in choosing it.
+"""Estimating each trait's effect on the outcome, from groups that had no part in selecting the trait.
 
-The choice is made again without each fold. Where that choice has a partner for a trait, the partner stands for the
-trait in the fold's rows. Elsewhere the trait is only held still. Test rows value the traits themselves.
+Traits are selected again without each fold. The fold's rows are then scored with the closest of those traits, the
+trait's partner, so no row helps both to select a trait and to estimate its effect. In a fold where a trait has no
+partner, it is only a control. Test rows are scored with the traits themselves.
 """
 
 from collections.abc import Sequence
@@ -23,26 +24,27 @@ _FEWEST_SHARE = 0.4
 @dataclass(frozen=True)
 class Valued:
     folds: int
-    """That chose a partner for it."""
+    """The number of folds in which the trait has a partner."""
     worth: dict[int, Worth]
-    """By output. The intervals of all traits and outputs hold together."""
+    """The trait's effect on each output. The intervals of all traits and outputs are simultaneous."""
 
     @property
     def clearest(self) -> int:
-        def sureness(worth: Worth) -> float:
+        """The output on which the effect is largest relative to its interval."""
+
+        def relative_size(worth: Worth) -> float:
             return abs(worth["effect"]) / (worth["high"] - worth["low"] or 1e-300)
 
-        return max(self.worth, key=lambda output: sureness(self.worth[output]))
+        return max(self.worth, key=lambda output: relative_size(self.worth[output]))
 
 
 def _partners(
     traits: Sequence[Candidate], scores: np.ndarray, chosen: Sequence[Candidate], codes: Codes
 ) -> np.ndarray:
-    """[n, t]: the scores of each trait's partner among the `chosen`, on the trait's scale; NaN if it has none."""
+    """Return the scores [n, t] of each trait's partner among the `chosen`, on the trait's scale, or else NaN."""
     found, own = np.full_like(scores, np.nan), scores_of(chosen, codes)
-    same_term = np.array([each.term for each in traits])[:, None] == np.array(
-        [each.term for each in chosen], str
-    )
+    chosen_terms = np.array([each.term for each in chosen], str)
+    same_term = np.array([each.term for each in traits])[:, None] == chosen_terms
     alike = correlations(scores, own) * same_term
     for trait, partner in zip(*linear_sum_assignment(-np.abs(alike) * (np.abs(alike) >= ALIKE)), strict=True):
         if abs(alike[trait, partner]) >= ALIKE:
@@ -54,7 +56,7 @@ def _partners(
 def chosen_again(
     traits: Sequence[Candidate], by_fold: Sequence[Sequence[Candidate]], codes: Codes
 ) -> list[Candidate]:
-    """Those that have partners in enough folds to be valued."""
+    """Return the traits that have a partner in enough folds for their effect to be estimated."""
     scores = scores_of(traits, codes)
     again = np.sum([~np.isnan(_partners(traits, scores, chosen, codes)[0]) for chosen in by_fold], axis=0)
     return [
@@ -63,32 +65,33 @@ def chosen_again(
 
 
 def value(
-    held: HeldStill,
+    controls: HeldStill,
     codes: Codes,
     folds: np.ndarray,
     traits: Sequence[Candidate],
     by_fold: Sequence[Sequence[Candidate]],
 ) -> list[Valued]:
-    """Rows whose fold lies beyond the last of `by_fold` are test rows."""
+    """Estimate the traits' effects with their intervals. Rows whose fold has no entry in `by_fold` are test rows."""
     scores = scores_of(traits, codes)
-    own = held.beyond(scores)
-    honest, again = own.copy(), np.zeros(len(traits), int)
+    own = controls.residualise(scores)
+    cross_fitted, again = own.copy(), np.zeros(len(traits), int)
     for fold, chosen in enumerate(by_fold):
         partners = _partners(traits, scores, chosen, codes)
         has_one = ~np.isnan(partners[0])
-        honest[folds == fold] = np.where(has_one, held.beyond(np.nan_to_num(partners)), np.nan)[folds == fold]
+        residuals = np.where(has_one, controls.residualise(np.nan_to_num(partners)), np.nan)
+        cross_fitted[folds == fold] = residuals[folds == fold]
         again += has_one
-    design, blocks = np.c_[np.nan_to_num(honest), own * np.isnan(honest)], held.group % BLOCKS
-    level = Level(CONFIDENCE, len(traits) * len(held.views))
+    design, blocks = np.c_[np.nan_to_num(cross_fitted), own * np.isnan(cross_fitted)], controls.group % BLOCKS
+    level = Level(CONFIDENCE, len(traits) * len(controls.responses))
     found = [Valued(int(count), {}) for count in again]
-    for view in held.views:
-        estimates, extra = held.fit(view, design, np.ones(len(folds), bool)).jackknifed(blocks)
-        errors = np.sqrt(held.optimism * jackknife_variance(estimates[1:]) + extra) * view.unit
-        for valued, effect, error in zip(found, estimates[0] * view.unit, errors, strict=False):
-            reach = level.reach(len(estimates) - 1) * error
-            valued.worth[view.output] = {
+    for response in controls.responses:
+        estimates, extra = controls.fit(response, design, np.ones(len(folds), bool)).jackknifed(blocks)
+        errors = np.sqrt(controls.optimism * jackknife_variance(estimates[1:]) + extra) * response.unit
+        for valued, effect, error in zip(found, estimates[0] * response.unit, errors, strict=False):
+            half_width = level.reach(len(estimates) - 1) * error
+            valued.worth[response.output] = {
                 "effect": float(effect),
-                "low": float(effect - reach),
-                "high": float(effect + reach),
+                "low": float(effect - half_width),
+                "high": float(effect + half_width),
             }
     return found
