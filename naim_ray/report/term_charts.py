@@ -270,6 +270,6 @@ def term_chart(
         caption += (
             f" The chart shows the {len(scales)} of {number(scale.outputs)} classes that the term moves most."
         )
-    if pairs := [each["name"] for each in pairs_with(term["name"], terms)]:
+    if terms and (pairs := [each["name"] for each in pairs_with(term["name"], terms)]):
         caption += f" This effect is an average, which pairs change from row to row: see {'; '.join(pairs)}."
     return TermChart(chart, caption.strip())

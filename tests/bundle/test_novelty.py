@@ -1,4 +1,4 @@
-"""Rows that are unlike the training rows are told of, by every route; sound rows are not."""
+"""Rows that are unlike the training rows draw a warning by every route, and sound rows draw none."""
 
 import contextlib
 import io
@@ -39,7 +39,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture
 def heard(naim, tmp_path):
-    """What each route says of some rows."""
+    """Collect the warnings that each route gives about some rows."""
 
     def by_route(folder, frame):
         frame.to_parquet(table := tmp_path / "t.parquet")
@@ -86,7 +86,7 @@ def test_sound_rows_draw_no_warning(model, heard):
         assert not said["python"] and not said["http"] and "Warnings" not in said["report"]
 
 
-def test_unfamiliar_photos_are_told_and_familiar_ones_are_not(tiny, heard):
+def test_unfamiliar_photos_draw_a_warning_and_familiar_ones_do_not(tiny, heard):
     def png(picture):
         Image.fromarray(picture).save(file := io.BytesIO(), "PNG")
         return file.getvalue()
@@ -99,7 +99,7 @@ def test_unfamiliar_photos_are_told_and_familiar_ones_are_not(tiny, heard):
         assert all('"image" is an unfamiliar photo' in said for said in heard(tiny.model, rows).values())
 
 
-def test_evaluate_tells_of_training_rows_and_not_of_chance_twins(naim, model, tmp_path):
+def test_evaluate_warns_of_training_rows_and_not_of_coincidental_matches(naim, model, tmp_path):
     def printed(model, frame):
         frame.to_csv(tmp_path / "t.csv", index=False)
         return naim("evaluate", model, "--table", tmp_path / "t.csv", "--out", tmp_path / "e")[1]
@@ -160,7 +160,7 @@ def block_model(tmp_path_factory):
         ("title", lambda title: "renovierte Gartenwohnung", "has no word that the model knows"),
     ],
 )
-def test_changed_codes_and_texts_are_told_in_a_table_and_over_http(block_model, column, change, warning):
+def test_changed_codes_and_texts_draw_a_warning_in_a_table_and_over_http(block_model, column, change, warning):
     frame = adverts(1, 50).drop(columns="y")
     frame[column] = list(map(change, frame[column]))
     with pytest.warns(UserWarning, match=f'In 50 of 50 rows.*"{column}" {warning}'):

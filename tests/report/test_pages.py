@@ -40,7 +40,7 @@ def opened(browser, tmp_path):
 
 @pytest.fixture(scope="module")
 def homes():
-    """The commonest city is middling, and the dearest is small. Its name is markup."""
+    """The commonest city has a middling price. The most expensive one is small, and its name is HTML."""
     rng = np.random.default_rng(0)
     worth = pd.Series(np.linspace(-0.4, 0.4, 41), [*(f"Town {n}" for n in range(40)), "<i>Dear</i>"])
     city = rng.permutation([*worth.index.repeat(25), *["Town 20"] * 500])

@@ -99,7 +99,7 @@ def test_a_simulated_column_does_not_decide_the_split():
         assert pd.Series(first).groupby(sides).mean().tolist() == pytest.approx([0.5] * 3, abs=0.08)
 
 
-def test_a_repeated_flag_is_joined_or_told(naim, tmp_path):
+def test_a_repeated_flag_is_joined_or_draws_a_warning(naim, tmp_path):
     sound().to_csv(tmp_path / "t.csv", index=False)
     command = ("check", "--table", tmp_path / "t.csv", "--target", "area", "--target", "y")
     printed = naim(*command, "--features", "area", "--features", "ward", "--out", tmp_path)[1]

@@ -1,4 +1,4 @@
-"""Traits against planted truth."""
+"""The search finds the traits that were planted in generated photos, and no others."""
 
 import pickle
 
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def partner(estimator, frame, planted, **filters):
-    """The record of the trait whose part follows a planted one."""
+    """Return the record of the trait whose part follows a planted one."""
     parts = estimator.trait_effects(frame).filter(**filters) if filters else estimator.trait_effects(frame)
     alike = parts.loc[:, parts.std() > 0].corrwith(planted.astype(float)).abs()
     assert alike.max() > 0.9, alike
@@ -70,7 +70,7 @@ def test_photos_that_only_show_a_column_get_no_trait(marked, seed):
 
 
 @pytest.mark.parametrize("family", ["binary", "poisson", "gamma", "tweedie", "quantile", "log"])
-def test_worth_is_on_each_familys_link(marked, family):
+def test_a_traits_effect_is_on_each_familys_link_scale(marked, family):
     rng, link = np.random.default_rng(1), 1.5 * marked.truth["spot"].to_numpy() + 0.3 * marked.frame["x"]
     y = {
         "binary": rng.random(ROWS) < expit(link - 0.5),
@@ -87,7 +87,7 @@ def test_worth_is_on_each_familys_link(marked, family):
     assert found["confirmed"] and found["effect"] == pytest.approx(1.5, rel=0.2)
 
 
-def test_of_classes_a_trait_is_valued_for_each(marked):
+def test_a_multiclass_trait_has_an_effect_for_each_class(marked):
     noise = np.random.default_rng(2).gumbel(size=(ROWS, 3))
     y = np.array(["a", "b", "c"])[(noise + np.outer(marked.truth["spot"], [0, 2, 0])).argmax(axis=1)]
     estimator = NAIMClassifier("photo", autoencoder=marked.encoder, bands=False).fit(marked.frame, y)
