@@ -160,7 +160,9 @@ def block_model(tmp_path_factory):
         ("title", lambda title: "renovierte Gartenwohnung", "has no word that the model knows"),
     ],
 )
-def test_changed_codes_and_texts_draw_a_warning_in_a_table_and_over_http(block_model, column, change, warning):
+def test_changed_codes_and_texts_draw_a_warning_in_a_table_and_over_http(
+    block_model, column, change, warning
+):
     frame = adverts(1, 50).drop(columns="y")
     frame[column] = list(map(change, frame[column]))
     with pytest.warns(UserWarning, match=f'In 50 of 50 rows.*"{column}" {warning}'):
