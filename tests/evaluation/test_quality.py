@@ -83,9 +83,9 @@ def test_every_class_has_its_own_figures_and_a_row_names_the_predicted_one():
     assert [each["sensitivity"]["value"] for each in found.metrics["quality"]["classes"]] == pytest.approx(
         recall
     )
-    assert all(
-        f"grade = {name}, with a probability" in found.page().html() for name in ("low", "middle", "high")
-    )
+    assert "Confusion matrix" in found.page().html()
+    for x, name in ((-2.0, "low"), (0.0, "middle"), (1.5, "high")):
+        assert f"grade = {name}, with a probability" in model.explain({"x": x}).page().html()
     assert "grade = low" in repr(model.explain({"x": -2.0}))
 
 
@@ -133,7 +133,7 @@ def test_a_count_model_names_its_exposure_and_gets_diagnostics_that_suit_it():
     X = pd.DataFrame({"power": rng.random(3000), "years": rng.uniform(0.1, 1, 3000)})
     y = pd.Series(rng.poisson(X["years"] * np.exp(X["power"] - 1)), name="claims")
     model = NAIMRegressor(family="poisson", data={"exposure": "years"}).fit(X[:1500], y[:1500])
-    html = model.evaluate(X[1500:], y[1500:]).page().html()
+    html = model.evaluate(X[1500:], y[1500:]).page().html() + model.explain(X.iloc[0]).page().html()
     assert all(
         part in html for part in ("years = ", "Lift", "Rows with each count", "constant&#39;s deviance")
     )
