@@ -85,7 +85,7 @@ def find_table(grid: pd.DataFrame, label: str, header_row: int | None, warnings:
             f"{label}, row {number}: there are numbers where the column names should be. "
             f"Add a row of names, or set data.header_row={number} if these are the names."
         )
-    kept, in_use = kept[header + 1 :], filled[header:].any(axis=0)
+    kept, in_use = kept[header + 1 :], np.asarray(filled[header:].any(axis=0))
     names = [tidy(cell) or f"column {i + 1}" for i, cell in enumerate(heading) if in_use[i]]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
