@@ -105,7 +105,7 @@ def test_a_path_starts_and_ends_with_the_users_two_photos(naim, marked, tmp_path
 def test_a_decoder_draws_each_trait(naim, tiny, tmp_path):
     assert naim("explain", tiny.model, "--out", tmp_path)[0] == 0
     traits = store.load(tiny.model).trait_names("image")
-    assert traits and (tmp_path / "report.html").read_text().count("<p>Generated: one code") == len(traits)
+    assert traits and (tmp_path / "report.html").read_text().count("<p>Generated pictures") == len(traits)
 
 
 @pytest.mark.parametrize(
