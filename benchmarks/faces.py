@@ -39,7 +39,7 @@ clock = time.perf_counter if DEVICE.type == "cuda" else time.process_time
 
 
 def ssim(found: np.ndarray, wanted: np.ndarray) -> str:
-    """With the Gaussian window of Wang et al., which the original uses too."""
+    """Return the structural similarity, with the Gaussian window of Wang et al. that the paper uses too."""
     settings = {"channel_axis": 2, "gaussian_weights": True, "use_sample_covariance": False}
     scores = [structural_similarity(*pair, **settings) for pair in zip(found, wanted, strict=True)]
     return f"{np.mean(scores):.3f}"
@@ -67,7 +67,7 @@ def reconstruct(decoder: Decoder, pictures: np.ndarray, codes: np.ndarray, steps
 def judge_codes(
     encoder: OnnxEncoder, decoder: Decoder, pictures: np.ndarray, labels: np.ndarray, unseen: np.ndarray
 ) -> list[str]:
-    """How well linear probes read the attributes, and read them again from decoded midpoints of paths."""
+    """Measure how well linear probes read the attributes from codes, and from the decoded midpoints of paths."""
     codes = encoder.encode(pictures).astype(np.float64)
     probes = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-4, 3, 8))).fit(
         codes[~unseen], labels[~unseen]

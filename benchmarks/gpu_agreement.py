@@ -22,7 +22,7 @@ from naim_ray.encoders.runtime import OnnxEncoder
 
 
 def encode_timed(encoder: OnnxEncoder, pictures: np.ndarray) -> tuple[np.ndarray, str]:
-    """The codes, and pictures a second once the kernels are chosen."""
+    """Return the codes, and the pictures encoded per second once the kernels are chosen."""
     encoder.encode(pictures if encoder.provider == "cuda" else pictures[:8])
     started = time.perf_counter()
     codes = encoder.encode(pictures)

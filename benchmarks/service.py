@@ -59,7 +59,7 @@ def predictions(calls: list[Call]) -> dict[int, float]:
 
 
 def measure(server: Server, bodies: list[dict], args: argparse.Namespace) -> tuple[float, np.ndarray]:
-    """The first body's answer; and for each round, predictions a second, p95 latency in ms and CPU ms each."""
+    """Return the first body's answer, and each round's predictions per second, p95 latency and CPU time in ms."""
     first, rounds = predictions(load(server.port, bodies, args.clients, 3))[0], []
     for _ in range(args.rounds):
         cpu, began = cpu_seconds(server), time.perf_counter()
@@ -72,7 +72,7 @@ def measure(server: Server, bodies: list[dict], args: argparse.Namespace) -> tup
 
 
 def overload(server: Server, bodies: list[dict], capacity: float, seconds: int) -> None:
-    """Three spells at ten times `capacity`, then one at half of it."""
+    """Send three bursts at ten times `capacity`, and then one at half of it."""
     lines = []
     for times in (10, 10, 10, 0.5):
         began = time.perf_counter()

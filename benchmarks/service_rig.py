@@ -36,7 +36,7 @@ def wait_for(condition: Callable[[], Any], seconds: float = 300, every: float = 
 
 
 class Server:
-    """A process that answers `GET /healthz` on `port` once it is ready, with all that it starts."""
+    """A process, with its children, that answers `GET /healthz` on `port` once it is ready."""
 
     def __init__(
         self, command: Sequence[Any], port: int, log: Path, environment: dict[str, str] | None = None
@@ -73,7 +73,7 @@ class Server:
                 self.kill()
 
     def processes(self, title: str = "") -> list[psutil.Process]:
-        """Ray titles a replica's process `ray::ServeReplica:<application>:<deployment>`."""
+        """Return the processes with this title. Ray titles a replica `ray::ServeReplica:<application>:<deployment>`."""
         found = []
         with contextlib.suppress(psutil.NoSuchProcess):
             own = psutil.Process(self.process.pid)
@@ -90,7 +90,7 @@ class Server:
         )
 
     def kill(self) -> None:
-        """As a power cut would."""
+        """Kill the server's processes without warning, as a power cut would."""
         folder, processes = self.ray_folder(), self.processes()
         for process in processes:
             with contextlib.suppress(psutil.NoSuchProcess):

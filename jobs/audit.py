@@ -1,4 +1,4 @@
-"""`ray job submit -- python jobs/audit.py`, with the flags of `naim audit`."""
+"""Run `naim audit`, with the same flags, through `ray job submit -- python jobs/audit.py`."""
 
 import sys
 

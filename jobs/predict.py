@@ -1,4 +1,4 @@
-"""`ray job submit -- python jobs/predict.py`, with the flags of `naim predict`."""
+"""Run `naim predict`, with the same flags, through `ray job submit -- python jobs/predict.py`."""
 
 import sys
 

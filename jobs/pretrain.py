@@ -1,4 +1,4 @@
-"""`ray job submit -- python jobs/pretrain.py`, with the flags of `naim pretrain`."""
+"""Run `naim pretrain`, with the same flags, through `ray job submit -- python jobs/pretrain.py`."""
 
 import sys
 

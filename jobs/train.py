@@ -1,4 +1,4 @@
-"""`ray job submit -- python jobs/train.py`, with the flags of `naim train`. With no table, it trains the demo."""
+"""Run `naim train` through `ray job submit -- python jobs/train.py`. With no table, it trains the demo."""
 
 import sys
 

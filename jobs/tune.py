@@ -1,4 +1,4 @@
-"""`ray job submit -- python jobs/tune.py`, with the flags of `naim tune`."""
+"""Run `naim tune`, with the same flags, through `ray job submit -- python jobs/tune.py`."""
 
 import sys
 

@@ -9,10 +9,10 @@ spec:
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
-      backoffLimit: 3 # a pod that is lost goes on from the stored parts
+      backoffLimit: 3 # a new pod resumes from the stored parts
       podFailurePolicy:
         rules:
-          - action: FailJob # wrong input, failed, inconclusive: another try would end alike
+          - action: FailJob # a retry would not change wrong input, or a failed or inconclusive audit
             onExitCodes: {operator: In, values: [2, 3, 4]}
       template:
         metadata:

@@ -1,4 +1,4 @@
-# Training on a cluster of its own, which ends with the job. Started again, it goes on from its checkpoints.
+# Training on a cluster of its own, which ends with the job. A restarted job resumes from its checkpoints.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

@@ -2,15 +2,8 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_serializer,
-    model_validator,
-)
+import pydantic
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from naim_ray.autoencoder.designs.registry import STORED_FLAGS, design_named, design_of
 from naim_ray.data.images.crop import Crop
@@ -61,7 +54,7 @@ class Shapes(Settings):
     encoder_widths: Widths
     encoder_blocks: PositiveInt
 
-    @model_validator(mode="wrap")
+    @pydantic.model_validator(mode="wrap")
     @classmethod
     def _read_stored_flags(cls, given: Any, validate: Any) -> Any:
         if isinstance(given, dict):
@@ -69,7 +62,7 @@ class Shapes(Settings):
             given = kept | {"design": design_of(given).name}
         return validate(given)
 
-    @model_serializer(mode="wrap")
+    @pydantic.model_serializer(mode="wrap")
     def _write_stored_flags(self, dump: Any) -> Any:
         """Store a design as its flags if it has any, since run ids and checkpoints are fingerprints of them."""
         values = dump(self)
@@ -78,7 +71,7 @@ class Shapes(Settings):
             values.update(flags)
         return values
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _levels_fit(self) -> Self:
         cell = self.patch * 2 ** (max(len(self.widths), len(self.encoder_widths)) - 1)
         if self.frame_size % cell:

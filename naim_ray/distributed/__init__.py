@@ -1,1 +1,1 @@
-"""Ray Data, Train and Tune around the plain-process code."""
+"""Running the package's plain-process code on Ray Data, Train and Tune."""

@@ -1,4 +1,4 @@
-"""What a cluster can offer, and the workers that fit in it."""
+"""The resources of a cluster, and the workers that fit in them."""
 
 import os
 from dataclasses import dataclass
@@ -9,23 +9,23 @@ from naim_ray.distributed.config import RayConfig
 from naim_ray.errors import InputError
 
 LAUNCHER_CONFIG = "~/ray_bootstrap_config.yaml"
-"""Where `ray up` leaves a cluster's config on its head. No API of Ray's tells which nodes could start."""
+"""`ray up` leaves a cluster's config here on its head. Ray has no API that lists the nodes it could start."""
 LEAST_CPUS = 0.5
-"""Two workers may share a core."""
+"""The fewest CPUs that a worker reserves, so that two workers can share a core."""
 
 
 @dataclass(frozen=True)
 class WorkerResources:
     workers: int
     cpus: float
-    """For each worker."""
+    """The CPUs of each worker."""
     on_gpus: bool = False
-    """Whether each reserves a GPU."""
+    """Whether each worker reserves a GPU."""
     cuda: bool = False
-    """Whether torch is known to work on those."""
+    """Whether torch is known to work on those GPUs."""
 
     def __str__(self) -> str:
-        return f"{self.workers} {'GPU' if self.on_gpus else 'CPU'} worker{'s' * (self.workers > 1)}"
+        return f"{self.workers} {'GPU' if self.on_gpus else 'CPU'} worker{'s' if self.workers > 1 else ''}"
 
     @property
     def bundles(self) -> list[dict[str, float]]:
@@ -52,20 +52,20 @@ class Capacity:
     def cpus(self) -> float:
         return sum(kind.cpus * kind.count for kind in self.kinds)
 
-    def _room(self, cpus: float, on_gpus: bool) -> int:
+    def _most_workers(self, cpus: float, on_gpus: bool) -> int:
         fitting = (min(k.cpus // cpus, k.gpus) if on_gpus else k.cpus // cpus for k in self.kinds)
         return int(sum(each * kind.count for each, kind in zip(fitting, self.kinds, strict=True)))
 
     def holds(self, wanted: WorkerResources) -> bool:
-        return self._room(wanted.cpus, wanted.on_gpus) >= wanted.workers
+        return self._most_workers(wanted.cpus, wanted.on_gpus) >= wanted.workers
 
     def workers(self, count: int, cpus: float | None, on_gpus: bool) -> WorkerResources:
-        """Without `cpus`, each gets the most whole cores that still fit."""
+        """Return the resources of `count` workers. Without `cpus`, each gets the most whole cores that fit."""
         if cpus is None:
             largest = int(max(kind.cpus for kind in self.kinds))
-            fitting = (each for each in range(largest, 0, -1) if self._room(each, on_gpus) >= count)
+            fitting = (each for each in range(largest, 0, -1) if self._most_workers(each, on_gpus) >= count)
             cpus = next(fitting, LEAST_CPUS)
-        if (room := self._room(cpus, on_gpus)) < count:
+        if (room := self._most_workers(cpus, on_gpus)) < count:
             raise InputError(
                 f"{count} workers with {cpus:g} CPUs{' and a GPU' if on_gpus else ''} each were asked for, "
                 f"but the cluster holds no more than {room}: it has at most {self.cpus:g} CPUs and "
@@ -76,9 +76,9 @@ class Capacity:
 
 
 def least_asked(config: RayConfig) -> WorkerResources:
-    """What the settings insist on, in the stage that needs most."""
+    """Return the workers that the settings require, in the stage that needs the most."""
     count = max(config.workers or 1, config.fit_workers or 1)
-    if config.gpus_per_worker:  # a fit with more workers than pretraining has is left to CPUs
+    if config.gpus_per_worker:  # a fit with more workers than pretraining runs on CPUs
         count = config.workers or count
     return WorkerResources(count, config.cpus_per_worker or LEAST_CPUS, bool(config.gpus_per_worker))
 
@@ -88,14 +88,14 @@ def _kind(resources: dict[str, float], count: int) -> NodeKind:
 
 
 def running() -> Capacity:
-    """The live nodes of the cluster that this process is connected to."""
+    """Return the capacity of the live nodes of the cluster that this process is connected to."""
     import ray
 
     return Capacity(tuple(_kind(node["Resources"], 1) for node in ray.nodes() if node["Alive"]))
 
 
 def launchable() -> Capacity | None:
-    """On the head of a cluster from `ray up`: itself, and all the nodes that it may start."""
+    """Return the capacity of a `ray up` cluster with every node started, or None if this is not its head."""
     if not os.path.isfile(path := os.path.expanduser(LAUNCHER_CONFIG)):
         return None
     with open(path, "rb") as file:
@@ -103,6 +103,6 @@ def launchable() -> Capacity | None:
     most, kinds = config.get("max_workers", 0), []
     for name, kind in config.get("available_node_types", {}).items():
         is_head = name == config.get("head_node_type")
-        count = is_head + min(most, kind.get("max_workers", 0 if is_head else most))
+        count = int(is_head) + min(most, kind.get("max_workers", 0 if is_head else most))
         kinds.append(_kind(kind.get("resources", {}), count))
     return Capacity(tuple(kinds)) if kinds else None

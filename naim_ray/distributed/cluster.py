@@ -1,4 +1,4 @@
-"""A command's Ray, started only when some stage turns out to need it."""
+"""The Ray cluster of a command, which is started only when a stage needs it."""
 
 import contextlib
 import time
@@ -25,15 +25,15 @@ from naim_ray.io.parts import Task
 from naim_ray.progress import say
 
 WORTH_SECONDS = 60
-"""A private Ray costs about half of this in CPU time, so shorter work stays in the command's own process."""
-PARTS_A_GPU = 8
-"""Fewer parts are done before a GPU's node has started, or its actor has loaded the encoder."""
+"""Work shorter than this stays in the command's process, since a private Ray costs half as much CPU time."""
+PARTS_PER_GPU = 8
+"""The fewest parts for each GPU. Fewer finish before a GPU's node has started and loaded the encoder."""
 
 Pending = list[tuple[Any, str]]
 
 
 class Cluster(contextlib.ExitStack):
-    """`work` is the folder that the workers write to; Ray's log is kept in the file `log`."""
+    """A command's connection to Ray. The workers write to the folder `work`, and Ray's log goes to the file `log`."""
 
     def __init__(self, config: RayConfig, work: str, log: str | None = None) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class Cluster(contextlib.ExitStack):
 
     @cached_property
     def capacity(self) -> Capacity:
-        """Reading this connects to Ray. Workers that were asked for are waited for, or refused."""
+        """Connect to Ray and return its capacity. Wait for the workers that the settings require, or refuse them."""
         log = f" Its log goes to {self._log}." if self._log else ""
         say(("Joining the Ray cluster." if self.is_given else "Starting a private Ray.") + log)
         self.enter_context(ray_session(self.config, self._log))
@@ -72,7 +72,7 @@ class Cluster(contextlib.ExitStack):
 
     @cached_property
     def has_cuda(self) -> bool:
-        """Whether the cluster has GPUs that may be used and that work. Reading this may start one's node."""
+        """Return whether the cluster has working GPUs that may be used. This may start a GPU node."""
         if not self.may_use_gpus or not self.capacity.gpus:
             return False
         from naim_ray.distributed.nodes import problem_with_gpus
@@ -83,7 +83,7 @@ class Cluster(contextlib.ExitStack):
         return not problem
 
     def gpus_for(self, is_short: bool) -> int:
-        """The GPUs that a stage may reserve: those that were asked for, or that work. Short work starts no node."""
+        """Return how many GPUs a stage may reserve. Short work gets only those of running nodes."""
         capacity = self.capacity
         if self.config.gpus_per_worker:
             return capacity.gpus
@@ -91,7 +91,7 @@ class Cluster(contextlib.ExitStack):
         return gpus if gpus and self.has_cuda else 0
 
     def workers(self, count: int, on_gpus: bool) -> WorkerResources:
-        """Once there are nodes for them."""
+        """Return the resources of `count` workers, once their nodes are running."""
         capacity, now, cpus = self.capacity, running(), self.config.cpus_per_worker
         is_there = now.holds(WorkerResources(count, cpus or 1, on_gpus))
         resources = (now if is_there else capacity).workers(count, cpus, on_gpus)
@@ -124,13 +124,13 @@ class Cluster(contextlib.ExitStack):
         return on_ray_data(task, pending, gpus, retries=self.config.max_failures)
 
     def _on_gpus_if_any(self, task: Task, pending: Pending) -> Iterator[None]:
-        gpus = self.gpus_for(is_short=len(pending) <= PARTS_A_GPU)
-        return self._on_ray_data(task, pending, min(gpus, -(-len(pending) // PARTS_A_GPU)))
+        gpus = self.gpus_for(is_short=len(pending) <= PARTS_PER_GPU)
+        return self._on_ray_data(task, pending, min(gpus, -(-len(pending) // PARTS_PER_GPU)))
 
     def _here_while_short(
         self, task: Task, pending: Pending, on_ray: Callable[[Task, Pending], Iterator[None]]
     ) -> Iterator[None]:
-        """The first parts tell how long the others will take."""
+        """Run parts in this process, and hand the rest to Ray once the first show that they will take long."""
         started, done = time.monotonic(), 0
         while done < len(pending) and not self.is_asked_for and "capacity" not in vars(self):
             task(*pending[done])
@@ -143,9 +143,9 @@ class Cluster(contextlib.ExitStack):
             yield from on_ray(task, pending[done:])
 
     def run(self, task: Task, pending: Pending) -> Iterator[None]:
-        """The `Runner` for work on CPUs: on Ray Data, unless it is too little to be worth a private Ray."""
+        """Run parts on CPUs, as a `Runner`. They go to Ray Data unless they are too quick to be worth starting it."""
         return self._here_while_short(task, pending, self._on_ray_data)
 
     def encode(self, task: Task, pending: Pending) -> Iterator[None]:
-        """The same for the encoder, which takes GPUs if there are any."""
+        """Run the encoder's parts as `run` does, but on GPUs if there are any."""
         return self._here_while_short(task, pending, self._on_gpus_if_any)

@@ -10,10 +10,14 @@ class RayConfig(Settings):
     cpus: int | None = Field(None, ge=1, description="The private cluster's CPUs. Default: the machine's.")
     gpus: int | None = Field(None, ge=0, description="The private cluster's GPUs. Default: the machine's.")
     workers: int | None = Field(
-        None, ge=1, description="Pretraining workers. Default: one a GPU that it can use."
+        None, ge=1, description="Pretraining workers. Default: one for each usable GPU."
     )
-    gpus_per_worker: int | None = Field(None, ge=0, le=1, description="Default: 1 where GPUs work.")
-    cpus_per_worker: float | None = Field(None, gt=0, description="Default: an even share of a node.")
+    gpus_per_worker: int | None = Field(
+        None, ge=0, le=1, description="Each worker's GPUs. Default: 1 if GPUs work."
+    )
+    cpus_per_worker: float | None = Field(
+        None, gt=0, description="Each worker's CPUs. Default: an even share of a node."
+    )
     fit_workers: int | None = Field(
         None,
         ge=1,
@@ -26,4 +30,4 @@ class RayConfig(Settings):
     mlflow: str | None = Field(
         None, description="An MLflow tracking URI for the losses. It needs the `mlflow` extra."
     )
-    max_failures: int = Field(3, ge=0, description="Restarts after a lost worker or node.")
+    max_failures: int = Field(3, ge=0, description="How often to restart after a lost worker or node.")

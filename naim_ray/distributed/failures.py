@@ -1,4 +1,4 @@
-"""Which of a worker's errors go to the user at once, since a restart would only meet them again."""
+"""Telling which of a worker's errors are final. A restart would meet them again, so the user gets them at once."""
 
 import errno
 

@@ -1,4 +1,4 @@
-"""Fitting additive models on Ray Train, or in this process where that is all there is to do."""
+"""Fitting additive models on Ray Train, or in this process if no cluster was asked for."""
 
 from functools import partial
 
@@ -32,7 +32,7 @@ def _loop(pending: list[tuple[Fit, str]], device: str, progress: Progress, on_lo
 
 
 def _workers(cluster: Cluster, fits: list[Fit]) -> WorkerResources:
-    """Unless the settings ask for GPUs, a fit starts no GPU node, and takes a running one only for a large network."""
+    """Return the workers for `fits`. Unless the settings ask for GPUs, only networks get them, on running nodes."""
     count = cluster.config.fit_workers or 1
     wants_gpus = bool(cluster.config.gpus_per_worker) or any(fit.may_train_networks for fit in fits)
     return cluster.workers(count, on_gpus=wants_gpus and cluster.gpus_for(is_short=True) >= count)

@@ -1,10 +1,10 @@
-"""An actor in a module of its own, so that its process imports neither torch nor Ray Train."""
+"""The actor that carries messages from the workers to the driver. Its process imports neither torch nor Train."""
 
 from typing import Any
 
 
 class Mailbox:
-    """The latest progress, the losses and any final error, on their way from the workers to the driver."""
+    """A store for the latest progress, the losses and any final error, until the driver collects them."""
 
     def __init__(self) -> None:
         self._mail: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""Parts of long work on Ray Data."""
+"""Running the parts of long work on Ray Data."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ Row = dict[str, Any]
 
 
 def _attempt(row: Row, work: Callable[[], Any]) -> Row:
-    """The row with what `work` gives, or with an error that another try would only meet again."""
+    """Return the row with the result of `work`, or with its error if a retry would only meet that again."""
     if row["failure"]:
         return row
     try:
@@ -28,7 +28,7 @@ def _attempt(row: Row, work: Callable[[], Any]) -> Row:
 
 
 class _Stages:
-    """A row is a part's number and, between the two stages of a `Pipelined` task, its pictures."""
+    """The stages of a task on Ray Data. A row holds a part's number, and what a `Pipelined` task read for it."""
 
     def __init__(self, task: ray.ObjectRef, pending: list[ray.ObjectRef], on_gpu: bool = False) -> None:
         self._task, self._pending, self._on_gpu = task, pending, on_gpu
@@ -56,9 +56,9 @@ def on_ray_data(
     share: float = 1.0,
     retries: int = RayConfig().max_failures,
 ) -> Iterator[None]:
-    """The `Runner` for a cluster. A part whose worker dies, or that raises an error, is run up to `retries` times more.
+    """Run parts on the cluster, as a `Runner`. A part that fails or loses its worker is retried `retries` times.
 
-    With `gpus`, up to as many actors each hold a `share` of one, and CPU tasks read and decode ahead of them.
+    With `gpus`, up to that many actors each hold a `share` of a GPU, and CPU tasks read and decode ahead of them.
     """
     arguments = (ray.put(task), [ray.put(each) for each in pending])
     rows = [{"part": i, "read": b"", "failure": b""} for i in range(len(pending))]

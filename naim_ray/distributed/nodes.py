@@ -1,4 +1,4 @@
-"""Waiting for nodes, and trying their GPUs."""
+"""Waiting for nodes, and testing their GPUs."""
 
 import ray
 from ray.util import placement_group, remove_placement_group
@@ -30,5 +30,5 @@ def _try_cuda() -> str | None:
 
 
 def problem_with_gpus() -> str | None:
-    """Asked in a process of its own, which gives the GPU's memory back when it ends."""
+    """Return why the cluster's GPUs do not work, or None. The test's process ends, and so frees its memory."""
     return ray.get(ray.remote(num_cpus=0, num_gpus=0.01, max_calls=1)(_try_cuda).remote())

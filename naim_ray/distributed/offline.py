@@ -1,4 +1,4 @@
-"""The switches that keep a one-machine Ray, and ONNX Runtime, from calling out. This imports no Ray."""
+"""The switches that keep a one-machine Ray, and ONNX Runtime, from calling out. This module imports no Ray."""
 
 import os
 import secrets
@@ -7,13 +7,13 @@ import sys
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "disabled://",  # else a report that reports are off is still posted
+    "RAY_USAGE_STATS_REPORT_URL": "disabled://",  # otherwise Ray still posts that reports are off
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else workers under `uv run` build an environment of their own
     "RAY_ENABLE_AUTO_CONNECT": "0",  # else a thread that outlives the session starts a Ray with no switches
     "ORT_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
-"""For every Ray that naim-ray starts or joins."""
+"""The variables for every Ray that naim-ray starts or joins."""
 
 ONE_MACHINE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # else Ray finds its address by way of 8.8.8.8
@@ -27,10 +27,10 @@ _TOKEN = secrets.token_hex(32)
 
 
 def private_environment(home: str) -> dict[str, str]:
-    """The variables for a Ray on this machine alone, to be set before Ray is imported.
+    """Return the variables for a Ray on this machine alone. Set them before Ray is imported.
 
-    Ray probes cloud metadata addresses unless it finds a cluster config in the home folder, so its
-    processes get `home` as theirs. Caches and credentials stay where the user's own home has them.
+    Ray probes cloud metadata addresses unless it finds a cluster config in the home folder, so its processes get `home`
+    as theirs. Caches and credentials stay where the user's own home has them.
     """
     os.makedirs(home, exist_ok=True)
     with open(os.path.join(home, "ray_bootstrap_config.yaml"), "w", encoding="utf-8") as file:

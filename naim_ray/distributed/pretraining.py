@@ -23,14 +23,14 @@ from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.progress import Meter, OnLosses, Progress, say
 
-_PIXELS_A_GPU = 32 * 64**2
-"""With a smaller share of a step, a GPU waits for the others longer than it computes."""
+_PIXELS_PER_GPU = 32 * 64**2
+"""With fewer pixels in a step, a GPU spends more time waiting for the others than computing."""
 _SHORT_RUN_PIXELS = 10**8
-"""CPUs are through as many sooner than a GPU's node starts."""
+"""CPUs train on this many pixels in less time than a GPU node takes to start."""
 
 
 def distinct(digests: np.ndarray) -> np.ndarray:
-    """A mask of the first row of each usable picture."""
+    """Return a mask of the first row of each usable picture."""
     mask = np.zeros(len(digests), dtype=bool)
     mask[np.unique(digests, return_index=True)[1]] = True
     return np.asarray(mask & (digests != 0))
@@ -42,13 +42,12 @@ def as_begun(
     start: str | None,
     settings: EncoderConfig,
 ) -> AutoencoderConfig:
-    """The preset "auto" stays what it was when a run began, on other hardware or under an earlier release."""
+    """Replace the preset "auto" by the one that a run began with, on other hardware or under an earlier release."""
     info, crop = read_info(start) if start else None, crop_of(start, settings)
     for name in AUTOMATIC if config.preset == "auto" else ():
         with contextlib.suppress(InputError):  # the settings may suit only some of the presets
-            if has_begun(
-                resolve(config.replace(preset=name), gpus=0, start_from=info).replace(crop=crop).essence()
-            ):
+            recipe = resolve(config.replace(preset=name), gpus=0, start_from=info).replace(crop=crop)
+            if has_begun(recipe.essence()):
                 return config.replace(preset=name)
     return config
 
@@ -60,7 +59,7 @@ def recipe_for(
     start: str | None = None,
     settings: EncoderConfig = DEFAULTS,
 ) -> Recipe:
-    """Only the preset "auto" has to know the hardware, and so to start Ray."""
+    """Return the recipe for `images`. Only the preset "auto" depends on the hardware, and so starts Ray."""
     gpus, crop = 0, crop_of(start, settings)
     if config.preset == "auto" and not start:
         some = np.unique(np.linspace(0, len(images.table) - 1, detail.SAMPLE).astype(int))
@@ -77,10 +76,10 @@ def recipe_for(
 
 
 def workers_for(recipe: Recipe, cluster: Cluster) -> WorkerResources:
-    """One for each GPU that the batch can keep busy, unless the settings say how many."""
+    """Return one worker for each GPU that the batch can keep busy, unless the settings give their number."""
     pixels = recipe.batch * recipe.frame_size**2
     gpus = cluster.gpus_for(is_short=pixels * recipe.steps < _SHORT_RUN_PIXELS)
-    count = cluster.config.workers or max(1, min(gpus, pixels // _PIXELS_A_GPU))
+    count = cluster.config.workers or max(1, min(gpus, pixels // _PIXELS_PER_GPU))
     return cluster.workers(count, on_gpus=bool(gpus))
 
 
@@ -112,7 +111,7 @@ def _loop(
 def pretrain_on(
     cluster: Cluster, images: ImageColumn, recipe: Recipe, out: str, start: str | None = None
 ) -> None:
-    """Train on `images`, all of them usable, into `out`; or go on from the checkpoint there."""
+    """Train on `images`, which must all be usable, into `out`, or resume from the checkpoint there."""
     resources = workers_for(recipe, cluster)
     from naim_ray.distributed.workers import run_on_workers
 

@@ -20,7 +20,7 @@ class _FileBackend(Backend):
     share_cuda_visible_devices = True
 
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        file = os.path.join(backend_config.folder, uuid.uuid4().hex)  # a restart must not meet old entries
+        file = os.path.join(backend_config.folder, uuid.uuid4().hex)  # a restart needs a fresh file
         size, start = len(worker_group), worker_group.execute_single_async
         ray.get([start(rank, _join, backend_config.backend, file, rank, size) for rank in range(size)])
 
@@ -35,7 +35,7 @@ class _ByFile(TorchConfig):
 
 
 def rendezvous(on_gpus: bool, folder: str) -> TorchConfig:
-    """On a Ray that is bound to loopback, the workers meet through a file in the local `folder`.
+    """Return Train's torch config. On a loopback Ray, the workers meet through a file in the local `folder`.
 
     Torch's TCP store would listen on every interface, and ask the name server about each connection.
     """

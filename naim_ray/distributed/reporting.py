@@ -1,4 +1,4 @@
-"""A loop's losses and checkpoints as Ray Train's reports."""
+"""Sending a training loop's losses and checkpoints to Ray Train as reports."""
 
 import json
 import tempfile
@@ -13,12 +13,12 @@ import ray.train
 from naim_ray.distributed.tracking import Loss
 
 _SECONDS = 5
-"""Between two reports. Train takes one every two seconds, and the workers would wait for it."""
+"""The least time between two reports. Train accepts one every two seconds, and the workers would wait for it."""
 POINTER = "checkpoint.json"
 
 
 class Reporter:
-    """The `OnLosses` of a worker. A loop's checkpoint must outlive Train's run, so Train gets a pointer to it."""
+    """A worker's `OnLosses`. Train gets only a pointer to a checkpoint, since that must outlive Train's run."""
 
     def __init__(self) -> None:
         self._losses: list[Loss] = []
@@ -31,7 +31,7 @@ class Reporter:
         self._losses += [Loss(name, step, value) for name, value in losses.items()]
         self._checkpoint = checkpoint or self._checkpoint
         is_due = torch.tensor(time.monotonic() - self._reported_at > _SECONDS).int()
-        torch.distributed.broadcast(is_due, 0)  # all must report equally often
+        torch.distributed.broadcast(is_due, 0)  # all workers must report equally often
         if is_due:
             self.flush()
 
@@ -48,7 +48,7 @@ class Reporter:
 
 
 class ToDriver(ray.train.UserCallback):
-    """Runs in Train's controller."""
+    """A callback in Train's controller that forwards the reported losses to the driver."""
 
     def __init__(self, mailbox: Any) -> None:
         self._mailbox = mailbox

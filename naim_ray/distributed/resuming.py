@@ -1,4 +1,4 @@
-"""Which way of splitting the rows a run folder goes on with."""
+"""Recording which version of the row shuffle a run folder uses, so that a resumed run keeps its split."""
 
 from naim_ray.data.splits.assignment import FIRST_SHUFFLE, SHUFFLE
 from naim_ray.io import manifest, storage
@@ -9,15 +9,12 @@ _RECORD = f"split-{storage.fingerprint(_KIND)}.json"
 
 
 def shuffle_for(work: str, model_folder: str) -> int:
-    """An unfinished run keeps its shuffle, or its checkpoints would be for other rows."""
+    """Return the shuffle for a run. An unfinished run keeps its own, or its checkpoints would be for other rows."""
     if storage.exists(path := storage.join(work, _RECORD)):
         return int(manifest.read_record(path, _KIND, _VERSION)["shuffle"])
-    # The first release left no record. `naim check` leaves a scan, and `naim audit` codes, so those say nothing.
-    begun = [
-        name
-        for name in stages(work)
-        if name.startswith(("autoencoder", "encoder", "pictures", "tune", "fit"))
-    ]
+    # The first release left no record. Scans and codes prove no run, since `naim check` and `audit` write them too.
+    training = ("autoencoder", "encoder", "pictures", "tune", "fit")
+    begun = [name for name in stages(work) if name.startswith(training)]
     sealable = [storage.join(work, name) for name in begun if name.startswith(("autoencoder", "fit"))]
     finished = all(map(manifest.is_sealed, [model_folder, *sealable]))
     return FIRST_SHUFFLE if begun and not finished else SHUFFLE

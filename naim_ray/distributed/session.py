@@ -1,4 +1,4 @@
-"""The Ray that a command works on: the cluster that it runs in, or a private one that it starts and stops."""
+"""Connecting a command to Ray: to the cluster that it runs in, or to a private one that it starts and stops."""
 
 import contextlib
 import glob
@@ -27,7 +27,7 @@ _LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune", "ray.serve", "py.warning
 
 
 def cluster_address(config: RayConfig) -> str | None:
-    """Ray sets RAY_ADDRESS inside a job."""
+    """Return the address of the cluster to join, if there is one. Ray sets RAY_ADDRESS inside a job."""
     return config.address or os.environ.get("RAY_ADDRESS")
 
 
@@ -42,7 +42,7 @@ def _divert_logs(path: str) -> None:
 
 
 def _end(processes: list[psutil.Process]) -> None:
-    """Workers and agents outlive `ray.shutdown` by some seconds; these are the ones that we started."""
+    """End the processes that this session started. Workers and agents outlive `ray.shutdown` by some seconds."""
     for process in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
@@ -62,7 +62,7 @@ def ray_session(config: RayConfig, log: str | None = None, **init: Any) -> Itera
     os.environ.update(_NO_NOISE | (QUIET if address else private_environment(scratch)))
     import ray
 
-    if ray.is_initialized():  # the caller's own Ray
+    if ray.is_initialized():  # the caller has started Ray, and will stop it
         _restore(before, scratch)
         yield
         return

@@ -1,4 +1,4 @@
-"""Where a command's losses go: to Ray's metrics, and to TensorBoard and MLflow if the settings name them."""
+"""Sending a command's losses to Ray's metrics, and to TensorBoard and MLflow if the settings name them."""
 
 import contextlib
 import math
@@ -27,13 +27,11 @@ class Loss(NamedTuple):
 
 
 def labelled(label: str, on_losses: OnLosses) -> OnLosses:
-    return lambda step, losses, saved: on_losses(
-        step, {f"{label}/{n}": each for n, each in losses.items()}, saved
-    )
+    return lambda step, losses, saved: on_losses(step, {f"{label}/{n}": losses[n] for n in losses}, saved)
 
 
 class _MlflowRun:
-    """It is started by its first loss, so a command that trains nothing leaves none."""
+    """An MLflow run. Its first loss creates it, so a command that trains nothing leaves no run."""
 
     def __init__(self, uri: str, name: str) -> None:
         os.environ.update(_MLFLOW_DEFAULTS | dict(os.environ))
@@ -52,7 +50,7 @@ class _MlflowRun:
             raise InputError(f"Setting ray.mlflow: that server or store cannot be used. {error}") from None
 
     def _send(self, method: Callable[..., object], *arguments: Any) -> None:
-        """A server that goes away must not end the training."""
+        """Call `method` for this run. If the server fails, warn once and let the training go on."""
         try:
             if not self._is_lost:
                 self._id = (
@@ -73,7 +71,7 @@ class _MlflowRun:
 
 
 class _EventFile:
-    """TensorBoard's events, written in this thread.
+    """A TensorBoard event file that is written in the calling thread.
 
     tensorboardX's `SummaryWriter` writes in a thread that dies on any error, after which it blocks for good.
     """
@@ -90,7 +88,7 @@ class _EventFile:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
-        """A full disk or a lost store must not end the training. Each store raises errors of its own kind."""
+        """Turn any error into one warning, since a full disk or a lost store must not end the training."""
         try:
             yield
         except Exception as error:
@@ -117,7 +115,7 @@ class _EventFile:
 
 
 class Tracker(contextlib.ExitStack):
-    """In the driver, so that a run is one run however often its workers start again."""
+    """The receiver of a run's losses. It lives in the driver, so that restarted workers add to the same run."""
 
     def __init__(self, config: RayConfig, run: str) -> None:
         super().__init__()
@@ -137,7 +135,7 @@ class Tracker(contextlib.ExitStack):
         return Gauge("naim_loss", "The latest value of each loss of a naim-ray run.", ("run", "loss"))
 
     def __call__(self, step: int, losses: Mapping[str, float], checkpoint: str | None) -> None:
-        """The `OnLosses` of a loop in this process."""
+        """Log the losses of a loop in this process, as its `OnLosses`."""
         self.log([Loss(name, step, value) for name, value in losses.items()])
 
     def log(self, losses: Sequence[Loss]) -> None:

@@ -19,7 +19,7 @@ METRIC = "validation_loss"
 
 @dataclass(frozen=True)
 class Trials:
-    """A finished trial is stored in `folder`, so that a longer search, or one with another space, goes on from it."""
+    """The trials of a search. Finished ones are stored in `folder`, so that a longer or changed search reuses them."""
 
     fit: Fit
     config: TuneConfig
@@ -33,14 +33,12 @@ class Trials:
         return self.fit.config.replace(**values_at(self.fit.config, self.config, point))
 
     def path(self, point: dict[str, Any]) -> str:
-        return storage.join(
-            self.folder, f"{storage.fingerprint(self.settings(point).model_dump(mode='json'))}.json"
-        )
+        name = storage.fingerprint(self.settings(point).model_dump(mode="json"))
+        return storage.join(self.folder, f"{name}.json")
 
     def stored(self, point: dict[str, Any]) -> dict[str, Any] | None:
-        return (
-            manifest.read_record(path, _KIND, _VERSION) if storage.exists(path := self.path(point)) else None
-        )
+        path = self.path(point)
+        return manifest.read_record(path, _KIND, _VERSION) if storage.exists(path) else None
 
     def score(self, point: dict[str, Any], on_stage: Callable[[str, float], None]) -> float:
         valid, config = self.fit.valid, self.settings(point).replace(bands=False)
@@ -54,7 +52,7 @@ class Trials:
 
 
 def trial(point: dict[str, Any], trials: Trials) -> None:
-    """Tune's trainable. The scheduler may end it at any report."""
+    """Run one trial as Tune's trainable. The scheduler may end it at any report."""
     from ray import tune
 
     stages: list[tuple[str, float]] = []

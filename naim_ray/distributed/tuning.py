@@ -1,4 +1,4 @@
-"""The search on Ray Tune: its random search over the space, and ASHA to stop trials that trail.
+"""The search for settings on Ray Tune: a random search, with ASHA to stop the trials that fall behind.
 
 Tune pickles its state and its trials' errors, and whoever can write to the work folder could plant code in those. So
 Tune gets a new private folder each time. Every start is a new search with the same seed, in which a finished trial
@@ -27,8 +27,8 @@ from naim_ray.workflows.search import first_point, is_by_index
 
 _KIND, _VERSION = "search", 1
 _MOST_STAGES = 2**20
-_WATCHERS: ContextVar[tuple[Meter, Cluster, int]] = ContextVar("who hears of the trials")
-"""Tune pickles its callbacks, so they can hold nothing of this process."""
+_WATCHERS: ContextVar[tuple[Meter, Cluster, int]] = ContextVar("receivers of the trials' progress")
+"""What the callback reports to. Tune pickles its callbacks, so they cannot hold these objects themselves."""
 
 
 def _number(tunes_trial: Any) -> int:
@@ -53,12 +53,11 @@ def _tuner(trials: Trials, state: str) -> Any:
 
     class Watcher(tune.Callback):
         def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
-            _hear(
-                trials, Loss(f"trial-{_number(trial)}/{METRIC}", result["training_iteration"], result[METRIC])
-            )
+            name = f"trial-{_number(trial)}/{METRIC}"
+            _report(trials, Loss(name, result["training_iteration"], result[METRIC]))
 
         def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-            _hear(trials)
+            _report(trials)
 
     config = trials.config
     # A network with dropout starts slowly, so the paper preset's first epochs say little.
@@ -77,26 +76,23 @@ def _tuner(trials: Trials, state: str) -> Any:
             trial_dirname_creator=lambda each: each.trial_id,
         ),
         run_config=tune.RunConfig(
-            name=storage.name(state),
-            storage_path=state,
-            callbacks=[Watcher()],
-            verbose=0,
+            name=storage.name(state), storage_path=state, callbacks=[Watcher()], verbose=0
         ),
     )
 
 
-def _hear(tunes_trials: list[Any], *losses: Loss) -> None:
+def _report(tunes_trials: list[Any], *losses: Loss) -> None:
     meter, cluster, total = _WATCHERS.get()
     cluster.tracker.log(losses)
     meter(sum(each.status == "TERMINATED" for each in tunes_trials), total, "")
 
 
 def _run(trials: Trials, cluster: Cluster) -> list[dict[str, Any]]:
-    """Each trial's point, and its losses."""
+    """Run the search, and return each trial's point and losses."""
     cluster.connect()
     _WATCHERS.set((meter := Meter("Tuning, trials"), cluster, total := trials.config.trials))
     meter(0, total, "")
-    # Tune's own retries pass over a trial whose worker dies while it is being handed that trial.
+    # Tune's own retries skip a trial whose worker dies while the trial is being handed to it.
     for retries in range(cluster.config.max_failures, -1, -1):
         # Tune prints its errors even when told to be quiet.
         with tempfile.TemporaryDirectory() as state, contextlib.redirect_stdout(io.StringIO()):
@@ -115,7 +111,7 @@ def _run(trials: Trials, cluster: Cluster) -> list[dict[str, Any]]:
 
 
 def search(task: Fit, config: TuneConfig, cluster: Cluster) -> tuple[AdditiveConfig, pd.DataFrame]:
-    """The best settings, and a row for each trial. Finished trials are not run again."""
+    """Return the best settings, and a table with a row for each trial. Finished trials are not run again."""
     folder = storage.join(cluster.work, f"tune-{storage.fingerprint(task.fingerprint(), release())}")
     trials, name = Trials(task, config, folder), storage.fingerprint(config.model_dump(mode="json"))
     if not storage.exists(path := storage.join(folder, f"search-{name}.json")):

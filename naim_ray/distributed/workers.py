@@ -1,4 +1,4 @@
-"""Ray Train around a plain training loop.
+"""Running a plain training loop on Ray Train's workers.
 
 The loops keep their own checkpoints in the run folder, so Train's restart after a lost worker and
 the user's rerun after a lost driver resume in the same way.
@@ -31,7 +31,7 @@ from naim_ray.progress import OnLosses, Progress, silent
 
 _START_SECONDS = 5
 Loop = Callable[[str, Progress, OnLosses], None]
-"""What every worker runs, given its device. `torch.distributed` is set up by then."""
+"""The function that every worker runs, given its device. `torch.distributed` is set up by then."""
 
 
 def _work(shared: dict[str, Any]) -> None:
@@ -48,11 +48,11 @@ def _work(shared: dict[str, Any]) -> None:
 
     torch.set_num_threads(threads)
     threadpool_limits(threads)
-    leads = ray.train.get_context().get_world_rank() == 0
+    is_first_worker = ray.train.get_context().get_world_rank() == 0
     try:
         device = str(get_device()) if shared["cuda"] else "cpu"
         with torch.cuda.device(device) if shared["cuda"] else cpu_only():
-            ray.get(shared["loop"])(device, progress if leads else silent, reporter := Reporter())
+            ray.get(shared["loop"])(device, progress if is_first_worker else silent, reporter := Reporter())
         reporter.flush()
     except Exception as error:
         if not is_final(error):
@@ -62,8 +62,8 @@ def _work(shared: dict[str, Any]) -> None:
 
 
 @contextlib.contextmanager
-def _letting_it_start(outcome: Future[None]) -> Iterator[None]:
-    """Ray ends the whole process if it is shut down while another thread submits work, as Train does at its start."""
+def _interrupt_after_start(outcome: Future[None]) -> Iterator[None]:
+    """Delay Ctrl-C until Train has started. Ray aborts if it shuts down while another thread submits work."""
     settled = time.monotonic() + _START_SECONDS
     try:
         yield
@@ -95,7 +95,7 @@ def run_on_workers(
             resources_per_worker={"CPU": resources.cpus},
         ),
         run_config=ray.train.RunConfig(
-            name=uuid.uuid4().hex,  # under a name that it knows, Train would hand back the former result
+            name=uuid.uuid4().hex,  # under a known name, Train would return the earlier result
             storage_path=inner,
             storage_filesystem=system,
             failure_config=ray.train.FailureConfig(max_failures=cluster.config.max_failures),
@@ -114,7 +114,7 @@ def run_on_workers(
 
     # On the main thread, Train would take over Ctrl-C and exit with 0.
     threading.Thread(target=fit, daemon=True).start()
-    with meeting, _letting_it_start(outcome):
+    with meeting, _interrupt_after_start(outcome):
         ended = False
         while not ended:
             ended = bool(wait([outcome], timeout=0.5).done)

@@ -33,7 +33,7 @@ class Ingress:
 
 
 def sized(config: ServeConfig, cpus: int, has_gpu: bool) -> ServeConfig:
-    """The settings with each replica's cores and GPU share filled in."""
+    """Return the settings with each replica's cores and GPU share filled in."""
 
     def filled(scaling: Scaling, on_cpu: bool) -> Scaling:
         gpus = (GPU_SHARE if has_gpu and not on_cpu else 0) if scaling.gpus is None else scaling.gpus
@@ -66,8 +66,8 @@ def _autoscaled(scaling: Scaling, target: float, most: int) -> dict[str, Any]:
 def backend(
     config: ServeConfig, rollout: Rollout | None = None
 ) -> tuple[serve.Application, serve.Application, serve.Application]:
-    """The predictors, the decoders and the coordinator."""
-    # One slot is left for paths and probes, and on a decoder two beyond those that jobs may take.
+    """Return the deployments of the predictors, the decoders and the coordinator."""
+    # A predictor keeps one slot for paths and health checks. A decoder keeps two that jobs cannot take.
     predictors = _autoscaled(config.predictor, 1.25, BATCHES_PER_REPLICA + 1)
     decoders = _autoscaled(config.decoder, 1, config.decoder.rows_at_once + 2)
     predictor = serve.deployment(Predictor, **predictors).bind(config, rollout)
@@ -81,7 +81,7 @@ def backend(
 
 
 def build(args: dict[str, Any]) -> serve.Application:
-    """`args` are the settings of the `serve` section."""
+    """Return the whole application. `args` are the settings of the `serve` section."""
     config = sized(with_full_paths(ServeConfig.parse(args)), 1, "GPU" in ray.cluster_resources())
     rollout = begin_rollout(config)
     if note := rollout.release.note:

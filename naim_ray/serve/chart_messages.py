@@ -1,6 +1,5 @@
-"""What `POST /v1/charts` takes and gives."""
+"""The requests and the answer of `POST /v1/charts`."""
 
-from collections.abc import Sized
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -10,11 +9,10 @@ from naim_ray.analysis.paths.routes import MOST_STEPS
 from naim_ray.serve.jobs.messages import Verdict
 from naim_ray.settings import Settings
 
-# Far beyond any effect, and small enough that sums and ranges stay finite.
+# The bound is far beyond any effect, and small enough that sums and ranges stay finite.
 Number = Annotated[float, Field(ge=-1e100, le=1e100)]
 Name = Annotated[str, Field(max_length=1000)]
 Steps = Annotated[list[Number], Field(min_length=2, max_length=MOST_STEPS)]
-
 
 Effects = dict[Name, Number | dict[str, Number]]
 
@@ -22,8 +20,8 @@ Effects = dict[Name, Number | dict[str, Number]]
 class OfOutput(Settings):
     output: str | None = Field(
         None,
-        description="A multiclass model's class. Default: for a term all, for a waterfall the predicted one, "
-        "and for a path the last.",
+        description="A multiclass model's class. By default a term shows all classes, a waterfall the "
+        "predicted one, and a path the last.",
     )
     on_link: bool = Field(False, description="Draw on the link scale, in place of the target's units.")
 
@@ -34,10 +32,10 @@ class TermRequest(OfOutput):
 
 
 class WaterfallRequest(OfOutput):
-    kind: Literal["waterfall"] = Field(description="`effects`, `offset` and `traits` are one prediction's.")
+    kind: Literal["waterfall"] = Field(description="The other fields are those of one prediction.")
     effects: Effects
     offset: Number | None = None
-    traits: Effects = Field({}, description="If given, they get a table.")
+    traits: Effects = Field({}, description="The prediction's traits, to be listed in a table.")
     values: dict[Name, Name] = Field({}, description="The row's cells by column, to label the steps with.")
 
 
@@ -51,13 +49,8 @@ class PathRequest(OfOutput):
 
     @model_validator(mode="after")
     def _one_length(self) -> Self:
-        lists: tuple[Sized, ...] = (
-            self.t,
-            self.effect,
-            self.reencoded_effect or self.t,
-            self.far_from_training,
-        )
-        if len({len(each) for each in lists}) > 1:
+        lists = (self.t, self.effect, self.reencoded_effect or self.t)
+        if any(len(each) != len(self.far_from_training) for each in lists):
             raise ValueError("a path's lists must have one length.")
         return self
 
@@ -75,13 +68,13 @@ class TrendRequest(Settings):
     kind: Literal["trend"]
     name: Name
     findings: list[TrendPoint] = Field(
-        min_length=1, max_length=5000, description="One attribute's, oldest first."
+        min_length=1, max_length=5000, description="The findings about one attribute, oldest first."
     )
     judged: Literal["effect", "gap"] = Field("effect", description="Which figure the findings hold.")
     link: Literal["identity", "log", "logit", "softmax"] = Field(
-        "identity", description="Their scale. On any but `identity`, the axis also gives per cent."
+        "identity", description="The findings' scale. On any but `identity`, the axis also gives per cent."
     )
-    changed: Name = Field("", description="What they change, such as `price` or `the odds of fraud`.")
+    changed: Name = Field("", description="What the effects change, such as `price` or `the odds of fraud`.")
 
 
 ChartRequest = Annotated[

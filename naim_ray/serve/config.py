@@ -13,7 +13,7 @@ from naim_ray.errors import InputError
 from naim_ray.settings import Settings
 
 TOKEN_VARIABLE = "NAIM_TOKEN"
-"""The token is no setting, because Ray shows an application's settings on its dashboard."""
+"""The token is not a setting, because Ray shows an application's settings on its dashboard."""
 
 
 class Scaling(Settings):
@@ -41,7 +41,7 @@ class PredictorConfig(Scaling):
     provider: Literal["auto", "cpu", "cuda"] = Field(
         "auto", description="Where the encoder runs. `cuda` fails if it cannot; `auto` falls back to the CPU."
     )
-    batch_rows: int = Field(16, ge=1, description="The rows that requests are gathered into. Raise on a GPU.")
+    batch_rows: int = Field(16, ge=1, description="The most rows in a batch of requests. Raise it on a GPU.")
     batch_wait_ms: float = Field(
         10, ge=0, le=1000, description="How long a request waits for others while the replicas are busy."
     )
@@ -57,13 +57,13 @@ class DecoderConfig(Scaling):
     )
 
     @property
-    def rows_a_pass(self) -> int:
+    def rows_per_pass(self) -> int:
         return self.batch_rows or (8 if self.gpus else 1)
 
     @property
     def rows_at_once(self) -> int:
-        """Of all jobs together: enough to start every decoder, too few to crowd one."""
-        return self.max_replicas * self.rows_a_pass
+        """The rows that all jobs together have at the decoders: one pass for each decoder."""
+        return self.max_replicas * self.rows_per_pass
 
 
 class Limits(Settings):
@@ -72,7 +72,9 @@ class Limits(Settings):
     pixels: int = Field(64_000_000, ge=1, description="The largest image, unless the model's limit is lower.")
     steps: int = Field(32, ge=2, le=200, description="The most positions along one path.")
     queued_rows: int = Field(512, ge=1, description="Rows that one gateway holds before it refuses more.")
-    queued_bytes: int = Field(256_000_000, ge=1000, description="Request bodies that one gateway holds.")
+    queued_bytes: int = Field(
+        256_000_000, ge=1000, description="Bytes of request bodies that one gateway holds."
+    )
     queued_paths: int = Field(16, ge=1, description="Paths that one gateway holds before it refuses more.")
     queued_jobs: int = Field(100, ge=1, description="Unfinished jobs before more are refused.")
     predict_seconds: float = Field(30, gt=0, description="The longest wait for a prediction.")
@@ -94,8 +96,8 @@ class Schedule(Settings):
     cron: str = Field(description="When it is due, such as `0 3 * * mon`.")
     timezone: str = Field("UTC", description="The time zone of `cron`, such as `Europe/Berlin`.")
     table: str = Field(description="The table. With a `*`, the last match in natural order is audited.")
-    data: DataConfig = Field(DataConfig(), description="Settings of the `data` section for reading it.")
-    audit: AuditConfig = Field(AuditConfig(), description="Settings of the `audit` section: its policy.")
+    data: DataConfig = Field(DataConfig(), description="The `data` settings for reading the table.")
+    audit: AuditConfig = Field(AuditConfig(), description="The `audit` settings, such as thresholds.")
 
     @field_validator("timezone")
     @classmethod
@@ -139,18 +141,18 @@ class ServeConfig(Settings):
     gateways: int = Field(2, ge=1, description="Gateway replicas under `serve deploy`.")
     predictor: PredictorConfig = Field(PredictorConfig(), description="The replicas that predict.")
     decoder: DecoderConfig = Field(DecoderConfig(), description="The replicas that draw frames.")
-    limits: Limits = Field(Limits(), description="What is refused.")
+    limits: Limits = Field(Limits(), description="The limits beyond which requests are refused.")
     report_photos: bool = Field(
         True,
         description="With `false`, or `report.photos=false`, show neither examples nor images in audits' reports.",
     )
     jobs_at_once: int = Field(
-        2, ge=1, le=64, description="Jobs that run side by side, beside one scheduled audit."
+        2, ge=1, le=64, description="Jobs that run at once. One scheduled audit may run too."
     )
     job_retention_days: float | None = Field(
         7, gt=0, description="How long a finished job, its outputs and its codes are kept. `null`: for ever."
     )
-    audit_retention_days: float | None = Field(None, gt=0, description="The same for the audit history.")
+    audit_retention_days: float | None = Field(None, gt=0, description="How long a finished audit is kept.")
     schedules: tuple[Schedule, ...] = Field((), description="Audits that run on a schedule.")
 
     @model_validator(mode="before")

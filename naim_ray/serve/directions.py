@@ -1,4 +1,4 @@
-"""Which attribute directions a model is served with when none are named, and why there may be none."""
+"""Choosing the attribute directions of a served model when none are named, and saying why there may be none."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,11 +20,11 @@ _HOW = (
 class Choice(NamedTuple):
     file: str | None
     note: str | None
-    """Where they were found, or why some were passed over."""
+    """Where the directions were found, or why some were not used."""
 
 
 def in_run_folder(folder: str) -> str | None:
-    """Where a run keeps its directions, given its folder or its model's. The file may not exist."""
+    """Return the path of a run's directions, given its folder or its model's. The file may not exist."""
     model = store.find(folder)
     return storage.join(storage.parent(model), FILE) if storage.name(model) == "model" else None
 
@@ -38,7 +38,7 @@ def why_none(model: Model, reasons: str = "No attribute directions were given.")
 def choose(
     model: Model, served: str | None, check: Callable[[str], None], roots: tuple[str, ...] | None
 ) -> Choice:
-    """The run folder's own if `check` accepts them, else the `served` ones. Nothing outside `roots` is read."""
+    """Choose the run folder's directions if `check` accepts them, else the `served` ones. Read only within `roots`."""
     if not model.autoencoder:
         return Choice(None, _NO_PHOTOS)
     own, reasons = in_run_folder(str(model.folder)), []

@@ -27,7 +27,7 @@ def _cores() -> int:
 
 
 def _listen(config: ServeConfig) -> socket.socket:
-    """Bound at once, so that a port in use is refused before Ray starts."""
+    """Return the bound socket. It is bound first, so that a port in use is refused before Ray starts."""
     if not is_loopback(config.host) and not os.environ.get(TOKEN_VARIABLE, "").strip():
         raise InputError(
             f"Listening on {config.host} needs a token. Put a long random one in {TOKEN_VARIABLE}."
@@ -46,7 +46,7 @@ def _listen(config: ServeConfig) -> socket.socket:
 
 def run_service(config: ServeConfig, ray_config: RayConfig) -> None:
     config = with_full_paths(config)
-    if config.examples is None:  # only the owner's own machine can reach loopback
+    if config.examples is None:  # only this machine can reach loopback, so no stranger sees them
         config = config.replace(examples=is_loopback(config.host))
     log = Destination(str(config.state), ["ray.log"])
     log.check()
@@ -65,7 +65,7 @@ def run_service(config: ServeConfig, ray_config: RayConfig) -> None:
 
 
 def _with_room(config: ServeConfig, ray_config: RayConfig, cores: int) -> RayConfig:
-    """Ray's CPUs are reservations that idle replicas would hold, so each kind of work gets its own."""
+    """Return Ray's settings with logical CPUs for every replica and for jobs, since idle replicas keep theirs."""
     scalings = (config.predictor, config.decoder)
     replicas = sum(each.max_replicas * each.cores(cores) for each in scalings)
     return ray_config.replace(cpus=replicas + max(1, cores // 2))

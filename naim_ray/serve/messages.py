@@ -1,4 +1,4 @@
-"""What the HTTP routes take and give."""
+"""The requests and answers of the routes for predictions, paths and the served model."""
 
 from typing import Annotated, Any, Literal
 
@@ -15,9 +15,9 @@ Interval = Annotated[
     float | None,
     Field(description="A level between 0 and 1, such as 0.8: also give each row's `low` and `high`."),
 ]
-DirectionsName = Annotated[str | None, Field(description="A name that changes with the served directions.")]
+DirectionsName = Annotated[str | None, Field(description="A fingerprint of the served directions.")]
 DirectionsNote = Annotated[
-    str | None, Field(description="How directions that nobody named were chosen, or why there are none.")
+    str | None, Field(description="How the directions were chosen if none were named, or why there are none.")
 ]
 
 
@@ -34,23 +34,15 @@ class PredictRequest(Settings):
 
 
 class Prediction(BaseModel):
-    prediction: float | str = Field(
-        description="On the target's scale; a multiclass model's likeliest class."
-    )
-    low: float | None = Field(
-        None, description="If asked for, the prediction interval on the target's scale."
-    )
+    prediction: float | str = Field(description="On the target's scale, or the likeliest of several classes.")
+    low: float | None = Field(None, description="The prediction interval's lower end, if asked for.")
     high: float | None = None
-    probabilities: dict[str, float] | None = Field(None, description="By class, for a multiclass model.")
-    intercept: ByClass = Field(description="On the link scale, where it adds up with the effects and offset.")
+    probabilities: dict[str, float] | None = Field(None, description="A multiclass model's probabilities.")
+    intercept: ByClass = Field(description="With the effects and offset, it adds up to the linear predictor.")
     offset: float | None = None
-    effects: dict[str, ByClass] = Field(description="By term; for a multiclass model, by term and class.")
-    traits: dict[str, ByClass] | None = Field(
-        None, description="If asked for. They add up to the photos' effects."
-    )
-    warnings: list[str] = Field(
-        [], description="Where the row is unlike the training rows, or has no usable image."
-    )
+    effects: dict[str, ByClass] = Field(description="Each term's effect; for a multiclass model, by class.")
+    traits: dict[str, ByClass] | None = Field(None, description="The photos' effects by trait, if asked for.")
+    warnings: list[str] = Field([], description="Whether the row is unusual, or has no usable image.")
 
 
 class Predictions(BaseModel):
@@ -59,14 +51,12 @@ class Predictions(BaseModel):
 
 
 class PathOptions(Settings):
-    steps: int = Field(7, ge=2, description="The positions along the path.")
+    steps: int = Field(7, ge=2, description="The number of positions along the path.")
     frames: bool = Field(True, description="Whether to draw pictures. Without them no decoder is needed.")
     noise: Noise = Field("inverted", description="`inverted` keeps details; `fresh` shows the code alone.")
     seed: int = Field(0, ge=0, lt=2**32, description="The seed of fresh noise.")
     output: str | None = Field(None, description="A multiclass model's class to follow. Default: the last.")
-    column: str | None = Field(
-        None, description="Of several image columns, the one to follow. Default: the first."
-    )
+    column: str | None = Field(None, description="The image column to follow. Default: the first.")
 
 
 class InterpolateRequest(PathOptions):

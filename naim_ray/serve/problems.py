@@ -1,10 +1,11 @@
-"""The one shape of every refusal and failure."""
+"""The one error format of every refusal and failure."""
 
 import asyncio
+import functools
 import json
 import logging
 import traceback
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -31,7 +32,10 @@ CODES = {
 
 
 class HttpError(Exception):
-    """Replicas return one as a value: raised, it would fail a whole batch, and Ray would log its text."""
+    """An error with its HTTP status.
+
+    Replicas return one as a value. If they raised it, a whole batch would fail, and Ray would log its text.
+    """
 
     def __init__(self, status: int, message: str, cause: type[InputError] = InputError) -> None:
         super().__init__(status, message, cause)
@@ -39,7 +43,7 @@ class HttpError(Exception):
 
     @classmethod
     def of(cls, error: Exception) -> "HttpError":
-        """A fault of ours is logged by its kind and place alone, since its text may quote a cell."""
+        """Convert any error. An unexpected one is logged by its type and place alone, as its text may quote a cell."""
         if isinstance(error, HttpError):
             return cls(error.status, error.message, error.cause)
         if isinstance(error, InputError):
@@ -62,11 +66,26 @@ class HttpError(Exception):
 async def off_loop(
     thread: ThreadPoolExecutor | None, work: Callable[..., T], *arguments: Any
 ) -> T | HttpError:
-    """The result of `work`, done on a thread; or its failure, as a value."""
+    """Run `work` on a thread, and return its result, or its failure as a value."""
     try:
         return await asyncio.get_running_loop().run_in_executor(thread, work, *arguments)
     except Exception as error:
         return HttpError.of(error)
+
+
+def on_thread(
+    thread: ThreadPoolExecutor | None = None,
+) -> Callable[[Callable[..., T]], Callable[..., Awaitable[T | HttpError]]]:
+    """Return a decorator that turns a replica's blocking method into a coroutine, by way of `off_loop`."""
+
+    def decorate(method: Callable[..., T]) -> Callable[..., Awaitable[T | HttpError]]:
+        @functools.wraps(method)
+        async def run(*arguments: Any) -> T | HttpError:
+            return await off_loop(thread, method, *arguments)
+
+        return run
+
+    return decorate
 
 
 def to_json(value: Any) -> bytes:

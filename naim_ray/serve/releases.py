@@ -1,7 +1,7 @@
-"""Which model is served, and which were before it.
+"""The record of which model is served, and of those that were served before it.
 
-The service keeps its own copy of each, so that training again in a model's folder can neither hurt
-a replica that starts later nor take away the way back.
+The service keeps its own copy of each model, so that training again in a model's folder neither breaks
+a replica that starts later nor prevents a rollback.
 
 releases.json        the releases, oldest first, of which the last is served; their notes, copies and rollouts
 models/<id>/         a model
@@ -44,7 +44,7 @@ class Release:
     directions: str | None = None
     """The name of its stored directions."""
     note: str | None = field(default=None, compare=False)
-    """How directions that nobody named were chosen, or why there are none."""
+    """How the directions were chosen if none were named, or why there are none."""
 
 
 @dataclass(frozen=True)
@@ -56,19 +56,19 @@ class Rollout:
 
 
 def _places(releases: list[Release]) -> set[str]:
-    """Their copies, relative to the state folder."""
+    """Return the paths of the releases' copies, relative to the state folder."""
     models = {f"models/{each.model}" for each in releases}
     return models | {f"directions/{each.directions}" for each in releases if each.directions}
 
 
 class Releases:
     def __init__(self, state: str, shows_examples: bool = False) -> None:
-        """Unless it `shows_examples`, its models have no training photo or file name that a route could send."""
+        """Without `shows_examples`, the models are loaded with no training photo or file name to send."""
         self.state, self._shows_examples = state, shows_examples
         self._record = storage.join(state, "releases.json")
 
     def _stored(self) -> dict[str, Any]:
-        """A read that fails must not pass for an empty record."""
+        """Return the stored record, or an empty one if there is none. A failed read raises."""
         return manifest.read_record(self._record, KIND, VERSION) if storage.exists(self._record) else {}
 
     def history(self) -> list[Release]:
@@ -81,7 +81,7 @@ class Releases:
             raise InputError(f"{self._record} is damaged. Delete it and start the service again.") from None
 
     def _copies(self) -> set[str]:
-        """What the service has copied in, and so may delete. The first release kept no list beside its history."""
+        """Return the copies that the service made, and so may delete. Older records name them only in the history."""
         listed = self._stored().get("copies")
         return _places(self.history()) if listed is None else set(listed)
 
@@ -90,7 +90,7 @@ class Releases:
         content: dict[str, Any] = {
             **{name: stored[name] for name in ("awaited", "rolled_out") if name in stored},
             "releases": [{"model": each.model, "directions": each.directions} for each in history],
-            # Kept apart, since during an upgrade older replicas read the releases and know no such field.
+            # The notes are a list of their own, because older replicas refuse unknown fields in a release.
             "notes": [each.note for each in history],
             "copies": sorted(self._copies() if copies is None else copies),
         }
@@ -104,19 +104,19 @@ class Releases:
             self._write([*history[:-1], release])
 
     def served(self, rollout: Rollout | None = None) -> Release:
-        """To the replicas that `rollout` started."""
+        """Return the served release. For the replicas of an incomplete `rollout`, that is the rollout's."""
         return rollout.release if rollout and not self.is_complete(rollout) else self.history()[-1]
 
     def is_complete(self, rollout: Rollout) -> bool:
         return rollout.id in self._stored().get("rolled_out", ())
 
     def begin(self, release: Release) -> Rollout:
-        """Keeps its copies from the sweep of the cluster that is still serving."""
+        """Start a rollout, and protect its copies from the sweep of the cluster that is still serving."""
         self._write(self.history() or [release], awaited=sorted(_places([release])))
         return Rollout(release)
 
     def complete(self, rollout: Rollout) -> None:
-        """Once only, so that a coordinator which starts again undoes no later roll."""
+        """Activate a rollout's release. This happens once, so that a restarted coordinator undoes no later roll."""
         if not self.is_complete(rollout):
             self.activate(rollout.release)
             earlier = self._stored().get("rolled_out", [])
@@ -179,20 +179,20 @@ class Releases:
         _check_names(self.to_audit(release, audit), audit)
 
     def to_audit(self, release: Release, audit: AuditConfig) -> "Directions":
-        """Edits need no directions."""
+        """Return the directions for an audit. An audit of edits alone needs none."""
         from naim_ray.analysis.audit.directions import Directions
 
         is_needless = not release.directions and not _needs_directions(audit)
         return Directions.none(self.model(release)) if is_needless else self.directions(release)
 
     def unused(self, in_use: list[Release]) -> set[str]:
-        """The service's own copies that neither the history, the latest rollout nor `in_use` names."""
+        """Return the service's own copies that neither the history, the latest rollout nor `in_use` names."""
         awaited = set(self._stored().get("awaited", ()))
         needed = _places([*self.history(), *in_use]) | awaited
         return {each for each in self._copies() if each.removesuffix(_EXAMPLES) not in needed}
 
     def remove_unused(self, in_use: list[Release], inputs: list[str]) -> None:
-        """Hold `lock` for this. A copy that has become one of the `inputs` is the user's from then on."""
+        """Delete the unused copies, except any that holds one of the user's `inputs`. The caller holds `lock`."""
         unused = self.unused(in_use)
         for path in (storage.join(self.state, each) for each in unused):
             if any(storage.is_inside(each, path) for each in inputs):
@@ -206,7 +206,7 @@ class Releases:
 
     @property
     def lock(self) -> str:
-        """The folder whose lease is held while copies or the history change."""
+        """The folder whose lease is held while the copies or the history change."""
         return storage.join(self.state, "locks", "releases")
 
     def model_folder(self, model_id: str) -> str:
@@ -216,7 +216,7 @@ class Releases:
         return storage.join(self.state, "directions", name)
 
     def model(self, release: Release) -> Model:
-        """A model that is rolled again may have been given its examples since it was last read."""
+        """Return a release's model. It is read again if a later roll has brought its examples."""
         folder = self.model_folder(release.model)
         return _read_model(folder, self._shows_examples, manifest.is_sealed(folder + _EXAMPLES))
 
@@ -226,12 +226,12 @@ class Releases:
         return _stored_directions(self.directions_file(release.directions))
 
     def note(self, release: Release) -> str | None:
-        """A release that was stored without a note still says how to get directions."""
+        """Return the release's note on its directions. Without either, say how to get directions."""
         return release.note or (None if release.directions else why_none(self.model(release)))
 
 
 def _examples_folder(model: Model, examples: str | bool, roots: tuple[str, ...] | None) -> str | None:
-    """The folder to copy the model's examples from. Damaged ones, and another model's, are refused."""
+    """Return the folder to copy the model's examples from. Damaged examples, or another model's, are refused."""
     if examples is True:
         usual = private.beside(str(model.folder))
         files = [usual, *(storage.join(usual, name) for name in private.files(model))]
@@ -248,7 +248,7 @@ def _needs_directions(audit: AuditConfig) -> bool:
 
 
 def _check_names(directions: "Directions", audit: AuditConfig) -> None:
-    """A threshold may be an edit's, which the audit itself checks."""
+    """Refuse unknown edits and attributes. With edits, thresholds may name them, so the audit checks those."""
     for edit in audit.edits:
         PixelEdit.named(edit)
     for name in (*(audit.attributes or ()), *(() if audit.has_edits else audit.thresholds)):
@@ -263,7 +263,7 @@ def _read_directions(path: str) -> "Directions":
 
 @functools.lru_cache(maxsize=3)
 def _read_model(folder: str, shows_examples: bool, has_examples: bool) -> Model:
-    """`has_examples` is only a part of the cache's key."""
+    """Load a model. `has_examples` serves only as a part of the cache's key."""
     model = store.load(folder)
     return model if shows_examples else model.without_photos()
 

@@ -1,4 +1,4 @@
-"""Calls to the other deployments, which outlive a replica's death."""
+"""Calls to the other deployments, which are retried if a replica dies."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ _TRIES = 3
 
 
 async def call(method: Any, *arguments: Any, repeatable: bool = True) -> Any:
-    """A replica's answer. If it dies during a `repeatable` call, another is asked."""
+    """Return a replica's answer. If it dies during a `repeatable` call, ask another."""
     for _ in range(_TRIES if repeatable else 1):
         response = method.remote(*arguments)
         try:
@@ -54,9 +54,9 @@ class Replicas:
     predictor: DeploymentHandle
     decoder: DeploymentHandle
     job_slots: asyncio.Semaphore | None = None
-    """For the jobs' calls: the paths that they may have at the decoders."""
+    """The limit on the paths that jobs have at the decoders. It is None for requests from people."""
     _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Waiting paths must not fill the predictors' slots."""
+    """This lock keeps waiting paths from filling the predictors' slots."""
 
     async def draw(
         self, release: Release, route: Route, noise: Noise = "inverted", seed: int = 0

@@ -1,4 +1,4 @@
-"""From a user's settings to a state folder that serves their model. This imports no Ray."""
+"""Preparing the state folder that serves a user's model. This module imports no Ray."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from naim_ray.serve.releases import Release, Releases, Rollout
 
 
 def with_full_paths(config: ServeConfig) -> ServeConfig:
-    """Replicas have working folders of their own."""
+    """Return the settings with absolute paths, since replicas have working folders of their own."""
     if config.model is None:
         raise InputError("Name the model to serve: naim serve MODEL, or the setting serve.model.")
     roots = tuple(map(storage.absolute, config.roots))
@@ -55,6 +55,6 @@ def install(config: ServeConfig) -> Release:
 
 
 def begin_rollout(config: ServeConfig) -> Rollout:
-    """Make the model ready for new replicas. Running ones, of this cluster or another, serve on as they were."""
+    """Make the model ready for new replicas. Running replicas, of this cluster or another, keep their release."""
     with _installing(config) as (releases, release):
         return releases.begin(release)

@@ -1,4 +1,4 @@
-"""What the routes about traits and single photos take and give."""
+"""The requests and answers of the routes for traits and single photos."""
 
 from typing import Annotated, Literal
 
@@ -12,7 +12,7 @@ Jpeg = Annotated[str, Field(description="A JPEG file in base64.")]
 
 class ExplainRequest(Settings):
     image: Image = Field(validation_alias=AliasChoices("image", "photo"))
-    column: str | None = Field(None, description="Of several image columns, its own. Default: the first.")
+    column: str | None = Field(None, description="The photo's column. Default: the first image column.")
     output: str | None = Field(None, description="A multiclass model's class. Default: the last.")
     pictures: bool = Field(True, description="Whether to send the drawn map and similar photos.")
 
@@ -27,9 +27,9 @@ class Explanation(BaseModel):
     model: str
     column: str
     output: str | None
-    effect: float = Field(description="On the link scale.")
+    effect: float = Field(description="The photo's effect, on the link scale.")
     rank: float = Field(description="The share of the training photos that have a lower effect.")
-    traits: dict[str, float] = Field(description="With `rest`, they add up to the effect.")
+    traits: dict[str, float] = Field(description="The effect's parts by trait, including `rest`.")
     map: list[list[float]] = Field(
         description="Rows of cells over the whole photo, which add up to the effect; 0 where it is not seen. "
         "Empty if the effect cannot be located."
@@ -47,7 +47,7 @@ class Trait(BaseModel, extra="allow"):
     name: str
     named_by: Literal["model", "user"] | None
     column: str
-    effect: float = Field(description="On the link scale: from absent to present, or per standard deviation.")
+    effect: float = Field(description="The link-scale effect of its presence, or of a standard deviation.")
     low: float
     high: float
     confirmed: bool
@@ -56,12 +56,12 @@ class Trait(BaseModel, extra="allow"):
     sentence: str
     standing: str
     pictures: dict[str, list[Jpeg]] = Field(
-        description="`present`, `absent` and `rising`, if they were asked for."
+        description="Example photos under `present`, `absent` and `rising`, if they were asked for."
     )
 
 
 class TraitList(BaseModel, extra="allow"):
     model: str
-    traits: list[Trait] = Field(description="As in `traits.json`, whose other fields are here too.")
-    lead: str = Field(description="What was held still.")
+    traits: list[Trait] = Field(description="The traits of `traits.json`, whose other fields are here too.")
+    lead: str = Field(description="A sentence that says what the effects are adjusted for.")
     notes: list[str]

@@ -14,7 +14,7 @@ def squares():
 
 @pytest.fixture(scope="session")
 def recipe():
-    """Its batch does not split evenly between two workers, and an epoch ends inside a batch."""
+    """Return a recipe whose batch does not split evenly between two workers, and whose epochs end inside a batch."""
     return resolve(AutoencoderConfig(preset="tiny", steps=12, batch=7, checkpoint_every=4), gpus=0)
 
 
@@ -29,7 +29,7 @@ def trained(squares, recipe, tmp_path_factory):
 
 @pytest.fixture
 def awake():
-    """Gives random weights to the layers that start at zero, which would hide all that comes before them."""
+    """Return a function that randomises the layers that start at zero, which would hide all layers before them."""
     import torch
 
     def wake(network):

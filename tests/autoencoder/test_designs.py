@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
+from diffusers.configuration_utils import register_to_config
 
+from naim_ray.autoencoder.architecture.denoiser import Denoiser, Guide
 from naim_ray.autoencoder.config import AutoencoderConfig, Recipe
 from naim_ray.autoencoder.designs import registry
 from naim_ray.autoencoder.designs.design import CPU, Design
@@ -45,33 +48,27 @@ def test_no_two_designs_share_a_name_or_a_preset():
     assert len(registry.all_presets()) == sum(len(design.presets) for design in registry.DESIGNS)
 
 
+class ToyNetwork(Denoiser):
+    @register_to_config
+    def __init__(self, size, code_size, patch, widths, blocks, attention, embed_width):
+        super().__init__()
+        self.set_up(size, code_size)
+        self.draw, self.denoise = torch.nn.Linear(code_size, 3 * size**2), torch.nn.Conv2d(3, 3, 1)
+
+    def guide(self, codes):
+        return Guide(codes, (), self.draw(codes).unflatten(1, (3, self.size, self.size)))
+
+    def forward(self, noisy, timesteps, guide):
+        return self.denoise(noisy)
+
+
 class Toy(Design):
     """A design with a network, a noise schedule and a preset of its own."""
 
     name = "toy"
     presets = {"toy-16": CPU | SMALL | {"size": 16, "code_size": 8, "learning_rate": 1e-3}}  # noqa: RUF012
     beta_schedule, sampling_steps = "linear", 5
-
-    def denoiser_class(self):
-        import torch
-        from diffusers.configuration_utils import register_to_config
-
-        from naim_ray.autoencoder.architecture.denoiser import Denoiser, Guide
-
-        class ToyNetwork(Denoiser):
-            @register_to_config
-            def __init__(self, size, code_size, patch, widths, blocks, attention, embed_width):
-                super().__init__()
-                self.set_up(size, code_size)
-                self.draw, self.denoise = torch.nn.Linear(code_size, 3 * size**2), torch.nn.Conv2d(3, 3, 1)
-
-            def guide(self, codes):
-                return Guide(codes, (), self.draw(codes).unflatten(1, (3, self.size, self.size)))
-
-            def forward(self, noisy, timesteps, guide):
-                return self.denoise(noisy)
-
-        return ToyNetwork
+    denoiser = f"{__name__}:ToyNetwork"
 
 
 def test_a_new_design_needs_one_class_and_one_entry_in_the_registry(tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ def deviation(angle):
 
 
 def gaussian_velocity(x, level):
-    """Exact for normal data of `SPREADS`, whose paths are x ∝ deviation(angle)."""
+    """Return the exact velocity for normal data with `SPREADS`, whose paths are x ∝ deviation(angle)."""
     return x * math.sin(level[1]) * math.cos(level[1]) * (1 - SPREADS**2) / deviation(level[1]) ** 2
 
 

@@ -28,7 +28,7 @@ def test_workers_that_fit_on_no_set_of_nodes_are_refused(count, cpus):
 
 @pytest.fixture
 def aws(tmp_path, monkeypatch):
-    """The head of cluster.yaml with no worker running, on which nodes would start at once and their GPUs work."""
+    """Imitate the head of cluster.yaml with no worker running, whose nodes start at once and have working GPUs."""
     shutil.copy(Path(__file__).parents[2] / "cluster.yaml", tmp_path / "ray_bootstrap_config.yaml")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(clusters, "running", lambda: Capacity((NodeKind(6, 0, 1),)))

@@ -22,7 +22,7 @@ TOKEN = "a-token-for-tests"
 
 @pytest.fixture(scope="package")
 def data(tiny, tmp_path_factory):
-    """A root folder, its table's first rows as requests, and what each model predicts for them locally."""
+    """Return a root folder, its table's first rows as requests, and what each model predicts for them locally."""
     root = tmp_path_factory.mktemp("root")
     shutil.copytree(tiny.images, root / Path(tiny.images).name)
     shutil.copytree(tiny.other_model, root / "other")

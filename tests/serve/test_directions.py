@@ -17,7 +17,7 @@ def releases(tmp_path):
 
 @pytest.fixture
 def start(naim, releases, monkeypatch):
-    """`naim serve` up to where Ray would start: what it printed, and the release that it stored."""
+    """Run `naim serve` until Ray would start, and return what it printed and the release that it stored."""
 
     def interrupted(*_):
         raise KeyboardInterrupt

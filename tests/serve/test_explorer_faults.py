@@ -6,6 +6,7 @@ import re
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
 
 import httpx
 import numpy as np
@@ -15,8 +16,9 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from naim_ray.analysis.audit.record import read_audit, write_audit
+from naim_ray.serve.jobs import audit_store
 from naim_ray.serve.jobs.audit_store import AuditStore
-from naim_ray.serve.jobs.store import JobStore
+from naim_ray.serve.jobs.store import JobStore, now
 from naim_ray.serve.releases import Releases
 from tests.serve.explorer import open_view
 from tests.serve.run_folders import run_folder
@@ -37,7 +39,7 @@ WATCH_TEXT = """() => {
 
 @pytest.fixture
 def opening():
-    """On a phone, where `page` checks that nothing scrolls sideways; and on a view that is quick to build."""
+    """Open on a phone, where `page` checks that nothing scrolls sideways, and on a view that is quick to build."""
     return "photo", 360
 
 
@@ -180,15 +182,16 @@ def test_each_schedule_shows_its_next_due_time_and_how_its_last_run_went(page, c
     assert page.locator("main i").count() == 0
 
 
-def history(folder, findings):
-    """A listing of audits of a model of log price, as the service stores and reads them."""
+def history(folder, findings, finished=()):
+    """Return a listing of audits of a model of log price, as the service stores and reads them."""
     [job], audits = JobStore(str(STORED)).all(), AuditStore(str(folder / "state"))
     record = read_audit(STORED / "audits" / job.id) | {"link": "log", "target": "price"}
     shutil.copy(STORED / "audits" / job.id / "report.html", folder)
     for index, finding in enumerate(findings):
         own = record | {"verdict": finding["verdict"], "attributes": {"right": finding}}
         write_audit(folder, own)
-        audits.add(job.model_copy(update={"id": f"{job.id[:-1]}{index}"}), str(folder), own)
+        with mock.patch.object(audit_store, "now", return_value=finished[index] if finished else now()):
+            audits.add(job.model_copy(update={"id": f"{job.id[:-1]}{index}"}), str(folder), own)
     return {"audits": [each.model_dump(mode="json") for each in audits.all()], **LISTED}
 
 
@@ -343,8 +346,9 @@ def test_a_job_with_warnings_shows_them(page, client, data):
 def test_a_trend_ends_on_the_audit_that_finished_last(page, tmp_path):
     same = {"effect": 0.2, "low": 0.18, "high": 0.22, "threshold": 0.3}
     why = "The change lies beyond the threshold where shop is east."
-    listed = history(tmp_path, [same | {"verdict": "fail", "reason": why}, same | {"verdict": "pass"}])
-    listed["audits"][1] |= {"finished": "2099-01-01T00:00:00Z", "notices": ["A column is empty."]}
+    findings = [same | {"verdict": "fail", "reason": why}, same | {"verdict": "pass"}]
+    listed = history(tmp_path, findings, finished=[datetime(2099, 1, 1, tzinfo=UTC), now()])
+    listed["audits"][0] |= {"notices": ["A column is empty."]}
     page.route("**/v1/audits?*", lambda route: route.fulfill(json=listed))
     open_view(page, "Audits")
     expect(page.locator(".trends svg path[aria-label]").last).to_have_attribute(
@@ -370,7 +374,7 @@ def test_a_saved_strip_of_real_photos_gives_each_its_own_effect(page, data):
     for label in ("From:", "To: a second"):
         page.get_by_label(label).set_input_files(data.photos[0])
     page.get_by_role("button", name="Draw").click()
-    expect(page.locator("output")).to_contain_text("is −1. That of the picture shown is +0.25.")
+    expect(page.locator("output")).to_contain_text("is −1. For the picture shown, it is +0.25.")
     page.evaluate(WATCH_TEXT)
     with page.expect_download():
         page.get_by_role("button", name="Save as PNG").click()

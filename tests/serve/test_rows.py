@@ -132,6 +132,7 @@ def test_drift_finds_the_planted_shift_and_no_other(counts):
     model, frame, drift = counts.model_, draw(2000, 5), Drift()
     frame["size"] += 1  # two unit normals one apart have a total variation distance of 0.383
     frame.loc[:599, "kind"] = "new"
-    drift.add(model.id, [(row, None) for row in model.schema.encode(frame)])
+    for row in model.schema.encode(frame):
+        drift.add(model.id, (row, None))
     distances, _ = drift.measure(model)
     assert distances == pytest.approx({"size": 0.383, "kind": 0.3, "since": 0, "open": 0}, abs=0.06)

@@ -13,7 +13,7 @@ START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 def tick(state, moment, finish=True):
-    """A scheduler that knows only what is stored, as after a restart. Returns the due times of all jobs."""
+    """Run a fresh scheduler once, as after a restart, and return the due times of all jobs."""
     jobs = JobStore(str(state))
     Scheduler(str(state), jobs).tick(NIGHTLY, Release("model"), moment)
     for job in jobs.unfinished() if finish else ():

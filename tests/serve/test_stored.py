@@ -1,6 +1,7 @@
 """The state folder under stored/ was written by the first release. Every later one must read it."""
 
 import json
+import re
 import shutil
 from datetime import timedelta
 from pathlib import Path
@@ -13,6 +14,7 @@ from naim_ray.io.lease import BusyError
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.messages import JOB_REQUEST
+from naim_ray.serve.jobs.records import CURSOR_PATTERN
 from naim_ray.serve.jobs.runner import MOST_STARTS, JobRunner
 from naim_ray.serve.jobs.store import JobStore, now
 from naim_ray.serve.problems import HttpError
@@ -67,6 +69,21 @@ def test_an_audit_that_was_edited_is_refused(state):
     file.write_text(file.read_text().replace("right", "wrong"))
     with pytest.raises(HttpError, match=r"audit\.json does not match its checksum"):
         AuditStore(str(state)).whole(file.parent.name)
+
+
+def test_audits_are_listed_by_their_finish_and_a_cursor_outlives_its_audit(state):
+    audits = AuditStore(str(state))
+    [first] = audits.names()
+    for year, finished in (("2000", "2099"), ("2090", "2098")):
+        copy = shutil.copytree(state / "audits" / first, state / "audits" / f"{year}{first[4:]}")
+        record = json.loads((copy / "manifest.json").read_text())
+        record |= {"id": copy.name, "finished": f"{finished}-01-01T00:00:00Z"}
+        (copy / "manifest.json").write_text(json.dumps(record))
+    assert [audit.id[:4] for audit in audits.all()] == ["2000", "2090", first[:4]]
+    page = audits.page(1, None, bool)
+    assert audits.newest() == {"yearly": page.items[0]} and re.fullmatch(CURSOR_PATTERN, page.next)
+    audits.delete(page.items[0].id)
+    assert audits.page(5, page.next, bool).items == audits.all()
 
 
 def test_retention_deletes_old_jobs_and_audits_but_not_a_schedules_last_audit(state):
@@ -137,7 +154,7 @@ def test_the_last_lane_is_kept_for_scheduled_audits(state, schedule, runs):
 def test_a_runner_that_has_lost_its_lease_leaves_the_job_to_its_successor(state):
     jobs, queue = JobStore(str(state)), runner(state)
     job = jobs.update(jobs.all()[0], state="queued", finished=None)
-    queue._executor.run = lambda job, out, progress: setattr(queue, "_is_deposed", True)
+    queue._executor.run = lambda job, out, progress: setattr(queue, "_lost_lease", True)
     with pytest.raises(BusyError):
         queue.run_next()
     assert jobs.get(job.id).finished is None

@@ -1,10 +1,11 @@
 """What a design of decoder decides. The defaults are those that most designs share.
 
-A design's module imports torch only inside its methods, so that settings can be checked without it. It never imports
+A design's module does not import torch, so that settings can be checked without it. Nor does it import
 pydantic, so that the GPU benchmarks run with torch and diffusers alone.
 """
 
 import math
+import pkgutil
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -60,6 +61,8 @@ class Design:
     """A decoder's networks, and how they are trained, sampled and stored."""
 
     name: str
+    denoiser: str
+    """The subclass of `Denoiser`, as "module:Class". It is imported only when it is needed."""
     presets: Presets
     """The values of a `Recipe` by the name that a user gives to `--preset`."""
     needs_pretrained_encoder = False
@@ -87,8 +90,8 @@ class Design:
     network_options: Mapping[str, Any] = {}
     """Further arguments of the denoiser's class. The encoder takes the entry "original" too."""
 
-    def denoiser_class(self) -> type["Denoiser"]:
-        raise NotImplementedError
+    def denoiser_class(self) -> Any:
+        return pkgutil.resolve_name(self.denoiser)
 
     def build_denoiser(self, shapes: "Shapes") -> "Denoiser":
         """Return a denoiser with fresh weights."""
@@ -109,9 +112,9 @@ class Design:
 
         return DDIMScheduler(
             num_train_timesteps=LEVELS,
-            beta_schedule=self.beta_schedule,  # type: ignore[arg-type]
-            prediction_type=self.prediction_type,  # type: ignore[arg-type]
-            timestep_spacing=self.timestep_spacing,  # type: ignore[arg-type]
+            beta_schedule=self.beta_schedule,
+            prediction_type=self.prediction_type,
+            timestep_spacing=self.timestep_spacing,
             clip_sample=False,  # clipping cannot be inverted
         )
 

@@ -31,17 +31,13 @@ _PRESETS: Presets = {
 
 class Lean(Design):
     name, presets = "lean", _PRESETS
+    denoiser = "naim_ray.autoencoder.architecture.lean:LeanUNet"
     needs_pretrained_encoder = True
     sampling_steps = 12
     steers_filmstrips = True
     code_noise = 0.5  # without it, the decoder learns to recognise a training picture by its code
     bf16_devices = ("cuda", "cpu")  # on a CPU, bf16 is faster only for a network without group norms
     stored_flags = {"original": False, "lean": True}
-
-    def denoiser_class(self) -> type["Denoiser"]:
-        from naim_ray.autoencoder.architecture.lean import LeanUNet
-
-        return LeanUNet
 
     def timesteps(self, steps: int) -> np.ndarray:
         # They lie closer together at high noise. That is where a photo's broad colours are settled, about which a

@@ -8,7 +8,6 @@ import numpy as np
 from naim_ray.autoencoder.designs.design import GPU, LEVELS, Design, Presets
 
 if TYPE_CHECKING:
-    from naim_ray.autoencoder.architecture.denoiser import Denoiser
     from naim_ray.autoencoder.config import Recipe
 
 _BASE = GPU | dict(patch=1, encoder_blocks=2, learning_rate=1e-4, ema_decay=0.9999, compile=False)
@@ -29,6 +28,7 @@ _PRESETS: Presets = {
 
 class Original(Design):
     name, presets = "original", _PRESETS
+    denoiser = "naim_ray.autoencoder.architecture.adm:UNet"
     has_sketch = False
     beta_schedule, prediction_type, timestep_spacing = "linear", "epsilon", "leading"
     second_order = (
@@ -40,11 +40,6 @@ class Original(Design):
     bf16_devices = ()  # the published weights were trained in fp16
     stored_flags = {"original": True}
     network_options = {"original": True}
-
-    def denoiser_class(self) -> type["Denoiser"]:
-        from naim_ray.autoencoder.architecture.adm import UNet
-
-        return UNet
 
     def timesteps(self, steps: int) -> np.ndarray:
         return np.arange(steps + 1) * (LEVELS - 1) // steps

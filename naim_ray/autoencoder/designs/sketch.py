@@ -1,12 +1,8 @@
 """The default design: an ADM U-Net on patches, which diffuses only the detail that a sketch of the code misses."""
 
 # ruff: noqa: C408, RUF012
-from typing import TYPE_CHECKING
 
 from naim_ray.autoencoder.designs.design import CPU, GPU, Design, Presets
-
-if TYPE_CHECKING:
-    from naim_ray.autoencoder.architecture.denoiser import Denoiser
 
 # Straightening costs photos detail, so only the presets for drawn shapes have it.
 # fmt: off
@@ -29,10 +25,6 @@ _PRESETS: Presets = {
 
 class Sketch(Design):
     name, presets = "sketch", _PRESETS
+    denoiser = "naim_ray.autoencoder.architecture.adm:UNet"
     stored_flags = {"original": False}
     network_options = {"original": False}
-
-    def denoiser_class(self) -> type["Denoiser"]:
-        from naim_ray.autoencoder.architecture.adm import UNet
-
-        return UNet

@@ -24,7 +24,7 @@ from naim_ray.serve.jobs.schedules import Scheduler
 from naim_ray.serve.jobs.store import JobStore, now
 from naim_ray.serve.jobs.tables import TableFinder
 from naim_ray.serve.monitoring.metrics import Metrics, Report
-from naim_ray.serve.problems import HttpError, off_loop
+from naim_ray.serve.problems import HttpError, on_thread
 from naim_ray.serve.releases import Release, Releases, Rollout
 from naim_ray.serve.replicas import Replicas, within
 
@@ -59,7 +59,7 @@ class Coordinator:
 
     def _complete_once_healthy(self, rollout: Rollout) -> None:
         while True:
-            with contextlib.suppress(Exception):  # storage, the lease or Serve's controller may be away
+            with contextlib.suppress(Exception):  # storage, the lease or Serve's controller may be down
                 if serve.status().applications[self._application].status == ApplicationStatus.RUNNING:
                     with exclusive(self._releases.lock):
                         self._releases.complete(rollout)
@@ -69,14 +69,13 @@ class Coordinator:
     def _run_parts(self, task: Task, pending: list[tuple[Any, str]], share: float = 0) -> Iterator[None]:
         from naim_ray.distributed.mapping import on_ray_data
 
-        return on_ray_data(
-            task, pending, gpus=self._config.predictor.max_replicas if share else 0, share=share
-        )
+        return on_ray_data(task, pending, self._config.predictor.max_replicas if share else 0, share)
 
     def _encode_parts(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
-        """On a predictor's share of a GPU, if the replicas have left one free."""
+        """Run the parts on a predictor's share of a GPU if one is free, and otherwise on CPUs."""
         share = self._config.predictor.gpus or 0
-        return self._run_parts(task, pending, share * (ray.available_resources().get("GPU", 0) >= share))
+        is_free = ray.available_resources().get("GPU", 0) >= share
+        return self._run_parts(task, pending, share if is_free else 0)
 
     def _running_replicas(self) -> dict[str, int]:
         deployments = serve.status().applications[self._application].deployments
@@ -88,62 +87,60 @@ class Coordinator:
     async def report(self, gateway: str, report: Report, queues: dict[str, int]) -> None:
         self._metrics.add(gateway, report, queues)
 
-    async def metrics(self) -> bytes | HttpError:
-        return await off_loop(None, self._metrics.text)
+    @on_thread()
+    def metrics(self) -> bytes:
+        return self._metrics.text()
 
-    async def submit(self, request: JobRequest, release: Release, key: str) -> tuple[Job, bool] | HttpError:
-        """The job, and whether it is new."""
+    @on_thread()
+    def submit(self, request: JobRequest, release: Release, key: str) -> tuple[Job, bool]:
+        """Queue a job unless `key` has one already. Return the job, and whether it is new."""
+        with self._jobs.lock:
+            if job := self._jobs.submitted(request, key):
+                return job, False
+            if len(self._jobs.unfinished()) >= self._config.limits.queued_jobs:
+                raise HttpError(
+                    429, "Too many jobs are unfinished (serve.limits.queued_jobs). Try again later."
+                )
+            self._executor.check(request, release)
+            job = self._jobs.submit(request, release, key)
+        self._runner.wake.set()
+        return job, True
 
-        def submit() -> tuple[Job, bool]:
-            with self._jobs.lock:
-                if job := self._jobs.submitted(request, key):
-                    return job, False
-                if len(self._jobs.unfinished()) >= self._config.limits.queued_jobs:
-                    raise HttpError(
-                        429, "Too many jobs are unfinished (serve.limits.queued_jobs). Try again later."
-                    )
-                self._executor.check(request, release)
-                job = self._jobs.submit(request, release, key)
-            self._runner.wake.set()
-            return job, True
+    @on_thread()
+    def job(self, name: str) -> Job:
+        return self._jobs.get(name)
 
-        return await off_loop(None, submit)
+    @on_thread()
+    def jobs(self, limit: int, cursor: str | None, state: str | None) -> Jobs:
+        page = self._jobs.page(limit, cursor, lambda job: state in (None, job.state))
+        return Jobs(jobs=page.items, next=page.next, unreadable=page.unreadable)
 
-    async def job(self, name: str) -> Job | HttpError:
-        return await off_loop(None, self._jobs.get, name)
+    @on_thread()
+    def cancel_job(self, name: str) -> Job:
+        return self._jobs.cancel(name)
 
-    async def jobs(self, limit: int, cursor: str | None, state: str | None) -> Jobs | HttpError:
-        def listing() -> Jobs:
-            page = self._jobs.page(limit, cursor, lambda job: state in (None, job.state))
-            return Jobs(jobs=page.items, next=page.next, unreadable=page.unreadable)
+    @on_thread()
+    def delete_job(self, name: str) -> Job | None:
+        return self._jobs.cancel_or_delete(name)
 
-        return await off_loop(None, listing)
+    @on_thread()
+    def tables(self) -> Tables:
+        return self._finder.tables()
 
-    async def cancel_job(self, name: str) -> Job | HttpError:
-        return await off_loop(None, self._jobs.cancel, name)
+    @on_thread()
+    def schedules(self) -> Schedules:
+        found = [self._scheduler.status(each, self._audits, now()) for each in self._config.schedules]
+        return Schedules(schedules=found)
 
-    async def delete_job(self, name: str) -> Job | HttpError | None:
-        return await off_loop(None, self._jobs.cancel_or_delete, name)
+    @on_thread()
+    def audit(self, name: str) -> Audit:
+        return self._audits.whole(name)
 
-    async def tables(self) -> Tables | HttpError:
-        return await off_loop(None, self._finder.tables)
+    @on_thread()
+    def audits(self, limit: int, cursor: str | None, schedule: str | None) -> Audits:
+        page = self._audits.page(limit, cursor, lambda audit: schedule in (None, audit.schedule))
+        return Audits(audits=page.items, next=page.next, unreadable=page.unreadable)
 
-    async def schedules(self) -> Schedules | HttpError:
-        def listing() -> Schedules:
-            found = [self._scheduler.status(each, self._audits, now()) for each in self._config.schedules]
-            return Schedules(schedules=found)
-
-        return await off_loop(None, listing)
-
-    async def audit(self, name: str) -> Audit | HttpError:
-        return await off_loop(None, self._audits.whole, name)
-
-    async def audits(self, limit: int, cursor: str | None, schedule: str | None) -> Audits | HttpError:
-        def listing() -> Audits:
-            page = self._audits.page(limit, cursor, lambda audit: schedule in (None, audit.schedule))
-            return Audits(audits=page.items, next=page.next, unreadable=page.unreadable)
-
-        return await off_loop(None, listing)
-
-    async def delete_audit(self, name: str) -> HttpError | None:
-        return await off_loop(None, self._audits.delete, name)
+    @on_thread()
+    def delete_audit(self, name: str) -> None:
+        self._audits.delete(name)

@@ -29,7 +29,7 @@ class DecoderReplica:
         self._network = functools.lru_cache(maxsize=2)(self._open)
         self._thread = ThreadPoolExecutor(1)
         self._one_for_jobs = asyncio.Lock()
-        self._draw_rows.set_max_batch_size(config.decoder.rows_a_pass)  # type: ignore[attr-defined]
+        self._draw_rows.set_max_batch_size(config.decoder.rows_per_pass)  # type: ignore[attr-defined]
 
     def _open(self, model_id: str) -> "Decoder":
         from naim_ray.autoencoder.sampling.decoding import Decoder
@@ -43,7 +43,7 @@ class DecoderReplica:
     async def draw(
         self, release: Release, route: Route, noise: Noise, seed: int, for_job: bool
     ) -> np.ndarray | HttpError:
-        """Jobs join the thread's line one at a time, so a person waits for at most one of their passes."""
+        """Return a route's frames. Jobs queue one at a time, so a person waits for at most one pass of a job."""
         if for_job and noise == "inverted" and len(route.pictures) == 2:
             return await self._draw_rows((release.model, route))
         async with self._one_for_jobs if for_job else contextlib.nullcontext():
@@ -53,7 +53,7 @@ class DecoderReplica:
 
     @serve.batch(batch_wait_timeout_s=0.05)
     async def _draw_rows(self, rows: list[tuple[str, Route]]) -> list[np.ndarray | HttpError]:
-        """The frames of one row would leave a GPU mostly idle."""
+        """Draw the rows of jobs in batches, since one row's frames would leave a GPU mostly idle."""
 
         def frames(model: str, routes: list[Route]) -> list[np.ndarray]:
             return draw_between(self._network(model), routes)

@@ -1,4 +1,4 @@
-"""What `GET /v1/model` says of the model itself: all that a client needs to build a form and word an effect."""
+"""The model's part of `GET /v1/model`: all that a client needs to build a form and to describe an effect."""
 
 from dataclasses import asdict
 from typing import Any
@@ -10,7 +10,7 @@ from naim_ray.report.units import effect_units
 from naim_ray.serve.deployments.predictions import RowReader
 
 _IMAGE_FACTS = ("size", "has_decoder", "encoder_id", "description", "terms")
-_OF_A_VIEW = ("output", "on_link")
+_CHOSEN_PER_CHART = ("output", "on_link")
 
 
 def _ranges(model: Model) -> dict[str, list[float] | list[str]]:
@@ -34,9 +34,8 @@ def _trait_slopes(model: Model) -> dict[str, list[float]]:
 def describe(reader: RowReader) -> dict[str, Any]:
     model, calibration, image = reader.model, reader.model.additive.calibration, None
     if reader.encoder:
-        image = {"column": model.schema.image} | {
-            name: getattr(model.image_info, name) for name in _IMAGE_FACTS
-        }
+        facts = {name: getattr(model.image_info, name) for name in _IMAGE_FACTS}
+        image = {"column": model.schema.image, **facts}
     return {
         "model": model.id,
         "provider": reader.encoder and reader.encoder.provider,
@@ -52,6 +51,6 @@ def describe(reader: RowReader) -> dict[str, Any]:
         "trait_slopes": _trait_slopes(model),
         "effects": model.additive.describe(),
         "effect_units": effect_units(model),
-        "scale": {name: value for name, value in asdict(Scale.of(model)).items() if name not in _OF_A_VIEW},
+        "scale": {key: each for key, each in asdict(Scale.of(model)).items() if key not in _CHOSEN_PER_CHART},
         "highest_interval": calibration.highest_level if calibration else None,
     }

@@ -1,6 +1,6 @@
-"""From the rows of several requests to each one's predictions, in one pass through the model.
+"""Predicting the rows of several requests in one pass through the model.
 
-No request's answer depends on the others in its batch, and none fails for another's fault.
+No request's answer depends on the others in its batch, and no request fails because of another.
 """
 
 import math
@@ -47,7 +47,7 @@ class Answer:
     body: bytes
     """The response, as JSON."""
     x: np.ndarray
-    """[rows, columns], for the drift monitor, as are the photo columns' codes [rows, d]."""
+    """The features [rows, columns]. They and `codes`, [rows, d] for each photo column, go to the drift monitor."""
     codes: dict[str, np.ndarray]
 
 
@@ -58,16 +58,16 @@ class _Request:
     interval: float | None
     problem: HttpError | None = None
     cells: list[list[Any]] = field(default_factory=list)
-    """[rows][inputs]"""
+    """For each row, the value of each input column."""
     pictures: dict[str, list[list[np.ndarray]]] = field(default_factory=dict)
-    """By photo column, each row's usable ones."""
+    """For each photo column and row, the usable pictures."""
     codes: dict[str, Matrix] = field(default_factory=dict)
-    """Of the other blocks."""
+    """The codes of the blocks that are not photos."""
     warnings: dict[int, list[str]] = field(default_factory=dict)
 
 
 def inputs_of(model: Model) -> list[Column]:
-    """The columns that a row must have, its blocks apart."""
+    """Return the columns that a row must have, apart from its blocks."""
     schema = model.schema
     columns = {name: Column(name=name, kind="numeric") for name in (schema.offset, schema.exposure) if name}
     return list(({column.name: column for column in schema.columns} | columns).values())
@@ -95,13 +95,12 @@ def _as_stored(value: Any, column: Column) -> float | str | None:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
     is_number = column.kind == "numeric" and not isinstance(value, str) and abs(value) < 1e300
-    return (
-        float(value) if is_number else str(value).encode(errors="replace").decode()
-    )  # half a surrogate pair
+    # JSON can hold half a surrogate pair, which has no UTF-8 form.
+    return float(value) if is_number else str(value).encode(errors="replace").decode()
 
 
 def file_of(content: Any) -> bytes:
-    """From an image file's bytes, their base64, or a data URL."""
+    """Return an image file's bytes, given those bytes, their base64, or a data URL."""
     found = from_base64(content) if isinstance(content, str) else content
     if not isinstance(found, bytes):
         raise ImageError("is not base64: send the file's bytes, for no URL or path is fetched")
@@ -118,12 +117,12 @@ def _encoded(block: Block, cells: list[Any]) -> Matrix:
 
 
 class RowReader:
-    """`spread` maps a function over items, on as many threads as the replica has cores."""
+    """A model that answers requests. `map_items` is like `map`, and may use the replica's threads."""
 
     def __init__(
-        self, model: Model, encoder: OnnxEncoder | None, pixels: int, spread: Callable = map
+        self, model: Model, encoder: OnnxEncoder | None, pixels: int, map_items: Callable = map
     ) -> None:
-        self.model, self.encoder, self._spread = model, encoder, spread
+        self.model, self.encoder, self._map = model, encoder, map_items
         self.inputs = inputs_of(model)
         reading = model.reading()
         self.reading = reading.replace(max_pixels=min(pixels, reading.max_pixels))
@@ -136,10 +135,10 @@ class RowReader:
 
     def answer(self, batch: list[Query]) -> list[Answer | HttpError]:
         requests = [_Request(query.rows, query.traits, query.interval) for query in batch]
-        list(self._spread(self._read, requests))
-        sound = [request for request in requests if request.problem is None]
-        plain = [request for request in sound if self._is_plain(request)]
-        groups = [plain, *([request] for request in sound if not self._is_plain(request))]
+        list(self._map(self._read, requests))
+        readable = [request for request in requests if request.problem is None]
+        batched = [request for request in readable if self._can_be_batched(request)]
+        groups = [batched, *([request] for request in readable if not self._can_be_batched(request))]
         answers = {id(request): answer for group in groups for request, answer in self._together(group)}
         return [request.problem or answers[id(request)] for request in requests]
 
@@ -160,12 +159,12 @@ class RowReader:
 
     def _row_pictures(self, request: _Request, block: Block, cell: Any, number: int) -> list[np.ndarray]:
         name, pictures = block.column, []
-        contents = (
-            cell if isinstance(cell, list) and block.kind == "images" else [] if cell is None else [cell]
-        )
-        notes = []
+        contents = [] if cell is None else [cell]
+        if isinstance(cell, list) and block.kind == "images":
+            contents = cell
+        warnings = []
         if not contents and block.kind == "image" and len(self.model.photos) == 1:
-            notes.append(f'"{name}" is missing, so it counts as a missing image.')
+            warnings.append(f'"{name}" is missing, so it counts as a missing image.')
         for content in contents:
             try:
                 picture, handling = self._preprocessed(content)
@@ -173,16 +172,17 @@ class RowReader:
                 no_face = isinstance(error, NoFaceError)
                 if (self.reading.missing_faces if no_face else self.reading.missing_images) != "keep":
                     raise InputError(f'The request, row {number}: "{name}" {error}.') from None
-                notes.append(f'"{name}" {error}, so it counts as a missing image.')
+                warnings.append(f'"{name}" {error}, so it counts as a missing image.')
                 continue
             pictures.append(picture)
-            notes += [f'"{name}" {cut_off_clause(handling.cut)}.'] if handling.cut > MOST else []
-        if notes:
-            request.warnings.setdefault(number - 1, []).extend(notes)
+            if handling.cut > MOST:
+                warnings.append(f'"{name}" {cut_off_clause(handling.cut)}.')
+        if warnings:
+            request.warnings.setdefault(number - 1, []).extend(warnings)
         return pictures
 
-    def _is_plain(self, request: _Request) -> bool:
-        """Whether its cells mean the same beside any others, as "1,250" does not."""
+    def _can_be_batched(self, request: _Request) -> bool:
+        """Return whether its cells are read the same way beside any others. A text such as "1,250" is not."""
         return all(
             column.is_discrete
             or not isinstance(cell, str)
@@ -192,6 +192,7 @@ class RowReader:
         )
 
     def _together(self, requests: list[_Request]) -> Iterable[tuple[_Request, Answer | HttpError]]:
+        """Predict the requests in one pass. If that fails, predict each alone to find the one at fault."""
         try:
             return zip(requests, self._predict(requests), strict=True) if requests else []
         except Exception as error:
@@ -213,15 +214,12 @@ class RowReader:
     def _codes(self, requests: list[_Request]) -> dict[str, Matrix]:
         codes: dict[str, Matrix] = {}
         for name, first in requests[0].codes.items():
-            codes[name] = (sparse.vstack if sparse.issparse(first) else np.vstack)(
-                [r.codes[name] for r in requests]
-            )
+            stack = sparse.vstack if sparse.issparse(first) else np.vstack
+            codes[name] = stack([request.codes[name] for request in requests])
         for name in requests[0].pictures:
             assert self.encoder is not None
-            rows, size = (
-                [row for request in requests for row in request.pictures[name]],
-                self.encoder.info.size,
-            )
+            rows = [row for request in requests for row in request.pictures[name]]
+            size = self.encoder.info.size
             pictures = np.array([each for row in rows for each in row], np.uint8).reshape(-1, size, size, 3)
             owners = np.repeat(np.arange(len(rows)), list(map(len, rows)))
             codes[name] = mean_by_row(self.encoder.encode(pictures), owners, len(rows))
@@ -244,8 +242,8 @@ class RowReader:
                 ends = model.additive.interval(x[rows], link[rows], request.interval, take(codes, rows))
                 for prediction, (low, high) in zip(predictions, ends.tolist(), strict=True):
                     prediction.update(low=low, high=high)
-            for row, notes in request.warnings.items():
-                predictions[row]["warnings"] = list(notes)
+            for row, warnings in request.warnings.items():
+                predictions[row]["warnings"] = list(warnings)
             for found in (
                 *familiar.in_columns(x[rows]),
                 *familiar.in_blocks({name: each[rows] for name, each in distances.items()}),
@@ -263,7 +261,7 @@ class RowReader:
         return answers
 
     def _shape(self, record: dict[str, Any], traits: bool) -> dict[str, Any]:
-        """A multiclass model gives one number for each class wherever another gives one number."""
+        """Return a flat record as a prediction's JSON. A multiclass model has one number for each class."""
         classes = self.model.outputs
 
         def value(name: str) -> Any:

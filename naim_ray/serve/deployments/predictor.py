@@ -19,14 +19,17 @@ from naim_ray.serve.deployments.description import describe
 from naim_ray.serve.deployments.predictions import Answer, Query, RowReader, file_of
 from naim_ray.serve.deployments.traits import explanation, trait_list
 from naim_ray.serve.messages import ManipulateRequest, PathOptions
-from naim_ray.serve.problems import HttpError, logger, off_loop
+from naim_ray.serve.problems import HttpError, logger, off_loop, on_thread
 from naim_ray.serve.releases import Release, Releases, Rollout
 from naim_ray.serve.trait_messages import ExplainRequest
+
+# Predictions have a thread of their own, so that they wait neither for paths nor for a model to load.
+_PREDICTIONS, _PATHS = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
 
 @dataclass
 class RequestBatch:
-    """The requests that a gateway sends in one call: a call costs more than a row without an image."""
+    """The requests that a gateway sends in one call, since a call costs more than a row without an image."""
 
     release: Release
     requests: list[Query]
@@ -36,11 +39,11 @@ class RequestBatch:
 class Answers:
     each: list[Answer | HttpError]
     batch_rows: int | None
-    """The rows in the pass through the model. Only one of the batches that shared it says so."""
+    """The rows in the pass through the model. Only one of the batches that shared the pass reports them."""
 
 
 def _rows_in(batches: list[RequestBatch]) -> int:
-    """One gateway's batch alone always fits in a pass."""
+    """Return the size of a pass. A single batch counts as 1, so that it always fits."""
     return sum(len(rows) for batch in batches for rows in batch.requests) if len(batches) > 1 else 1
 
 
@@ -48,9 +51,7 @@ class Predictor:
     def __init__(self, config: ServeConfig, rollout: Rollout | None = None) -> None:
         self._config, self._releases = config, Releases(str(config.state), config.shows_examples)
         cores = config.predictor.cpus or 1
-        self._spread = ThreadPoolExecutor(cores).map if cores > 1 else map
-        # Paths and a new model's loading have threads of their own, so that predictions wait for neither.
-        self._batches, self._paths = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._map = ThreadPoolExecutor(cores).map if cores > 1 else map
         self._reader = functools.lru_cache(maxsize=3)(self._open)
         self._explainer = functools.lru_cache(maxsize=8)(self._open_explainer)
         self._reader(self._releases.served(rollout).model)
@@ -63,7 +64,7 @@ class Predictor:
             encoder = OnnxEncoder(model.autoencoder, provider=provider, threads=settings.cpus)
             encoder.encode(np.zeros((1, encoder.info.size, encoder.info.size, 3), np.uint8))
             logger.info("The encoder of model %s runs on %s.", model.id, encoder.provider)
-        return RowReader(model, encoder, self._config.limits.pixels, self._spread)
+        return RowReader(model, encoder, self._config.limits.pixels, self._map)
 
     def _open_explainer(self, model_id: str, column: str) -> PhotoExplainer:
         reader = self._reader(model_id)
@@ -71,12 +72,12 @@ class Predictor:
 
     @serve.batch(batch_wait_timeout_s=0, batch_size_fn=_rows_in)
     async def predict(self, batches: list[RequestBatch]) -> list[Answers]:
-        """The batches that arrived during the last pass, from any gateway, make the next."""
+        """Answer in one pass the batches that arrived during the last pass, from any gateway."""
         answers: dict[int, Answers] = {}
         for release in {batch.release for batch in batches}:
             own = {index: batch for index, batch in enumerate(batches) if batch.release == release}
             requests = [rows for batch in own.values() for rows in batch.requests]
-            found = await off_loop(self._batches, self._answer, release, requests)
+            found = await off_loop(_PREDICTIONS, self._answer, release, requests)
             results = iter([found] * len(requests) if isinstance(found, HttpError) else found)
             for index, batch in own.items():
                 size = sum(map(len, requests)) if index == min(own) else None
@@ -86,28 +87,22 @@ class Predictor:
     def _answer(self, release: Release, requests: list[Query]) -> list[Answer | HttpError]:
         try:
             reader = self._reader(release.model)
-        except InputError as error:  # no fault of the caller's
+        except InputError as error:  # this is not the caller's fault
             raise HttpError(503, str(error)) from None
         return reader.answer(requests)
 
-    def _current_reader(self, release: Release) -> RowReader:
-        """A roll may bring the examples of a model that is loaded already."""
+    @on_thread()
+    def provider(self, release: Release) -> str | None:
+        """Load a release if need be, and return where its encoder runs."""
+        # A roll may bring the examples of a model that is loaded already.
         if self._releases.model(release).has_examples and not self._reader(release.model).model.has_examples:
             self._reader.cache_clear()
             self._explainer.cache_clear()
-        return self._reader(release.model)
+        encoder = self._reader(release.model).encoder
+        return encoder.provider if encoder else None
 
-    async def provider(self, release: Release) -> str | HttpError | None:
-        """Load a release if need be, and say where its encoder runs."""
-        reader = await off_loop(None, self._current_reader, release)
-        if isinstance(reader, HttpError):
-            return reader
-        return reader.encoder.provider if reader.encoder else None
-
-    async def describe(self, release: Release) -> dict[str, Any] | HttpError:
-        return await off_loop(None, self._describe, release)
-
-    def _describe(self, release: Release) -> dict[str, Any]:
+    @on_thread()
+    def describe(self, release: Release) -> dict[str, Any]:
         reader = self._reader(release.model)
         return describe(reader) | {
             "attributes": list(self._releases.directions(release).names) if release.directions else [],
@@ -116,34 +111,25 @@ class Predictor:
             "limits": self._config.limits.model_dump(),
         }
 
-    async def traits(self, release: Release, pictures: bool) -> dict[str, Any] | HttpError:
-        return await off_loop(None, lambda: trait_list(self._reader(release.model).model, pictures))
+    @on_thread()
+    def traits(self, release: Release, pictures: bool) -> dict[str, Any]:
+        return trait_list(self._reader(release.model).model, pictures)
 
-    async def explain(self, release: Release, request: ExplainRequest) -> dict[str, Any] | HttpError:
-        return await off_loop(self._paths, self._explain, release, request)
-
-    def _explain(self, release: Release, request: ExplainRequest) -> dict[str, Any]:
+    @on_thread(_PATHS)
+    def explain(self, release: Release, request: ExplainRequest) -> dict[str, Any]:
         reader = self._reader(release.model)
         model = reader.model.focus(request.column)
-        explainer, output = (
-            self._explainer(release.model, model.photo_block.column),
-            model.output_index(request.output),
-        )
+        explainer = self._explainer(release.model, model.photo_block.column)
+        output = model.output_index(request.output)
         try:
             found = explainer(file_of(request.image), reader.reading, output)
         except ImageError as error:
             raise type(error)(f'"image" {error}.') from None
         return explanation(model, found, request.pictures)
 
-    async def route(
-        self, release: Release, images: dict[str, str | bytes], options: PathOptions
-    ) -> tuple[Route, bool] | HttpError:
-        """The codes between two images, or from one along an attribute, and whether they can be decoded."""
-        return await off_loop(self._paths, self._route, release, images, options)
-
-    def _route(
-        self, release: Release, images: dict[str, str | bytes], options: PathOptions
-    ) -> tuple[Route, bool]:
+    @on_thread(_PATHS)
+    def route(self, release: Release, images: dict[str, Any], options: PathOptions) -> tuple[Route, bool]:
+        """Return the codes between two images or along an attribute, and whether they can be decoded."""
         reader = self._reader(release.model)
         info, pictures = reader.model.image_info, []
         reader.model.focus(options.column).output_index(options.output)
@@ -169,12 +155,8 @@ class Predictor:
         )
         return route, info.has_decoder
 
-    async def trace(
-        self, release: Release, route: Route, frames: np.ndarray | None, options: PathOptions
-    ) -> dict[str, Any] | HttpError:
-        return await off_loop(self._paths, self._trace, release, route, frames, options)
-
-    def _trace(self, release: Release, route: Route, frames: np.ndarray | None, options: PathOptions) -> dict:
+    @on_thread(_PATHS)
+    def trace(self, release: Release, route: Route, frames: np.ndarray | None, options: PathOptions) -> dict:
         reader = self._reader(release.model)
         model = reader.model.focus(options.column)
         path = trace(model, route, frames, model.output_index(options.output), reader.encoder, options.frames)

@@ -35,23 +35,21 @@ def trait_list(model: Model, photos: bool) -> dict[str, Any]:
         }
         for at, record in enumerate(records)
     ]
-    notes = [
-        *words.steps(findings),
-        *words.kept(model, findings),
-        *words.cautions(model) * bool(records),
-        *findings["notes"],
-    ]
+    notes = [*words.steps(findings), *words.kept(model, findings)]
+    if records:
+        notes += words.cautions(model)
     return {
         "model": model.id,
         **findings,
         "traits": listed,
         "lead": words.held_still(findings),
-        "notes": notes,
+        "notes": [*notes, *findings["notes"]],
     }
 
 
 def explanation(model: Model, found: PhotoExplanation, pictures: bool) -> dict[str, Any]:
     record = found.record
+    unfamiliar = [UNFAMILIAR] if record["unfamiliar"] else []
 
     def listed(photos: list[tuple[bytes, float]]) -> list[dict[str, Any]]:
         return [
@@ -63,7 +61,7 @@ def explanation(model: Model, found: PhotoExplanation, pictures: bool) -> dict[s
         "model": model.id,
         **record,
         "sentence": words.photo_sentence(model, record),
-        "notes": [*[UNFAMILIAR] * record["unfamiliar"], found.map_guide, *words.cautions(model)],
+        "notes": [*unfamiliar, found.map_guide, *words.cautions(model)],
         "worth": {label: in_short(model, part) for label, part in words.parts(found).items()},
         "overlay": _base64(to_jpeg(found.overlay())) if pictures else None,
         "higher": listed(found.higher),

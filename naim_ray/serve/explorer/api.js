@@ -1,23 +1,23 @@
 import { attempt, el } from "./dom.js";
 import { authorization, token } from "./token.js";
 
-/** Tells the page of what concerns every view: `unreachable` and `unauthorized`. */
-export const trouble = new EventTarget();
+/** Sends the events that concern every view: `unreachable` and `unauthorized`. */
+export const connection = new EventTarget();
 
-/** `seconds` limits the wait, since a service that hangs never refuses.
+/** Calls the service. `seconds` limits the wait, in case the service hangs.
  *
  * No answer is cached: after Back, a browser would show it again without asking for the token.
  */
 export async function api(path, method = "GET", body = undefined, seconds = undefined) {
   const sent = token(), signal = seconds && AbortSignal.timeout(1000 * seconds);
   const response = await fetch(path, { method, headers: authorization(), body: body && JSON.stringify(body), signal, cache: "no-store" }).catch(() => {
-    trouble.dispatchEvent(new Event("unreachable"));
+    connection.dispatchEvent(new Event("unreachable"));
     throw new Error("The service does not answer.");
   });
   if (response.ok) return response.status === 204 ? null : response.json();
   if (response.status === 401) {
-    if (sent === token()) trouble.dispatchEvent(new Event("unauthorized"));
-    throw new Error(""); // the sign-in form says it
+    if (sent === token()) connection.dispatchEvent(new Event("unauthorized"));
+    throw new Error(""); // the sign-in form shows the message
   }
   const refusal = await response.json().catch(() => null);
   throw new Error(refusal?.error?.message ?? `The service answered ${response.status}.`);

@@ -5,16 +5,16 @@ import { listing } from "./listing.js";
 import { schedules } from "./schedules.js";
 import { noDirections, relative, verdict, warnings } from "./verdicts.js";
 
-/** An audit's attributes and edits, each with the figure that its verdict is about, and that figure's scale. */
+/** Lists an audit's attributes and edits, each with the figure that its verdict is about, and that figure's scale. */
 function findings({ attributes, edits = {}, scale, finished }) {
   return Object.entries({ ...attributes, ...edits }).map(([attribute, each]) => {
     const isGap = each.judged === "gap", { effect = null, low = null, high = null } = (isGap ? each.gap : each) ?? {};
     const column = isGap && each.gap?.scale === "outcome" ? each.gap.outcome : null;
     const unit = column ? { link: "identity", changed: column } : { link: scale?.link ?? "identity", changed: scale?.changed ?? "" };
     const kind = Object.hasOwn(edits, attribute) ? " (edit)" : isGap ? " (gap in outcomes)" : scale?.method === "paper" ? " (the paper's step)" : "";
-    const remark = kind + (each.exploratory ? " (exploratory, model-labelled)" : "");
+    const suffix = kind + (each.exploratory ? " (exploratory, model-labelled)" : "");
     return {
-      name: attribute + remark, judged: each.judged, reason: each.reason, unit, measures: column ?? [scale?.link, scale?.target, scale?.output],
+      name: attribute + suffix, judged: each.judged, reason: each.reason, unit, measures: column ?? [scale?.link, scale?.target, scale?.output],
       point: { finished, effect, low, high, threshold: each.threshold, verdict: each.verdict },
     };
   });
@@ -32,7 +32,7 @@ function worded({ name, judged, reason, unit, point: { effect, low, high, thresh
     inUnits && el("div", { class: "note" }, inUnits.filter(Boolean).join("; ")));
 }
 
-/** Figures share a chart only if they measure the same thing. */
+/** Draws the trends of `entries`, which are newest first. Figures share a chart only if they measure the same thing. */
 function trends(entries) {
   const series = new Map();
   for (const audit of entries.toReversed()) {
@@ -44,14 +44,11 @@ function trends(entries) {
   return el("div", { class: "trends" }, [...series.values()].map((request) => el("div", {}, el("h3", {}, request.name), chart(request).node)));
 }
 
-/** The service lists audits in the order of their submission. */
-const lastFinishedFirst = (listed) => listed.toSorted((a, b) => Date.parse(b.finished) - Date.parse(a.finished));
-
 export function audits(model) {
   const history = listing("audits", (listed) => [
-    note("Each audit's judged figure with its interval, in a grey box that spans its own threshold. A pass needs the interval to lie inside the box, and one that lies wholly outside fails. Where something else decided, such as a subgroup, the table says so."),
-    trends(lastFinishedFirst(listed)),
-    table(["Finished", "Schedule", "Model", "Verdict", "Findings", ""], lastFinishedFirst(listed).map((audit) => [
+    note("Each point is an audit's judged figure with its interval. The grey box spans that audit's threshold. A pass needs the interval to lie inside the box, and one that lies wholly outside fails. Where something else decided, such as a subgroup, the table says so."),
+    trends(listed),
+    table(["Finished", "Schedule", "Model", "Verdict", "Findings", ""], listed.map((audit) => [
       moment(audit.finished), audit.schedule ?? "on demand", audit.model, verdict(audit.verdict),
       el("div", {}, findings(audit).map(worded), warnings(audit.notices)), link(`v1/audits/${audit.id}/report`, "report.html"),
     ]), { class: "records history" }),

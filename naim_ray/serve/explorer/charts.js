@@ -1,10 +1,10 @@
-// The service makes every chart's Vega-Lite spec, and words its values. Here they are only shown.
+// The service makes every chart's Vega-Lite spec, and the text of its values. This module only shows them.
 import { api } from "./api.js";
 import { el, note, table } from "./dom.js";
 
 const WIDEST = 720, FEW_ROWS = 12;
 
-/** The reports' script does the searching. */
+/** Makes a table of values. A long one gets a search field, which the reports' script handles. */
 export function valueTable({ title, header, rows }, open = true) {
   const search = rows.length > FEW_ROWS && el("input", { type: "search", placeholder: "Search", "aria-label": `Search ${title.toLowerCase()}` });
   const cells = rows.map(([name, ...values]) => [name, ...values.map((text) => text.replace(/ (?=%|points)|(?<= to) /g, "\u00a0"))]);
@@ -25,7 +25,7 @@ async function draw(node, request, below) {
   return { view, tables: answer.tables };
 }
 
-/** A node that fills itself with the chart, and with what `below` makes of the service's answer.
+/** Returns a node that fills itself with the chart, and with what `below` makes of the service's answer.
  *
  * `drawn` is a promise of its Vega `view` and its `tables`, or of nothing if it failed.
  */

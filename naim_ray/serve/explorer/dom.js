@@ -23,17 +23,17 @@ export function table(heads, rows, attributes = {}) {
 
 export const number = (value) =>
   value.toLocaleString("en", Math.abs(value) >= 1000 ? { maximumFractionDigits: 0, useGrouping: "min2" } : { maximumSignificantDigits: 4 });
-/** Of a share of 1. One near 0 or 1 is not rounded to either. */
+/** Writes a share of 1 as a percentage. A share near 0 or 1 is not rounded to either. */
 export function perCent(share) {
   const value = 100 * share;
   if (Math.min(value, 100 - value) < 0.01) return value < 50 ? "under 0.01\u00a0%" : "over 99.99\u00a0%";
   return `${Number(value.toPrecision(value < 10 ? 2 : value < 99 ? 3 : 4))}\u00a0%`;
 }
 export const signed = (value) => (value > 0 ? "+" : "") + number(value);
-/** In UTC, as are the charts, the reports and the ids of jobs. */
+/** Writes a time in UTC, as do the charts, the reports and the ids of jobs. */
 export const moment = (time) => `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 
-/** A button for each [name, share of 1], filled as far as its share. One is pressed, and `chosen()` gives its index. */
+/** Makes a button for each [name, share of 1], filled as far as its share. One is pressed, and `chosen()` gives its index. */
 export function shares(entries, onchoice, chosen = 0) {
   const buttons = entries.map(([name, share], index) =>
     el("button", { style: `--share: ${100 * share}%`, onclick: () => (press(index), onchoice()) }, el("span", {}, name), el("span", {}, perCent(share))));
@@ -53,7 +53,7 @@ export function reveal(nodes, wanted) {
   }
 }
 
-/** On a phone, or beside a long form, what a press brings up may be out of sight. */
+/** Scrolls to an answer that is out of sight, as it may be on a phone or beside a long form. */
 export function bringIntoView(node) {
   const { top } = node.getBoundingClientRect();
   if (top < 0 || top > innerHeight / 2) node.scrollIntoView();
@@ -70,7 +70,7 @@ export async function attempt(action) {
   }
 }
 
-/** The button stays focusable while the action runs, so the keyboard keeps its place. */
+/** Makes a form. Its button stays focusable while the action runs, so the keyboard keeps its place. */
 export function form(kind, label, action, ...fields) {
   const button = el("button", {}, label);
   async function onsubmit(event) {
@@ -83,7 +83,7 @@ export function form(kind, label, action, ...fields) {
   return el("form", { class: kind, onsubmit }, fields, button);
 }
 
-/** A form beside its answer, which is shown only while it belongs to what the form holds.
+/** Makes a form beside its answer. The answer is removed as soon as the form's inputs change.
  *
  * `ask(say)` gives the answer's nodes, and may `say` why it takes a while.
  */
@@ -118,7 +118,7 @@ export function question(label, ask, fields, opening) {
   return el("div", { class: "split" }, controls, answer);
 }
 
-/** The service reads formats that a browser cannot show, such as HEIC. */
+/** Shows a photo, or "No preview" for a format such as HEIC, which the service reads but a browser cannot show. */
 export const preview = (src, alt = "") => el("img", { src, alt, onerror: ({ target }) => target.replaceWith(el("small", {}, "No preview")) });
 
 const dataUrl = (file) => new Promise((resolve, reject) => {
@@ -128,7 +128,7 @@ const dataUrl = (file) => new Promise((resolve, reject) => {
   reader.readAsDataURL(file);
 });
 
-/** A file field that also takes dropped photos. `read()` gives a data URL or null; for `multiple`, a list. */
+/** Makes a file field that also takes dropped photos. `read()` gives a data URL or null; for `multiple`, a list. */
 export function photo(label, multiple = false) {
   const previews = el("span");
   const input = el("input", { type: "file", accept: "image/*,.heic", multiple, oninput: show });

@@ -1,4 +1,4 @@
-import { api, trouble } from "./api.js";
+import { api, connection } from "./api.js";
 import { audits } from "./audits.js";
 import { attempt, el, moment } from "./dom.js";
 import { effects } from "./effects.js";
@@ -21,7 +21,7 @@ function show() {
   const name = Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "effects";
   problem.textContent = "";
   if (!main.querySelector(`[data-view=${name}]`)) {
-    main.append(el("section", { "data-view": name, "data-unfed": document.body.classList.contains("stale") }, VIEWS[name](model)));
+    main.append(el("section", { "data-view": name, "data-opened-offline": document.body.classList.contains("stale") }, VIEWS[name](model)));
   }
   for (const section of main.children) section.hidden = section.dataset.view !== name;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
@@ -63,7 +63,7 @@ function lock(why) {
 async function follow(health, wasAway) {
   if (wasAway) {
     // A view that was opened meanwhile got no data. One with a form may hold the user's typing, and asks again by itself.
-    main.querySelectorAll("[data-unfed]:not(:has(form))").forEach((section) => section.remove());
+    main.querySelectorAll("[data-opened-offline]:not(:has(form))").forEach((section) => section.remove());
     show();
   }
   if (locked || following || (isShown(health) && !wasAway)) return;
@@ -72,7 +72,7 @@ async function follow(health, wasAway) {
   following = false;
 }
 
-trouble.addEventListener("unauthorized", () => {
+connection.addEventListener("unauthorized", () => {
   if (locked) return;
   if (!token()) return lock("");
   lock(model ? "The service no longer accepts your token. Sign in again." : "That is not this service's token.");

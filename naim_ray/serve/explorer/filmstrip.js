@@ -1,10 +1,10 @@
-// A path as one PNG file: its curve above its frames.
+// Saves a path as one PNG file, with its curve above its frames.
 import { chart } from "./charts.js";
 import { el } from "./dom.js";
 
 const WIDTH = 720, SCALE = 2, MARGIN = 8, GAP = 4, LINE = 15, MOST_IN_A_ROW = 12, LARGEST = 160;
 
-/** Drawn anew, so that the file has one size whatever the screen's, and no ring at the slider's position. */
+/** Draws the curve again, so that the file has the same size on any screen, and no ring at the slider's position. */
 async function curve(request) {
   const { view, tables } = (await chart(request).drawn) ?? {};
   if (!view) throw new Error("The curve could not be drawn, so nothing was saved.");

@@ -26,7 +26,7 @@ function offered({ roots, tables, complete }) {
   return complete ? where : `${where} The search did not reach every folder, so type the path of any other.`;
 }
 
-/** A field that offers the tables under the roots, and takes any other path. */
+/** Makes a field that offers the tables under the roots, and takes any other path. */
 function tableChoice() {
   const options = el("datalist", { id: "tables" }), hint = note();
   const input = el("input", { required: true, size: 34, list: "tables", autocomplete: "off", placeholder: "Choose or type a path", onfocus: offer });

@@ -2,14 +2,14 @@
 import { api } from "./api.js";
 import { attempt, el, note } from "./dom.js";
 
-const PAGE = 50, EVERY_MS = 2000, PATIENCE_SECONDS = 40;
+const PAGE = 50, EVERY_MS = 2000, TIMEOUT_SECONDS = 40;
 
-/** `render` makes the nodes for what `read` gives. They are replaced only on a change, and the focus is kept. */
+/** Polls `read`, and shows what `render` makes of its result. The nodes are replaced only on a change, and the focus is kept. */
 export function live(read, render) {
   const body = el("div"), behind = el("p", { class: "behind", role: "status" }), node = el("div", {}, behind, body);
   let shown = "", asked = 0;
   async function refresh() {
-    const turn = (asked += 1), found = await read((path) => api(path, "GET", undefined, PATIENCE_SECONDS));
+    const turn = (asked += 1), found = await read((path) => api(path, "GET", undefined, TIMEOUT_SECONDS));
     if (turn !== asked) return;
     behind.textContent = "";
     if (shown === (shown = JSON.stringify(found))) return;
@@ -28,7 +28,7 @@ export function live(read, render) {
   return { node, refresh };
 }
 
-/** The pages of `v1/jobs` or `v1/audits`. */
+/** Lists the pages of `v1/jobs` or `v1/audits`. */
 export function listing(name, render) {
   let pages = 1;
   async function read(get) {

@@ -4,10 +4,10 @@ import { el, field } from "./dom.js";
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 let hints = 0;
 
-/** As it must be typed. */
+/** Writes a number in the form in which it must be typed. */
 export const plain = (value) => value.toLocaleString("en", { maximumSignificantDigits: 6, maximumFractionDigits: 0, roundingPriority: "morePrecision", useGrouping: false });
 
-/** A field with a line of help below it, which a screen reader gives with the field. */
+/** Makes a field with a line of help below it, which a screen reader gives with the field. */
 export function hinted(label, control, hint) {
   const help = el("small", { id: `hint-${(hints += 1)}` }, hint);
   control.setAttribute("aria-describedby", help.id);
@@ -22,7 +22,7 @@ function problem(text, { min = -Infinity, max = Infinity, whole = false }) {
   return value < min ? `Write ${min} or more.` : value > max ? `Write ${max} or less.` : "";
 }
 
-/** `value()` gives the number, or null. What is no number, or breaks the `rules`, is named and stops the form.
+/** Makes a number field, whose `value()` is the number or null. A text that breaks the `rules` stops the form with a message.
  *
  * `hint` makes the line of help from that value.
  */

@@ -6,7 +6,7 @@ import { saveFilmstrip } from "./filmstrip.js";
 import { numberField } from "./numbers.js";
 import { noDirections } from "./verdicts.js";
 
-/** A path against an attribute runs to the left. Turned round, its frames and slider lie in the curve's order. */
+/** Reverses a path that runs against an attribute, so that its frames and slider are in the curve's order. */
 function rising(path) {
   if (path.t[0] < path.t.at(-1)) return path;
   return Object.fromEntries(Object.entries(path).map(([name, value]) => [name, Array.isArray(value) ? value.toReversed() : value]));
@@ -33,19 +33,19 @@ function viewer(model, path, output) {
     const drawn = await asked.drawn;
     if (!drawn || asked !== curve) return;
     const [{ header, rows }] = drawn.tables;
-    const own = sources.length && rows[at][2] ? ` That of the picture shown is ${rows[at][2]}.` : "";
+    const own = sources.length && rows[at][2] ? ` For the picture shown, it is ${rows[at][2]}.` : "";
     reading.textContent = slider.ariaValueText = `At ${rows[at][0]}, the ${header[1].replace("% ", "")} is ${rows[at][1]}${far}.${own}`;
     await drawn.view.signal("chosen", at).runAsync();
   }
   draw();
   const kind = path.frame_kind === "decoded" ? "The pictures are generated." : "This model has no decoder, so the pictures are yours and matched training photos.";
   const shows = path.shown === null ? "" : `They show ${Math.round(100 * Math.max(path.shown, 0))} % of the move. `;
-  const remark = sources.length > 0 && note(`${kind} ${shows}The dashed line is their own effect, encoded again: where it leaves the curve, they do not show what moves it.`);
+  const guide = sources.length > 0 && note(`${kind} ${shows}The dashed line is the effect of the pictures themselves, encoded again. Where it leaves the curve, the pictures do not show what changes the effect.`);
   const caption = `Model ${path.model}.${sources.length ? ` Under each frame, its position and its own effect. ${kind}` : ""}`;
   const save = el("button", { onclick: () => attempt(() => saveFilmstrip(request(), sources, caption, "filmstrip.png")) }, "Save as PNG");
   // A path follows one class, and a probability would need all of them.
   const switchable = !model.classes.length && scale.node;
-  return el("div", { class: "stack" }, frame, el("div", { class: "strip" }, strip), field("Position", slider), reading, switchable, shown, el("div", {}, save), remark);
+  return el("div", { class: "stack" }, frame, el("div", { class: "strip" }, strip), field("Position", slider), reading, switchable, shown, el("div", {}, save), guide);
 }
 
 export function paths(model) {

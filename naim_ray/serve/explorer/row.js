@@ -8,7 +8,7 @@ function isUnused({ effects }, name) {
   return effects.pruned.includes(name) && !effects.terms.some((term) => term.kind === "text_pair" || term.axes?.some((axis) => axis.name === name));
 }
 
-/** The value that the model counts in place of one beyond the end of the column's curve, or else null. */
+/** Returns the value that the model uses in place of one beyond the end of the column's curve, or else null. */
 function countedAs({ effects }, name, value) {
   const knots = effects.terms.find((term) => term.name === name)?.x;
   if (!knots || value === null) return null;

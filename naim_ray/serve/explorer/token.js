@@ -4,7 +4,7 @@ export const token = () => sessionStorage.getItem("token");
 export const keepToken = (text) => sessionStorage.setItem("token", text);
 export const dropToken = () => sessionStorage.removeItem("token");
 
-/** A header holds bytes and no control character, and `fetch` throws at anything else. The service compares UTF-8. */
+/** Returns the token's header, as UTF-8 bytes without control characters, since `fetch` refuses anything else. */
 export function authorization() {
   if (!token()) return {};
   const bytes = new TextEncoder().encode(token().replace(/[\x00-\x1f\x7f]/g, "?"));

@@ -1,4 +1,4 @@
-// What jobs, schedules and audits say of a run. A colour never speaks alone.
+// The state and verdict of a run, for jobs, schedules and audits. Every colour comes with a word.
 import { el, note, number, signed } from "./dom.js";
 
 const SHAPES = { pass: "●", fail: "▲", inconclusive: "◆" }; // as in a trend
@@ -6,7 +6,7 @@ const SHAPES = { pass: "●", fail: "▲", inconclusive: "◆" }; // as in a tre
 export const verdict = (name) =>
   el("span", { class: `verdict ${name ?? ""}` }, name && el("span", { "aria-hidden": "true" }, `${SHAPES[name]} `), name ?? "no policy");
 
-/** An audit that ran to its end may still have failed its policy, so its verdict takes the colour. */
+/** Shows a run's state. A finished audit may have failed its policy, so its verdict decides the colour. */
 export function outcome(state, isAudit, name, notices = []) {
   const done = notices.length ? el("span", { class: "inconclusive" }, `done, with ${notices.length} ${notices.length > 1 ? "warnings" : "warning"}`) : "done";
   if (state === "done" && isAudit) return el("span", {}, done, ", verdict: ", verdict(name));
@@ -15,12 +15,12 @@ export function outcome(state, isAudit, name, notices = []) {
 
 export const warnings = (texts = []) => texts.length > 0 && el("ul", { class: "warnings" }, texts.map((text) => el("li", {}, text)));
 
-/** A change on a log or logit scale, such as "+3.1 %" or "× 21". */
+/** Writes a change on a log or logit scale in a form such as "+3.1 %" or "× 21". */
 export function relative(change) {
   const rounded = (value) => Number(value.toPrecision(Math.abs(change) < 0.6 ? 2 : 3));
   return change >= Math.LN2 ? `×\u00a0${number(rounded(Math.exp(Math.min(change, 30))))}` : `${signed(rounded(100 * Math.expm1(change)))}\u00a0%`;
 }
 
-/** Why the model has no attributes, and how to get some; or nothing, if it has. */
+/** If the model has no attributes, says why, and how to get some. */
 export const noDirections = (model) =>
   !model.attributes.length && note(model.directions_note.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part)));

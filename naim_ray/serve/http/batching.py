@@ -1,4 +1,4 @@
-"""A gateway's queue of prediction requests, which leave for the predictors in batches."""
+"""A gateway's queue of prediction requests, which it sends to the predictors in batches."""
 
 import asyncio
 from collections import deque
@@ -11,7 +11,7 @@ from naim_ray.serve.problems import HttpError
 
 Send = Callable[[list[Query]], Awaitable[list[Answer | HttpError]]]
 BATCHES_PER_REPLICA = 2
-"""One is worked on while the next travels."""
+"""A replica works on one batch while the next is on its way."""
 
 
 @dataclass
@@ -21,12 +21,12 @@ class _Waiting:
 
 
 class Batcher:
-    """A request that finds the predictors idle leaves at once. Others wait briefly for company."""
+    """The queue. A request is sent at once if the predictors are idle, and otherwise waits briefly for others."""
 
     def __init__(self, config: ServeConfig, send: Send) -> None:
         self._settings, self._limit, self._send = config.predictor, config.limits.queued_rows, send
         self._waiting: deque[_Waiting] = deque()
-        self._travelling: set[asyncio.Task[None]] = set()
+        self._in_flight: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
         self.rows = 0
         """Rows that are waiting or being predicted."""
@@ -56,11 +56,12 @@ class Batcher:
 
     def _dispatch(self, overdue: bool = False) -> None:
         settings = self._settings
-        while self._waiting and len(self._travelling) < BATCHES_PER_REPLICA * settings.max_replicas:
+        while self._waiting and len(self._in_flight) < BATCHES_PER_REPLICA * settings.max_replicas:
+            # A request has at least one row, so a long queue is known to be full without counting its rows.
             full = len(self._waiting) >= settings.batch_rows or (
                 sum(len(each.query) for each in self._waiting) >= settings.batch_rows
             )
-            if not (full or overdue or not self._travelling):
+            if not (full or overdue or not self._in_flight):
                 if self._timer is None:
                     loop = asyncio.get_running_loop()
                     self._timer = loop.call_later(settings.batch_wait_ms / 1000, self._dispatch, True)
@@ -70,14 +71,14 @@ class Batcher:
             while self._waiting and (size := size + len(self._waiting[0].query)) <= settings.batch_rows:
                 batch.append(self._waiting.popleft())
             task = asyncio.create_task(self._deliver(batch))
-            self._travelling.add(task)
+            self._in_flight.add(task)
             task.add_done_callback(self._returned)
         if self._timer:
             self._timer.cancel()
             self._timer = None
 
     def _returned(self, task: asyncio.Task[None]) -> None:
-        self._travelling.discard(task)
+        self._in_flight.discard(task)
         self._dispatch()
 
     async def _deliver(self, batch: list[_Waiting]) -> None:

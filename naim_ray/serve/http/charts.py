@@ -1,4 +1,4 @@
-"""The explorer's charts, from the functions that draw the reports."""
+"""The explorer's charts, which are made by the functions that draw the reports."""
 
 import json
 from dataclasses import replace
@@ -60,7 +60,7 @@ def _term(request: TermRequest, model: Described) -> ChartAnswer:
 
 
 def _by_output(field: str, effects: Effects, classes: list[str]) -> np.ndarray:
-    """[terms, outputs]."""
+    """Return the effects as an array [terms, outputs]."""
     rows = []
     for value in effects.values():
         if (set(value) != set(classes) or not classes) if isinstance(value, dict) else classes:
@@ -108,13 +108,9 @@ def _path(request: PathRequest, model: Described) -> ChartAnswer:
     def shown(effect: list[float]) -> np.ndarray:
         return scale(np.broadcast_to(effect, (scale.outputs, len(effect))))
 
-    effect, again = (
-        shown(request.effect),
-        shown(request.reencoded_effect) if request.reencoded_effect else None,
-    )
-    path = Path(
-        np.array(request.t), effect, np.array(request.far_from_training), None, "none", again, request.axis
-    )
+    effect, far = shown(request.effect), np.array(request.far_from_training)
+    again = shown(request.reencoded_effect) if request.reencoded_effect else None
+    path = Path(np.array(request.t), effect, far, None, "none", again, request.axis)
     columns = {"Position": map(number, request.t), scale.title: map(scale.words, effect)}
     if again is not None:
         columns["The picture's own"] = map(scale.words, again)
@@ -127,15 +123,13 @@ def _path(request: PathRequest, model: Described) -> ChartAnswer:
 
 
 def _trend(request: TrendRequest) -> ChartAnswer:
-    findings = [
-        each.model_dump() for each in sorted(request.findings, key=lambda each: each.finished.timestamp())
-    ]
+    findings = [each.model_dump() for each in request.findings]
     chart = audit_charts.trend(request.name, findings, request.judged, request.link, request.changed)
     return ChartAnswer(spec=rendering.spec(chart))
 
 
 def answer(request: ChartRequest, described: bytes) -> bytes:
-    """`described` is the body of `GET /v1/model`."""
+    """Return the JSON of a chart. `described` is the body of `GET /v1/model`."""
     match request:
         case TermRequest():
             found = _term(request, _parsed(described))

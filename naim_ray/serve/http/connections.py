@@ -6,7 +6,7 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 HEADER_SECONDS = 10.0
-"""From the connection, or from a later request's first byte, to the end of the headers."""
+"""The time allowed for a request's headers, from the connection or from a later request's first byte."""
 
 
 class TimedConnection(HttpToolsProtocol):
@@ -18,7 +18,7 @@ class TimedConnection(HttpToolsProtocol):
         self._deadline = None
 
     def _arm(self) -> None:
-        """Further bytes do not move the deadline. A request that is being answered has limits of its own."""
+        """Start the deadline, unless it is running or a request is being answered. Further bytes do not move it."""
         if self._deadline is None and (self.cycle is None or self.cycle.response_complete):
             self._deadline = self.loop.call_later(HEADER_SECONDS, self.transport.close)
 

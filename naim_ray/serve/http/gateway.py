@@ -1,4 +1,4 @@
-"""What stands behind the HTTP routes: the queues, the served release, and the calls to the replicas.
+"""The gateway behind the HTTP routes. It holds the queues, the served release, and the calls to the replicas.
 
 `naim serve` runs one gateway in its own process. Under `serve deploy` each ingress replica is one.
 """
@@ -30,7 +30,7 @@ from naim_ray.serve.replicas import Replicas, call, within
 from naim_ray.serve.roots import confined
 from naim_ray.serve.trait_messages import ExplainRequest
 
-_BEAT_SECONDS, _FRESH_SECONDS, _LOAD_SECONDS = 1.0, 5.0, 300.0
+_HEARTBEAT_SECONDS, _FRESH_SECONDS, _LOAD_SECONDS = 1.0, 5.0, 300.0
 
 
 class Gateway:
@@ -50,15 +50,17 @@ class Gateway:
         self._replicas, self._coordinator = Replicas(predictor, decoder), coordinator
         self._name, self._report, self._paths = uuid.uuid4().hex, Report(), 0
         self._switching = asyncio.Lock()
-        self._described: tuple[Release, bytes] | None = None
+        self._described: tuple[object, bytes] | None = None
         self._providers: dict[Release, str | None] = {}
         self._answered_at = -float("inf")
 
+    async def _call(self, method: Any, *arguments: Any, repeatable: bool = True) -> Any:
+        seconds = self.config.limits.predict_seconds
+        return await within(seconds, call(method, *arguments, repeatable=repeatable))
+
     async def _send(self, requests: list[Query]) -> list[Answer | HttpError]:
-        release, seconds = self.release, self.config.limits.predict_seconds
-        answers = await within(
-            seconds, call(self._replicas.predictor.predict, RequestBatch(release, requests))
-        )
+        release = self.release
+        answers = await self._call(self._replicas.predictor.predict, RequestBatch(release, requests))
         self._answered_at, report = time.monotonic(), self._report
         if answers.batch_rows:
             report.batches[answers.batch_rows] += 1
@@ -85,11 +87,10 @@ class Gateway:
         return await self._queued(lambda: self._replicas.explain(self.release, request))
 
     async def traits(self, pictures: bool) -> dict[str, Any]:
-        asked = call(self._replicas.predictor.traits, self.release, pictures)
-        return await within(self.config.limits.predict_seconds, asked)
+        return await self._call(self._replicas.predictor.traits, self.release, pictures)
 
     async def _queued(self, work: Callable[[], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
-        """Explanations wait with the paths."""
+        """Run `work` within the limits for paths, which explanations share."""
         limits = self.config.limits
         if self._paths >= limits.queued_paths:
             raise HttpError(
@@ -103,19 +104,14 @@ class Gateway:
 
     async def describe(self) -> bytes:
         release = self.release
-        if (
-            self._described is None
-            or self._described[0] != release
-            or self._described[0].note != release.note
-        ):
-            facts = await within(
-                self.config.limits.predict_seconds, call(self._replicas.predictor.describe, release)
-            )
-            self._described = (release, await asyncio.to_thread(to_json, facts))
+        key = (release, release.note)  # releases compare equal whatever their notes
+        if self._described is None or self._described[0] != key:
+            facts = await self._call(self._replicas.predictor.describe, release)
+            self._described = (key, await asyncio.to_thread(to_json, facts))
         return self._described[1]
 
     async def health(self) -> dict[str, Any]:
-        """Ready means that a predictor answers. Under load that is plain, and no probe joins the queue."""
+        """Report that a predictor answers. A recent answer proves that, so under load no probe joins the queue."""
         release = self.release
         if release not in self._providers or time.monotonic() - self._answered_at > _FRESH_SECONDS:
             provider = await within(_FRESH_SECONDS, call(self._replicas.predictor.provider, release))
@@ -124,15 +120,15 @@ class Gateway:
         return {"status": "ready", **served, "provider": self._providers[release]}
 
     async def ask(self, method: str, *arguments: Any, repeatable: bool = True) -> Any:
-        """A call to the coordinator."""
-        asked = call(getattr(self._coordinator, method), *arguments, repeatable=repeatable)
-        return await within(self.config.limits.predict_seconds, asked)
+        """Call a method of the coordinator."""
+        return await self._call(getattr(self._coordinator, method), *arguments, repeatable=repeatable)
 
     async def roll(self, model: str, directions: str | None, examples: str | None = None) -> Rolled:
         config, releases = self.config, self._releases
 
         def install() -> Release:
-            # Training again in the same run folder is the commonest way to a new version.
+            # The served model's own folder is allowed too, since most new versions are trained into the same run
+            # folder.
             own = filter(None, [config.model, config.directions, in_run_folder(str(config.model))])
             own_examples = (
                 config.examples if isinstance(config.examples, str) else beside(store.find(str(config.model)))
@@ -153,11 +149,11 @@ class Gateway:
         return await self._switch(previous, lambda _: self._releases.step_back())
 
     async def _switch(self, choose: Callable[[], Release], record: Callable[[Release], None]) -> Rolled:
-        """Requests go to the new release only once every running predictor has loaded it."""
+        """Switch releases. Requests go to the new one only once every running predictor has loaded it."""
         async with self._switching:
             with contextlib.ExitStack() as held:
                 await asyncio.to_thread(held.enter_context, exclusive(self._releases.lock))
-                if self._rollout:  # or it would undo this switch when it completes
+                if self._rollout:  # otherwise it would undo this switch when it completes
                     await asyncio.to_thread(self._releases.complete, self._rollout)
                 release = await asyncio.to_thread(choose)
                 loading = self._replicas.predictor.broadcast("provider", release)
@@ -189,13 +185,13 @@ class Gateway:
         except HttpError:
             self._report.absorb(report)
 
-    async def beat(self) -> None:
-        """Report to the coordinator, and follow a roll that another gateway made."""
+    async def heartbeat(self) -> None:
+        """Report to the coordinator every second, and follow any roll that another gateway made."""
 
         async def repeat(step: Callable[[], Any]) -> None:
             while True:
-                await asyncio.sleep(_BEAT_SECONDS)
-                with contextlib.suppress(Exception):  # the served release stays while storage is away
+                await asyncio.sleep(_HEARTBEAT_SECONDS)
+                with contextlib.suppress(Exception):  # keep serving the same release while storage is down
                     await step()
 
         await asyncio.gather(repeat(self.report), repeat(self._follow))

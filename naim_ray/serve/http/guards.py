@@ -1,4 +1,4 @@
-"""What every request passes before a route sees it: who may call, and how much may be sent."""
+"""The checks that every request passes before a route sees it: who may call, and how much may be sent."""
 
 import asyncio
 import hmac
@@ -57,7 +57,7 @@ def check_caller(scope: Scope, headers: dict[bytes, bytes], token: str | None) -
         if scope.get("method") == "GET" and links.admits(scope["path"], scope["query_string"], token):
             return
         raise HttpError(401, 'This service needs its token, in the header "Authorization: Bearer TOKEN".')
-    # A page of another site reaches loopback through the user's browser, but names itself in doing so.
+    # Another site's page can reach loopback through the user's browser, but its Host or Origin header shows that.
     host = headers.get(b"host", b"localhost")
     same_site = headers.get(b"origin", b"//" + host).partition(b"//")[2] == host
     if not (is_loopback((scope.get("server") or [None])[0]) and _names_loopback(b"//" + host) and same_site):
@@ -65,7 +65,7 @@ def check_caller(scope: Scope, headers: dict[bytes, bytes], token: str | None) -
 
 
 class Guard:
-    """ASGI middleware. It also counts each request and turns any fault into the one error format."""
+    """ASGI middleware that applies the checks, counts each request, and turns any failure into the error format."""
 
     def __init__(self, app: ASGIApp, gateway: "Gateway", paths: set[str]) -> None:
         self._app, self._gateway, self._limits = app, gateway, gateway.config.limits

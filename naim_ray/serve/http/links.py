@@ -1,4 +1,4 @@
-"""Links that open one report or file for a short time. A browser's tab cannot send the token."""
+"""Signed links that open one report or file for a short time, since a browser's tab cannot send the token."""
 
 import hmac
 import time
@@ -32,7 +32,7 @@ def _signature(token: str, path: str, expires: str) -> str:
 
 
 def signed(path: str, token: str | None, seconds: int = SECONDS) -> Link:
-    """It needs no stored state, so any gateway honours it, and a new token ends it."""
+    """Return a signed link. It needs no stored state, so any gateway accepts it, and a new token invalidates it."""
     if not token:
         return Link(url=path, expires=None)
     expires = int(time.time()) + seconds
@@ -41,7 +41,7 @@ def signed(path: str, token: str | None, seconds: int = SECONDS) -> Link:
 
 
 def admits(path: str, query: bytes, token: str) -> bool:
-    """Whether a GET carries this path's signature."""
+    """Return whether the query carries this path's signature. An expired signature is refused."""
     given = dict(parse_qsl(query.decode("latin-1")))
     expires, signature = given.get("expires", ""), given.get("signature", "")
     if not hmac.compare_digest(signature.encode(), _signature(token, path, expires).encode()):

@@ -17,9 +17,9 @@ _BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript
 
 @cache
 def _vega() -> bytes:
-    """Vega, Vega-Lite and vega-embed as one script, from the copies that draw the reports.
+    """Return Vega, Vega-Lite and vega-embed as one script, from the copies that draw the reports.
 
-    Bundling holds Python's lock for seconds, which in this process would stall every prediction.
+    Bundling holds the interpreter's lock for seconds, which would stall every prediction, so a subprocess does it.
     """
     return subprocess.run([sys.executable, "-P", "-c", _BUNDLE], capture_output=True, check=True).stdout
 
@@ -37,7 +37,7 @@ def add_pages(app: FastAPI) -> None:
 
     @app.get("/static/report.js", include_in_schema=False)
     async def report_script() -> FileResponse:
-        """It reads out a chart's values and searches a table, here as in a report."""
+        """Serve the reports' script, which shows a chart's values and searches tables."""
         return FileResponse(_REPORT_SCRIPT)
 
     @app.get("/static/vega.js", include_in_schema=False)

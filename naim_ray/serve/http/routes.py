@@ -24,14 +24,14 @@ from naim_ray.serve.http.links import Link, LinkRequest, signed
 from naim_ray.serve.http.pages import add_pages
 from naim_ray.serve.jobs.audit_store import REPORT, AuditStore
 from naim_ray.serve.jobs.messages import Audit, Audits, Job, JobRequest, Jobs, Schedules, State, Tables
-from naim_ray.serve.jobs.records import ID_PATTERN
+from naim_ray.serve.jobs.records import CURSOR_PATTERN
 from naim_ray.serve.jobs.store import JobStore
 from naim_ray.serve.problems import CODES, HttpError, to_json
 from naim_ray.serve.trait_messages import ExplainRequest, Explanation, TraitList
 
 Id = Annotated[str, Path(description="The `id` of a job or audit.")]
 Limit = Annotated[int, Query(ge=1, le=200, description="The most entries on a page.")]
-Cursor = Annotated[str | None, Query(pattern=ID_PATTERN, description="The `next` of the page before.")]
+Cursor = Annotated[str | None, Query(pattern=CURSOR_PATTERN, description="The `next` of the page before.")]
 _ERRORS: dict[int | str, dict[str, Any]] = {
     status: {"model": m.ErrorAnswer, "description": code} for status, code in CODES.items()
 }
@@ -44,8 +44,12 @@ def _json(body: bytes, model: str) -> Response:
     return Response(body, media_type="application/json", headers={MODEL_HEADER.decode(): model})
 
 
+def _answer(found: dict[str, Any]) -> Response:
+    return _json(to_json(found), found["model"])
+
+
 async def _invalid(request: Request, error: Exception) -> Response:
-    """Pydantic's own answer would repeat the input, images and all."""
+    """Refuse an invalid request. Pydantic's own answer would repeat the input, including its images."""
     assert isinstance(error, RequestValidationError)
     first = error.errors()[0]
     if first["type"] == "json_invalid":
@@ -53,10 +57,8 @@ async def _invalid(request: Request, error: Exception) -> Response:
     place = [str(part) for part in first["loc"]]
     problem = str(first["ctx"]["error"]) if first["type"] == "value_error" else f"{first['msg']}."
     if place[1:2] == ["rows"] and len(place) > 4:
-        place, problem = (
-            place[:4],
-            "a cell must be a number, a text, true, false, null, or a list of photos or numbers.",
-        )
+        place = place[:4]
+        problem = "a cell must be a number, a text, true, false, null, or a list of photos or numbers."
     return refusal(HttpError(422, f"{'.'.join(place)[:200]}: {problem[:500]}"))
 
 
@@ -92,59 +94,53 @@ async def _download(path: str) -> Response:
     headers = {
         "content-security-policy": _SANDBOX,
         "content-length": str(details.size),
-        # A signed link must outlive its time neither in a proxy's cache nor in another site's log.
+        # Neither a proxy's cache nor another site's log may keep a signed link.
         "cache-control": "no-store",
         "referrer-policy": "no-referrer",
     }
-    return StreamingResponse(
-        chunks(), 200, headers, mimetypes.guess_type(path)[0] or "application/octet-stream"
-    )
+    media_type = mimetypes.guess_type(path)[0] or "application/octet-stream"
+    return StreamingResponse(chunks(), 200, headers, media_type)
 
 
 def _model_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.post("/v1/predict", response_model=m.Predictions)
     async def predict(request: m.PredictRequest) -> Response:
-        """Each row's prediction, and the effects that add up to it."""
+        """Predict each row, and give the effects that add up to its prediction."""
         answer = await gateway.predict(predictions.Query(request.rows, request.traits, request.interval))
         return _json(answer.body, answer.model)
 
     @app.post("/v1/explain", response_model=Explanation)
     async def explain(request: ExplainRequest) -> Response:
-        """One photo's effect and rank, its traits' parts, its map, and similar photos."""
-        found = await gateway.explain(request)
-        return _json(to_json(found), found["model"])
+        """Explain one photo: its effect and rank, its traits' parts, its map, and similar photos."""
+        return _answer(await gateway.explain(request))
 
     @app.get("/v1/traits", response_model=TraitList)
     async def traits(
         pictures: Annotated[bool, Query(description="Send the example photos too.")] = False,
     ) -> Response:
-        """What matters in the photos, and what it is worth. Empty for a model that holds no traits."""
-        found = await gateway.traits(pictures)
-        return _json(to_json(found), found["model"])
+        """List the visual traits and their effects. The list is empty for a model that holds no traits."""
+        return _answer(await gateway.traits(pictures))
 
     @app.post("/v1/interpolate", response_model=m.PathAnswer)
     async def interpolate(request: m.InterpolateRequest) -> Response:
-        """Frames and effects on the straight line between two images' codes."""
-        path = await gateway.path(
-            {"a": request.a, "b": request.b}, request.model_copy(update={"a": "", "b": ""})
-        )
-        return _json(to_json(path), path["model"])
+        """Give the frames and effects on the straight line between two images' codes."""
+        options = request.model_copy(update={"a": "", "b": ""})  # the images travel only once
+        return _answer(await gateway.path({"a": request.a, "b": request.b}, options))
 
     @app.post("/v1/manipulate", response_model=m.PathAnswer)
     async def manipulate(request: m.ManipulateRequest) -> Response:
-        """Frames and effects as one image moves along an attribute."""
-        path = await gateway.path({"image": request.image}, request.model_copy(update={"image": ""}))
-        return _json(to_json(path), path["model"])
+        """Give the frames and effects as one image moves along an attribute."""
+        return _answer(await gateway.path({"image": request.image}, request.model_copy(update={"image": ""})))
 
     @app.get("/v1/model", response_model=m.ModelAnswer)
     async def model() -> Response:
-        """The served model: its schema and effects, and the service's limits."""
+        """Describe the served model's schema and effects, and the service's limits."""
         name = gateway.release.model
         return _json(await gateway.describe(), name)
 
     @app.post("/v1/charts", response_model=ChartAnswer)
     async def chart(request: ChartRequest) -> Response:
-        """The Vega-Lite spec of a term, a prediction's waterfall, a path or a series of audits."""
+        """Give the Vega-Lite spec of a term, a prediction's waterfall, a path or a series of audits."""
         name = gateway.release.model
         return _json(await asyncio.to_thread(_chart, request, await gateway.describe()), name)
 
@@ -163,12 +159,14 @@ def _job_routes(app: FastAPI, gateway: Gateway) -> None:
     jobs = JobStore(str(gateway.config.state))
 
     @app.post(
-        "/v1/jobs", status_code=202, responses={200: {"model": Job, "description": "Submitted before."}}
+        "/v1/jobs", status_code=202, responses={200: {"model": Job, "description": "This key's earlier job."}}
     )
     async def submit(
         request: JobRequest,
         response: Response,
-        idempotency_key: Annotated[str, Header(max_length=200, description="A key makes only one job.")] = "",
+        idempotency_key: Annotated[
+            str, Header(max_length=200, description="Repeating a key adds no job.")
+        ] = "",
     ) -> Job:
         """Predict, interpolate, shift or audit over a whole table."""
         job, new = await gateway.ask("submit", request, gateway.release, idempotency_key or uuid.uuid4().hex)
@@ -177,17 +175,17 @@ def _job_routes(app: FastAPI, gateway: Gateway) -> None:
 
     @app.get("/v1/jobs")
     async def list_jobs(limit: Limit = 50, cursor: Cursor = None, state: State | None = None) -> Jobs:
-        """Jobs, newest first."""
+        """List the jobs, newest first."""
         return await gateway.ask("jobs", limit, cursor, state)
 
     @app.get("/v1/tables")
     async def tables() -> Tables:
-        """Tables under the roots that a job could read, the nearest first."""
+        """List the tables under the roots that a job could read, those in the shallowest folders first."""
         return await gateway.ask("tables")
 
     @app.get("/v1/jobs/{id}")
     async def job(id: Id) -> Job:
-        """One job, with its progress and result."""
+        """Give one job, with its progress and result."""
         return await gateway.ask("job", id)
 
     @app.post("/v1/jobs/{id}/cancel")
@@ -204,7 +202,7 @@ def _job_routes(app: FastAPI, gateway: Gateway) -> None:
 
     @app.get("/v1/jobs/{id}/files/{name:path}", response_class=Response, responses=_FILE)
     async def job_file(id: Id, name: str) -> Response:
-        """One of a finished job's `files`, or `frames/<row>.png`."""
+        """Download one of a finished job's `files`, or `frames/<row>.png`."""
         found, parts = await gateway.ask("job", id), name.split("/")
         if parts[0] not in found.files or ".." in parts or "\\" in name:
             raise HttpError(
@@ -218,22 +216,22 @@ def _audit_routes(app: FastAPI, gateway: Gateway) -> None:
 
     @app.get("/v1/schedules")
     async def schedules() -> Schedules:
-        """Each schedule, with its next due time and how its last run went."""
+        """List the schedules, each with its next due time and how its last run went."""
         return await gateway.ask("schedules")
 
     @app.get("/v1/audits")
     async def list_audits(limit: Limit = 50, cursor: Cursor = None, schedule: str | None = None) -> Audits:
-        """The history of finished audits, newest first."""
+        """List the finished audits, starting with the one that finished last."""
         return await gateway.ask("audits", limit, cursor, schedule)
 
     @app.get("/v1/audits/{id}")
     async def audit(id: Id) -> Audit:
-        """One audit, with its whole record."""
+        """Give one audit, with its whole record."""
         return await gateway.ask("audit", id)
 
     @app.get("/v1/audits/{id}/report", response_class=Response, responses=_FILE)
     async def audit_report(id: Id) -> Response:
-        """The audit's report, as one HTML file."""
+        """Download the audit's report, as one HTML file."""
         await gateway.ask("audit", id)
         return await _download(audits.folder(id, REPORT))
 
@@ -246,9 +244,9 @@ def _audit_routes(app: FastAPI, gateway: Gateway) -> None:
 def create_app(gateway: Gateway) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        beating = asyncio.create_task(gateway.beat())
+        heartbeat = asyncio.create_task(gateway.heartbeat())
         yield
-        beating.cancel()
+        heartbeat.cancel()
 
     app = FastAPI(
         title="naim-ray",
@@ -266,17 +264,17 @@ def create_app(gateway: Gateway) -> FastAPI:
 
     @app.post("/v1/links")
     async def link(request: LinkRequest) -> Link:
-        """A link that opens one report or one job's file without the token, for five minutes."""
+        """Sign a link that opens one report or one job's file without the token, for five minutes."""
         return signed(request.path, gateway.token)
 
     @app.get("/healthz")
     async def health() -> m.Health:
-        """200 while a predictor answers."""
+        """Answer with status 200 while a predictor answers."""
         return m.Health(**await gateway.health())
 
     @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     async def metrics() -> Response:
-        """For Prometheus. Every gateway gives the whole service's figures."""
+        """Give the metrics for Prometheus. Every gateway gives the whole service's figures."""
         await gateway.report()
         return Response(await gateway.ask("metrics"), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

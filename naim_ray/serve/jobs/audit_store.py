@@ -1,7 +1,8 @@
 """The audit history: sealed folders with audit.json and report.html, and a summary in each manifest."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC
 from typing import Any
 
 from pydantic import ValidationError
@@ -33,18 +34,15 @@ class AuditStore(RecordStore[AuditSummary]):
     what, record = "audit", manifest.MANIFEST
 
     def _read(self, name: str) -> AuditSummary:
+        stored = manifest.read_manifest(self.folder(name), KIND, VERSION, verify=False)
         try:
-            summary = AuditSummary.model_validate(
-                manifest.read_manifest(self.folder(name), KIND, VERSION, verify=False)
-            )
+            summary = AuditSummary.model_validate(stored)
         except ValidationError:
-            raise InputError(
-                f"{self.folder(name, self.record)} is damaged: it is no whole summary."
-            ) from None
+            raise InputError(f"{self.folder(name, self.record)} is damaged: it is incomplete.") from None
         return summary if summary.scale else self._completed(summary)
 
     def _completed(self, summary: AuditSummary) -> AuditSummary:
-        """The first release's summaries do not say what their figures measure, but its records do."""
+        """Fill in the scale from the audit's record. Summaries from the first release do not hold it."""
         from naim_ray.analysis.audit.record import read_audit
 
         with contextlib.suppress(InputError, KeyError, ValidationError):
@@ -56,7 +54,7 @@ class AuditStore(RecordStore[AuditSummary]):
         return summary
 
     def add(self, job: Job, out: str, record: Mapping[str, Any], notices: Sequence[str] = ()) -> None:
-        """An audit takes its job's id, so a job that is run again cannot add a second one."""
+        """Store a job's audit under the job's id, so that a job which is run again cannot add a second one."""
         if self.has(job.id):
             return
         facts = {"id": job.id, "schedule": job.schedule, "table": job.request["table"], "finished": now()}
@@ -77,7 +75,14 @@ class AuditStore(RecordStore[AuditSummary]):
         except InputError as error:
             raise HttpError(409, str(error)) from None
 
+    def scan(
+        self, before: str | None = None, unreadable: list[str] | None = None
+    ) -> Iterator[tuple[str, AuditSummary]]:
+        """Yield the audits, starting with the one that finished last. Only the first page names unreadable ones."""
+        found = super().scan(None, None if before else unreadable)
+        audits = {f"{each.finished.astimezone(UTC):%Y%m%dT%H%M%S%f}-{name}": each for name, each in found}
+        return ((key, audits[key]) for key in sorted(audits, reverse=True) if not before or key < before)
+
     def newest(self) -> dict[str, AuditSummary]:
         """Return the audit of each schedule that finished last."""
-        by_finish = sorted(self.all(), key=lambda audit: (audit.finished, audit.id))
-        return {audit.schedule: audit for audit in by_finish if audit.schedule}
+        return {audit.schedule: audit for audit in reversed(self.all()) if audit.schedule}

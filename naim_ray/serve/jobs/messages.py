@@ -34,7 +34,7 @@ class PredictJob(OverTable):
 class InterpolateJob(OverTable, PathOptions):
     kind: Literal["interpolate"]
     to_column: str | None = Field(None, description="The column with the image that each row's path ends at.")
-    to_image: Location | None = Field(None, description="Or one image file that every path ends at.")
+    to_image: Location | None = Field(None, description="An image file that every path ends at, instead.")
     format: Literal["parquet", "csv"] = "parquet"
 
     @model_validator(mode="after")
@@ -45,7 +45,9 @@ class InterpolateJob(OverTable, PathOptions):
 
 
 class AuditJob(OverTable):
-    kind: Literal["audit", "shift"] = Field(description="A shift has no policy and stays out of the history.")
+    kind: Literal["audit", "shift"] = Field(
+        description="A shift has no thresholds, and is not in the history."
+    )
     audit: AuditConfig = AuditConfig()
 
     @model_validator(mode="after")
@@ -69,16 +71,14 @@ class Job(BaseModel):
     id: str
     kind: Literal["predict", "interpolate", "shift", "audit"]
     state: State = "queued"
-    model: str = Field(description="The model that was served when it was submitted. It runs with that one.")
+    model: str = Field(description="The job's model: the one that was served when it was submitted.")
     directions: str | None = None
     request: dict[str, Any]
     schedule: str | None = None
     created: datetime
     started: datetime | None = None
     finished: datetime | None = None
-    attempts: int = Field(
-        0, description="How often it was started. Each start goes on from the finished parts."
-    )
+    attempts: int = Field(0, description="How often it was started. A restart keeps the finished parts.")
     progress: JobProgress = JobProgress()
     result: dict[str, Any] | None = None
     files: list[str] = Field([], description="Its results, under `/v1/jobs/{id}/files/`.")
@@ -96,20 +96,20 @@ class Estimate(BaseModel):
 
 
 class Gap(Estimate):
-    scale: Literal["link", "outcome"] = Field("link", description="`outcome`: in that column's own units.")
+    scale: Literal["link", "outcome"] = Field(
+        "link", description="With `outcome`, the gap is in that column's units."
+    )
     outcome: str | None = None
 
 
 class Finding(Estimate):
     gap: Gap | None = Field(None, description="The gap in outcomes, beside the model's effect.")
-    judged: Literal["effect", "gap"] = Field("effect", description="Which of the two the verdict is about.")
+    judged: Literal["effect", "gap"] = Field("effect", description="The figure that the verdict is about.")
     verdict: Verdict | None = None
-    reason: str | None = Field(
-        None, description="Why it did not pass, where its own interval does not show that."
-    )
+    reason: str | None = Field(None, description="Why it did not pass, if its interval does not show why.")
     threshold: float | None = None
     exploratory: bool = Field(
-        False, description="From phrases that nobody checked: model-labelled, and never a pass."
+        False, description="Whether its labels are a model's, which nobody checked. It cannot pass then."
     )
 
 
@@ -131,7 +131,7 @@ class AuditSummary(BaseModel):
     finished: datetime
     verdict: Verdict | None
     attributes: dict[str, Finding]
-    edits: dict[str, Finding] = Field({}, description="Of the photos' own pixels.")
+    edits: dict[str, Finding] = Field({}, description="The findings about edits of the photos' pixels.")
     scale: Scale | None = None
     notices: list[str] = Field([], description="Its job's warnings.")
 
@@ -154,7 +154,7 @@ class Audits(Listing):
 
 
 class ScheduledRun(BaseModel):
-    id: str = Field(description="Of its job and, once that is done, of its audit.")
+    id: str = Field(description="The id of its job and, once that is done, of its audit.")
     due: datetime
     state: State | Literal["deleted"]
     finished: datetime | None = None
@@ -168,7 +168,7 @@ class ScheduleStatus(BaseModel):
     cron: str
     timezone: str
     table: str
-    next_due: datetime | None = Field(None, description="In the past while a due audit is yet to be queued.")
+    next_due: datetime | None = Field(None, description="It is in the past until a due audit is queued.")
     last_run: ScheduledRun | None = None
     error: str | None = Field(None, description="Why the schedule's stored state cannot be read.")
 
@@ -179,5 +179,5 @@ class Schedules(BaseModel):
 
 class Tables(BaseModel):
     roots: list[str]
-    tables: list[str] = Field(description="Each as a job's `table`.")
-    complete: bool = Field(description="False if the search met a limit, or a folder that it cannot read.")
+    tables: list[str] = Field(description="The paths, in the form that a job's `table` takes.")
+    complete: bool = Field(description="False if the search reached a limit or could not read a folder.")

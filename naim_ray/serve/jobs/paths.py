@@ -34,7 +34,7 @@ def _contents(images: ImageColumn | bytes) -> Iterator[Content]:
 
 
 def _answers(asked: Iterator[Future[Any]], at_once: int) -> Iterator[Future[Any]]:
-    """The futures in order, with `at_once` under way."""
+    """Yield the futures in order, keeping `at_once` of them in progress."""
     under_way: deque[Future[Any]] = deque()
     try:
         for future in asked:
@@ -61,7 +61,7 @@ def interpolate_table(
     work: str,
     progress: Progress,
 ) -> int:
-    """Write a line for each step of each row's path, and `frames/<row>.png`. Returns the paths made.
+    """Write a line for each step of each row's path, and `frames/<row>.png`. Return the number of paths.
 
     Unless the settings say to fail, a row with an unusable image gets one line that names its problem.
     """

@@ -11,6 +11,8 @@ from naim_ray.io import storage
 from naim_ray.serve.problems import HttpError
 
 ID_PATTERN = r"^[0-9]{8}T[0-9]{9}-[0-9a-f]{16}$"
+CURSOR_PATTERN = r"^([0-9]{8}T[0-9]{12}-)?" + ID_PATTERN.removeprefix("^")
+"""A cursor is a record's id. An audit's has the time of its finish in front."""
 T = TypeVar("T")
 
 
@@ -26,7 +28,7 @@ class Page(Generic[T]):
 
 
 class RecordStore(Generic[T]):
-    """A subfolder counts once it has its `record` file. What is `final` is read from storage only once."""
+    """The stored records of one kind. A subfolder counts once it has its `record` file. Final records are cached."""
 
     what: str
     record: str
@@ -45,7 +47,7 @@ class RecordStore(Generic[T]):
         return storage.join(self._root, name, *inner)
 
     def names(self) -> list[str]:
-        """Newest first."""
+        """Return the records' ids, newest first."""
         return [name for name in reversed(storage.children(self._root)) if re.fullmatch(ID_PATTERN, name)]
 
     def has(self, name: str) -> bool:
@@ -68,7 +70,10 @@ class RecordStore(Generic[T]):
         return item
 
     def scan(self, before: str | None = None, unreadable: list[str] | None = None) -> Iterator[tuple[str, T]]:
-        """Newest first. A damaged or newer record is passed over, and named in `unreadable`."""
+        """Yield each record with its cursor, in listing order, starting after the cursor `before`.
+
+        A record that is damaged or of a newer format is skipped, and named in `unreadable`.
+        """
         for name in self.names():
             try:
                 if before is None or name < before:
@@ -93,7 +98,7 @@ class RecordStore(Generic[T]):
         return page
 
     def delete(self, name: str) -> None:
-        """The record goes last, so that a deletion that was cut short is seen and can be repeated."""
+        """Delete a record's folder. Its record file goes last, so that an interrupted deletion can be repeated."""
         self.require(name)
         for inner in set(storage.children(self.folder(name))) - {self.record}:
             storage.remove(self.folder(name, inner))

@@ -1,6 +1,6 @@
-"""Runs stored jobs side by side, queues scheduled audits, and deletes what is past its retention.
+"""Running stored jobs side by side, queueing scheduled audits, and deleting what is past its retention.
 
-Only the holder of the state folder's lease does so. Any other coordinator stands by.
+Only the coordinator that holds the state folder's lease does this. Any other stands by.
 """
 
 import contextlib
@@ -24,9 +24,9 @@ from naim_ray.serve.problems import HttpError, logger
 from naim_ray.serve.roots import confined
 
 MOST_STARTS = 10
-"""A job that takes its process down, say for memory, must not block the queue for ever."""
+"""A job fails after this many starts, so that one which crashes its process cannot block the queue for ever."""
 _STARTS_BESIDE_OTHERS = 3
-"""From then on a job runs in the first lane, so that it is not charged with more of another's crashes."""
+"""After this many starts a job runs only in the first lane, so that it is not blamed for another's crashes."""
 _TRIES, _PAUSE_SECONDS, _SWEEP_SECONDS = 3, 2.0, 600.0
 
 
@@ -38,7 +38,7 @@ class JobRunner:
     def __init__(self, jobs: JobStore, scheduler: Scheduler, executor: JobExecutor) -> None:
         self._jobs, self._scheduler, self._executor, self._config = jobs, scheduler, executor, executor.config
         self.wake, self._leading = threading.Event(), threading.Event()
-        self._lease, self._is_deposed = storage.join(str(self._config.state), "locks", "runner"), False
+        self._lease, self._lost_lease = storage.join(str(self._config.state), "locks", "runner"), False
         self._running: set[str] = set()
 
     def start(self) -> None:
@@ -54,7 +54,7 @@ class JobRunner:
         return now()
 
     def _check_leading(self) -> None:
-        if self._is_deposed:
+        if self._lost_lease:
             raise BusyError(self._lease)
         check_held(self._lease)
 
@@ -74,16 +74,16 @@ class JobRunner:
 
     def _lead(self) -> None:
         with exclusive(self._lease):
-            self._is_deposed = False
+            self._lost_lease = False
             self._leading.set()
             try:
                 while True:
                     time.sleep(1)
-                    with contextlib.suppress(OSError):  # while storage is away, nobody else can take over
+                    with contextlib.suppress(OSError):  # while storage is down, nobody else can take over
                         check_held(self._lease)
             finally:
                 self._leading.clear()
-                self._is_deposed = True
+                self._lost_lease = True
 
     def _work(self, lane: int) -> None:
         self._once_leading()
@@ -104,12 +104,13 @@ class JobRunner:
         for job in jobs:
             if not expired(job.finished, self._config.job_retention_days):
                 continue
-            if job.state == "failed" and job in last_runs.values():  # its error is still news
+            # keep the record, since the schedule's status shows its error
+            if job.state == "failed" and job in last_runs.values():
                 storage.remove(self._jobs.folder(job.id, "out"))
             else:
                 self._jobs.delete(job.id)
         audits, releases = self._executor.audits, self._executor.releases
-        newest = audits.newest().values()  # alerts read them
+        newest = audits.newest().values()  # these are kept, since the alerts read them
         for audit in audits.all():
             if expired(audit.finished, self._config.audit_retention_days) and audit not in newest:
                 audits.delete(audit.id)
@@ -117,12 +118,11 @@ class JobRunner:
             in_use = [job.release for job in self._jobs.unfinished()]
         if releases.unused(in_use):
             with exclusive(releases.lock):  # one of them may be a model that is being rolled in
-                releases.remove_unused(
-                    in_use, list(filter(None, [self._config.model, self._config.directions]))
-                )
+                inputs = [path for path in (self._config.model, self._config.directions) if path]
+                releases.remove_unused(in_use, inputs)
 
     def _suits(self, job: Job, lane: int) -> bool:
-        """The lane after those of `jobs_at_once` is kept for scheduled audits."""
+        """Return whether `lane` may run the job. The lane after those of `jobs_at_once` is for scheduled audits."""
         if job.id in self._running or (lane and job.attempts >= _STARTS_BESIDE_OTHERS):
             return False
         return lane < self._config.jobs_at_once or job.schedule is not None
@@ -149,10 +149,8 @@ class JobRunner:
 
     def _outcome(self, job: Job) -> dict[str, Any]:
         if job.attempts > MOST_STARTS:
-            return {
-                "state": "failed",
-                "error": f"Its process died {MOST_STARTS} times, perhaps for lack of memory.",
-            }
+            why = f"Its process died {MOST_STARTS} times, perhaps for lack of memory."
+            return {"state": "failed", "error": why}
         for left in range(_TRIES - 1, -1, -1):
             try:
                 return self._run(job)
@@ -189,7 +187,7 @@ class JobRunner:
         return {"state": "done", "result": result, "files": files}
 
     def _deliver(self, out: str, files: list[str], target: str) -> None:
-        """The folder was free at submission. What has appeared there since is kept, unless it is our own."""
+        """Copy the results to `target`. Refuse to overwrite other files that have appeared there since submission."""
         names = [name for name in storage.list_files(out) if name.partition("/")[0] in files]
 
         def is_delivered(name: str) -> bool:

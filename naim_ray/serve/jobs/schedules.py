@@ -1,7 +1,7 @@
 """Audits on a schedule.
 
 A due audit's job has an id that follows from the schedule and the due time, so it can exist only once,
-whoever creates it and however often. `schedules/<name>.json` holds the last due time that was seen to.
+whoever creates it and however often. `schedules/<name>.json` holds the last due time that has its job.
 """
 
 import fnmatch
@@ -27,10 +27,9 @@ KIND, VERSION = "schedule", 1
 
 
 def due_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
-    """In UTC, since times in one zone compare by the wall clock, which repeats an hour each autumn."""
-    times = (
-        each.astimezone(UTC) for each in CronSim(schedule.cron, after.astimezone(ZoneInfo(schedule.timezone)))
-    )
+    """Yield the due times in UTC. Local times compare by the wall clock, which repeats an hour each autumn."""
+    local = after.astimezone(ZoneInfo(schedule.timezone))
+    times = (each.astimezone(UTC) for each in CronSim(schedule.cron, local))
     return (each for each in times if each > after)
 
 
@@ -39,7 +38,7 @@ def _job_id(schedule: Schedule, due: datetime) -> str:
 
 
 def newest_partition(pattern: str) -> str:
-    """The last match in natural order (part-10 after part-9); the pattern itself if nothing matches."""
+    """Return the last match in natural order (part-10 after part-9), or the pattern if nothing matches."""
 
     def matches(path: str) -> list[str]:
         if "*" not in path:
@@ -67,7 +66,7 @@ class Scheduler:
         return storage.join(self._folder, f"{schedule.name}.json")
 
     def marks(self, schedule: Schedule) -> tuple[datetime, datetime] | None:
-        """When the schedule was first seen, and the last due time that has its job."""
+        """Return when the schedule was first seen, and the last due time that has its job."""
         path = self._path(schedule)
         if not storage.exists(path):
             return None
@@ -82,7 +81,7 @@ class Scheduler:
         manifest.write_record(self._path(schedule), KIND, VERSION, content)
 
     def tick(self, schedule: Schedule, release: Release, moment: datetime) -> None:
-        """Queue the audit that is due. Due times that were missed, or met an unfinished one, count as one."""
+        """Queue the audit that is due. One audit covers all due times missed while the service was down or busy."""
         marks = self.marks(schedule)
         if marks is None:
             return self._mark(schedule, moment, moment)
@@ -108,27 +107,15 @@ class Scheduler:
         return status
 
     def _run(self, name: str, due: datetime, audits: AuditStore) -> ScheduledRun:
-        """An audit is kept longer than its job."""
+        """Describe a run from its job, or else from its audit, which is kept longer."""
+        run = ScheduledRun(id=name, due=due, state="deleted")
         if self._jobs.has(name):
             job = self._jobs.get(name)
             result = job.result or {}
-            return ScheduledRun(
-                id=name,
-                due=due,
-                state=job.state,
-                finished=job.finished,
-                verdict=result.get("verdict"),
-                notices=result.get("notices", []),
-                error=job.error,
-            )
-        if audits.has(name):
+            run.state, run.finished, run.error = job.state, job.finished, job.error
+            run.verdict, run.notices = result.get("verdict"), result.get("notices", [])
+        elif audits.has(name):
             audit = audits.get(name)
-            return ScheduledRun(
-                id=name,
-                due=due,
-                state="done",
-                finished=audit.finished,
-                verdict=audit.verdict,
-                notices=audit.notices,
-            )
-        return ScheduledRun(id=name, due=due, state="deleted")
+            run.state, run.finished = "done", audit.finished
+            run.verdict, run.notices = audit.verdict, audit.notices
+        return run

@@ -1,7 +1,7 @@
 """Stored jobs.
 
 jobs/<id>/job.json   the record
-jobs/<id>/cancel     there once cancellation is asked for; the runner may be in another process
+jobs/<id>/cancel     an empty file that asks the runner, which may be in another process, to stop
 jobs/<id>/out/       its results, and in work/ the finished parts and codes until it is done
 """
 
@@ -38,7 +38,7 @@ class JobStore(RecordStore[Job]):
         try:
             job = Job.model_validate(manifest.read_record(path, KIND, VERSION))
         except ValidationError:
-            raise InputError(f"{path} is damaged: it is no whole job.") from None
+            raise InputError(f"{path} is damaged: it is incomplete.") from None
         if job.state == "running" and self.is_cancelled(name):
             job.state = "cancelling"
         return job
@@ -50,7 +50,7 @@ class JobStore(RecordStore[Job]):
         return storage.exists(self.folder(name, "cancel"))
 
     def unfinished(self) -> list[Job]:
-        """In the order to run them: a job that was cut short, then scheduled audits, then the oldest."""
+        """Return the unfinished jobs in running order: interrupted ones, then scheduled audits, then the oldest."""
         jobs = [job for job in self.all() if job.finished is None]
         return sorted(jobs, key=lambda job: (job.state == "queued", job.schedule is None, job.id))
 
@@ -75,7 +75,7 @@ class JobStore(RecordStore[Job]):
         return self.create(make_id(now(), "key", key), request, release)
 
     def submitted(self, request: JobRequest, key: str) -> Job | None:
-        """The job that was submitted under an idempotency key, whose fingerprint ends its id."""
+        """Return the job that was submitted under an idempotency key. Its id ends in the key's fingerprint."""
         for name in self.names():
             if name.endswith(storage.fingerprint("key", key)) and self.has(name):
                 job = self.get(name)
@@ -92,14 +92,12 @@ class JobStore(RecordStore[Job]):
             if (job := self.get(name)).finished is not None:
                 return job
             storage.write_bytes(self.folder(name, "cancel"), b"")
-            return (
-                self.update(job, state="cancelled", finished=now())
-                if job.state == "queued"
-                else self.get(name)
-            )
+            if job.state == "queued":
+                return self.update(job, state="cancelled", finished=now())
+            return self.get(name)
 
     def cancel_or_delete(self, name: str) -> Job | None:
-        """An unfinished job is cancelled and returned. A finished or unreadable one is deleted."""
+        """Cancel and return an unfinished job. Delete a finished or unreadable one."""
         with self.lock, contextlib.suppress(HttpError):
             if self.get(name).finished is None:
                 return self.cancel(name)

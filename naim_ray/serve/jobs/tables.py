@@ -1,4 +1,4 @@
-"""The tables under the service's roots, for a person to choose from."""
+"""Finding the tables under the service's roots, for a person to choose from."""
 
 import os
 import threading
@@ -12,13 +12,13 @@ from naim_ray.serve.jobs.messages import Tables
 
 MOST_TABLES, MOST_FOLDERS, MOST_NAMES, SECONDS = 500, 1000, 200_000, 5.0
 _PARQUET = (".parquet", ".pq")
-# Not .json: a run folder is full of such files, and none is a table.
+# .json is left out, because a run folder is full of such files and none is a table.
 _TEXT = (".csv", ".tsv", ".jsonl", ".ndjson")
 _ENDINGS = (*_PARQUET, *_TEXT, *(f"{each}.gz" for each in _TEXT), ".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def _entries(folder: str) -> Iterator[tuple[str, bool]]:
-    """Each name, and whether it is a folder. A link to a folder is none, so no search follows one."""
+    """Yield each name, and whether it is a folder. A symbolic link does not count as one, so it is not followed."""
     if storage.is_remote(folder):
         yield from ((name, not entry.is_file) for name, entry in storage.entries(folder))
         return
@@ -26,8 +26,8 @@ def _entries(folder: str) -> Iterator[tuple[str, bool]]:
         yield from ((entry.name, entry.is_dir(follow_symlinks=False)) for entry in found)
 
 
-def _whole_of(part: str, names: list[str]) -> str | None:
-    """The folder of Parquet parts that `part` belongs to, judging by its own and its neighbours' `names`."""
+def _data_set_of(part: str, names: list[str]) -> str | None:
+    """Return the Parquet data set's folder that `part` belongs to, judging by the `names` in its own folder."""
     if not all(name.lower().endswith(_PARQUET) for name in names):
         return None
     folder = whole = storage.parent(part)
@@ -37,7 +37,7 @@ def _whole_of(part: str, names: list[str]) -> str | None:
 
 
 class _Search(threading.Thread):
-    """Breadth first, so that what a limit cuts off lies deepest."""
+    """A breadth-first search for tables, so that a limit cuts off only the deepest folders."""
 
     def __init__(self, roots: tuple[str, ...], state: str) -> None:
         super().__init__(daemon=True)
@@ -61,7 +61,7 @@ class _Search(threading.Thread):
         self.complete = all_read and not waiting and names_left > 0 and len(self.found) <= MOST_TABLES
 
     def _visit(self, folder: str, entries: list[tuple[str, bool]]) -> list[str]:
-        """Note the folder's tables, and give the folders in it."""
+        """Record the folder's tables, and return its subfolders."""
         names = [name for name, _ in entries]
         is_model = manifest.MANIFEST in names and "additive.safetensors" in names
         if is_model or (folder not in self._roots and storage.real(folder) == storage.real(self._state)):
@@ -69,7 +69,7 @@ class _Search(threading.Thread):
         files = [
             storage.join(folder, n) for n, inner in entries if not inner and n.lower().endswith(_ENDINGS)
         ]
-        whole = _whole_of(files[0], names) if files else None
+        whole = _data_set_of(files[0], names) if files else None
         for path in [*filter(None, [whole]), *files][: MOST_TABLES + 1]:
             # A name that is not valid text could not be sent back in a job.
             if path.isprintable() and is_within(path, self._roots):
@@ -78,7 +78,7 @@ class _Search(threading.Thread):
 
 
 class TableFinder:
-    """A bucket's listing cannot be cut short, so one search runs at a time and callers take what it has so far."""
+    """The finder runs one search at a time, and returns what it has so far. A bucket's listing cannot be stopped."""
 
     def __init__(self, roots: tuple[str, ...], state: str) -> None:
         self._roots, self._state = roots, state

@@ -1,4 +1,4 @@
-"""How far recent requests lie from the training rows."""
+"""Measuring how far recent requests lie from the training rows."""
 
 from collections import deque
 
@@ -12,9 +12,10 @@ Sample = tuple[np.ndarray, dict[str, np.ndarray]]
 
 
 def _distance(trained: np.ndarray, missing: float, cells: np.ndarray) -> float:
-    """Total variation distance, with the training cells merged into `BINS` of like mass to keep noise down.
+    """Return the total variation distance between the training counts `trained` and the recent `cells`.
 
-    `cells` index `trained`; the next index means missing, and the one after it beyond what training saw.
+    `cells` index `trained`. The next index means missing, and the one after it outside the training range. The training
+    cells are merged into `BINS` of similar mass, to reduce noise.
     """
     before = (np.cumsum(trained) - trained) / max(trained.sum(), 1)
     bins = np.r_[np.minimum(before * BINS, BINS - 1).astype(int), BINS, BINS + 1]
@@ -32,19 +33,19 @@ def _numeric(density: dict, values: np.ndarray) -> float:
 
 
 class Drift:
-    """Keeps the last `WINDOW` sampled rows of the served model, in memory only."""
+    """The last `WINDOW` sampled rows of the served model, which are kept in memory only."""
 
     def __init__(self) -> None:
         self.model_id = ""
         self._rows: deque[Sample] = deque(maxlen=WINDOW)
 
-    def add(self, model_id: str, samples: list[Sample]) -> None:
-        if samples and model_id != self.model_id:
+    def add(self, model_id: str, sample: Sample) -> None:
+        if model_id != self.model_id:
             self.model_id, self._rows = model_id, deque(maxlen=WINDOW)
-        self._rows.extend(samples)
+        self._rows.append(sample)
 
     def measure(self, model: Model) -> tuple[dict[str, float], float | None]:
-        """The distance, 0 to 1, of each column that the model uses; and the share of unfamiliar images."""
+        """Return the distance, from 0 to 1, of each column that the model uses, and the share of unfamiliar images."""
         rows = list(self._rows)
         if len(rows) < FEWEST or model.id != self.model_id:
             return {}, None

@@ -3,10 +3,10 @@
 import time
 from collections import Counter as Tally
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import get_args
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -27,7 +27,7 @@ _SILENT_SECONDS = 10
 
 @dataclass
 class Report:
-    """What one gateway saw since its last report. It is bounded, in case the coordinator is away."""
+    """What one gateway saw since its last report. Its size is bounded, in case the coordinator is down."""
 
     requests: Tally[tuple[str, str, int]] = field(default_factory=Tally)
     latencies: deque[tuple[str, float]] = field(default_factory=lambda: deque(maxlen=100_000))
@@ -42,11 +42,12 @@ class Report:
         self.latencies += other.latencies
 
 
-def _gauge(name: str, about: str, labels: list[str], values: dict[tuple[str, ...], float | None]) -> Metric:
+def _gauge(name: str, about: str, labels: list[str], values: Mapping[Any, float | None]) -> Metric:
+    """Return a gauge. A key of `values` is a tuple of label values, or the value of the only label."""
     family = GaugeMetricFamily(f"naim_{name}", about, labels=labels)
     for key, value in values.items():
         if value is not None:
-            family.add_metric(key, value)
+            family.add_metric([key] if isinstance(key, str) else key, value)
     return family
 
 
@@ -95,7 +96,7 @@ class Metrics(Collector):
         for model_id, count in report.rows.items():
             self._rows.labels(model_id).inc(count)
         for model_id, sample in report.samples:
-            self._drift.add(model_id, [sample])
+            self._drift.add(model_id, sample)
 
     def text(self) -> bytes:
         return generate_latest(self._registry)
@@ -104,12 +105,8 @@ class Metrics(Collector):
         waiting: Tally[str] = Tally()
         for _, queues in list(self._queues.values()):
             waiting.update(queues)
-        yield _gauge(
-            "queue", "Rows and paths in the gateways.", ["kind"], {(k,): v for k, v in waiting.items()}
-        )
-        yield _gauge(
-            "replicas", "Running replicas.", ["deployment"], {(k,): v for k, v in self._replicas().items()}
-        )
+        yield _gauge("queue", "Rows and paths in the gateways.", ["kind"], waiting)
+        yield _gauge("replicas", "Running replicas.", ["deployment"], self._replicas())
         try:
             stored = [*self._served(), *self._job_counts(), *self._audit_results(now())]
         except Exception as error:  # the counts above matter most while storage is down
@@ -121,34 +118,28 @@ class Metrics(Collector):
     def _served(self) -> Iterator[Metric]:
         model = self._releases.model(self._releases.history()[-1])
         distances, far = self._drift.measure(model)
-        yield _gauge("model_info", "The served model.", ["model"], {(model.id,): 1})
+        yield _gauge("model_info", "The served model.", ["model"], {model.id: 1})
         about = "Total variation distance of recent rows from the training rows."
-        yield _gauge("input_drift", about, ["column"], {(name,): each for name, each in distances.items()})
+        yield _gauge("input_drift", about, ["column"], distances)
         yield _gauge("unfamiliar_images_ratio", "Recent images far from the training codes.", [], {(): far})
 
     def _job_counts(self) -> Iterator[Metric]:
         counts = Tally(job.state for job in self._jobs.all())
-        yield _gauge(
-            "jobs", "Stored jobs.", ["state"], {(state,): counts[state] for state in get_args(State)}
-        )
+        yield _gauge("jobs", "Stored jobs.", ["state"], {state: counts[state] for state in get_args(State)})
 
     def _audit_results(self, moment: datetime) -> Iterator[Metric]:
         newest = self._audits.newest()
         findings: dict[tuple[str, ...], Finding] = {}
-        ages: dict[tuple[str, ...], float | None] = {}
-        overdue: dict[tuple[str, ...], float | None] = {}
+        ages, overdue = {}, {}
         for schedule in self._config.schedules:
             if marks := self._scheduler.marks(schedule):
                 last = newest.get(schedule.name)
                 since = last.finished if last else marks[0]
-                ages[schedule.name,] = (moment - since).total_seconds()
-                overdue[schedule.name,] = max(
-                    0, (moment - next(due_times(schedule, since), moment)).total_seconds()
-                )
-                findings |= {
-                    (schedule.name, name): each
-                    for name, each in (last.attributes | last.edits if last else {}).items()
-                }
+                due = next(due_times(schedule, since), moment)
+                ages[schedule.name] = (moment - since).total_seconds()
+                overdue[schedule.name] = max(0, (moment - due).total_seconds())
+                for name, each in (last.attributes | last.edits if last else {}).items():
+                    findings[schedule.name, name] = each
         labels = ["schedule", "attribute"]
         for name, part, about in (
             ("audit_effect", "effect", "The last audit's effect, on the link scale."),
@@ -156,7 +147,7 @@ class Metrics(Collector):
             ("audit_effect_high", "high", "The upper end of its interval."),
         ):
             yield _gauge(name, about, labels, {key: getattr(each, part) for key, each in findings.items()})
-        verdicts: dict[tuple[str, ...], float | None] = {
+        verdicts = {
             (*key, verdict): float(each.verdict == verdict)
             for key, each in findings.items()
             for verdict in get_args(Verdict)
@@ -164,6 +155,5 @@ class Metrics(Collector):
         yield _gauge("audit_verdict", "1 for the last audit's verdict.", [*labels, "verdict"], verdicts)
         about = "Time since the last finished audit, or else since the schedule began."
         yield _gauge("audit_last_success_age_seconds", about, ["schedule"], ages)
-        yield _gauge(
-            "audit_overdue_seconds", "Time since an unfinished audit came due.", ["schedule"], overdue
-        )
+        about = "Time since an unfinished audit came due."
+        yield _gauge("audit_overdue_seconds", about, ["schedule"], overdue)
