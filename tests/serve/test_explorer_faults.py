@@ -400,7 +400,7 @@ def test_back_after_signing_out_shows_nothing(browser, service, kept):
         history = devtools.send("Page.getNavigationHistory")
         earlier = history["entries"][history["currentIndex"] - 1]
         devtools.send("Page.navigateToHistoryEntry", {"entryId": earlier["id"]})
-        page.wait_for_function(
-            "location.hash === '#predict' && document.getElementById('login')?.hidden === false", polling=100
-        )
+        # A bare expression is compiled again at each poll, which the page's security policy forbids.
+        locked = "() => location.hash === '#predict' && document.getElementById('login')?.hidden === false"
+        page.wait_for_function(locked, polling=100)
         assert page.evaluate("document.querySelector('main').innerHTML") == ""
