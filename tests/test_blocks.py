@@ -95,7 +95,7 @@ def test_a_text_trains_by_folds_and_its_words_are_in_the_report(listings, naim, 
         metrics["test"]["rmse"]
     )
     report = (tmp_path / "report.html").read_text()
-    assert "Words that raise it" in report and "renovated" in report
+    assert "Words that raise the prediction" in report and "renovated" in report
 
 
 def test_check_evaluate_and_explain_take_every_kind_of_block(listings, naim, tmp_path):

@@ -23,7 +23,8 @@ def test_the_houses_configs_fit_the_houses_table(shared, name):
 
 
 @pytest.mark.slow
-def test_the_case_study_finds_no_gain_in_pictures_that_hosts_drew_at_random(shared, tiny, tmp_path):
+@pytest.mark.parametrize("program", [EXAMPLES / "airbnb.py", Path(__file__).parent / "stored/v2/airbnb.py"])
+def test_the_case_study_finds_no_gain_in_pictures_that_hosts_drew_at_random(shared, tiny, tmp_path, program):
     listings = shared / "data/airbnb/listings.csv.gz"
     hosts = pd.read_csv(listings)["host_id"].unique()[:-20]  # some hosts have no picture
     (tmp_path / "pictures").mkdir()
@@ -40,7 +41,7 @@ def test_the_case_study_finds_no_gain_in_pictures_that_hosts_drew_at_random(shar
         1,
         f"--set=run.autoencoder={tiny.autoencoder}",
     ]
-    runpy.run_path(str(EXAMPLES / "airbnb.py"))["main"](
+    runpy.run_path(str(program))["main"](
         [str(flag) for flag in (listings, tmp_path / "pictures", "--out", tmp_path / "run", *flags)]
     )
     r2 = pd.read_csv(tmp_path / "run/table3.csv").set_index("model")["r2"]

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+from naim_ray.additive.families import FAMILIES
 from naim_ray.progress import say
 
 Parser = argparse.ArgumentParser
@@ -91,7 +92,7 @@ def _data_flags(parser: Parser) -> Parser:
     _setting(parser, "--text", "data.text", "A,B", "columns of free text, whose words the model reads")
     _setting(parser, "--codes", "data.codes", "A,B", "columns of your own embeddings, as lists of numbers")
     _setting(parser, "--features", "data.features", "A,B", "the columns to use (default: all usable ones)")
-    families = "gaussian, binary, multiclass, poisson, gamma, tweedie or quantile (default: by the target)"
+    families = f"one of {', '.join(FAMILIES)} (default: chosen from the target)"
     _setting(parser, "--family", "additive.family", "NAME", families)
     _switch(parser, "--log-target", "additive.log_target", "model the target's logarithm")
     _setting(parser, "--weight", "data.weight", "COL", "the column of sample weights")

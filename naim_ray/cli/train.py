@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from naim_ray.additive.families import family_of
 from naim_ray.analysis.evaluation import checkup
 from naim_ray.cli import outputs
 from naim_ray.cli.inputs import print_warnings, table_of
@@ -41,7 +42,7 @@ def plan_of(config: Config, table: Table, search: bool = False) -> Plan:
     dataset, additive = prepare(table, config.additive)
     if config.report.rows:
         raise InputError("Setting report.rows is for `naim explain --table`, and not for training.")
-    if config.report.output and additive.family == "multiclass":
+    if config.report.output and family_of(additive).outputs > 1:
         find_name(config.report.output, dataset.schema.classes, "The target", "class")
     plan = Plan(
         dataset,

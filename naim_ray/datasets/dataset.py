@@ -211,10 +211,8 @@ def prepare(table: Table, config: AdditiveConfig) -> tuple[Dataset, AdditiveConf
     """Infer a training table's schema, and return its checked dataset and the settings resolved for it."""
     if not table.config.target:
         raise InputError("Name the column to predict, with --target or the setting data.target.")
-    family = config.family
-    if family == "auto" and (config.log_target or config.quantile != Quantile.MEDIAN):  # these need numbers
-        family = default_family(config, classes=0)
-    schema = infer_schema(table, family=family)
+    is_open = config.family == "auto" and not config.log_target and config.quantile == Quantile.MEDIAN
+    schema = infer_schema(table, outcome=None if is_open else family_of(config).outcome)
     dataset, config = labelled(table, schema), resolve_family(config, schema)
     table.notices.extend(idle_settings(config))
     refuse_targets(dataset, config)

@@ -68,7 +68,8 @@ class Views(Effects):
         from naim_ray.workflows.explain import explain, sample_of
 
         model = self._model
-        config = ReportConfig(photos=photos, output=self._output(output), rows=tuple(map(int, rows)))
+        numbers = tuple(int(position) + 1 for position in rows)  # a table numbers its rows from 1
+        config = ReportConfig(photos=photos, output=self._output(output), rows=numbers)
         dataset = None if X is None else sample_of(model, self._table(X), config.rows)
         with in_process() as executor:
             page = explain(model, dataset, config, executor)[0]

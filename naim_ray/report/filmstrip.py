@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.analysis.paths.occlusion import occlusion
-from naim_ray.analysis.paths.routes import Noise, Path, Route, frame_decoder, to_show, trace
+from naim_ray.analysis.paths.routes import Path, Route, to_show
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.decoding import to_png
 from naim_ray.io import storage
@@ -138,11 +138,6 @@ class Filmstrip:
     route: Route
     path: Path
     output: int
-
-    @classmethod
-    def of(cls, model: Model, route: Route, output: int, noise: Noise) -> "Filmstrip":
-        paint = frame_decoder(model, noise)
-        return cls(model, route, trace(model, route, paint(route) if paint else None, output), output)
 
     @property
     def curve(self) -> pd.DataFrame:

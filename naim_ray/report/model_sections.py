@@ -74,15 +74,11 @@ def training_summary(model: Model) -> str:
     """Return the summary that a terminal shows after training."""
     metrics = model.about["metrics"]
     metric, gain, gains = metrics["metric"], metrics["image_gain"], metrics["gains"]
-    lines = [f"Test {metric_name(metric)}: {metrics['test'][metric]:.4g}"]
-    if gain and (without := metrics["test_without_image"]):
-        lines += [
-            f"Without the image: {without[metric]:.4g}",
-            f"The image {_removes(gain)}",
-        ]
+    lines = quality_words.summary(model, metrics["quality"], held_out_rows(metrics))
+    if gain:
+        lines.append(image_gain(gain))
     if len(gains) > bool(gain):
         lines += [f'Beyond all other inputs, "{name}" {_removes(each)}' for name, each in gains.items()]
-    lines += quality_words.summary(model, metrics["quality"], held_out_rows(metrics))
     if boosting := metrics["boosting"]:
         lines.append(quality_words.cost_of_readability(metric, boosting))
     return "\n".join(lines)

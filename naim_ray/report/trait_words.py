@@ -114,7 +114,7 @@ def summary(model: Model, findings: TraitFindings) -> str:
         lines.append(f"Traits that are not confirmed: {'; '.join(others)}.")
     if any(each["named_by"] == "model" for each in findings["traits"]):
         lines.append("The traits' names are model-labelled: check them against the report's photos.")
-    return "\n".join([*lines, *kept(model, findings), *findings["notes"]])
+    return "\n".join([*lines, *findings["notes"]])
 
 
 def photo_sentence(model: Model, record: PhotoRecord) -> str:

@@ -87,11 +87,6 @@ def changed_thing(model: Model, output: int = -1) -> str:
     return f"the odds of {outcome}" if model.schema.classes else outcome
 
 
-def in_users_units(model: Model, change: float | None, output: int = -1) -> str:
-    """Describe a change on the link scale, such as "+3.1 % in price"."""
-    return f"{told_apart(model.additive.link_name, [change])[0]} in {changed_thing(model, output)}"
-
-
 def higher_or_lower(model: Model, change: float, output: int = -1, interval: Sequence[float] = ()) -> str:
     """Describe a change, such as "3.1 % lower price (−4 % to −2.2 %)" or "21 times the odds of fraud (13 to 35)"."""
     if _is_multiple(model.additive.link_name, change):

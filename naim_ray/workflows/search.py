@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from naim_ray.additive.config import AdditiveConfig
+from naim_ray.additive.families import FAMILIES
 from naim_ray.errors import InputError
 from naim_ray.fitting.stored import Fit
 from naim_ray.workflows.config import Range, TuneConfig
 
-_FIXED = ("family", "log_target", "quantile", "tweedie_power")
+_FIXED = ("family", "log_target", *(setting for family in FAMILIES.values() for setting in family.settings))
 
 
 def is_by_index(axis: Range | list[Any]) -> bool:

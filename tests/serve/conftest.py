@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import httpx
 import pandas as pd
 import pytest
+from naim_ray.bundle.batch import predict_table
 from playwright.sync_api import expect
 
 from benchmarks.service_rig import naim_serve, wait_for
 from naim_ray.bundle import store
-from naim_ray.bundle.batch import predict_table
 from naim_ray.client import Client
 from naim_ray.data.tables.readers import read_table
 from tests.support.browser import chromium

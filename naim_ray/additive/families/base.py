@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
+from naim_ray.data.tables.columns import Outcome
 from naim_ray.stats.links import Link
 from naim_ray.stats.newton import LossDerivatives, Objective, newton
 
@@ -30,7 +31,7 @@ class Family:
     boosting_loss: ClassVar[str]
     """The nearest loss that scikit-learn's gradient boosting has, for the comparison in a report."""
 
-    outcome: ClassVar[Literal["numbers", "two classes", "classes"]] = "numbers"
+    outcome: ClassVar[Outcome] = "numbers"
     settings: ClassVar[tuple[str, ...]] = ()
     """The fields of `AdditiveConfig` that only some families read, and this one does."""
     is_location: ClassVar[bool] = False
@@ -78,9 +79,6 @@ class Family:
 
     def response(self, eta: np.ndarray) -> np.ndarray:
         return self.link.inverse(eta)
-
-    def link_of(self, response: np.ndarray) -> np.ndarray:  # TEMP
-        return self.link.forward(response)
 
     def start(self, y: np.ndarray, weight: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """Return an intercept [k] that is near the best one."""

@@ -27,10 +27,10 @@ def control_for(model: Model, rows: Rows, labels: np.ndarray, known: np.ndarray)
     """Return the offset [n], fitted to the rows in the mask `known`. A multiclass model takes none."""
     if model.outputs:
         return None
-    family, weight = model.additive.family, np.ones(len(rows)) if rows.weight is None else rows.weight
+    family, weight = model.additive.family, rows.weight_or_ones
     link = (model.link(rows.x, None, rows.offset) + model.other_blocks(rows.x, rows.codes))[:, 0]
     centred, y = labels - np.average(labels[known], axis=0, weights=weight[known]), family.target(rows.y)
-    if family.name in ("gaussian", "quantile"):
+    if family.is_location:
         root = np.sqrt(weight[known])
         coefficients = np.linalg.lstsq(centred[known] * root[:, None], (y - link)[known] * root)[0]
         return np.asarray(centred @ coefficients)

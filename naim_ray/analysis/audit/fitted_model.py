@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from naim_ray.additive.config import AdditiveConfig
-from naim_ray.additive.families import Family, family_of
+from naim_ray.additive.families import Binary, Family
 from naim_ray.additive.inputs import take
 from naim_ray.additive.rows import Rows, slices
 from naim_ray.analysis.audit.config import AuditConfig
@@ -58,9 +57,9 @@ class FittedModel:
     def _gap_family(self) -> Family | None:
         """The family's own regression is needed where an outcome has no link value, as 0 has no logarithm."""
         additive = self.model.additive
-        if additive.config.family in ("gaussian", "quantile"):
+        if additive.family.is_location:
             return None
-        return family_of(AdditiveConfig(family="binary")) if self.model.outputs else additive.family
+        return Binary(additive.config, 2, {}) if self.model.outputs else additive.family
 
     @cached_property
     def facts(self) -> SystemFacts:

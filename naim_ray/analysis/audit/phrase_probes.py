@@ -3,7 +3,8 @@
 import numpy as np
 
 from naim_ray.analysis.audit.checked_gap import are_enough
-from naim_ray.analysis.traits.ridge import CodeRidge
+from naim_ray.stats.ranking import RocCurve
+from naim_ray.stats.ridge import CodeRidge
 
 _CLEARLY_BETTER, _OF_USE = 0.05, 0.7  # in AUC
 
@@ -25,10 +26,8 @@ def better_probe(probes: np.ndarray, codes: np.ndarray, labels: np.ndarray) -> n
 
     SigLIP hardly reads a negation, so "without a hat" fits hats nearly as well as "with a hat", and cancels it.
     """
-    from sklearn.metrics import roc_auc_score
-
     if not are_enough(labels):
         return probes[:, 0]
     checked = ~np.isnan(labels)
-    both, alone = (roc_auc_score(labels[checked], score) for score in (codes[checked] @ probes[:-1]).T)
+    both, alone = (RocCurve(labels[checked] == 1, score).area for score in (codes[checked] @ probes[:-1]).T)
     return probes[:, int(alone > max(both + _CLEARLY_BETTER, _OF_USE))]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from naim_ray.stats.ridge import ridge_path
+
 FOLDS = 5
 _PENALTIES = np.logspace(-7, 1, 17)
 """The ridge penalties to try, in units of the codes' mean variance."""
@@ -28,10 +30,8 @@ def fit_probes(codes: np.ndarray, labels: np.ndarray, groups: np.ndarray, rng: n
     weights, scores = [], np.empty((len(penalties), *labels.shape))
     for fold in range(FOLDS):
         out = fold_of == fold
-        values, vectors = np.linalg.eigh(gram - codes[out].T @ codes[out])
-        rotated = vectors.T @ (cross - codes[out].T @ labels[out])
-        curvature = np.maximum(values, 0) + penalties[:, None] * (~out).sum()
-        weights.append(vectors @ (rotated / curvature[..., None]))
+        own_gram, own_cross = codes[out].T @ codes[out], codes[out].T @ labels[out]
+        weights.append(ridge_path(gram - own_gram, cross - own_cross, penalties * (~out).sum()))
         scores[:, out] = codes[out] @ weights[-1]
     best, each = ((scores - labels) ** 2).sum(axis=1).argmin(axis=0), np.arange(labels.shape[1])
     return Probes(np.mean(weights, axis=0)[best, :, each].T, scores[best, :, each].T, penalties[best])
@@ -41,11 +41,10 @@ def resampled_weights(
     probes: Probes, codes: np.ndarray, labels: np.ndarray, resamples: np.ndarray
 ) -> np.ndarray:
     """Return the probes' weights [r, d, q] under each resample's row weights [r, m], by one Newton step."""
-    values, vectors = np.linalg.eigh((codes.T @ codes).astype(float))
     residuals = labels - probes.held_out
     gradients = np.stack([codes.T @ (residuals * (w - 1)[:, None]).astype(codes.dtype) for w in resamples])
-    curvature = np.maximum(values, 0)[:, None] + probes.penalties * len(codes)
-    return np.asarray(probes.weights + vectors @ (vectors.T @ gradients / curvature))
+    steps = ridge_path((codes.T @ codes).astype(float), gradients, probes.penalties[None] * len(codes))
+    return np.asarray(probes.weights + steps)
 
 
 def balanced_accuracy(scores: np.ndarray, present: np.ndarray) -> float:

@@ -10,6 +10,7 @@ from naim_ray.analysis.audit.directions import WordProbe
 from naim_ray.analysis.audit.labels import Attribute
 from naim_ray.analysis.audit.phrases import Described
 from naim_ray.analysis.audit.probes import balanced_accuracy, detected
+from naim_ray.stats.ranking import RocCurve
 
 
 def _upper_cluster(score: np.ndarray) -> np.ndarray:
@@ -41,8 +42,6 @@ class WordRows:
         return corrected(guess_labels(score[:, None], self.labels, groups), self.labels, self.weights)
 
     def probe(self, attribute: Attribute, score: np.ndarray, is_detected: bool, groups: int) -> WordProbe:
-        from sklearn.metrics import roc_auc_score
-
         labels, weights, own = (each[self.is_checked] for each in (self.labels, self.weights, score))
         has_both = len(np.unique(labels)) == 2 and own.std() > 0
         moments = np.cov(labels, own, aweights=weights, bias=True) if has_both else np.diag([0.25, 1])
@@ -57,7 +56,7 @@ class WordRows:
             spread=float(moments[0, 0] ** 0.5),
             phrases=self.described.phrases,
             checked=len(labels),
-            auc=float(roc_auc_score(labels, own, sample_weight=weights)) if has_both else None,
+            auc=RocCurve(labels == 1, own, weights).area if has_both else None,
         )
 
 

@@ -77,14 +77,14 @@ def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
 
     The validation rows set the number of trees, and then join the fit, as they do for the additive model.
     """
-    weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+    weight = rows.weight_or_ones
     fitted = np.sort(
         stream(0, "boosting").permutation(np.flatnonzero((split.sides != TEST) & (weight > 0)))[:MOST_ROWS]
     )
     used = np.union1d(fitted, np.flatnonzero(split.sides == TEST))
     rows = rows if len(used) == len(rows) else rows.take(used)
     weight, assignment, fitted = weight[used], split.sides[used], np.searchsorted(used, fitted)
-    y, offset = family.target(rows.y), np.zeros(len(rows)) if rows.offset is None else rows.offset
+    y, offset = family.target(rows.y), rows.offset_or_zeros
     is_rate = not (family.is_location or family.is_classifier)
     if is_rate:  # an offset equals fitting the rate, weighted by its Fisher information
         y, weight = y / np.exp(offset), weight * np.exp(offset) ** (2 - family.power)

@@ -15,8 +15,8 @@ def lift(rows: Rows, eta: np.ndarray) -> tuple[Curve, float] | None:
     Rows are ranked by their predicted rate, since a long exposure alone makes a large count. Without any positive
     outcome there is no curve.
     """
-    weight = np.ones(len(rows)) if rows.weight is None else rows.weight
-    offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
+    weight = rows.weight_or_ones
+    offset = rows.offset_or_zeros
     order = np.argsort(offset - eta[:, 0], kind="stable")
     x, y = (np.r_[0, np.cumsum((weight * each)[order])] for each in (np.exp(offset - offset.max()), rows.y))
     if not y[-1]:

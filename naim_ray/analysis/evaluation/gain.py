@@ -85,7 +85,7 @@ def loss_removed(
     rows too. `refit` is then their `refit_variance`, and `folds` [n] says which fit predicted each row.
     """
     groups = np.arange(len(rows)) if rows.group is None else np.unique(rows.group, return_inverse=True)[1]
-    weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+    weight = rows.weight_or_ones
     weights = np.bincount(groups, weight)
     sums = np.array([np.bincount(groups, weight * loss)[weights > 0] for loss in (before, after)])
     power, count = 0.5 if "rmse" in metric else 1, sums.shape[1]

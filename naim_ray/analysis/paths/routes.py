@@ -111,7 +111,7 @@ def draw(
     if len(route.pictures) == 2:
         return draw_between(decoder, [route], steps)[0]
     own_noise = decoder.invert(route.pictures, route.picture_codes, steps)
-    if not decoder.info.is_lean:
+    if not decoder.design.steers_filmstrips:
         return decoder.decode(route.codes, own_noise, steps)
     [origin] = route.picture_codes
 

@@ -52,7 +52,7 @@ class HeldStill:
     ) -> None:
         self.weight = np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.mean()
         self.group = np.unique(np.asarray(rows.group), return_inverse=True)[1]
-        offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
+        offset = rows.offset_or_zeros
         fits, x = list(baselines.values()), at_least_a_column(rows.x)
         # Within a rare level, a prediction from other folds falls as the row's own outcome rises, which would inflate
         # a trait's effect. So only the texts, which fit their own rows closely, are predicted from other folds.

@@ -14,6 +14,10 @@ def _is_unset(value: object) -> bool:
     return not value
 
 
+Outcome = Literal["numbers", "two classes", "classes"]
+"""What a family needs its target to be."""
+
+
 class Column(PickledSettings):
     """A feature, which `Schema.encode` turns into one float64 column, with NaN for a missing value.
 

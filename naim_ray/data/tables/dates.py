@@ -14,6 +14,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _TIME = r"(?:[ T,]+\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AP]M)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?)?"
+_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?"  # needs no respelling
 _CLEAR_DATE = re.compile(
     rf"(?i)(?:\d{{4}}([-/.])\d{{1,2}}\1\d{{1,2}}|(?:[a-z]+,? )?(?:{_DAY}\.?[- /]{_MONTH}|{_MONTH} {_DAY}),?"
     rf"[- /](?:\d{{4}}|\d\d)){_TIME}"
@@ -95,12 +96,12 @@ class Dates(Readings):
     """Tidy texts as days since 1970, under each order of day and month: "dmy" and "mdy"."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self.certain = np.array([_is_full_date(text) for text in texts], dtype=bool)
+        self.certain = pd.Series(texts, dtype=str).str.fullmatch(_ISO_DATE).to_numpy(copy=True)
         """Marks the texts that can be nothing but dates. In contrast, 2024-10 or Q1 2024 may be labels."""
-        spelled = [
-            _respelled(text if certain else _ZONE.sub(_as_offset, text))
-            for text, certain in zip(texts, self.certain, strict=True)
-        ]
-        dmy, mdy = [pair[0] for pair in spelled], [pair[1] for pair in spelled]
+        dmy: list[str | None] = list(texts)
+        mdy = dmy.copy()
+        for at in np.flatnonzero(~self.certain):
+            text, self.certain[at] = texts[at], _is_full_date(texts[at])
+            dmy[at], mdy[at] = _respelled(text if self.certain[at] else _ZONE.sub(_as_offset, text))
         self.values = {"dmy": days(dmy)}
         self.values["mdy"] = self.values["dmy"] if mdy == dmy else days(mdy)

@@ -12,8 +12,8 @@ from naim_ray.data.blocks import LONE_IMAGE, Block
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.block_columns import infer_blocks, text_block, with_vocabulary
 from naim_ray.data.tables.cells import Cells, are_long_ids
-from naim_ray.data.tables.columns import UNSEEN, Column
-from naim_ray.data.tables.encoding import encode_cells, encode_column
+from naim_ray.data.tables.columns import UNSEEN, Column, Outcome
+from naim_ray.data.tables.encoding import encode_cells, encode_column, take_stored_numbers
 from naim_ray.data.tables.guesses import holds_postal_codes, label_warnings, reading_warnings
 from naim_ray.data.tables.levels import matcher
 from naim_ray.data.tables.nulls import null_conventions
@@ -57,9 +57,6 @@ class Schema(Settings):
     def _name_a_lone_image(cls, given: Any) -> Any:
         return _with_blocks(given) if isinstance(given, dict) else given
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        super().__setstate__(state | {"__dict__": _with_blocks(state["__dict__"])})
-
     def block(self, name: str) -> Block:
         return next(block for block in self.blocks if block.name == name)
 
@@ -76,8 +73,10 @@ class Schema(Settings):
         """Return the features, float64 [rows, columns], as `Column` describes them."""
         table = self._table(rows)
         x = np.empty((len(table), len(self.columns)))
+        taken = take_stored_numbers(table, self.columns, x)
         for index, column in enumerate(self.columns):
-            x[:, index] = encode_column(table, column)
+            if index not in taken:
+                x[:, index] = encode_column(table, column)
         return x
 
     def targets(self, table: Table) -> np.ndarray:
@@ -181,10 +180,10 @@ def _advice(cells: Cells, reason: str, has_photos: bool) -> str:
     return advice
 
 
-def _target(table: Table, name: str, family: str) -> Column:
+def _target(table: Table, name: str, outcome: Outcome | None) -> Column:
     cells = table.cells(name)
     kind = cells.kind()
-    chosen = family in ("binary", "multiclass") or cells.name in map(table.find, table.config.categorical)
+    chosen = outcome in ("two classes", "classes") or cells.name in map(table.find, table.config.categorical)
     if kind == "date" and not chosen:
         raise InputError(
             f'{table.label}: the target "{cells.name}" holds dates. Choose numbers, or list it in '
@@ -193,9 +192,9 @@ def _target(table: Table, name: str, family: str) -> Column:
     if kind == "numeric":
         values = cells.numbers()
         zero_one = set(np.unique(values[~np.isnan(values)])) == {0, 1}
-        if zero_one and family in ("auto", "binary"):
+        if zero_one and outcome in (None, "two classes"):
             return Column(name=cells.name, kind="boolean", levels=("0", "1"))
-    if family not in ("auto", "binary", "multiclass"):
+    if outcome == "numbers":
         kind, chosen = "numeric", True
     elif chosen and kind != "boolean":
         kind = "categorical"
@@ -230,9 +229,12 @@ def _candidate_features(
 
 
 def infer_schema(
-    rows: Table | pd.DataFrame, features: Sequence[str] | None = None, family: str = "auto"
+    rows: Table | pd.DataFrame, features: Sequence[str] | None = None, outcome: Outcome | None = None
 ) -> Schema:
-    """Return the schema of a table under its settings, and add a warning for each column that is set aside."""
+    """Return the schema of a table under its settings, and add a warning for each column that is set aside.
+
+    `outcome` says what the target must be. By default its cells decide.
+    """
     table = rows if isinstance(rows, Table) else Table.of(rows, DataConfig())
     config = table.config
     roles = {role: table.find(name) for role in _ROLES if (name := getattr(config, role))}
@@ -290,7 +292,7 @@ def infer_schema(
         columns=tuple(columns),
         image=next((block.column for block in blocks if block.is_photo), None),
         blocks=blocks,
-        target=_target(table, roles["target"], family) if "target" in roles else None,
+        target=_target(table, roles["target"], outcome) if "target" in roles else None,
         conventions=table.conventions_used() | null_conventions(table, columns),
         **{role: name for role, name in roles.items() if role not in ("target", "time", "split")},
     )
