@@ -14,6 +14,7 @@ from naim_ray.data.tables.readers import read_table
 from naim_ray.datasets.dataset import prepare
 from naim_ray.datasets.splitting import split_dataset
 from naim_ray.fitting.fit import fit
+from naim_ray.fitting.terms import describe
 
 Bands = dict[tuple[str, str], tuple[float, float]]
 
@@ -32,7 +33,7 @@ def category_bands(table: str, target: str, seed: int) -> Bands:
     )
     return {
         (term["name"], level): (low, high)
-        for term in model.describe()["terms"]
+        for term in describe(model)["terms"]
         if term["kind"] == "categorical"
         for level, low, high in zip(term["x"], term["low"][0], term["high"][0], strict=True)
     }

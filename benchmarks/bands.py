@@ -17,6 +17,7 @@ from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.rows import Rows
 from naim_ray.data.tables.columns import Column
 from naim_ray.fitting.fit import fit
+from naim_ray.fitting.terms import describe
 
 TRUTHS = {
     "sine": lambda x: np.sin(2 * np.pi * x),
@@ -42,7 +43,7 @@ def simulate(seed: int, count: int, grouped: bool) -> Rows:
 def errors_and_margins(rows: Rows, config: AdditiveConfig) -> np.ndarray:
     """[2, columns, points]. A pruned column counts as an estimate of 0 with no band."""
     model = fit([Column(name=name, kind="numeric") for name in TRUTHS], rows, None, config)
-    terms = {term["name"]: term for term in model.describe()["terms"]}
+    terms = {term["name"]: term for term in describe(model)["terms"]}
     found = np.zeros((2, len(TRUTHS), len(POINTS)))
     for i, (name, truth) in enumerate(TRUTHS.items()):
         if term := terms.get(name):

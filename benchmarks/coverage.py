@@ -27,6 +27,7 @@ from naim_ray.additive.rows import Rows
 from naim_ray.analysis.evaluation.gain import loss_removed
 from naim_ray.data.tables.columns import Column
 from naim_ray.fitting.fit import fit
+from naim_ray.fitting.terms import describe
 
 LEVELS = 24
 _CORRELATION = 0.6
@@ -110,7 +111,7 @@ def with_pairs(seed: int, family: str = "gaussian", count: int = 1500) -> Draw:
 
 def judge(draw: Draw) -> dict[str, tuple[float, float]]:
     """Each true term's coverage and mean half-width, or NaN if it was pruned."""
-    terms = {term["name"]: term for term in draw.fit().describe()["terms"]}
+    terms = {term["name"]: term for term in describe(draw.fit())["terms"]}
     found = dict.fromkeys(draw.truths, (np.nan, np.nan))
     for column, values in zip(draw.columns, draw.rows.x.T, strict=True):
         if column.name in found and (term := terms.get(column.name)):

@@ -1,4 +1,4 @@
-"""Reconstruction of unseen faces, and what straightening does to photos.
+"""Reconstruction of unseen faces.
 
     python -m benchmarks.faces FACES WORK [--preset cpu-32] [--steps N] [--attributes list_attr_celeba.txt]
 
@@ -33,7 +33,7 @@ from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.io import manifest
 from naim_ray.progress import Meter
 
-RUNS = ("tuned", "straightened", "baseline")
+RUNS = ("tuned", "baseline")
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 clock = time.perf_counter if DEVICE.type == "cuda" else time.process_time
 
@@ -101,7 +101,6 @@ def main() -> None:
         folder, seconds = f"{options.work}/{name}", "kept"
         if not manifest.is_sealed(folder):
             recipe = baseline_recipe(tuned) if name == "baseline" else tuned
-            recipe = recipe.replace(straightening=0.2) if name == "straightened" else recipe
             started = clock()
             pretrain(ImageArray(pictures[~unseen]), recipe, folder, device=DEVICE, progress=Meter(name))
             seconds = f"{clock() - started:.0f}"

@@ -32,7 +32,7 @@ def measure(seed: int) -> list[object]:
     started = time.process_time()
     model = fit(columns, rows.take(slice(8000)), None, AdditiveConfig())
     seconds = time.process_time() - started
-    rmse = model.scores(rows.y[8000:], model.link(x[8000:]))["rmse"]
+    rmse = model.scores(rows.y[8000:], model.linear_predictor(x[8000:]))["rmse"]
     floor, found = np.sqrt(np.mean(noise[8000:] ** 2)), set(model.term_names)
     wrong = [", ".join(sorted(terms)) or "none" for terms in (TRUE_TERMS - found, found - TRUE_TERMS)]
     return [seed, f"{rmse:.4f}", f"{rmse / floor:.4f}", *wrong, f"{seconds:.1f}"]

@@ -59,7 +59,7 @@ def held_out_losses(frame: pd.DataFrame, task: tuple, codes: np.ndarray, seed: i
     config, classes = AdditiveConfig(family=family, bands=False), 0 if family == "gaussian" else y.max() + 1
     for train, test in GroupKFold(FOLDS, shuffle=True, random_state=seed).split(y, groups=rows.group):
         model = fit(schema.columns, rows.take(train), None, config, classes=int(classes))
-        found = model.response(model.link(rows.x[test], codes[test]))
+        found = model.response(model.linear_predictor(rows.x[test], codes[test]))
         if family == "gaussian":
             losses[test] = (found[:, 0] - y[test]) ** 2
         else:

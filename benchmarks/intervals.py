@@ -39,7 +39,7 @@ def real(data: Path, name: str, splits: int, pairs: int) -> Iterator[list[float]
         sides = split_rows(table, np.asarray(dataset.rows.group))
         split = replace(whole, dataset=dataset.seen_in(sides != TEST), sides=sides, folds=None)
         model, test = fit_for(split, config.replace(pairs=pairs))(), split.rows(TEST)
-        ends = model.interval(test.x, model.link(test.x, test.codes), LEVEL)
+        ends = model.interval(test.x, model.linear_predictor(test.x, test.codes), LEVEL)
         yield coverage(test.y, ends, np.asarray(test.group), ends[:, 1] / ends[:, 0])
         say(f"{name}: {seed + 1} of {splits} splits.")
 
@@ -58,7 +58,7 @@ def planted(seed: int, pairs: int) -> list[float]:
     x, y, group = _planted_rows(PLANTED_GROUPS, rng)
     model = NAIMRegressor(pairs=pairs, bands=False).fit(x, y, groups=group).model_.additive
     x, y, group = _planted_rows(NEW_GROUPS, rng)
-    ends = model.interval(x.to_numpy(), model.link(x.to_numpy()), LEVEL)
+    ends = model.interval(x.to_numpy(), model.linear_predictor(x.to_numpy()), LEVEL)
     return coverage(y, ends, group, x["c"].to_numpy())
 
 

@@ -47,7 +47,9 @@ def measure(name: str, codes: np.ndarray | None, count: int, seed: int) -> list[
     def ours() -> tuple[float, float]:
         started = time.process_time()
         model = fitting.fit([Column(name="x", kind="numeric")], train, None, AdditiveConfig(seed=seed))
-        return model.scores(test.y, model.link(test.x, test.codes))["rmse"], time.process_time() - started
+        return model.scores(test.y, model.linear_predictor(test.x, test.codes))[
+            "rmse"
+        ], time.process_time() - started
 
     def peer(*widths: int) -> float:
         scaled = (codes - codes.mean(axis=0)) / codes.std(axis=0)

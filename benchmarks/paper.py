@@ -70,7 +70,7 @@ def measure_effect(sample: synth.Sample, effect: str, codes: np.ndarray, upward:
     train, test = slice(-TEST_ROWS), slice(-TEST_ROWS, None)
     columns = [Column(name=name, kind="numeric") for name in synth.COLUMN_EFFECTS]
     model = fit(columns, Rows(x=x[train], y=y[train], codes=codes[train]), None, AdditiveConfig())
-    test_mse = np.mean((model.link(x[test], codes[test])[:, 0] - y[test]) ** 2)
+    test_mse = np.mean((model.linear_predictor(x[test], codes[test])[:, 0] - y[test]) ** 2)
 
     codes, factor, truth = codes[test], sample.factors[test, :1], synth.IMAGE_EFFECTS[effect]
     fitted = model.image_effect(codes)

@@ -18,7 +18,6 @@ from naim_ray.analysis.audit.measuring import AuditPlan
 from naim_ray.analysis.audit.phrases import Described
 from naim_ray.analysis.audit.row_parts import AuditRows, Layout
 from naim_ray.analysis.audit.word_rows import WordRows
-from naim_ray.analysis.evaluation.intervals import Level
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.reference import Reference
 from naim_ray.data.config import DataConfig
@@ -26,6 +25,7 @@ from naim_ray.data.tables.columns import Column
 from naim_ray.data.tables.schema import Schema
 from naim_ray.encoders.folder import AutoencoderInfo
 from naim_ray.fitting.fit import fit
+from naim_ray.stats.intervals import Level
 
 ENCODER = "planted"
 NAMES = ("cause", "decoy", "other")

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.report import print_table
 from naim_ray.additive.config import AdditiveConfig
-from naim_ray.analysis.evaluation.boosting import boosted_link
+from naim_ray.analysis.evaluation.boosting import boosted_eta
 from naim_ray.data.config import DataConfig
 from naim_ray.data.splits.assignment import TEST, TRAIN, VALIDATION
 from naim_ray.data.tables.readers import read_table
@@ -64,7 +64,7 @@ def measure(path: Path, task: dict[str, str]) -> list[str]:
     with tempfile.TemporaryDirectory() as work:
         trained = train(Plan(dataset, RunConfig(), config), Executor(work))
     whole, split, additive = time.process_time() - started, trained.split_data, trained.model.additive
-    boosted_link(split, split.dataset.rows, additive.family)
+    boosted_eta(split, split.dataset.rows, additive.family)
     share = (time.process_time() - started - whole) / whole
     metrics, metric = trained.model.about["metrics"], additive.family.metric
     rival = additive.scores(split.rows(TEST).y, peer(split, task["family"]), None)

@@ -59,7 +59,7 @@ def in_folds(dataset: Dataset, encoder: EncoderConfig = DEFAULTS) -> SplitDatase
 def naim(config: AdditiveConfig) -> Callable[[SplitDataset], np.ndarray]:
     def links(fold: SplitDataset) -> np.ndarray:
         test = fold.rows(TEST)
-        return fit_for(fold, config)().link(test.x, test.codes)
+        return fit_for(fold, config)().linear_predictor(test.x, test.codes)
 
     return links
 

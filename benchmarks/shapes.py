@@ -54,7 +54,7 @@ def measure(kind: str, effect: str, count: int, config: AdditiveConfig) -> list[
     return [
         f"{kind}, {effect}",
         *(f"{error:.1e}" for error in errors),
-        f"{model.loss(y, model.link(x, codes)).mean():.5f}",
+        f"{model.loss(y, model.linear_predictor(x, codes)).mean():.5f}",
         f"{np.var(along - planted):.1e}",
         f"{100 * idle.mean() / np.ptp(effects['image']):.2f} %",
         len(model.term_names),

@@ -142,7 +142,7 @@ def workers(counts: list[int], folder: Path) -> None:
             [name, ", ".join(f"{each:.1f}" for each in times), f"{np.median(fits * one / times):.2f}"]
         )
     print_table(["", "Seconds in each round", "Speed"], rows)
-    links = [read_fit(str(out / f"{way}-0")).link(test.x, test.codes) for way in WAYS]
+    links = [read_fit(str(out / f"{way}-0")).linear_predictor(test.x, test.codes) for way in WAYS]
     print(f"\nLargest gap in predictions: {np.ptp(links, axis=0).max():.1e}")
 
 

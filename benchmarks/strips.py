@@ -144,7 +144,7 @@ def main() -> None:
     )
 
     def effect(some: np.ndarray) -> np.ndarray:
-        return model.link(np.zeros((len(some), 0)), some)[:, 0]
+        return model.linear_predictor(np.zeros((len(some), 0)), some)[:, 0]
 
     # The sampler's settings were chosen on the second half of the unseen faces.
     tested = rng.permutation(np.flatnonzero(unseen)[: unseen.sum() // (2 if args.kind == "faces" else 1)])

@@ -50,7 +50,9 @@ def naim(family: str) -> Fit:
         rows = Rows(schema.encode(frame), y, offset=offset)
         config, classes = AdditiveConfig(family=family), 2 if family == "binary" else 0
         model = fitting.fit(schema.columns, rows, None, config, classes=classes)
-        return lambda frame, offset: model.response(model.link(schema.encode(frame), offset=offset))[:, 0]
+        return lambda frame, offset: model.response(
+            model.linear_predictor(schema.encode(frame), offset=offset)
+        )[:, 0]
 
     return fit
 

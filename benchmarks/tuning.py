@@ -70,7 +70,9 @@ def measure(
         fit, test = fit_for(fold, config), fold.rows(TEST)
         best, trials = search(fit, tune, cluster)
         models = [each() for each in (linear(fit), replace(fit, config=best))]
-        losses[:, fold.sides == TEST] = [m.loss(test.y, m.link(test.x, test.codes)) for m in models]
+        losses[:, fold.sides == TEST] = [
+            m.loss(test.y, m.linear_predictor(test.x, test.codes)) for m in models
+        ]
         networks += any(len(block.layers) > 1 for block in models[1].blocks.values())
         spreads = spreads or [
             trials["validation_loss"].std(),

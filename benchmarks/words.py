@@ -21,7 +21,6 @@ from benchmarks.report import print_table
 from naim_ray.analysis.audit.checks import Checks, draws_of, sampling_weights, sizes_of
 from naim_ray.analysis.audit.phrase_probes import better_probe, phrase_probes
 from naim_ray.analysis.audit.phrases import Described
-from naim_ray.analysis.evaluation.intervals import Level
 from naim_ray.data.images.sources import ImageColumn
 from naim_ray.data.tables.table import Table
 from naim_ray.encoders.codes import encode_images
@@ -29,6 +28,7 @@ from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.phrase_codes import phrase_codes
 from naim_ray.encoders.registry import autoencoder_folder
+from naim_ray.stats.intervals import Level
 
 WORDS = {
     "Male": ("a photo of a man", "a photo of a woman"),
@@ -69,7 +69,7 @@ def width_from_labels_alone(rng: np.random.Generator, people: planted.People, co
     squares = np.linalg.lstsq(design, some.y)[1][0]
     return (
         2
-        * Level(0.95, 1).reach(count - 2)
+        * Level(0.95, 1).half_width(count - 2)
         * (squares / (count - 3) * np.linalg.inv(design.T @ design)[0, 0]) ** 0.5
     )
 

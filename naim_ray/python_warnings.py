@@ -4,7 +4,7 @@ import re
 import warnings
 from inspect import currentframe
 
-from naim_ray.data.tables.table import Notices
+from naim_ray.data.tables.table import Warnings
 
 _IN_PYTHON = {
     r'--group ("[^"]*")': r"groups=X[\1]",
@@ -30,6 +30,6 @@ def warn(message: str) -> None:
     warnings.warn(in_python(message), stacklevel=depth)
 
 
-def raise_warnings(collected: Notices) -> None:
+def raise_warnings(collected: Warnings) -> None:
     for message in collected.unread():
         warn(message)

@@ -19,11 +19,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def _group(path):
+    return path.name if path.parent == Path(__file__).parent else path.parent.name
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A folder's tests share a service, a cluster or a trained model, so one process runs them all."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.path.relative_to(Path(__file__).parent).parts[0]))
+        item.add_marker(pytest.mark.xdist_group(_group(item.path)))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -106,3 +110,10 @@ def marked(tmp_path_factory):
     from tests.support.marked import make_marked
 
     return make_marked(tmp_path_factory.mktemp("marked"))
+
+
+@pytest.fixture(scope="session")
+def shops():
+    from tests.support.shops import make_shops
+
+    return make_shops()

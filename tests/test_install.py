@@ -23,7 +23,7 @@ WITH_LOWEST = (
     "tests/data",
     "tests/io",
     "tests/encoders",
-    "tests/changes/test_export.py",
+    "tests/export/test_export.py",
     "tests/report/test_charts.py",
     "tests/serve/test_predictions.py",
     "tests/distributed/test_tracking.py",

@@ -65,7 +65,7 @@ def test_every_design_of_autoencoder_encodes_and_decodes_what_it_did(released, d
 def test_every_presets_weights_still_fit_its_networks_and_its_runs_resume(released):
     for name, golden in read_json("golden/presets.json").items():
         recipe = resolve(AutoencoderConfig(preset=name), gpus=0)
-        assert recipe.essence() == recipe.parse(golden["recipe"]).essence()
+        assert recipe.fingerprint_fields() == recipe.parse(golden["recipe"]).fingerprint_fields()
         with torch.device("meta"):
             networks = build_networks(recipe)
         shapes = [{key: list(value.shape) for key, value in each.state_dict().items()} for each in networks]

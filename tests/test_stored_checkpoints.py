@@ -33,7 +33,9 @@ def fitted(checkpoints, **options):
     names = ["x1", "x2", "x3"]
     rows = Rows(TABLE[names].to_numpy(), TABLE["y"].to_numpy())
     columns = [Column(name=name, kind="numeric") for name in names]
-    return fit(columns, rows, None, AdditiveConfig(), checkpoints=checkpoints, **options).link(rows.x)
+    return fit(columns, rows, None, AdditiveConfig(), checkpoints=checkpoints, **options).linear_predictor(
+        rows.x
+    )
 
 
 @pytest.fixture

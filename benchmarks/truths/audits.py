@@ -18,8 +18,8 @@ from naim_ray.analysis.audit.directions import Directions
 from naim_ray.analysis.audit.fitted_model import FittedModel
 from naim_ray.analysis.audit.measuring import AuditPlan
 from naim_ray.analysis.audit.pixel_edits import measure_edit
-from naim_ray.analysis.evaluation.intervals import Level
 from naim_ray.bundle.model import Model
+from naim_ray.stats.intervals import Level
 
 THRESHOLD = 0.3
 BEYOND, WITHIN = 1.05 * THRESHOLD, 0.95 * THRESHOLD

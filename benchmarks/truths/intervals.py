@@ -78,7 +78,7 @@ def missing_photo(seed: int, rows: int) -> dict[str, float]:
         AdditiveConfig(bands=False),
     )
     x, y, codes = x[rows:], y[rows:], np.nan * codes[rows:]
-    low, high = model.interval(x, model.link(x, codes), 0.8, codes).T
+    low, high = model.interval(x, model.linear_predictor(x, codes), 0.8, codes).T
     return {"covered": float(np.mean((low <= y) & (y <= high)))}
 
 
@@ -118,7 +118,7 @@ def remedied(seed: int, rows: int) -> dict[str, float]:
     y = x[:, 0] + codes.sum(axis=1) / 10 + control + rng.normal(0, 0.7, count)
     known = replace(Rows(x, y, codes), offset=control, control=control).take(slice(rows))
     model = fit([Column(name="x", kind="numeric")], known, None, AdditiveConfig(bands=False))
-    low, high = model.interval(x[rows:], model.link(x[rows:], codes[rows:]), 0.8).T
+    low, high = model.interval(x[rows:], model.linear_predictor(x[rows:], codes[rows:]), 0.8).T
     return {"covered": float(np.mean((low <= y[rows:]) & (y[rows:] <= high)))}
 
 

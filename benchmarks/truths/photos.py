@@ -86,7 +86,7 @@ def some_gain(seed: int, rows: int) -> dict[str, float]:
     x, codes = rng.normal(size=count), rng.normal(size=(count, WIDTH)).astype(np.float32)
     y = x + 0.484 * codes[:, 0] + rng.normal(size=count)
     model = trained(pd.DataFrame({"x": x[:rows], "photo": list(codes[:rows]), "y": y[:rows]}), folds=5).model
-    errors = y[rows:] - model.link(x[rows:, None], {"photo": codes[rows:]})[:, 0]
+    errors = y[rows:] - model.linear_predictor(x[rows:, None], {"photo": codes[rows:]})[:, 0]
     gain, truth = model.about["metrics"]["gains"]["photo"], 1 - errors.std() / (y - x)[rows:].std()
     return {"the gain found": gain["low"] > 0, "the gain covered": gain["low"] <= truth <= gain["high"]}
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.truths.planting import Cell, fitted, outcome
+from naim_ray.fitting.terms import describe
 
 STANDARD_ERRORS = 4
 
@@ -85,7 +86,7 @@ def missable(seed: int, rows: int, columns: int) -> dict[str, float]:
     """An effect is planted at the size that a fit to the same noise says it could have missed."""
     rng = np.random.default_rng([seed, rows, columns])
     frame, y = _columns(rng, rows, columns), rng.normal(size=rows)
-    if (size := fitted(frame, y, bands=False).model_.additive.describe()["missable"].get("x0")) is None:
+    if (size := describe(fitted(frame, y, bands=False).model_.additive)["missable"].get("x0")) is None:
         return {}
     return {"kept": "x0" in _terms(fitted(frame, y + size * frame["x0"], bands=False))}
 

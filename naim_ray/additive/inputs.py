@@ -65,7 +65,7 @@ def loaded(codes: Codes) -> dict[str, Matrix]:
 def present(matrix: Matrix) -> np.ndarray:
     """Return a mask [n] of the rows that have this block."""
     if isinstance(matrix, StreamedCodes):
-        return ~np.isnan(matrix.marks)
+        return ~np.isnan(matrix.fingerprints)
     return np.ones(matrix.shape[0], bool) if sparse.issparse(matrix) else ~np.isnan(matrix[:, 0])
 
 
@@ -79,5 +79,5 @@ def blank(matrix: Matrix) -> np.ndarray:
 def buffers(matrix: Matrix) -> list[np.ndarray]:
     """Return the arrays that identify a matrix, for hashing."""
     if isinstance(matrix, StreamedCodes):
-        return [matrix.marks]
+        return [matrix.fingerprints]
     return [matrix] if isinstance(matrix, np.ndarray) else [matrix.data, matrix.indices, matrix.indptr]

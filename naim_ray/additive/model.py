@@ -14,7 +14,6 @@ from naim_ray.additive.conformal import Calibration
 from naim_ray.additive.families import Family, family_of
 from naim_ray.additive.inputs import Codes, Input, Term, named, take
 from naim_ray.additive.lookup import Axis, LookupTable, Place, look_up
-from naim_ray.additive.records import Effects
 from naim_ray.additive.rows import slices
 from naim_ray.additive.stacked import FEW_ROWS, StackedTables
 from naim_ray.additive.text_pairs import TextPair
@@ -149,7 +148,7 @@ class AdditiveModel:
                 effects[rows, position[name]] += part
         return effects
 
-    def link(
+    def linear_predictor(
         self, x: np.ndarray, codes: Codes | np.ndarray | None = None, offset: np.ndarray | None = None
     ) -> np.ndarray:
         """Return the linear predictor [n, k]: the intercept, plus the effects, plus `offset` [n] or [n, k]."""
@@ -200,12 +199,6 @@ class AdditiveModel:
         """Return measures of fit by name. The first is the main one, which `family.metric` names."""
         weight = np.ones(len(y)) if weight is None else weight
         return self.family.scores(np.asarray(y, dtype=np.float64), eta, self.response(eta), weight)
-
-    def describe(self) -> Effects:
-        """Return every term's table, band, data density and importance, as JSON."""
-        from naim_ray.fitting.terms import describe  # TEMP
-
-        return describe(self)
 
     def to_state(self) -> tuple[dict[str, Any], state.Arrays]:
         return state.write(vars(self))

@@ -110,6 +110,6 @@ class Recipe(Shapes):
                 "Use `naim pretrain --autoencoder dinov2-small`, or another preset."
             )
 
-    def essence(self) -> dict[str, object]:
+    def fingerprint_fields(self) -> dict[str, object]:
         """Return the settings that change the result by more than rounding. The others may change on a resume."""
         return self.model_dump(mode="json", exclude={"name", "micro_batch", "compile", "checkpoint_every"})

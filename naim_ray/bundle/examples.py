@@ -14,7 +14,7 @@ from naim_ray.bundle.traits import pack_pictures, unpack_pictures
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 from naim_ray.io.arrays import read_arrays, write_arrays
-from naim_ray.io.ownership.destination import standing_for
+from naim_ray.io.ownership.destination import folder_or_backup
 from naim_ray.progress import say
 
 KIND, VERSION = "examples", 1
@@ -84,7 +84,7 @@ def read(model: Model, folder: str) -> None:
 def found_beside(model: Model) -> str | None:
     """Return the default folder of a saved model's examples, if it holds this model's and may be read."""
     try:
-        folder = standing_for(beside(str(model.folder)))
+        folder = folder_or_backup(beside(str(model.folder)))
     except (InputError, OSError):  # a bucket's policy may allow the model's folder alone
         return None
     record = manifest.peek_json(storage.join(folder, manifest.MANIFEST))

@@ -99,7 +99,7 @@ class Model:
         """Return a copy that predicts the same, and holds summaries in place of all training data."""
         self.summaries = self.summaries | {
             term: CodeSummary.of(sample.codes).with_effects(
-                self.additive.block_effect(self.seen({term: sample.codes}))
+                self.additive.block_effect(self.apply_eraser({term: sample.codes}))
             )
             for term, sample in self.samples.items()
             if term not in self.summaries
@@ -212,37 +212,37 @@ class Model:
         }
         return DataConfig.parse({**kept, **roles, **(given.model_dump(exclude_unset=True) if given else {})})
 
-    def seen(self, codes: Given) -> Codes:
+    def apply_eraser(self, codes: Given) -> Codes:
         """Return the codes after any eraser, as the additive model takes them. Every method here applies this."""
         return erased(named(codes, self.photo), self.schema.blocks, self.eraser)
 
-    def link(self, x: np.ndarray, codes: Given, offset: np.ndarray | None = None) -> np.ndarray:
+    def linear_predictor(self, x: np.ndarray, codes: Given, offset: np.ndarray | None = None) -> np.ndarray:
         """Return the linear predictor [rows, outputs]."""
-        return self.additive.link(x, self.seen(codes), offset)
+        return self.additive.linear_predictor(x, self.apply_eraser(codes), offset)
 
     def effects(self, x: np.ndarray, codes: Given) -> np.ndarray:
         """Return each term's effect [rows, terms, outputs]."""
-        return self.additive.effects(x, self.seen(codes))
+        return self.additive.effects(x, self.apply_eraser(codes))
 
     def image_effect(self, codes: np.ndarray) -> np.ndarray:
         """Return the main effect [rows, outputs] of the photo column in focus."""
-        return self.additive.block_effect(self.seen(codes))
+        return self.additive.block_effect(self.apply_eraser(codes))
 
     def image_part(self, x: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Return the effect [rows, outputs] of the photo column in focus, together with its pairs."""
-        return self.additive.block_part(x, self.seen(codes))
+        return self.additive.block_part(x, self.apply_eraser(codes))
 
     def other_blocks(self, x: np.ndarray, codes: Codes) -> np.ndarray:
         """Return the summed effect [rows, outputs] of all the other blocks and their pairs."""
         others = {name: each for name, each in codes.items() if name != self.photo}
-        return self.additive.block_part(x, self.seen(others))
+        return self.additive.block_part(x, self.apply_eraser(others))
 
     def trait_names(self, term: str) -> list[str]:
         return self.traits.names(term) if self.traits else []
 
     def trait_parts(self, term: str, codes: np.ndarray) -> np.ndarray:
         """Split a photo term's effect into parts [rows, traits + 1, outputs]: one for each trait, then the rest."""
-        inputs = self.seen({term: codes})
+        inputs = self.apply_eraser({term: codes})
         effect, own = self.additive.block_effect(inputs), self.traits.terms.get(term) if self.traits else None
         return own.parts(np.asarray(inputs[term]), effect) if own else effect[:, None]
 

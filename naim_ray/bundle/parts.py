@@ -28,7 +28,7 @@ def photo_parts(model: Model, name: str, column: PhotoColumn, output: int = -1) 
     """Return a frame with the columns `row`, `part` (a photo's number in its list, from 1) and `effect`."""
     assert column.codes is not None
     usable = present(column.codes)
-    own = model.additive.blocks[name](model.seen({name: column.codes[usable]})[name])[0][:, output]
+    own = model.additive.blocks[name](model.apply_eraser({name: column.codes[usable]})[name])[0][:, output]
     number = 1 + np.arange(len(column.owners)) - np.searchsorted(column.owners, column.owners)
     rows = column.owners[usable]
     parts = [f"photo {each}" for each in number[usable]]

@@ -42,7 +42,7 @@ class PhotoCodes:
             refuse_unusable(column.images, column.faults(self._stored[name].problems))
 
     def rows_to_keep(self) -> np.ndarray:
-        """Return a mask of the rows that the settings for unusable photos keep, and warn in `table.notices`."""
+        """Return a mask of the rows that the settings for unusable photos keep, and warn in `table.warnings`."""
         masks = [column.rows_to_keep(self._stored[name].problems) for name, column in self.photos.items()]
         return np.asarray(np.logical_and.reduce(masks))
 

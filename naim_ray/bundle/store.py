@@ -18,7 +18,7 @@ from naim_ray.data.tables.schema import Schema
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
 from naim_ray.io.arrays import read_arrays, write_arrays
-from naim_ray.io.ownership.destination import WHOLE_FOLDER, Destination, replace_sealed, standing_for
+from naim_ray.io.ownership.destination import WHOLE_FOLDER, Destination, folder_or_backup, replace_sealed
 from naim_ray.io.ownership.ledger import LEDGER
 
 KIND, VERSION = "model", 3
@@ -110,7 +110,7 @@ def save(model: Model, folder: storage.PathLike, examples: storage.PathLike | bo
 def find(folder: storage.PathLike) -> str:
     """Return the model's folder, given that folder or the run folder that holds it."""
     own = storage.absolute(folder)
-    return next(filter(manifest.is_sealed, map(standing_for, (own, storage.join(own, "model")))), own)
+    return next(filter(manifest.is_sealed, map(folder_or_backup, (own, storage.join(own, "model")))), own)
 
 
 def load(folder: storage.PathLike, examples: storage.PathLike | bool = True) -> Model:

@@ -17,7 +17,7 @@ def table_of(config: Config, data: DataConfig | None = None) -> Table:
 
 def print_warnings(table: Table) -> None:
     """Print the table's warnings that have not been printed yet."""
-    for warning in table.notices.unread():
+    for warning in table.warnings.unread():
         say(warning)
 
 

@@ -64,7 +64,7 @@ def pretrain(args: Namespace, config: Config) -> None:
         print_warnings(images.table)
         start = autoencoder_folder(start, cluster.work, config.encoder) if start else None
         images = images.take(distinct(seen.digests))
-        made = Recipe.parse(finished.recipe).essence() if finished and finished.recipe else None
+        made = Recipe.parse(finished.recipe).fingerprint_fields() if finished and finished.recipe else None
         settings = as_begun(
             config.autoencoder,
             lambda each: each == made or checkpoints.holds_run_of(out, each),
@@ -72,7 +72,7 @@ def pretrain(args: Namespace, config: Config) -> None:
             config.encoder,
         )
         recipe = recipe_for(settings, images, cluster, start, config.encoder)
-        if finished and made != recipe.essence():
+        if finished and made != recipe.fingerprint_fields():
             check_free(out)
         pretrain_on(cluster, images, recipe, out, start)
         remove_stages(cluster.work)

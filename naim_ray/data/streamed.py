@@ -126,7 +126,7 @@ class StreamedCodes:
         return len(self), self.column.width
 
     @property
-    def marks(self) -> np.ndarray:
+    def fingerprints(self) -> np.ndarray:
         return np.asarray(self.column.fingerprints[self.positions])
 
     def take(self, rows: np.ndarray | slice) -> "StreamedCodes":

@@ -106,7 +106,7 @@ def labelled(table: Table, schema: Schema) -> Dataset:
     if not known.any():
         raise InputError(f'{table.label}: the target "{schema.target.name}" is empty in every row.')
     if not known.all():
-        table.notices.append(
+        table.warnings.append(
             f'Rows with no "{schema.target.name}": {(~known).sum():,} of {len(y):,}, left out.'
         )
         table, x, y = table.take(known), x[known], y[known]
@@ -128,7 +128,7 @@ def encoded_in_memory(dataset: Dataset, autoencoder: str) -> Dataset:
         codes, problems = encode_images(column.images, autoencoder)
         if dropped := to_drop(dataset.table.config, column.faults(problems)):
             count = len(column.owners)
-            dataset.table.notices.append(
+            dataset.table.warnings.append(
                 f"Rows with no usable image: {dropped:,} of {count:,}, predicted without one."
             )
         return column.by_row(codes), codes
@@ -144,11 +144,11 @@ def block_parts(model: Model, dataset: Dataset, name: str, output: int) -> pd.Da
         cells = dataset.table.frame[dataset.table.find(model.schema.block(name).column)]
         parts = word_parts(model, name, list(cells), output)
     return with_base(
-        parts, model.additive.block_effect(model.seen({name: dataset.rows.codes[name]}))[:, output]
+        parts, model.additive.block_effect(model.apply_eraser({name: dataset.rows.codes[name]}))[:, output]
     )
 
 
-def idle_settings(config: AdditiveConfig) -> list[str]:
+def unused_setting_warnings(config: AdditiveConfig) -> list[str]:
     """Return a warning for each setting that was changed, but has no effect given the other settings."""
     paper, defaults = config.preset == "paper", AdditiveConfig()
     needs = {
@@ -214,7 +214,7 @@ def prepare(table: Table, config: AdditiveConfig) -> tuple[Dataset, AdditiveConf
     is_open = config.family == "auto" and not config.log_target and config.quantile == Quantile.MEDIAN
     schema = infer_schema(table, outcome=None if is_open else family_of(config).outcome)
     dataset, config = labelled(table, schema), resolve_family(config, schema)
-    table.notices.extend(idle_settings(config))
+    table.warnings.extend(unused_setting_warnings(config))
     refuse_targets(dataset, config)
     dataset.check(config)
     return dataset, config

@@ -11,7 +11,7 @@ from naim_ray.bundle.about import Counts
 from naim_ray.data.images import unusable
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.scan import Scan, scan
-from naim_ray.data.splits.assignment import SHUFFLE, SIDES, TEST, TRAIN, fold_rows, split_rows
+from naim_ray.data.splits.assignment import SHUFFLE, SPLIT_NAMES, TEST, TRAIN, fold_rows, split_rows
 from naim_ray.data.splits.groups import group_rows
 from naim_ray.datasets.dataset import Dataset
 from naim_ray.io.parts import Runner, in_process
@@ -46,9 +46,9 @@ class SplitDataset:
 
     def counts(self) -> Counts:
         groups = np.asarray(self.dataset.rows.group)
-        masks = {name: self.sides == side for side, name in enumerate(SIDES)}
+        masks = {name: self.sides == side for side, name in enumerate(SPLIT_NAMES)}
         if self.folds is not None:
-            masks[SIDES[TEST]] = np.ones(len(groups), dtype=bool)
+            masks[SPLIT_NAMES[TEST]] = np.ones(len(groups), dtype=bool)
         return {
             "rows": {name: int(mask.sum()) for name, mask in masks.items()},
             "groups": {name: len(np.unique(groups[mask])) for name, mask in masks.items()},

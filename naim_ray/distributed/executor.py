@@ -11,7 +11,7 @@ from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.data.images.sources import ImageColumn
-from naim_ray.data.tables.table import Notices
+from naim_ray.data.tables.table import Warnings
 from naim_ray.distributed.cluster import Cluster
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.registry import autoencoder_folder
@@ -30,7 +30,7 @@ class RayExecutor(Executor):
         super().__init__(cluster.work)
         self._cluster = cluster
 
-    def warn(self, warnings: Notices) -> None:
+    def warn(self, warnings: Warnings) -> None:
         for warning in warnings.unread():
             say(warning)
 
@@ -59,7 +59,7 @@ class RayExecutor(Executor):
 
         config = as_begun(config, lambda each: storage.exists(folder_of(each)), None, settings)
         recipe = recipe_for(config, images, self._cluster, settings=settings)
-        if not manifest.is_sealed(folder := folder_of(recipe.essence())):
+        if not manifest.is_sealed(folder := folder_of(recipe.fingerprint_fields())):
             pretrain_on(self._cluster, images, recipe, folder)
         return folder
 

@@ -47,7 +47,7 @@ def as_begun(
     for name in AUTOMATIC if config.preset == "auto" else ():
         with contextlib.suppress(InputError):  # the settings may suit only some of the presets
             recipe = resolve(config.replace(preset=name), gpus=0, start_from=info).replace(crop=crop)
-            if has_begun(recipe.essence()):
+            if has_begun(recipe.fingerprint_fields()):
                 return config.replace(preset=name)
     return config
 

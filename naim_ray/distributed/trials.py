@@ -47,7 +47,7 @@ class Trials:
             model = replace(self.fit, config=config)(
                 on_stage=on_stage, refit=False, checkpoints=self.checkpoints
             )
-        losses = model.loss(valid.y, model.link(valid.x, valid.codes, valid.offset))
+        losses = model.loss(valid.y, model.linear_predictor(valid.x, valid.codes, valid.offset))
         return float(np.average(losses, weights=valid.weight))
 
 

@@ -171,7 +171,7 @@ class StoredCodes:
     ) -> None:
         unusable.refuse_unusable(images, images.absent)
         info, config = read_info(autoencoder), images.table.config
-        fingerprint = storage.fingerprint(info.encoder_id, images.stamp())
+        fingerprint = storage.fingerprint(info.encoder_id, images.fingerprint())
         self.folder = storage.join(work, f"codes-{fingerprint}.parquet")
         task = Pipelined(functools.partial(_read, info, config), functools.partial(_store, autoencoder, info))
         runner = functools.partial(_cache_first, info, config, runner)

@@ -68,10 +68,6 @@ class AutoencoderInfo:
     source: str | None = None
     """The `OWNER/NAME@COMMIT` of an encoder from the Hugging Face hub."""
 
-    @property
-    def is_lean(self) -> bool:
-        return bool(self.recipe and self.recipe.get("lean"))
-
     def picture(self, content: bytes, config: DataConfig) -> tuple[np.ndarray, Handling]:
         """Return an image file as this encoder's picture, uint8 [size, size, 3], and what was done to it."""
         return preprocess(content, self.size, config, self.crop)
@@ -118,9 +114,9 @@ def check_free(out: PathLike, training: bool = False) -> None:
     destination(out, training).check()
 
 
-def publish(local: str, info: AutoencoderInfo, out: PathLike) -> None:
+def publish(local: str, info: AutoencoderInfo, out: PathLike, least_version: int = 1) -> None:
     """Seal the files in the folder `local` and copy them to `out`, the manifest last."""
-    version = 3 if info.is_lean else 1 if info.crop == "square" else 2
+    version = max(least_version, 1 if info.crop == "square" else 2)
     manifest.seal(local, KIND, version, dataclasses.asdict(info))
     with destination(out).staged() as staged:
         manifest.copy_sealed(local, staged)

@@ -22,17 +22,17 @@ from naim_ray.bundle.novelty import table_warnings
 from naim_ray.data.config import DataConfig
 from naim_ray.data.splits.assignment import TEST
 from naim_ray.data.tables.columns import Column
-from naim_ray.data.tables.frame_settings import SavedSettings, settings_for, sides_of
+from naim_ray.data.tables.frame_settings import SavedSettings, settings_for, split_of_frame
 from naim_ray.data.tables.frames import from_mixed_array, from_native, from_records, with_text_names
 from naim_ray.data.tables.schema import Schema, infer_schema
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import (
     Dataset,
     encoded_in_memory,
-    idle_settings,
     labelled,
     refuse_targets,
     resolve_family,
+    unused_setting_warnings,
 )
 from naim_ray.datasets.splitting import GivenSplit
 from naim_ray.encoders.config import EncoderConfig
@@ -150,7 +150,7 @@ class Base(BaseEstimator):
         ]
         if not schema.image and self.autoencoder != ENCODER:
             warnings.append("The parameter autoencoder has no effect: name the column of images with image.")
-        return config, warnings + idle_settings(config)
+        return config, warnings + unused_setting_warnings(config)
 
     def _fit(self, X: Any, y: np.ndarray, target: Column, family: dict[str, Any], **per_row: Any) -> Self:
         from naim_ray.workflows.train import Plan, train
@@ -166,11 +166,11 @@ class Base(BaseEstimator):
             if column and per_row[argument] is not None:
                 warnings.append(f'The column "{column}" has no effect: fit() was given the {argument} too.')
         table = Table.of(frame, data.replace(folds=None), "X")
-        sides = sides_of(table)
+        split = split_of_frame(table)
         schema = infer_schema(table).model_copy(update={"target": target})
-        schema = schema.seen_in(table.take(sides != TEST)) if (sides == TEST).any() else schema
+        schema = schema.seen_in(table.take(split != TEST)) if (split == TEST).any() else schema
         config, idle = self._config(family, schema)
-        table.notices.extend(warnings + idle)
+        table.warnings.extend(warnings + idle)
         weight = (
             schema.weights(table) if per_row["weight"] is None else _check_sample_weight(per_row["weight"], y)
         )
@@ -184,7 +184,7 @@ class Base(BaseEstimator):
             dataset,
             run,
             config,
-            given=GivenSplit(sides, keys),
+            given=GivenSplit(split, keys),
             encoder=EncoderConfig.parse(self.encoder or {}),
             traits=self._traits(),
         )
@@ -269,8 +269,8 @@ class Base(BaseEstimator):
         dataset = Dataset.of(table, model.schema, rows)
         if dataset.photos:
             dataset = encoded_in_memory(dataset, model.autoencoder_folder())
-        table.notices.extend(table_warnings(model.familiar, table, x, [dataset.rows.codes]))
-        raise_warnings(table.notices)
+        table.warnings.extend(table_warnings(model.familiar, table, x, [dataset.rows.codes]))
+        raise_warnings(table.warnings)
         return dataset
 
     def _inputs(self, X: Any, offset: Any = None) -> tuple[np.ndarray, Codes, np.ndarray | None]:
@@ -279,7 +279,7 @@ class Base(BaseEstimator):
 
     def _response(self, X: Any, offset: Any) -> np.ndarray:
         inputs = self._inputs(X, offset)
-        return self.model_.additive.response(self.model_.link(*inputs))
+        return self.model_.additive.response(self.model_.linear_predictor(*inputs))
 
     def save(self, folder: storage.PathLike, *, examples: storage.PathLike | bool = False) -> None:
         """Write a model folder, which `load` and every `naim` command can read. It holds no training data.

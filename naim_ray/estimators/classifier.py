@@ -53,7 +53,7 @@ class NAIMClassifier(ClassifierMixin, TakesGroups, NAIM):
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
         """Return the log odds of the second class or, with more classes, each one's score before the softmax."""
         inputs = self._inputs(X, offset)
-        eta = self.model_.link(*inputs)
+        eta = self.model_.linear_predictor(*inputs)
         return eta[:, 0] if eta.shape[1] == 1 else eta
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:

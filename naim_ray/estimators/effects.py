@@ -15,6 +15,7 @@ from naim_ray.data.tables.text import find_name
 from naim_ray.datasets.dataset import block_parts
 from naim_ray.errors import InputError
 from naim_ray.estimators.base import Base
+from naim_ray.fitting.terms import describe
 
 if TYPE_CHECKING:
     from naim_ray.analysis.traits.one_photo import PhotoExplanation
@@ -92,5 +93,5 @@ class Effects(Base):
     @property
     def term_importances_(self) -> pd.Series:
         """Each term's share of all terms' variance."""
-        terms = self.model_.additive.describe()["terms"]
+        terms = describe(self.model_.additive)["terms"]
         return pd.Series({term["name"]: term["importance"] for term in terms})

@@ -124,5 +124,5 @@ class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
         The interval is conformal, and it is wider where the noise is larger.
         """
         x, codes, offset = self._inputs(X, offset)
-        ends = self.model_.additive.interval(x, self.model_.link(x, codes, offset), level, codes)
+        ends = self.model_.additive.interval(x, self.model_.linear_predictor(x, codes, offset), level, codes)
         return pd.DataFrame(ends, X.index if isinstance(X, pd.DataFrame) else None, ["low", "high"])

@@ -137,7 +137,7 @@ def assemble(data: FitData, parts: Parts) -> AdditiveModel:
     model = AdditiveModel(data.columns, config, parts.intercept + shift, parts.tables, parts.blocks)
     model.text_pairs, model.family_parameters = tuple(parts.text_pairs), data.family.parameters
     if config.log_target and config.log_prediction == "mean":
-        residual = data.y - data.link_of(model)[:, 0]
+        residual = data.y - data.linear_predictor_of(model)[:, 0]
         model.mean_factor = float(np.average(np.exp(residual), weights=data.final))
     model.summary = summarise(model, data) | {
         "statistics": parts.statistics,

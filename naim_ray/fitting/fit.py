@@ -126,7 +126,7 @@ def stage_names(config: AdditiveConfig) -> list[str]:
 def _estimate_parameters(state: FitState, weight: np.ndarray) -> None:
     """Update the family's own parameters. They follow from the terms, so a checkpoint need not hold them."""
     family = state.data.family
-    family.parameters = family.estimate_parameters(state.data.y, state.link(), weight)
+    family.parameters = family.estimate_parameters(state.data.y, state.linear_predictor(), weight)
 
 
 def _solve_on_all_rows(state: FitState) -> bool:
@@ -138,7 +138,7 @@ def _solve_on_all_rows(state: FitState) -> bool:
 
 def _last_fit(state: FitState, intervals: bool) -> Parts:
     data, before = state.data, state.copy()
-    validation_eta = state.link()[data.validation_rows]
+    validation_eta = state.linear_predictor()[data.validation_rows]
     _estimate_parameters(state, data.final)
     retrain_networks(state)
     converged = _solve_on_all_rows(state)
@@ -176,7 +176,7 @@ def _in_stages(
             if number == len(losses):
                 _estimate_parameters(state, data.train)
                 state = stage(state)
-                losses.append(data.validation_loss(state.link()))
+                losses.append(data.validation_loss(state.linear_predictor()))
                 record, arrays = state.to_state()
                 (own if stage is _joint else shared).save({**record, "losses": losses}, arrays)
             report(number, losses[number])
@@ -229,7 +229,7 @@ def fit(
     model = assemble(data, parts)
     shift = np.zeros(1)
     if data.control.any():  # the intercept absorbs the control's average effect
-        shift = data.family.best_shift(data.y, data.link_of(model) - data.control, data.final)
+        shift = data.family.best_shift(data.y, data.linear_predictor_of(model) - data.control, data.final)
         model.intercept = model.intercept + shift
     if intervals and parts.validation_eta is not None:
         rows = data.validation_rows

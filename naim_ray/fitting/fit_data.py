@@ -183,10 +183,12 @@ class FitData:
         """Return every block's codes at some of the shard's rows."""
         return {name: self.codes.get(name, matrix)[rows] for name, matrix in self.rows.codes.items()}
 
-    def link_of(self, model: AdditiveModel, rows: np.ndarray | None = None) -> np.ndarray:
+    def linear_predictor_of(self, model: AdditiveModel, rows: np.ndarray | None = None) -> np.ndarray:
         """Return a model's linear predictor [rows, k] at any rows, or at all. Every worker must call this."""
         x = self.rows.x
-        return self.shard.collect(lambda own: model.link(x[own], self.own_codes(own), self.offset[own]), rows)
+        return self.shard.collect(
+            lambda own: model.linear_predictor(x[own], self.own_codes(own), self.offset[own]), rows
+        )
 
     def is_sometimes_missing(self, block: str) -> bool:
         """Return whether some rows lack the block, so that its absence gets a level of its own."""

@@ -65,7 +65,7 @@ def _as_if_later(model: AdditiveModel, data: FitData, out_of_fold: OutOfFold, ti
 
     This is for a model that does not read the time. That period is taken to be as long as the validation period.
     """
-    rng, final = stream(data.config.seed, Purpose.DRIFT), data.link_of(model) - data.control
+    rng, final = stream(data.config.seed, Purpose.DRIFT), data.linear_predictor_of(model) - data.control
     chosen = np.sort(rng.permutation(np.flatnonzero(data.final))[:_MOST_ROWS])
     rows = replace(data.rows.outcomes(), x=time[:, None], offset=final[:, 0]).take(chosen)
     config = data.config.replace(force=(), forbid=(), monotone={}, prune=True)
@@ -84,7 +84,7 @@ def calibrate(
     """Model the noise from the training rows' residuals, and calibrate the intervals on the out-of-fold rows."""
     chosen = stream(data.config.seed, Purpose.NOISE).permutation(np.flatnonzero(data.train))[:_MOST_ROWS]
     without_codes, chosen = replace(data.rows, codes={}), np.sort(chosen)
-    known, eta = without_codes.take(chosen), data.link_of(model, chosen) - data.control[chosen]
+    known, eta = without_codes.take(chosen), data.linear_predictor_of(model, chosen) - data.control[chosen]
     sizes = np.abs(data.family.residuals(known.y, eta))
     sizes = np.minimum(sizes, np.quantile(sizes, _LARGEST))
     noise = []
@@ -94,7 +94,7 @@ def calibrate(
         noise = _main_effects(columns, rows, AdditiveConfig(family=Gamma.name, seed=data.config.seed))
     eta, y, weight = out_of_fold.eta, data.y[out_of_fold.rows], data.final[out_of_fold.rows]
     if data.config.monotone:  # the folds were unconstrained, and a wrong constraint enlarges the errors
-        constrained = data.link_of(model, out_of_fold.rows) - data.control[out_of_fold.rows]
+        constrained = data.linear_predictor_of(model, out_of_fold.rows) - data.control[out_of_fold.rows]
         eta = max(eta, constrained, key=lambda each: weight @ data.family.loss(y, each))
     if not (drift := _drift(model, data)) and data.rows.time is not None:
         eta = _as_if_later(model, data, replace(out_of_fold, eta=eta), data.rows.time)

@@ -27,7 +27,7 @@ def _code_keys(rows: Rows, most: int | None = None) -> list[np.ndarray]:
 
     def of(codes: Matrix) -> Iterable[np.ndarray]:
         if isinstance(codes, StreamedCodes):
-            return [codes.marks]
+            return [codes.fingerprints]
         if isinstance(codes, np.ndarray):
             return codes.T[:most]
         return [codes @ np.sin(np.arange(1, codes.shape[1] + 1))]

@@ -18,7 +18,7 @@ _FEW_VALUES = 15  # a target with no more values than this has residuals that fo
 
 def _separation(shown: ReportRows) -> list[Markup]:
     model, y, edges = shown.model, shown.rows.y, np.linspace(0, 100, _BINS + 1)
-    probability = 100 * model.additive.response(shown.link())[:, 0]
+    probability = 100 * model.additive.response(shown.linear_predictor())[:, 0]
     if len(np.unique(y)) < 2:
         return []
     shares = {
@@ -31,7 +31,7 @@ def _separation(shown: ReportRows) -> list[Markup]:
 
 def _lift(shown: ReportRows) -> list[Markup]:
     model, rows = shown.model, shown.rows
-    if not (found := lift(rows, shown.link())):
+    if not (found := lift(rows, shown.linear_predictor())):
         return []
     curve, gini = found
     size = model.schema.exposure or ("rows" if rows.offset is None else "the exposure")
@@ -43,7 +43,7 @@ def _lift(shown: ReportRows) -> list[Markup]:
 
 
 def _counts(shown: ReportRows) -> list[Markup]:
-    y, mean = shown.rows.y, shown.model.additive.response(shown.link())[:, 0]
+    y, mean = shown.rows.y, shown.model.additive.response(shown.linear_predictor())[:, 0]
     if (y % 1).any():
         return []
     tops, observed, expected = count_frequencies(y, mean)
@@ -61,7 +61,7 @@ def _counts(shown: ReportRows) -> list[Markup]:
 
 
 def _residuals(shown: ReportRows) -> list[Markup]:
-    model, y, eta = shown.model, shown.rows.y, shown.link()
+    model, y, eta = shown.model, shown.rows.y, shown.linear_predictor()
     predicted, is_log = model.additive.response(eta)[:, 0], model.additive.link_name == "log"
     errors = np.log(y) - eta[:, 0] if is_log else y - predicted
     name = f"log {model.target}" if is_log else model.target

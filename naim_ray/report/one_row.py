@@ -38,7 +38,7 @@ class OneRow(page.Displayed):
         self.photos, self.label = photos, label or f"Row {self.number}"
         self.dataset = shown.dataset.take(np.arange(len(shown.rows)) == position)
         row = self.dataset.rows
-        self.eta = self.model.link(row.x, row.codes, row.offset)
+        self.eta = self.model.linear_predictor(row.x, row.codes, row.offset)
         self.scale = Scale.of(self.model, int(self.eta[0].argmax()) if output is None else output)
 
     def _value(self, column: str) -> str:

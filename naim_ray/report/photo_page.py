@@ -52,7 +52,7 @@ def write_photo_page(path: str, model: Model, name: str, found: PhotoExplanation
     ]
     if similar:
         sections.append(Section("Similar training photos", similar))
-    sections.append(Section("How to read this", [page.text(each) for each in words.cautions(model)]))
+    sections.append(Section("How to read this", [page.text(each) for each in words.warnings(model)]))
     page.write_page(
         path, f"What {name} does to {model.target}", f"Neural Additive Image Model {model.id}", sections
     )

@@ -29,7 +29,7 @@ class ReportRows:
     model: Model
     dataset: Dataset
     output: int = -1
-    held_out_link: np.ndarray | None = None
+    held_out_eta: np.ndarray | None = None
     """Under cross-validation, the linear predictor from the fits that left these rows out."""
 
     @property
@@ -40,11 +40,11 @@ class ReportRows:
     def rows(self) -> Rows:
         return self.dataset.rows
 
-    def link(self) -> np.ndarray:
+    def linear_predictor(self) -> np.ndarray:
         """Return the rows' linear predictor [n, k]."""
-        if self.held_out_link is not None:
-            return self.held_out_link
-        return self.model.link(self.rows.x, self.rows.codes, self.rows.offset)
+        if self.held_out_eta is not None:
+            return self.held_out_eta
+        return self.model.linear_predictor(self.rows.x, self.rows.codes, self.rows.offset)
 
     def focus(self, column: str) -> "ReportRows":
         return replace(self, model=self.model.focus(column))

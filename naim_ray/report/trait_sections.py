@@ -79,13 +79,13 @@ def sections(model: Model, photos: bool) -> list[Section]:
         return [Section(title, [page.lead(" ".join(findings["notes"]))])]
     confirmed = [words.finding(model, each) for each in records if each["confirmed"]]
     blocks = [
-        page.lead_list(words.held_still(findings), confirmed)
+        page.lead_list(words.held_fixed(findings), confirmed)
         if confirmed
         else page.lead("No trait is confirmed. Those below may be chance."),
         *map(page.text, words.steps(findings)),
         page.grid([_worth_chart(model, records)]),
         page.text(" ".join(words.kept(model, findings))),
-        *map(page.text, words.cautions(model)),
+        *map(page.text, words.warnings(model)),
         *warnings,
     ]
     paint = routes.frame_decoder(model, "fresh") if photos else None

@@ -59,7 +59,7 @@ def standing(record: TraitRecord, folds: int) -> str:
     return f"Not confirmed: {'its interval holds 0' if holds_zero else f'only {again}'}."
 
 
-def held_still(findings: TraitFindings) -> str:
+def held_fixed(findings: TraitFindings) -> str:
     """Return the words that introduce the traits' effects, by naming what is held fixed."""
     columns = findings["held_still"]
     return (
@@ -95,7 +95,7 @@ def steps(findings: TraitFindings) -> list[str]:
     return [] if all(each["two_valued"] for each in findings["traits"]) else [_STEP]
 
 
-def cautions(model: Model) -> list[str]:
+def warnings(model: Model) -> list[str]:
     """Return the warnings that go with any display of traits."""
     records = model.traits.findings["traits"] if model.traits else []
     is_model_labelled = any(each["named_by"] == "model" for each in records)
@@ -106,7 +106,7 @@ def summary(model: Model, findings: TraitFindings) -> str:
     """Return the findings as a terminal shows them."""
     confirmed = [f"  {finding(model, each)}" for each in findings["traits"] if each["confirmed"]]
     lines = (
-        [held_still(findings), *confirmed, *steps(findings), "These are associations, not causes."]
+        [held_fixed(findings), *confirmed, *steps(findings), "These are associations, not causes."]
         if confirmed
         else []
     )

@@ -16,7 +16,6 @@ from naim_ray.analysis.audit.record import AuditRecord, Findings, write_audit
 from naim_ray.analysis.audit.row_parts import count_parts, parts_fingerprint, refuse_no_rows, write_parts
 from naim_ray.analysis.audit.system import CodedSystem
 from naim_ray.analysis.audit.table_rows import group_hashes, read_rows, row_digests, with_checks
-from naim_ray.analysis.evaluation.intervals import overall
 from naim_ray.data.images.scan import scan
 from naim_ray.data.photos import photo_columns
 from naim_ray.data.tables.table import Table
@@ -26,6 +25,7 @@ from naim_ray.progress import Progress
 from naim_ray.release import release
 from naim_ray.report.audit.amounts import add_users_units
 from naim_ray.report.audit.audit_report import Audit
+from naim_ray.stats.intervals import overall
 from naim_ray.workflows.executor import Executor
 
 
@@ -48,7 +48,7 @@ def audit(plan: AuditPlan, table: Table, executor: Executor) -> Audit:
     """
     system, directions, config, work = plan.system, plan.directions, plan.config, executor.work
     if plan.names:
-        table.notices.extend(directions.warnings(plan.coded.model))
+        table.warnings.extend(directions.warnings(plan.coded.model))
     blocks = system.photo_blocks(table)
     columns = list(photo_columns(table, blocks, executor.roots).values())
     if not (has_photo := np.isin(np.arange(len(table)), columns[0].owners)).all():
@@ -124,8 +124,8 @@ def audit(plan: AuditPlan, table: Table, executor: Executor) -> Audit:
         "edits": edits,
     }
     add_users_units(system.facts, record)
-    executor.warn(table.notices)
-    return Audit(plan, record, paths, examples, list(table.notices))
+    executor.warn(table.warnings)
+    return Audit(plan, record, paths, examples, list(table.warnings))
 
 
 def write_audit_folder(found: Audit, folder: str) -> None:

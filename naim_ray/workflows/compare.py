@@ -34,7 +34,7 @@ class Comparison(page.Displayed):
     def record(self) -> Rival:
         """The other model's `test` scores, and its `gain`: the share of this model's loss that it removes."""
         model, rows = self.evaluation.model, self.evaluation.dataset.rows
-        return rival(model.additive, rows, model.link(rows.x, rows.codes, rows.offset), self.link)
+        return rival(model.additive, rows, model.linear_predictor(rows.x, rows.codes, rows.offset), self.link)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -45,7 +45,7 @@ class Comparison(page.Displayed):
 
     def section(self) -> page.Section:
         model, rows = self.evaluation.model, self.evaluation.dataset.rows
-        links = model.link(rows.x, rows.codes, rows.offset), self.link
+        links = model.linear_predictor(rows.x, rows.codes, rows.offset), self.link
         scores = self.evaluation.metrics["test"]
         return comparison_section(model, scores, self.name, self.record, links, self.other)
 
@@ -80,5 +80,5 @@ def compare_saved(found: Evaluation, other: Model, dataset: Dataset, executor: E
     for warning in [seen] if seen else unchecked(other):
         found.metrics["warnings" if seen else "notes"].append(said := f"Model {other.id}: {warning}")
         say(said)
-    response = other.additive.response(other.link(rows.x, rows.codes, rows.offset))
+    response = other.additive.response(other.linear_predictor(rows.x, rows.codes, rows.offset))
     return compare(found, f"model {other.id}", response, other)

@@ -61,7 +61,7 @@ class DescribedPhotos:
 
     def word_rows(self, found: EncodedPhotos, executor: Executor) -> list[WordRows]:
         """Return each attribute's probe, with its checked labels among the `found` rows."""
-        probes, words, warnings = self._probes(found, executor), [], self.source.table.notices
+        probes, words, warnings = self._probes(found, executor), [], self.source.table.warnings
         for at, (name, phrases) in enumerate(self.phrases.items()):
             answered = checks_of(self.answers, name)
             labels, weights = answered.by_row(found.digests, self._cells[at][found.kept])

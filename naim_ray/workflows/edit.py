@@ -17,7 +17,7 @@ from naim_ray.bundle.membership import are_training_rows, row_hashes, trained_on
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import Traits
 from naim_ray.data.splits.assignment import TEST, split_rows
-from naim_ray.data.tables.table import Notices
+from naim_ray.data.tables.table import Warnings
 from naim_ray.data.tables.text import find_name
 from naim_ray.datasets.dataset import Dataset
 from naim_ray.errors import InputError
@@ -36,7 +36,9 @@ _FEWEST_TO_CALIBRATE = 20  # groups
 def _gives_its_test_score(model: Model, rows: Rows) -> bool:
     if not (metrics := model.about.get("metrics")) or metrics["rows"]["test"] != len(rows):
         return False
-    found = model.additive.scores(rows.y, model.link(rows.x, rows.codes, rows.offset), rows.weight)
+    found = model.additive.scores(
+        rows.y, model.linear_predictor(rows.x, rows.codes, rows.offset), rows.weight
+    )
     return math.isclose(found[metrics["metric"]], metrics["test"][metrics["metric"]] or 0, rel_tol=1e-5)
 
 
@@ -46,7 +48,7 @@ def _test_rows(model: Model, dataset: Dataset) -> np.ndarray | None:
     if not data or model.data.folds:
         return None
     try:
-        table = replace(dataset.table, config=model.data, notices=Notices())
+        table = replace(dataset.table, config=model.data, warnings=Warnings())
         test = split_rows(table, np.asarray(rows.group), shuffle_of(model)) == TEST
     except InputError:  # the training table could be split, so this is another
         return None
@@ -61,7 +63,7 @@ def _new_groups(model: Model, dataset: Dataset) -> np.ndarray:
     """Return a mask of the rows whose whole group had no part in the fit."""
     rows, groups = dataset.rows, np.asarray(dataset.rows.group)
     if not (seen := trained_on(model, dataset.table, rows)):
-        dataset.table.notices.extend(unchecked(model))
+        dataset.table.warnings.extend(unchecked(model))
         return np.ones(len(rows), bool)
     known = np.isin(row_hashes(rows), [] if model.training_rows is None else model.training_rows)
     new = ~np.isin(groups, groups[known])
@@ -81,10 +83,10 @@ def _held_out(model: Model, dataset: Dataset, executor: Executor) -> tuple[Rows,
     else:
         hashes = row_hashes(dataset.rows.take(~new))
     if not new.all():
-        dataset.table.notices.append(
+        dataset.table.warnings.append(
             f"The loss is measured on the {new.sum():,} rows of {dataset.table.label} that had no part in the fit."
         )
-    executor.warn(dataset.table.notices)
+    executor.warn(dataset.table.warnings)
     return dataset.rows.take(new), hashes
 
 
@@ -141,7 +143,7 @@ def edit_model(model: Model, edit: Edit, reason: str, dataset: Dataset | None, e
     }
     if dataset is not None:
         (rows, child.training_rows), metric = _held_out(model, dataset, executor), additive.family.metric
-        links = [each.link(rows.x, rows.codes, rows.offset) for each in (model, child)]
+        links = [each.linear_predictor(rows.x, rows.codes, rows.offset) for each in (model, child)]
         record["rows"] = len(rows)
         scores = [additive.scores(rows.y, link, rows.weight)[metric] for link in links]
         record["before"], record["after"] = scores

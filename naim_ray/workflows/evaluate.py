@@ -104,9 +104,12 @@ def evaluate(
     if seen := trained_on(model, dataset.table, rows):
         warnings.insert(0, seen)
     notes = [] if seen else unchecked(model)
-    dataset.table.notices.extend([seen] if seen else notes)
-    executor.warn(dataset.table.notices)
-    link, parts = model.link(rows.x, rows.codes, rows.offset), subgroups_by_column(dataset.table, config)
+    dataset.table.warnings.extend([seen] if seen else notes)
+    executor.warn(dataset.table.warnings)
+    link, parts = (
+        model.linear_predictor(rows.x, rows.codes, rows.offset),
+        subgroups_by_column(dataset.table, config),
+    )
     metrics: EvaluationMetrics = {
         **describe_fit(model),
         "rows": {"test": len(rows)},

@@ -11,7 +11,7 @@ from naim_ray.additive.model import AdditiveModel
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.sources import ImageColumn
-from naim_ray.data.tables.table import Notices
+from naim_ray.data.tables.table import Warnings
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.registry import autoencoder_folder
 from naim_ray.errors import InputError
@@ -32,7 +32,7 @@ class Executor:
         self.roots = roots
         """The only folders from which photos may be read. None allows any."""
 
-    def warn(self, warnings: Notices) -> None:
+    def warn(self, warnings: Warnings) -> None:
         """Show the user the warnings that have not been shown yet."""
         raise_warnings(warnings)
 

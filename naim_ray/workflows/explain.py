@@ -15,6 +15,7 @@ from naim_ray.bundle.novelty import table_warnings
 from naim_ray.data.images.scan import scan
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset, encoded
+from naim_ray.fitting.terms import describe
 from naim_ray.randomness import stream
 from naim_ray.report.audit.sections import attribute_section
 from naim_ray.report.config import ReportConfig
@@ -42,8 +43,8 @@ def with_codes(model: Model, dataset: Dataset, executor: Executor) -> tuple[Data
         progress = executor.progress("Encoding images, parts")
         dataset = encoded(dataset, model.autoencoder_folder(), executor.work, executor.encode, progress)
     warnings = table_warnings(model.familiar, dataset.table, dataset.rows.x, [dataset.rows.codes])
-    dataset.table.notices.extend(warnings)
-    executor.warn(dataset.table.notices)
+    dataset.table.warnings.extend(warnings)
+    executor.warn(dataset.table.warnings)
     return dataset, warnings
 
 
@@ -91,7 +92,7 @@ def explain(
 
 def leading_terms(model: Model) -> list[str]:
     """Return a sentence that names the most important terms, or none if no term has an effect."""
-    terms = sorted(model.additive.describe()["terms"], key=lambda term: -term["importance"])[:_LEADING_TERMS]
+    terms = sorted(describe(model.additive)["terms"], key=lambda term: -term["importance"])[:_LEADING_TERMS]
     shares = {term["name"]: round(100 * term["importance"]) for term in terms}
     named = ", ".join(f"{name} ({share} %)" for name, share in shares.items() if share)
     return [f"By their share of all terms' variance, the leading terms are: {named}."] if named else []

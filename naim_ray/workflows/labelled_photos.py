@@ -46,7 +46,7 @@ class LabelledPhotos:
             self.attributes, labels = read_labels(table, names)
         complete = np.asarray(~np.isnan(labels).any(axis=1))
         if lacking := int((~complete).sum()):
-            table.notices.append(f"{lacking:,} of the {len(table):,} rows lack a label, and are left out.")
+            table.warnings.append(f"{lacking:,} of the {len(table):,} rows lack a label, and are left out.")
         check_labels(self.attributes, labels[complete], int(complete.sum()))
         self.model, self.table, self._labels = model, table.take(complete), labels[complete]
         self._group = group_column(self.table, model.schema.group)
@@ -57,7 +57,7 @@ class LabelledPhotos:
         progress = executor.progress("Encoding labelled images, parts")
         stored = PhotoCodes({LONE_IMAGE: photos}, encoder, work, executor.encode, progress)
         stored.rows_to_keep()
-        executor.warn(self.table.notices)
+        executor.warn(self.table.warnings)
         seen = scan(photos.images, work, executor.run, executor.progress("Finding copies of images, parts"))
         groups = group_hashes(self.table, self._group, seen, photos.owners)
         labelled = Labelled(photos.by_row(codes := stored.of_photos(LONE_IMAGE)), self._labels, groups)

@@ -69,6 +69,6 @@ def predict(
             yield pd.concat([kept, breakdown], axis=1)[wanted[rows]]
 
     write_table(file, batches())
-    table.notices.extend(table_warnings(model.familiar, table, x, map(codes, parts)))
-    executor.warn(table.notices)
+    table.warnings.extend(table_warnings(model.familiar, table, x, map(codes, parts)))
+    executor.warn(table.warnings)
     return int(wanted.sum())

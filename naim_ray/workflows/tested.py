@@ -18,7 +18,7 @@ from naim_ray.workflows.train import Trained
 def held_out_rows(trained: Trained, output: str | None = None) -> ReportRows:
     assert trained.held_out is not None
     model, test = trained.model, trained.split_data.dataset.take(trained.held_out.is_test)
-    return ReportRows(model, test, model.output_index(output), trained.held_out.links[NOTHING])
+    return ReportRows(model, test, model.output_index(output), trained.held_out.etas[NOTHING])
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.additive.config import AdditiveConfig
-from naim_ray.analysis.evaluation import cautions
+from naim_ray.analysis.evaluation import fit_warnings
 from naim_ray.analysis.evaluation.config import EvaluationConfig
 from naim_ray.analysis.evaluation.held_out import NOTHING, HeldOut, ablations, photo_terms
 from naim_ray.analysis.evaluation.subgroups import subgroups_by_column
@@ -173,20 +173,20 @@ def add_traits(model: Model, plan: Plan, executor: Executor) -> Model:
             f"{plan.dataset.table.label} has other classes than the model. Use its training table."
         )
     split = _encoded(plan, _split(plan, executor), model.autoencoder_folder(), executor)
-    executor.warn(plan.dataset.table.notices)
+    executor.warn(plan.dataset.table.warnings)
     model, fit = copy.copy(model), fit_for(split, plan.additive, model.eraser)
     tests = fit_and_test(fit, split, model.eraser, [NOTHING, photo_terms(model.schema.blocks)], executor)[1]
     _with_traits(plan, fit, split, model, HeldOut.of(model, tests), executor)
-    executor.warn(plan.dataset.table.notices)
+    executor.warn(plan.dataset.table.warnings)
     return model
 
 
 def train(plan: Plan, executor: Executor) -> Trained:
     """Split the rows, encode their photos, search any settings, fit the model, find its traits, and test it."""
-    notices, split = plan.dataset.table.notices, _split(plan, executor)
-    warnings = cautions.before_fitting(split, plan.additive)
-    notices.extend(warnings)
-    executor.warn(notices)
+    all_warnings, split = plan.dataset.table.warnings, _split(plan, executor)
+    warnings = fit_warnings.before_fitting(split, plan.additive)
+    all_warnings.extend(warnings)
+    executor.warn(all_warnings)
     for table in (plan.dataset.table, split.dataset.table):
         table.forget_cells()
     autoencoder = None
@@ -199,8 +199,8 @@ def train(plan: Plan, executor: Executor) -> Trained:
     split = replace(split, control=control)
     fit, trials = fit_for(split, plan.additive, eraser), None
     if plan.tune:
-        notices.extend(idle_search(fit, plan.tune))
-        executor.warn(notices)
+        all_warnings.extend(idle_search(fit, plan.tune))
+        executor.warn(all_warnings)
         best, trials = executor.search(fit, plan.tune)
         fit = replace(fit, config=best)
     dataset = split.dataset
@@ -218,18 +218,18 @@ def train(plan: Plan, executor: Executor) -> Trained:
     if held_out:
         known = dataset.rows.outcomes().take(split.sides != TEST)
         test = held_out.rows(split)
-        compared = against_constant(model.additive.family, known, test, held_out.links[NOTHING])
+        compared = against_constant(model.additive.family, known, test, held_out.etas[NOTHING])
         data: TrainingData = {
             "table": dataset.table.label,
             "fingerprint": rows_fingerprint(dataset.rows),
             "shuffle": plan.shuffle,
         }
         model.about |= {"data": data, "metrics": held_out.metrics(model, split, plan.evaluation)}
-    late = cautions.after_fitting(model, compared)
+    late = fit_warnings.after_fitting(model, compared)
     model.about |= {
-        "notices": [each for each in notices if each not in warnings],
+        "notices": [each for each in all_warnings if each not in warnings],
         "warnings": [*late, *warnings],
     }
-    notices.extend(late)
-    executor.warn(notices)
+    all_warnings.extend(late)
+    executor.warn(all_warnings)
     return Trained(model, split, trials, held_out)

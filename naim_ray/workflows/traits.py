@@ -13,8 +13,8 @@ from naim_ray.analysis.traits.alone import TraitsAlone
 from naim_ray.analysis.traits.candidates import Candidate
 from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.analysis.traits.findings import by_term
-from naim_ray.analysis.traits.held_still import HeldStill
 from naim_ray.analysis.traits.naming import Named, name_traits
+from naim_ray.analysis.traits.partialling import PartiallingOut
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.phrases import read_phrases
 from naim_ray.analysis.traits.search import Search
@@ -74,7 +74,7 @@ class TraitSearch:
         self._valued: list[Valued] = []
         self._by_fold: list[list[Candidate]] = [[] for _ in range(self._count)]
 
-    def _held_still(self, rows: Rows) -> HeldStill:
+    def _partialling_out(self, rows: Rows) -> PartiallingOut:
         schema, folds, terms = self.split.dataset.schema, self._folds, photo_terms(self.model.schema.blocks)
         config, present = self.model.additive.config.replace(preset="default"), np.unique(folds)
         classes, inputs, fits = len(schema.classes), self.split.dataset.inputs, []
@@ -82,10 +82,12 @@ class TraitSearch:
             train = rows.take((folds < self._count) & (folds != fold))
             fits.append(Fit(schema.columns, train, None, config, classes, inputs).without(terms))
             fits[-1].check()
-        return HeldStill(rows, sorted(terms), folds, dict(zip(present, self.executor.fit(fits), strict=True)))
+        return PartiallingOut(
+            rows, sorted(terms), folds, dict(zip(present, self.executor.fit(fits), strict=True))
+        )
 
     def _words(self) -> Words | None:
-        config, notices = self.config, self.split.dataset.table.notices
+        config, all_warnings = self.config, self.split.dataset.table.warnings
         if not config.phrases and not config.vocabulary:
             self._warnings.append("The traits are unnamed, because traits.vocabulary is false.")
         elif not config.phrases and are_too_small(self._photos):
@@ -99,7 +101,7 @@ class TraitSearch:
                 self._warnings.append(
                     f"The traits are unnamed, because SigLIP (traits.model) is not at hand. {error}"
                 )
-                notices.append(self._warnings[-1])
+                all_warnings.append(self._warnings[-1])
         return None
 
     def _note_unseen_phrases(self, candidates: list[Candidate]) -> None:
@@ -124,9 +126,9 @@ class TraitSearch:
             )
             return
         rows = self.split.dataset.rows.take(self._used)
-        rows = replace(rows, codes=self.model.seen(loaded(rows.codes)))
+        rows = replace(rows, codes=self.model.apply_eraser(loaded(rows.codes)))
         try:
-            held = self._held_still(rows)
+            held = self._partialling_out(rows)
         except InputError as error:
             self._warnings.append(f"There are no traits, because a fold cannot be fitted. {error}")
             return
@@ -177,7 +179,7 @@ class TraitSearch:
 def kept_by_traits(model: Model, split: SplitDataset, whole: HeldOut, alone: HeldOut) -> Kept:
     """Return how much of the photos' gain on the test rows remains when the model reads only their traits."""
     additive, test = model.additive, whole.rows(split)
-    links = whole.links[photo_terms(model.schema.blocks)], alone.links[NOTHING], whole.links[NOTHING]
+    links = whole.etas[photo_terms(model.schema.blocks)], alone.etas[NOTHING], whole.etas[NOTHING]
     none, some, best = (additive.scores(test.y, link, test.weight)[additive.family.metric] for link in links)
     of_traits, of_photos = (additive.loss(test.y, link) for link in links[1:])
     cost = loss_removed(of_traits, of_photos, test, additive.family.metric)

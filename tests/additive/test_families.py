@@ -6,7 +6,7 @@ from sklearn import metrics
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.families import family_of
 from naim_ray.additive.rows import Rows
-from tests.additive.planted import COLUMNS, draw, fitted, numeric
+from tests.support.planted import COLUMNS, draw, fitted, numeric
 
 TARGETS = {
     "gaussian": lambda eta, rng: rng.normal(eta, 0.5),
@@ -25,9 +25,11 @@ def test_every_family_recovers_a_planted_predictor_beside_an_offset(family):
     rows = Rows(x, TARGETS[family](eta + offset, rng), codes, offset=offset)
     model = fitted(COLUMNS, rows.take(slice(6000)), family=family)
     x, codes, offset, eta = x[6000:], codes[6000:], offset[6000:], eta[6000:]
-    assert np.mean((model.link(x, codes)[:, 0] - eta) ** 2) < (0.05 if family == "binary" else 0.015)
+    assert np.mean((model.linear_predictor(x, codes)[:, 0] - eta) ** 2) < (
+        0.05 if family == "binary" else 0.015
+    )
     total = model.intercept + model.effects(x, codes).sum(axis=1) + offset[:, None]
-    np.testing.assert_array_equal(model.link(x, codes, offset), total)
+    np.testing.assert_array_equal(model.linear_predictor(x, codes, offset), total)
 
 
 def test_multiclass_recovers_probabilities_with_effects_that_sum_to_zero():
@@ -35,7 +37,7 @@ def test_multiclass_recovers_probabilities_with_effects_that_sum_to_zero():
     truth = softmax(np.c_[eta, -eta, 2 * x[:, 1] - 2], axis=1)
     y = (rng.random((len(x), 1)) > truth.cumsum(axis=1)).sum(axis=1)
     model = fitted(COLUMNS, Rows(x, y, codes), classes=3, family="multiclass")
-    assert np.abs(model.response(model.link(x, codes)) - truth).mean() < 0.03
+    assert np.abs(model.response(model.linear_predictor(x, codes)) - truth).mean() < 0.03
     np.testing.assert_allclose(model.effects(x, codes).sum(axis=2), 0, atol=1e-5)
 
 
@@ -43,7 +45,7 @@ def test_a_quantile_follows_a_spread_that_grows():
     rng = np.random.default_rng(0)
     x = rng.random((5000, 1))
     model = fitted(numeric("a"), Rows(x, rng.normal(0, 0.2 + 2 * x[:, 0])), family="quantile", quantile=0.9)
-    assert np.abs(model.link(x) - 1.2816 * (0.2 + 2 * x)).mean() < 0.08
+    assert np.abs(model.linear_predictor(x) - 1.2816 * (0.2 + 2 * x)).mean() < 0.08
 
 
 @pytest.mark.parametrize(("prediction", "factor"), [("median", 1), ("mean", np.exp(0.8**2 / 2))])
@@ -52,9 +54,11 @@ def test_a_log_target_is_predicted_on_the_users_scale(prediction, factor):
     x = rng.random((5000, 1))
     rows = Rows(x, 1000 * rng.lognormal(x[:, 0], 0.8))
     model = fitted(numeric("a"), rows, log_target=True, log_prediction=prediction)
-    ratio = model.response(model.link(x)) / (1000 * np.exp(x))
+    ratio = model.response(model.linear_predictor(x)) / (1000 * np.exp(x))
     assert ratio.mean() == pytest.approx(factor, rel=0.04)
-    assert model.scores(rows.y, model.link(x))[model.family.metric] == pytest.approx(0.8, rel=0.04)
+    assert model.scores(rows.y, model.linear_predictor(x))[model.family.metric] == pytest.approx(
+        0.8, rel=0.04
+    )
 
 
 @pytest.mark.parametrize("family", TARGETS)

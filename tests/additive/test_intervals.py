@@ -11,7 +11,7 @@ from naim_ray.additive.conformal import Calibration
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle import store
-from tests.additive.planted import fitted, numeric
+from tests.support.planted import fitted, numeric
 
 # Settings, and the outcome given its linear predictor and a noise level that grows along the column b.
 FAMILIES = {
@@ -45,7 +45,7 @@ def fit(rows, **settings):
 
 
 def ends(model, rows, level=0.8):
-    return model.interval(rows.x, model.link(rows.x, None, rows.offset), level).T
+    return model.interval(rows.x, model.linear_predictor(rows.x, None, rows.offset), level).T
 
 
 def covered(model, rows, level=0.8):

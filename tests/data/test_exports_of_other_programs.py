@@ -46,14 +46,14 @@ def read(tmp_path):
 def test_stray_quotes_in_a_tsv_file_are_text(read, titles):
     table = read("title\tyear\n" + "".join(f"{title}\t1977\n" for title in titles), "table.tsv")
     assert table.frame["title"].tolist() == titles
-    assert "quotes" in table.notices[0]
+    assert "quotes" in table.warnings[0]
 
 
 @pytest.mark.parametrize("separator", ",\t")
 def test_properly_quoted_cells_keep_their_line_breaks_and_backslashes(read, separator):
     frame = pd.DataFrame({"note": ["two\nlines", 'say "hi",\tthen', "C:\\a,b\\", '\\"'], "n": list("1234")})
     table = read(frame.to_csv(sep=separator, index=False))
-    assert table.frame["note"].tolist() == frame["note"].tolist() and not table.notices
+    assert table.frame["note"].tolist() == frame["note"].tolist() and not table.warnings
 
 
 def test_a_stray_quote_in_a_csv_file_is_refused_with_its_row(read):
@@ -83,9 +83,9 @@ def test_a_header_may_be_of_any_length(read, separator):
 def test_one_bad_byte_spoils_only_its_own_cell_and_draws_a_warning(read):
     table = read("town,n\nMalmö,1\nUmeå,2\nLu".encode() + b"\xffnd,3\n")
     assert table.frame["town"].tolist() == ["Malmö", "Umeå", "Lu\ufffdnd"]
-    assert "line 4: the byte 0xFF is not UTF-8" in table.notices[0]
+    assert "line 4: the byte 0xFF is not UTF-8" in table.warnings[0]
     whole = read("town,n\nMalmö,1\n".encode("windows-1252"))
-    assert whole.frame["town"].tolist() == ["Malmö"] and not whole.notices
+    assert whole.frame["town"].tolist() == ["Malmö"] and not whole.warnings
 
 
 def test_half_an_emoji_in_json_is_replaced(read):
@@ -163,7 +163,7 @@ def test_parquet_bytes_are_text_if_they_can_be_and_else_are_set_aside_with_a_war
     pq.write_table(stored, tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.parquet")
     assert [column.levels for column in infer_schema(table).columns] == [("Lund", "Umeå")]
-    assert '"blob" is set aside' in table.notices[0]
+    assert '"blob" is set aside' in table.warnings[0]
 
 
 @pytest.mark.parametrize(

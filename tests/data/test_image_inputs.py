@@ -153,7 +153,7 @@ def test_names_find_their_files_below_the_tables_folder(folder, names):
     images = column_of(*names, "dogs/1.png", folder=folder)
     np.testing.assert_array_equal(images.load(16)[:2], [COLOUR, 255 - COLOUR])
     assert list(images.absent) == [2]
-    assert "images/cats/, images/dogs/" in images.table.notices[0]
+    assert "images/cats/, images/dogs/" in images.table.warnings[0]
     assert len(column_of(*names, folder=folder, roots=(str(folder / "other"),)).absent) == 2
 
 
@@ -180,13 +180,13 @@ def test_pictures_that_are_mostly_cut_off_draw_one_warning(tmp_path, shapes, war
     images = column_of(*(np.full(shape, 99, np.uint8) for shape in shapes))
     for _ in range(2):
         scan(images, str(tmp_path))
-    assert ["cuts off" in warning for warning in images.table.notices] == [True] * warned
+    assert ["cuts off" in warning for warning in images.table.warnings] == [True] * warned
 
 
 def test_a_guessed_range_is_told(tmp_path):
     images = column_of(*(saved(Image.fromarray(GREY.astype(np.uint16) * n), "PNG") for n in (257, 16)))
     scan(images, str(tmp_path))
-    assert [warning.split(" has deep pixels")[0] for warning in images.table.notices] == [
+    assert [warning.split(" has deep pixels")[0] for warning in images.table.warnings] == [
         'The table, row 2: "photo"'
     ]
 
@@ -219,5 +219,5 @@ def test_each_file_is_hashed_once_for_a_column_and_its_subsets(folder, monkeypat
     hashed = []
     monkeypatch.setattr(sources, "_checksum", lambda file: hashed.append(file) or file.path)
     images = column_of("1.png", "2.png", "1.png", folder=folder)
-    assert images.stamp() != images.take(np.array([0, 1])).stamp()
+    assert images.fingerprint() != images.take(np.array([0, 1])).fingerprint()
     assert len(hashed) == 2

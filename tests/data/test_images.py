@@ -106,7 +106,7 @@ def test_unusable_images_are_listed_by_row_and_the_setting_decides(tmp_path, pol
         lines = str(refusal.value).splitlines()
     else:
         assert rows_to_keep(images, problems).sum() == kept
-        lines = table.notices[0].splitlines()[1:]
+        lines = table.warnings[0].splitlines()[1:]
     causes = (
         "is missing",
         "does not exist",

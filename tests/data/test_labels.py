@@ -24,7 +24,7 @@ def table_of(cells, **settings):
 def encoded(levels, cells):
     table = table_of(cells)
     schema = Schema(columns=(Column(name="a", kind="categorical", levels=levels),))
-    return schema.encode(table)[:, 0].tolist(), table.notices
+    return schema.encode(table)[:, 0].tolist(), table.warnings
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_category_that_pandas_reads_as_null_means_the_same_either_way(word):
     whole, nulled = pd.read_csv(io.StringIO(text), keep_default_na=False), pd.read_csv(io.StringIO(text))
     table = Table.of(nulled)
     assert infer_schema(whole).encode(table)[:, 0].tolist() == [0, 1]
-    assert f'read as "{word}"' in table.notices[0]
+    assert f'read as "{word}"' in table.warnings[0]
     np.testing.assert_array_equal(infer_schema(nulled).encode(whole)[:, 0], [0, np.nan])
     assert np.isnan(infer_schema(whole).encode(table_of([""]))).all()
 
@@ -92,7 +92,7 @@ def test_nulls_stay_missing_and_are_told_where_training_had_empty_cells_too():
     np.testing.assert_array_equal(
         infer_schema(table_of(["Brick", "None", ""])).encode(table)[:, 0], [0, np.nan]
     )
-    assert "keep_default_na=False" in table.notices[0]
+    assert "keep_default_na=False" in table.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -118,20 +118,20 @@ def test_distinct_labels_stay_apart(labels, kind, settings, warned, role):
     column = schema.target or schema.columns[0]
     indices = schema.targets(table) if schema.target else schema.encode(table)[:, 0]
     assert [column.levels[int(index)] for index in indices] == list(map(str, labels)) * 20
-    assert bool(table.notices) == warned
+    assert bool(table.warnings) == warned
 
 
 @pytest.mark.parametrize(("strays", "warned"), [(1, False), (50, True)])
 def test_words_that_differ_in_case_are_one_label_with_a_warning_if_many_rows_do(strays, warned):
     table = table_of(["Lund"] * 200 + ["LUND"] * strays + ["Malmö"] * 50)
     assert infer_schema(table).columns[0].levels == ("Lund", "Malmö")
-    assert any("data.verbatim" in warning for warning in table.notices) == warned
+    assert any("data.verbatim" in warning for warning in table.warnings) == warned
 
 
 def test_measurements_that_two_programs_wrote_stay_numbers():
     table = table_of(["1", "1.5", "2", "2.5", "1.00", "1.50", "2.00", "2.50"] * 5)
     assert infer_schema(table).columns[0].kind == "numeric"
-    assert "read as one number" in table.notices[0]
+    assert "read as one number" in table.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_groups_stay_apart_or_their_merging_draws_a_warning(ids, settings, group
     table = table_of(ids, group="a", **settings)
     infer_schema(table)
     assert len(set(group_rows(table))) == groups
-    assert [warning in each for each in table.notices] == [True] * bool(warning)
+    assert [warning in each for each in table.warnings] == [True] * bool(warning)
 
 
 def test_a_model_that_merged_cases_goes_on_merging_them():

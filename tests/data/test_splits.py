@@ -67,7 +67,7 @@ def test_a_split_by_time_tests_on_the_newest_rows_and_warns_of_shared_groups():
         pd.DataFrame({"day": days, "host": np.arange(100) % 7}), DataConfig(time="day", group="host")
     )
     assert split_rows(table, group_rows(table)).tolist() == [TEST] * 20 + [VALIDATION] * 15 + [TRAIN] * 65
-    assert table.notices[0].startswith("Leakage: 20 of 20 test rows")
+    assert table.warnings[0].startswith("Leakage: 20 of 20 test rows")
 
 
 def test_a_split_column_is_obeyed_and_its_typos_are_refused():

@@ -177,7 +177,7 @@ def test_long_ids_keep_every_digit_and_are_set_aside_with_free_text(tmp_path):
     frame = pd.DataFrame({"listing": ids, "host_id": range(40), "about": texts, "size": np.arange(40) * 1.5})
     table = read(tmp_path, frame.to_csv(index=False))
     assert [column.name for column in infer_schema(table).columns] == ["size"]
-    assert [warning.split('"')[1] for warning in table.notices] == ["listing", "host_id", "about"]
+    assert [warning.split('"')[1] for warning in table.warnings] == ["listing", "host_id", "about"]
     assert list(table.cells("listing").keys()) == ids
 
 
@@ -224,7 +224,7 @@ def test_json_records_may_be_nested_and_lack_fields(tmp_path):
     assert infer_schema(table).encode(table).tolist() == [[1.125], [2]]
     assert list(table.cells("host").keys()) == ["1234567890123456701", ""]
     assert (table.names[1], table.where(1)) == ("room.size", "t.jsonl, row 3")
-    assert table.notices == ['"tags" is set aside: it holds lists, records or pictures.']
+    assert table.warnings == ['"tags" is set aside: it holds lists, records or pictures.']
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ def test_a_duration_is_refused_where_training_had_numbers_of_no_known_unit():
 def test_a_word_among_months_is_named():
     table = Table.of(pd.DataFrame({"a": [f"2024-{month:02}" for month in range(1, 13)] * 3 + ["soon"]}))
     assert infer_schema(table).columns[0].kind == "categorical"
-    assert table.notices == ['"a" is read as categories, because it holds "soon".']
+    assert table.warnings == ['"a" is read as categories, because it holds "soon".']
 
 
 def test_months_that_a_model_stores_as_categories_stay_categories():
@@ -125,4 +125,4 @@ def test_parquet_keeps_periods_durations_and_times(tmp_path):
 def test_the_column_that_splits_by_time_is_a_feature_or_is_said_not_to_be(features, warned):
     table = Table.of(pd.DataFrame({"a": STARTS, "b": [1, 2]}), DataConfig(time="a", features=features))
     assert [column.name for column in infer_schema(table).columns] == (["b"] if warned else ["a", "b"])
-    assert any('"a" splits the rows and is not a feature' in each for each in table.notices) == warned
+    assert any('"a" splits the rows and is not a feature' in each for each in table.warnings) == warned

@@ -167,4 +167,4 @@ def test_a_place_with_its_region_is_a_category():
 def test_postal_codes_are_categories_and_the_user_is_told(name, cells, settings, kind):
     table = Table.of(pd.DataFrame({name: cells * 20}), DataConfig.parse(settings))
     assert infer_schema(table).columns[0].kind == kind
-    assert any("postal codes" in warning for warning in table.notices) == (kind == "categorical")
+    assert any("postal codes" in warning for warning in table.warnings) == (kind == "categorical")

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from importlib.metadata import version
@@ -15,6 +14,7 @@ from naim_ray.cli.flags import build_parser
 from naim_ray.config import load_config
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.startup import with_full_paths
+from tests.support.tools import tool
 
 ROOT = Path(__file__).parents[2]
 DEPLOYMENTS = ROOT / "deployments"
@@ -86,11 +86,10 @@ def test_the_images_list_of_licences_names_nvidias_terms():
     assert sys.platform != "linux" or re.search(r"^\| nvidia-.*Proprietary", listed, re.MULTILINE)
 
 
-@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed: run scripts/tools.sh")
 def test_promtool_accepts_the_config_and_sees_the_alerts_fire():
     for words in (
         ["check", "config", "--syntax-only", DEPLOYMENTS / "monitoring/prometheus.yml"],
         ["check", "rules", DEPLOYMENTS / "monitoring/alerts.yml"],
         ["test", "rules", Path(__file__).with_name("alert_cases.yml")],
     ):
-        subprocess.run(["promtool", *words], check=True)
+        subprocess.run([tool("promtool"), *words], check=True)

@@ -74,7 +74,7 @@ def test_a_search_stores_its_trials_and_two_fitting_workers_agree_with_one(on_he
     assert naim("train", *data, "--set", chosen, "--out", tmp_path / "one")[0] == 0
     x = np.random.default_rng(0).random((50, 3))
     np.testing.assert_allclose(
-        *(store.load(tmp_path / run).link(x, None) for run in ("one", "two")), atol=1e-4
+        *(store.load(tmp_path / run).linear_predictor(x, None) for run in ("one", "two")), atol=1e-4
     )
 
 

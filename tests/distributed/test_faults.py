@@ -72,7 +72,7 @@ def finish(process, mark):
 
 def predictions(out):
     model, drawn = store.load(out), synth.sample("squares", "linear", 100, 1)
-    return model.link(
+    return model.linear_predictor(
         model.schema.encode(drawn.table), model.encoder.encode(synth.draw("squares", drawn.factors, 16))
     )
 

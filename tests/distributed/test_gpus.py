@@ -43,7 +43,7 @@ def test_a_job_waits_for_gpu_nodes_works_on_them_and_outlives_a_killed_worker(ti
         try:
             wait_for(lambda: "Waiting for nodes to join, for 1 GPU worker" in log.read_text(), 120)
             cluster.add_node(cpus=2, gpus=1, environment={"MARK": mark, "CUDA_VISIBLE_DEVICES": "99"})
-            wait_for(lambda: "Fitting" in log.read_text() or "Pretraining, steps" in log.read_text(), 300)
+            wait_for(lambda: "Fitting" in log.read_text() or "Pretraining" in log.read_text(), 300)
             wait_for(worker, 300, every=0.05).kill()
             assert driver.wait(600) == 0, log.read_text()
         finally:

@@ -1,23 +1,19 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 
-import pytest
-
 from naim_ray.distributed.offline import ONE_MACHINE, QUIET
 from tests.support.processes import marked
+from tests.support.tools import tool
 
 
 def test_a_private_ray_sends_nothing_out_prints_no_noise_and_leaves_no_process(tiny, tmp_path):
     """The command gets none of the switches from its environment, so it has to set them itself."""
-    if not shutil.which("strace"):
-        pytest.skip("strace is not installed; `make tools` installs it")
     environment = {name: value for name, value in os.environ.items() if name not in QUIET | ONE_MACHINE}
     trace = [
-        "strace",
+        tool("strace"),
         "-f",
         "--seccomp-bpf",
         "-qq",
@@ -61,6 +57,7 @@ def test_one_program_can_start_one_private_ray_after_another():
     program = """
 from naim_ray.distributed.session import RayConfig
 from naim_ray.distributed.session import ray_session
+from tests.support.tools import tool
 for number in range(2):
     with ray_session(RayConfig(cpus=1)):
         import ray

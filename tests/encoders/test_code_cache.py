@@ -64,7 +64,7 @@ def test_a_second_run_needs_no_encoding_and_no_workers_and_tells_the_same(folder
     stored = StoredCodes(second, folder, str(tmp_path / "work"), no_workers)
     np.testing.assert_array_equal(read_codes(stored.paths), codes)
     assert np.isnan(codes[:2]).all() and str(stored.problems) == str(problems) and sum(encoded) == 50
-    assert list(second.table.notices) == list(first.table.notices) != []
+    assert list(second.table.warnings) == list(first.table.warnings) != []
 
 
 def test_changing_one_photo_encodes_that_one(folder, encoded, tmp_path, monkeypatch):

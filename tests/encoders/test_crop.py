@@ -43,7 +43,7 @@ def test_the_whole_picture_is_seen_alike_on_every_route_with_no_word_of_cutting(
     ):
         np.testing.assert_array_equal(found.ravel(), picture.ravel())
     scan(images, str(tmp_path), crop=crop_of(folder))
-    assert not list(images.table.notices)
+    assert not list(images.table.warnings)
 
 
 def test_a_crop_makes_another_encoder_which_the_first_release_refuses(flat):
@@ -75,4 +75,4 @@ def test_pretraining_keeps_the_crop(flat, images, tmp_path):
     recipe = recipe_for(TINY, images, cluster=None, settings=WHOLE)
     pretrain(ImageArray(images.load(16, recipe.crop)), recipe, tmp_path / "own")
     assert read_info(tmp_path / "own").crop == "whole"
-    assert "crop" not in recipe_for(TINY, images, cluster=None).essence()
+    assert "crop" not in recipe_for(TINY, images, cluster=None).fingerprint_fields()

@@ -21,7 +21,7 @@ from naim_ray.fitting.fit import fit
 from naim_ray.fitting.terms import KINDS
 from naim_ray.fitting.terms.base import BasisTerm, Spec
 from naim_ray.fitting.terms.pairs import Pair
-from tests.additive.planted import numeric
+from tests.support.planted import numeric
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -197,4 +197,4 @@ def test_a_registered_kind_of_term_resumes_from_a_checkpoint(hill, tmp_path):
     rows, config = Rows(frame.to_numpy(), y.to_numpy()), AdditiveConfig(pairs=0)
     first, resumed = (fit(numeric(frame), rows, None, config, checkpoints=str(tmp_path)) for _ in range(2))
     assert "place" in resumed.term_names
-    np.testing.assert_allclose(resumed.link(rows.x), first.link(rows.x), atol=1e-6)
+    np.testing.assert_allclose(resumed.linear_predictor(rows.x), first.linear_predictor(rows.x), atol=1e-6)

@@ -10,17 +10,19 @@ from naim_ray.autoencoder.designs.registry import design_named
 from naim_ray.autoencoder.pretraining.trainer import Trainer
 from naim_ray.autoencoder.sampling.sampler import Sampler
 from naim_ray.cuda import cpu_only
-from tests.additive.planted import bent_rows, fitted
-from tests.additive.test_code_networks import COLUMNS
+from tests.fitting.test_code_networks import COLUMNS
+from tests.support.planted import fitted, nonlinear_rows
 
 
 @pytest.mark.parametrize("settings", [{}, {"preset": "paper", "paper": {"epochs": 2}}])
 def test_a_fit_gives_the_same_model(settings):
-    rows = bent_rows(3000, 0)[0]
+    rows = nonlinear_rows(3000, 0)[0]
     on_gpu = fitted(COLUMNS, rows, **settings)
     with cpu_only():
         on_cpu = fitted(COLUMNS, rows, **settings)
-    np.testing.assert_allclose(*(each.link(rows.x, rows.codes) for each in (on_gpu, on_cpu)), atol=1e-3)
+    np.testing.assert_allclose(
+        *(each.linear_predictor(rows.x, rows.codes) for each in (on_gpu, on_cpu)), atol=1e-3
+    )
 
 
 def test_the_lean_decoder_learns_and_its_guided_graph_equals_plain_calls():

@@ -12,6 +12,7 @@ from bs4 import BeautifulSoup
 from sklearn.base import clone
 
 from naim_ray import NAIMClassifier, NAIMRegressor, load
+from naim_ray.fitting.terms import describe as describe_terms
 from naim_ray.report import trait_words
 from naim_ray.report.scales import Scale
 from naim_ray.report.term_charts import Levels, term_chart
@@ -38,7 +39,7 @@ def homes():
 
 
 def terms_of(estimator):
-    return {each["name"]: each for each in estimator.model_.additive.describe()["terms"]}
+    return {each["name"]: each for each in describe_terms(estimator.model_.additive)["terms"]}
 
 
 def test_a_caption_gives_the_datas_range_and_where_the_curve_has_no_rows(homes):

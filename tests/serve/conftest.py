@@ -8,13 +8,14 @@ from types import SimpleNamespace
 import httpx
 import pandas as pd
 import pytest
-from naim_ray.bundle.batch import predict_table
 from playwright.sync_api import expect
 
 from benchmarks.service_rig import naim_serve, wait_for
 from naim_ray.bundle import store
 from naim_ray.client import Client
 from naim_ray.data.tables.readers import read_table
+from naim_ray.workflows.executor import Executor
+from naim_ray.workflows.predict import predict
 from tests.support.browser import chromium
 
 TOKEN = "a-token-for-tests"
@@ -32,7 +33,7 @@ def data(tiny, tmp_path_factory):
     local = {}
     for model in map(store.load, (tiny.model, tiny.other_model)):
         table, out = read_table(root / "short.csv", model.reading()), tmp_path_factory.mktemp("local")
-        predict_table(model, table, str(out / "p.parquet"), work=str(out), interval=0.8)
+        predict(model, table, str(out / "p.parquet"), Executor(str(out)), interval=0.8)
         local[model.id] = pd.read_parquet(out / "p.parquet")
     photos = [root / name for name in frame["image"].head(40)]
     rows = [

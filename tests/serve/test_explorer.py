@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from naim_ray.bundle import store
 from naim_ray.estimators import NAIMRegressor
+from naim_ray.fitting.terms import describe
 from naim_ray.report import rendering
 from naim_ray.report.numbers import number
 from naim_ray.report.scales import Scale
@@ -39,7 +40,7 @@ def test_every_kind_of_effect_can_be_browsed_by_keyboard(page, client, tmp_path)
     frame = pd.DataFrame({"size": rng.random(600), "<b>room": rng.choice(["flat", "house", "boat"], 600)})
     frame["listed"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 700, 600), "D")
     y = frame["size"] * (frame["<b>room"] == "boat") + frame["listed"].dt.year + rng.normal(0, 0.05, 600)
-    model, more = client.model(), NAIMRegressor(pairs=1).fit(frame, y).model_.additive.describe()
+    model, more = client.model(), describe(NAIMRegressor(pairs=1).fit(frame, y).model_.additive)
     terms = model["effects"]["terms"] = sorted(
         model["effects"]["terms"] + more["terms"], key=lambda t: -t["importance"]
     )
@@ -159,7 +160,7 @@ def test_the_pages_policy_allows_no_inline_or_compiled_script(http):
 
 def test_a_chart_is_the_reports_own_and_a_wrong_request_says_why(http, tiny):
     model = store.load(tiny.model)
-    term = next(each for each in model.additive.describe()["terms"] if each["name"] == "x1")
+    term = next(each for each in describe(model.additive)["terms"] if each["name"] == "x1")
     expected = rendering.spec(term_chart(term, Scale.of(model)).chart)
     assert http.post("/v1/charts", json={"kind": "term", "name": "x1"}).json()["spec"] == expected
     uneven = {"kind": "path", "axis": "t", "t": [0, 1], "effect": [0, 1, 2], "far_from_training": []}

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from naim_ray.estimators import NAIMClassifier, NAIMRegressor
+from naim_ray.fitting.terms import describe as describe_terms
 from naim_ray.report.numbers import number, per_cent
 from naim_ray.serve.chart_messages import PathRequest
 from naim_ray.serve.deployments.description import describe
@@ -51,7 +52,7 @@ def predict(page):
 
 def test_every_level_can_be_found_in_per_cent_and_on_the_link_scale(page, client, prices):
     additive = prices.model_.additive
-    town = next(term for term in additive.describe()["terms"] if term["name"] == "town")
+    town = next(term for term in describe_terms(additive)["terms"] if term["name"] == "town")
     effects = dict(zip(town["x"], town["effect"][0], strict=True))
     typical = additive.response(additive.intercept[None])[0, 0]
     show_model(page, client, prices.model_)

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.service_rig import free_port, load, wait_for
 from tests.serve.answers import one_row_each
+from tests.support.tools import tool
 
 MONITORING = Path(__file__).parents[2] / "deployments" / "monitoring"
 
@@ -52,12 +52,11 @@ def test_a_callers_paths_do_not_become_labels(http):
     assert "some-private-path" not in http.get("/metrics").text
 
 
-@pytest.mark.skipif(not shutil.which("promtool"), reason="Prometheus is not installed: run scripts/tools.sh")
 def test_prometheus_scrapes_every_metric_that_the_dashboard_and_alerts_use(
     service, client, http, data, scheduled_audit, tmp_path
 ):
     fill_drift_window(client, data)
-    subprocess.run(["promtool", "check", "metrics"], input=http.get("/metrics").content, check=True)
+    subprocess.run([tool("promtool"), "check", "metrics"], input=http.get("/metrics").content, check=True)
     config = yaml.safe_load((MONITORING / "prometheus.yml").read_text())
     config |= {"global": {"scrape_interval": "2s"}, "rule_files": [str(MONITORING / "alerts.yml")]}
     config["scrape_configs"][0] |= {

@@ -1,10 +1,10 @@
 """Headless Chromium, for the explorer and the reports."""
 
 import contextlib
-import shutil
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from tests.support.tools import tool
 
 QUIET = """--disable-gpu --disable-quic --no-first-run --disable-background-networking
 --disable-component-update --disable-sync"""
@@ -12,8 +12,7 @@ QUIET = """--disable-gpu --disable-quic --no-first-run --disable-background-netw
 
 @contextlib.contextmanager
 def chromium():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed: run scripts/tools.sh")
+    program = tool("chromium")
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET.split())

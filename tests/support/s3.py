@@ -3,16 +3,15 @@
 import contextlib
 import json
 import os
-import shutil
 import subprocess
 from unittest import mock
 
 import httpx
-import pytest
 from pyarrow import fs
 
 from benchmarks.service_rig import free_port, wait_for
 from tests.support.processes import end
+from tests.support.tools import tool
 
 
 def _stores(system):
@@ -26,8 +25,7 @@ def _stores(system):
 @contextlib.contextmanager
 def s3_server(folder):
     """Yields the URI of an empty bucket. The environment names the server for as long as it runs."""
-    if not shutil.which("weed"):
-        pytest.skip("SeaweedFS is not installed; `make tools` installs it")
+    tool("weed")
     folder.mkdir(parents=True, exist_ok=True)
     keys = {"accessKey": "test", "secretKey": "test-secret"}
     identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}

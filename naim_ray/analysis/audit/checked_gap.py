@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from naim_ray.analysis.evaluation.intervals import Interval, Level, jackknife_variance
+from naim_ray.stats.intervals import Interval, Level, jackknife_variance
 
 FEWEST_CHECKS, FEWEST_IN_CLASS = 30, 3
 _FOLDS = 8

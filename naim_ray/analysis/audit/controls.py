@@ -9,9 +9,9 @@ import numpy as np
 from naim_ray.additive.rows import Rows
 from naim_ray.analysis.audit.probes import fit_probes
 from naim_ray.analysis.audit.remedy import Labelled
-from naim_ray.analysis.evaluation.glm import Glm
 from naim_ray.bundle.model import Model
 from naim_ray.randomness import stream
+from naim_ray.stats.glm import Glm
 
 
 def guessed_labels(codes: np.ndarray, known: Labelled, seed: int) -> np.ndarray:
@@ -28,11 +28,13 @@ def control_for(model: Model, rows: Rows, labels: np.ndarray, known: np.ndarray)
     if model.outputs:
         return None
     family, weight = model.additive.family, rows.weight_or_ones
-    link = (model.link(rows.x, None, rows.offset) + model.other_blocks(rows.x, rows.codes))[:, 0]
+    link = (model.linear_predictor(rows.x, None, rows.offset) + model.other_blocks(rows.x, rows.codes))[:, 0]
     centred, y = labels - np.average(labels[known], axis=0, weights=weight[known]), family.target(rows.y)
     if family.is_location:
         root = np.sqrt(weight[known])
         coefficients = np.linalg.lstsq(centred[known] * root[:, None], (y - link)[known] * root)[0]
         return np.asarray(centred @ coefficients)
     fitted = Glm(family, centred[known], y[known], link[known], weight[known])
-    return np.asarray(fitted.link(centred, 0 * link) - fitted.link(0 * centred, 0 * link))[:, 0]
+    return np.asarray(
+        fitted.linear_predictor(centred, 0 * link) - fitted.linear_predictor(0 * centred, 0 * link)
+    )[:, 0]

@@ -25,6 +25,7 @@ from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset, refuse_targets
 from naim_ray.encoders.codes import read_codes
 from naim_ray.errors import InputError
+from naim_ray.fitting.terms import describe
 from naim_ray.io.parts import Runner
 from naim_ray.progress import Progress
 
@@ -94,7 +95,7 @@ class FittedModel:
         return np.asarray(link[:, self.output] - rest)
 
     def scorer(self, rows: AuditRows) -> Callable[[np.ndarray], np.ndarray]:
-        tabular = self.model.link(rows.x, None, rows.offset)
+        tabular = self.model.linear_predictor(rows.x, None, rows.offset)
         return lambda codes: self._audited(tabular + self.model.image_part(rows.x, codes))
 
     def response(self, scores: np.ndarray) -> np.ndarray:
@@ -142,14 +143,14 @@ class FittedModel:
         stored.rows_to_keep()
         files = stored.files_by_row(term)
         codes = ({term: read_codes([path])} for path in files)
-        table.notices.extend(table_warnings(model.familiar, table, rows.x, codes))
+        table.warnings.extend(table_warnings(model.familiar, table, rows.x, codes))
         return rows, files
 
     @cached_property
     def _tabular_terms(self) -> list[int]:
         """The positions of the columns' terms, the most important first."""
         additive = self.model.additive
-        importance = {term["name"]: term["importance"] for term in additive.describe()["terms"]}
+        importance = {term["name"]: term["importance"] for term in describe(additive)["terms"]}
         names = [table.name for table in additive.tables if table.block is None]
         return [additive.term_names.index(name) for name in sorted(names, key=lambda name: -importance[name])]
 

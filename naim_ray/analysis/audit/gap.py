@@ -17,8 +17,8 @@ from naim_ray.analysis.audit.directions import Directions
 from naim_ray.analysis.audit.record import EvidencedGap, OutcomeGap
 from naim_ray.analysis.audit.row_parts import AuditRows, Layout
 from naim_ray.analysis.audit.system import AuditedSystem
-from naim_ray.analysis.evaluation.glm import Glm
-from naim_ray.analysis.evaluation.intervals import BLOCKS, LEAST_BLOCKS, Level, jackknife_variance
+from naim_ray.stats.glm import Glm
+from naim_ray.stats.intervals import BLOCKS, LEAST_BLOCKS, Level, jackknife_variance
 
 _OWN_COVARIATES = 20
 Regression = Callable[[list[int]], tuple[np.ndarray, np.ndarray]]

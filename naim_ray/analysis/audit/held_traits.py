@@ -22,7 +22,9 @@ def trait_moves(
     if not (names := model.trait_names(term := str(model.photo))):
         return {}
     own = model.known_traits().terms[term]
-    before, after = (own.readout(np.asarray(model.seen(codes)[term])).mean(axis=0) for codes in (low, high))
+    before, after = (
+        own.readout(np.asarray(model.apply_eraser(codes)[term])).mean(axis=0) for codes in (low, high)
+    )
     others = np.delete(own.slopes, output, axis=1).mean(axis=1) if model.outputs else 0
     moved = (after - before) / units
     parts = moved * (own.slopes[:, output] - others)
@@ -57,7 +59,9 @@ def holding_traits(
 
     def read(steps: np.ndarray) -> np.ndarray:
         """Return how far the steps […, d] move the traits' scores […, traits], after any eraser."""
-        seen = np.asarray(model.seen(np.vstack([0 * centred[:1], steps.reshape(-1, len(weights))]))[term])
+        seen = np.asarray(
+            model.apply_eraser(np.vstack([0 * centred[:1], steps.reshape(-1, len(weights))]))[term]
+        )
         return np.asarray(((seen[1:] - seen[0]) @ weights).reshape(*steps.shape[:-1], -1))
 
     probes, scores, held = centred @ directions.arrays["probe"][0], read(centred), []

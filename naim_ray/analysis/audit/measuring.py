@@ -26,13 +26,13 @@ from naim_ray.analysis.audit.verdicts import (
     has_left_the_data,
     untested,
 )
-from naim_ray.analysis.evaluation.intervals import Level, judge
 from naim_ray.data.tables.text import find_name, match_name
 from naim_ray.errors import InputError
 from naim_ray.io.arrays import read_arrays
 from naim_ray.io.parts import Runner, in_process, run_parts
 from naim_ray.progress import Progress, silent
 from naim_ray.randomness import stream
+from naim_ray.stats.intervals import Level, judge
 
 SAMPLE_ROWS = 1000
 """The size of the sample for what is too costly to do on all rows, such as finding codes far from the data."""

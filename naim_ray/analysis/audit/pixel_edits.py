@@ -10,7 +10,6 @@ from naim_ray.analysis.audit.row_parts import AuditRows, Layout
 from naim_ray.analysis.audit.system import AuditedSystem, Scores
 from naim_ray.analysis.audit.tally import sums_by_cell
 from naim_ray.analysis.audit.verdicts import Means, Response, untested
-from naim_ray.analysis.evaluation.intervals import Level
 from naim_ray.data.images.edits import EditedImages, PixelEdit
 from naim_ray.data.images.unusable import refuse_unusable
 from naim_ray.data.images.whole import to_jpeg
@@ -20,6 +19,7 @@ from naim_ray.data.tables.text import key
 from naim_ray.errors import InputError
 from naim_ray.io.parts import Runner
 from naim_ray.randomness import stream
+from naim_ray.stats.intervals import Level
 
 _EXAMPLES, _EXAMPLE_SIZE = 3, 192
 _SAME_CODE = 1e-4
@@ -35,7 +35,7 @@ class EditedColumn:
     name: str
 
     @property
-    def words(self) -> str:
+    def description(self) -> str:
         return f'Replacing the photos with those in "{self.name}"'
 
 
@@ -146,5 +146,5 @@ class EditAudit:
         if not (paired := ~np.isnan(change)).any():
             raise InputError(f'{table.label} has no row with a usable photo before and after "{edit.name}".')
         rows, before, after = rows.take(paired), before.take(paired), after.take(paired)
-        finding = measure_edit(edit.words, rows, before, after, self.layout, level, threshold)
+        finding = measure_edit(edit.description, rows, before, after, self.layout, level, threshold)
         return finding, self._examples(photos[0], photos[1], change) if self.config.filmstrips else []

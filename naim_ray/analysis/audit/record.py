@@ -2,9 +2,9 @@
 
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
-from naim_ray.analysis.evaluation.intervals import Estimate, Interval, Verdict
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
+from naim_ray.stats.intervals import Estimate, Interval, Verdict
 
 KIND, VERSION = "audit", 1
 FILE = "audit.json"

@@ -8,11 +8,11 @@ import numpy as np
 from naim_ray.additive.rows import Rows
 from naim_ray.analysis.audit.erasure import nonlinear_probe
 from naim_ray.analysis.evaluation.gain import loss_removed
-from naim_ray.analysis.evaluation.intervals import BLOCKS, Interval, Level, jackknife_variance, judge
 from naim_ray.analysis.evaluation.scoring import scores
 from naim_ray.bundle.about import Gain, Scores
 from naim_ray.bundle.model import Model
 from naim_ray.io import manifest
+from naim_ray.stats.intervals import BLOCKS, Interval, Level, jackknife_variance, judge
 
 _KIND, _VERSION = "remedy", 1
 _TOLERATED = 0.1
@@ -83,20 +83,22 @@ def assess(
     """Compare the two models. The eraser was fitted to `known`, while `fresh` and `test` had no part in the remedy."""
     assert after.eraser is not None
     models, level = {"before": before, "after": after}, Level(0.95, len(names))
-    links = {when: model.link(test.x, test.codes, test.offset) for when, model in models.items()}
+    links = {when: model.linear_predictor(test.x, test.codes, test.offset) for when, model in models.items()}
     was, now = (model.additive.loss(test.y, links[when]) for when, model in models.items())
     gained = loss_removed(was, now, test, before.additive.family.metric)
     attributes: dict[str, Remains] = {
         name: {"image_gap": {}, "prediction_gap": {}, "probe_r2": {}} for name in names
     }
     for when, model in models.items():
-        train, held = (np.asarray(model.seen(part.codes)[str(model.photo)]) for part in (known, fresh))
+        train, held = (
+            np.asarray(model.apply_eraser(part.codes)[str(model.photo)]) for part in (known, fresh)
+        )
         # The seed differs from those of the networks that guided the eraser.
         found = nonlinear_probe((train, known.labels), (held, fresh.labels), seed + 1000)
         image = model.image_effect(fresh.codes) if fresh.x is None else model.image_part(fresh.x, fresh.codes)
         quantities: dict[Literal["image_gap", "prediction_gap"], np.ndarray] = {"image_gap": image}
         if fresh.x is not None and len(model.schema.blocks) == 1:
-            quantities["prediction_gap"] = model.link(fresh.x, fresh.codes)
+            quantities["prediction_gap"] = model.linear_predictor(fresh.x, fresh.codes)
         for index, name in enumerate(names):
             attributes[name]["probe_r2"][when] = float(found[index])
             label = fresh.labels[:, index]

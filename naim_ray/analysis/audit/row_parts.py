@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from naim_ray.analysis.evaluation.intervals import BLOCKS
 from naim_ray.encoders.codes import read_codes
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.arrays import read_arrays, write_arrays
+from naim_ray.stats.intervals import BLOCKS
 
 Part = tuple[str, list[str]]
 """The path of a file of rows, and the paths of the files that hold their codes."""

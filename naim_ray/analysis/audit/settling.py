@@ -3,7 +3,7 @@
 import math
 
 from naim_ray.analysis.audit.record import AttributeFinding
-from naim_ray.analysis.evaluation.intervals import Estimate
+from naim_ray.stats.intervals import Estimate
 
 _MOST_TIMES = 100
 

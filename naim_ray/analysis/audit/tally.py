@@ -9,8 +9,8 @@ from naim_ray.analysis.audit.gap import Gap
 from naim_ray.analysis.audit.row_parts import AuditRows, Part, read_part
 from naim_ray.analysis.audit.shifts import Shift
 from naim_ray.analysis.audit.system import CodedSystem
-from naim_ray.analysis.evaluation.intervals import BLOCKS
 from naim_ray.io.arrays import write_arrays
+from naim_ray.stats.intervals import BLOCKS
 
 Tally = dict[str, np.ndarray]
 BINS = 40

@@ -12,7 +12,7 @@ import numpy as np
 
 from naim_ray.analysis.audit.config import Method
 from naim_ray.analysis.audit.record import Cause, Judgement, ShiftChecks, Subgroup
-from naim_ray.analysis.evaluation.intervals import (
+from naim_ray.stats.intervals import (
     LEAST_BLOCKS,
     Interval,
     Level,

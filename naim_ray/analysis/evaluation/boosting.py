@@ -72,7 +72,7 @@ def _booster(family: Family, rows: int, categories: list[int]) -> HistGradientBo
     return HistGradientBoostingRegressor(loss=family.boosting_loss, quantile=family.quantile, **settings)
 
 
-def boosted_link(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
+def boosted_eta(split: SplitDataset, rows: Rows, family: Family) -> np.ndarray:
     """Return the boosted linear predictor [test rows, k].
 
     The validation rows set the number of trees, and then join the fit, as they do for the additive model.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.additive.config import AdditiveConfig
-from naim_ray.analysis.evaluation.cautions import before_fitting
+from naim_ray.analysis.evaluation.fit_warnings import before_fitting
 from naim_ray.bundle.about import Counts
 from naim_ray.data.blocks import Block
 from naim_ray.datasets.splitting import SplitDataset
@@ -72,7 +72,7 @@ def examine(split_data: SplitDataset, config: AdditiveConfig) -> Checkup:
         "blocks": [{"name": b.name, "column": b.column, "kind": _kind(b)} for b in schema.blocks],
         "images": images,
         **split_data.counts(),
-        "notices": list(split_data.dataset.table.notices),
+        "notices": list(split_data.dataset.table.warnings),
         "warnings": before_fitting(split_data, config),
     }
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
-from naim_ray.analysis.evaluation.intervals import jackknife_variance
 from naim_ray.bundle.about import Gain
 from naim_ray.fitting.streams import Purpose, stream
+from naim_ray.stats.intervals import jackknife_variance
 
 FEWEST_GROUPS = 10
 _DRAWS = 20_000

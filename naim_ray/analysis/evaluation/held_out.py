@@ -17,7 +17,7 @@ from naim_ray.analysis.evaluation.subgroups import subgroups_by_column
 from naim_ray.bundle.about import Gain, Metrics, Rival
 from naim_ray.bundle.model import Model
 from naim_ray.data.blocks import Block
-from naim_ray.data.splits.assignment import SIDES, TEST
+from naim_ray.data.splits.assignment import SPLIT_NAMES, TEST
 from naim_ray.datasets.splitting import SplitDataset
 from naim_ray.fitting.stored import at_least_a_column
 
@@ -39,7 +39,7 @@ def ablations(blocks: Sequence[Block]) -> list[LeftOut]:
 class HeldOut:
     is_test: np.ndarray
     """A mask over all the rows."""
-    links: dict[LeftOut, np.ndarray]
+    etas: dict[LeftOut, np.ndarray]
     """The linear predictor [test rows, k] of each fit."""
     refit: dict[LeftOut, float] = field(default_factory=dict)
     """For each fit, the `refit_variance` of its loss relative to the full fit's."""
@@ -55,9 +55,9 @@ class HeldOut:
         refit = dict.fromkeys(etas, 0.0)
         for split, fitted in tests:
             rows, own = split.rows(TEST), split.sides == TEST
-            x, codes = at_least_a_column(rows.x), model.seen(rows.codes)
+            x, codes = at_least_a_column(rows.x), model.apply_eraser(rows.codes)
             for left_out, additive in fitted.items():
-                etas[left_out][own] = additive.link(x, codes, rows.offset)
+                etas[left_out][own] = additive.linear_predictor(x, codes, rows.offset)
             groups = len(np.unique(np.asarray(split.dataset.rows.group)[~own]))
             loss = float(model.additive.loss(rows.y, etas[NOTHING][own]).mean())
             for left_out, additive in fitted.items():
@@ -70,8 +70,8 @@ class HeldOut:
 
     def by_row(self, model: Model, split: SplitDataset, numbers: pd.Index) -> pd.DataFrame:
         """Return the content of `rows.parquet` for the input rows with these `numbers`."""
-        used, response = split.dataset.table.frame.index, model.additive.response(self.links[NOTHING])
-        names = np.array(SIDES)[np.where(self.is_test, TEST, split.sides)]
+        used, response = split.dataset.table.frame.index, model.additive.response(self.etas[NOTHING])
+        names = np.array(SPLIT_NAMES)[np.where(self.is_test, TEST, split.sides)]
         frame = pd.DataFrame({"side": names, "group": split.dataset.rows.group}, used).astype(
             {"group": "Int64"}
         )
@@ -90,21 +90,21 @@ class HeldOut:
         ):
             return None
         for test in split.tests():
-            rows = replace(test.dataset.rows, codes=model.seen(test.dataset.rows.codes))
-            eta[test.sides == TEST] = boosting.boosted_link(test, rows, model.additive.family)
-        return rival(model.additive, self.rows(split), self.links[NOTHING], eta[self.is_test])
+            rows = replace(test.dataset.rows, codes=model.apply_eraser(test.dataset.rows.codes))
+            eta[test.sides == TEST] = boosting.boosted_eta(test, rows, model.additive.family)
+        return rival(model.additive, self.rows(split), self.etas[NOTHING], eta[self.is_test])
 
     def _quality(self, model: Model, split: SplitDataset, config: EvaluationConfig) -> Quality:
         """Measure the test rows. Under cross-validation they calibrated the intervals, so coverage is left out."""
         columns = subgroups_by_column(split.dataset.table, config)
         parts = {name: (members[self.is_test], values) for name, (members, values) in columns.items()}
-        rows, eta, classes = self.rows(split), self.links[NOTHING], model.schema.classes
+        rows, eta, classes = self.rows(split), self.etas[NOTHING], model.schema.classes
         return measure(model.additive, classes, rows, eta, parts, config.threshold, split.folds is None)
 
     def metrics(self, model: Model, split: SplitDataset, settings: EvaluationConfig) -> Metrics:
         """Return the content of `metrics.json`."""
         additive, test, config = model.additive, self.rows(split), split.dataset.table.config
-        losses = {left_out: additive.loss(test.y, eta) for left_out, eta in self.links.items()}
+        losses = {left_out: additive.loss(test.y, eta) for left_out, eta in self.etas.items()}
 
         def gain(left_out: LeftOut) -> Gain:
             metric, refit = additive.family.metric, self.refit[left_out]
@@ -116,8 +116,8 @@ class HeldOut:
             "split": "column" if config.split else "time" if config.time else "group",
             "folds": config.folds,
             **split.counts(),
-            "test": scores(additive, test, self.links[NOTHING]),
-            "test_without_image": scores(additive, test, self.links[photos]) if photos else None,
+            "test": scores(additive, test, self.etas[NOTHING]),
+            "test_without_image": scores(additive, test, self.etas[photos]) if photos else None,
             "image_gain": gain(photos) if photos else None,
             "gains": {block.column: gain(frozenset([block.name])) for block in model.schema.blocks},
             "boosting": self._boosting(model, split) if settings.boosting else None,

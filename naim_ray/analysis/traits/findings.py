@@ -69,7 +69,7 @@ class TermFindings:
 
         def drawn(trait: int) -> TraitPictures:
             own = self._readout.take([trait])
-            region = mapper.of(lambda codes: own.linear(np.asarray(model.seen({term: codes})[term])))
+            region = mapper.of(lambda codes: own.linear(np.asarray(model.apply_eraser({term: codes})[term])))
             return self._examples[trait].pictures(self._photos, model.image_info, region)
 
         return [drawn(trait) for trait in range(len(self._found))]

@@ -71,7 +71,7 @@ def _adding_up(
     The part of the effect that the cells do not account for belongs to no place, so it is spread evenly. If it
     outweighs the located parts, there is no map.
     """
-    laid = photo.lay(cells, MAP_SIDE).astype(float)
+    laid = photo.resample(cells, MAP_SIDE).astype(float)
     visible = laid[np.isfinite(laid)]
     if not len(visible) or abs(rest := effect - visible.mean()) > np.abs(visible).mean():
         return None, []

@@ -13,7 +13,7 @@ _SMOOTHING = 2.0  # in cells
 
 def with_region(photo: WholePhoto, cells: np.ndarray) -> Image.Image:
     """Outline the part of the photo that has the highest cells. Shading the rest would change how it looks."""
-    values = photo.lay(ndimage.gaussian_filter(cells, _SMOOTHING, mode="nearest"))
+    values = photo.resample(ndimage.gaussian_filter(cells, _SMOOTHING, mode="nearest"))
     inside = np.nan_to_num(values, nan=-np.inf) > np.nanquantile(values, 1 - _MARKED_SHARE)
     shown = np.array(photo.image)
     shown[ndimage.binary_dilation(inside) & ~inside] = 0
@@ -26,7 +26,7 @@ def with_heat(photo: WholePhoto, cells: np.ndarray, show_photo: bool = True) -> 
 
     The parts that the encoder does not see are faded.
     """
-    values = photo.lay(cells)
+    values = photo.resample(cells)
     strength = np.nan_to_num(values / (np.abs(cells).max() or 1)).clip(-1, 1)[..., None]
     grey = (
         np.asarray(photo.image.convert("L"), float)[..., None]

@@ -40,7 +40,7 @@ class DistinctPhotos:
         groups = np.asarray(split.dataset.rows.group)[column.owners[usable]]
         positions = usable[np.sort(np.unique(groups, return_index=True)[1])][:MOST_PHOTOS]
         own = split.dataset.photo_codes(term)[positions]
-        return cls(term, column.images, positions, np.asarray(model.seen({term: own})[term]))
+        return cls(term, column.images, positions, np.asarray(model.apply_eraser({term: own})[term]))
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -7,7 +7,7 @@ import numpy as np
 from naim_ray.additive.inputs import Codes
 from naim_ray.analysis.traits.candidates import Candidate, correlations, scores_of
 from naim_ray.analysis.traits.dictionary import independent_components, two_valued
-from naim_ray.analysis.traits.held_still import HeldStill
+from naim_ray.analysis.traits.partialling import PartiallingOut
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.selection import Selection
 from naim_ray.analysis.traits.supervised import supervised_direction
@@ -31,7 +31,7 @@ class Search:
 
     def __init__(
         self,
-        controls: HeldStill,
+        controls: PartiallingOut,
         codes: Codes,
         photos: Mapping[str, DistinctPhotos],
         folds: np.ndarray,

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import chdtrc, chdtri
 
 from naim_ray.analysis.traits.candidates import ALIKE, Candidate, correlations
-from naim_ray.analysis.traits.held_still import HeldStill
+from naim_ray.analysis.traits.partialling import PartiallingOut
 
 LEVEL = 0.05
 """The significance level of one step, for all the candidates together."""
@@ -32,7 +32,7 @@ class Selection:
 
     def __init__(
         self,
-        controls: HeldStill,
+        controls: PartiallingOut,
         candidates: Sequence[Candidate],
         scores: np.ndarray,
         residuals: np.ndarray,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from naim_ray.analysis.traits.candidates import Candidate
-from naim_ray.analysis.traits.held_still import HeldStill
+from naim_ray.analysis.traits.partialling import PartiallingOut
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.stats.grouping import paired_z
 from naim_ray.stats.ridge import ridge_path, standardised
@@ -23,7 +23,7 @@ class SupervisedDirection:
 
 
 def supervised_direction(
-    controls: HeldStill,
+    controls: PartiallingOut,
     photos: DistinctPhotos,
     codes: np.ndarray,
     train_masks: list[np.ndarray],

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from naim_ray.additive.inputs import Codes
-from naim_ray.analysis.evaluation.intervals import BLOCKS, Level, jackknife_variance
 from naim_ray.analysis.traits.candidates import ALIKE, Candidate, correlations, scores_of
-from naim_ray.analysis.traits.held_still import HeldStill
+from naim_ray.analysis.traits.partialling import PartiallingOut
 from naim_ray.bundle.traits import Worth
+from naim_ray.stats.intervals import BLOCKS, Level, jackknife_variance
 
 CONFIDENCE = 0.95
 _FEWEST_SHARE = 0.4
@@ -65,7 +65,7 @@ def chosen_again(
 
 
 def value(
-    controls: HeldStill,
+    controls: PartiallingOut,
     codes: Codes,
     folds: np.ndarray,
     traits: Sequence[Candidate],
@@ -88,7 +88,7 @@ def value(
         estimates, extra = controls.fit(response, design, np.ones(len(folds), bool)).jackknifed(blocks)
         errors = np.sqrt(controls.optimism * jackknife_variance(estimates[1:]) + extra) * response.unit
         for valued, effect, error in zip(found, estimates[0] * response.unit, errors, strict=False):
-            half_width = level.reach(len(estimates) - 1) * error
+            half_width = level.half_width(len(estimates) - 1) * error
             valued.worth[response.output] = {
                 "effect": float(effect),
                 "low": float(effect - half_width),

@@ -72,7 +72,7 @@ def save_autoencoder(
             crop=crop,
             precision=precision,
         )
-        folder.publish(staged, info, out)
+        folder.publish(staged, info, out, design_named(recipe.design).format_version)
 
 
 def _save(network: Encoder | Denoiser, path: str) -> None:

@@ -65,6 +65,8 @@ class Design:
     """The subclass of `Denoiser`, as "module:Class". It is imported only when it is needed."""
     presets: Presets
     """The values of a `Recipe` by the name that a user gives to `--preset`."""
+    format_version = 3
+    """The first version of the folder's format that can hold this design. Earlier releases refuse it."""
     needs_pretrained_encoder = False
     has_sketch = True
     """Whether the denoiser first draws a sketch from the code alone, which has a loss of its own."""

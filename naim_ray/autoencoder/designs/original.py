@@ -29,6 +29,7 @@ _PRESETS: Presets = {
 class Original(Design):
     name, presets = "original", _PRESETS
     denoiser = "naim_ray.autoencoder.architecture.adm:UNet"
+    format_version = 1
     has_sketch = False
     beta_schedule, prediction_type, timestep_spacing = "linear", "epsilon", "leading"
     second_order = (

@@ -26,5 +26,6 @@ _PRESETS: Presets = {
 class Sketch(Design):
     name, presets = "sketch", _PRESETS
     denoiser = "naim_ray.autoencoder.architecture.adm:UNet"
+    format_version = 1
     stored_flags = {"original": False}
     network_options = {"original": False}

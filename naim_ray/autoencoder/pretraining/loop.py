@@ -58,7 +58,7 @@ def pretrain(
     probe_rows = np.linspace(0, len(images) - 1, min(PROBES, len(images))).astype(np.int64)
     probes = images.take(probe_rows)
     check_pictures(probes, recipe.size)
-    run = recipe.essence() | {
+    run = recipe.fingerprint_fields() | {
         "picture count": len(images),
         "sample of pictures": hashlib.sha256(probes.tobytes()).hexdigest()[:16],
         "start": start_info and storage.fingerprint(start_info.encoder_id, start_info.run_id),

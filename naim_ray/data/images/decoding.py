@@ -19,7 +19,7 @@ register_heif_opener()
 
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".gif", ".bmp", ".tif", ".tiff")
-MOST = 0.5
+LARGE_CUT = 0.5
 LONGEST_SIDE = 100_000
 """Pillow works row by row, so a picture of 1 × 60,000,000 would take minutes and gigabytes."""
 _NEARLY_WHITE = 235

@@ -101,7 +101,7 @@ class PixelEdit:
         return cls(storage.name(path).rsplit(".", 1)[0], "overlay", overlay=overlay)
 
     @property
-    def words(self) -> str:
+    def description(self) -> str:
         if self.overlay:
             return f"Laying {self.name} over the photos"
         return KINDS[self.kind].description.format(self.amount)

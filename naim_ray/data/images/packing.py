@@ -37,7 +37,7 @@ def pack(
     crop: Crop = "square",
 ) -> str:
     """Write the images as shards, and return their folder. Every image must be usable."""
-    folder = storage.join(work, f"pictures-{size}-{storage.fingerprint(images.stamp(), crop)}")
+    folder = storage.join(work, f"pictures-{size}-{storage.fingerprint(images.fingerprint(), crop)}")
     if not manifest.is_sealed(folder):
         run_parts(
             partial(_store, size, crop, images.table.config), images.chunks, folder, ".npy", runner, progress

@@ -70,7 +70,7 @@ def scan(
     crop: Crop = "square",
 ) -> Scan:
     """Scan the images, and store the parts in `work`. The encoder's `crop` affects only the warnings."""
-    folder = storage.join(work, f"scan-{images.stamp()}")
+    folder = storage.join(work, f"scan-{images.fingerprint()}")
     paths = run_parts(
         partial(_store, images.table.config), images.chunks, folder, ".parquet", runner, progress
     )

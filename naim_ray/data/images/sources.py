@@ -203,7 +203,7 @@ class ImageColumn:
         locator = Locator(folder, self.roots)
         files = iter(locator.find_all([each for each in read if isinstance(each, str)]))
         if found_in := [f"{each}/" for each in locator.found_in]:
-            self.table.notices.once(
+            self.table.warnings.once(
                 f"folder {self.name}",
                 f'The files that "{self.name}" names were found in {", ".join(found_in[:3])}'
                 f"{' and other folders' if found_in[3:] else ''} under {folder}.",
@@ -257,7 +257,7 @@ class ImageColumn:
         parts = [chunk.file for chunk in self.chunks if isinstance(chunk, ParquetChunk)]
         return {file for file in (*parts, *self._items) if isinstance(file, ImageFile)}
 
-    def stamp(self) -> str:
+    def fingerprint(self) -> str:
         """Return a fingerprint of the images' content and order, the preprocessing settings and naim-ray's code."""
         config, files = self.table.config, list(self.files() - self._checksums.keys())
         with ThreadPoolExecutor(_HASHING_THREADS) as threads:

@@ -58,7 +58,7 @@ def rows_to_keep(images: ImageColumn, problems: Problems) -> np.ndarray:
             policy = getattr(images.table.config, setting)
             keep[list(found)] = policy == "keep"
             summary = f"Rows with {what}: {len(found):,} of {len(keep):,}, {_OUTCOMES[policy]}."
-            images.table.notices.append(f"{summary}\n{_lines(images, found)}")
+            images.table.warnings.append(f"{summary}\n{_lines(images, found)}")
     if not keep.any() or len(problems) == len(keep) > _LISTED:
         raise InputError(f"No row has a usable image.\n{_lines(images, problems)}")
     return keep

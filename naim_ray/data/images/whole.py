@@ -44,7 +44,7 @@ class WholePhoto:
         scaled = image.resize(_size(image, side), Image.Resampling.BICUBIC, reducing_gap=2)
         return cls(scaled, _corners(image, config, crop))
 
-    def lay(self, values: np.ndarray, side: int | None = None) -> np.ndarray:
+    def resample(self, values: np.ndarray, side: int | None = None) -> np.ndarray:
         """Resample a grid of values over the encoder's square onto the whole photo, with NaN outside the square.
 
         The result's longer side is `side`, or by default the photo's.

@@ -7,7 +7,7 @@ from naim_ray.errors import InputError
 from naim_ray.randomness import stream
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
-SIDES = ("train", "validation", "test")
+SPLIT_NAMES = ("train", "validation", "test")
 FIRST_SHUFFLE, SHUFFLE = 1, 2
 """The versions of the groups' shuffle.
 
@@ -49,7 +49,7 @@ def named_split(table: Table, required: tuple[int, ...]) -> np.ndarray:
     cells.refuse(split < 0, "but it must be train, validation or test.")
     for part in required:
         if not (split == part).any():
-            raise InputError(f'{table.label}: no row of "{cells.name}" says {SIDES[part]}.')
+            raise InputError(f'{table.label}: no row of "{cells.name}" says {SPLIT_NAMES[part]}.')
     return split
 
 
@@ -89,7 +89,7 @@ def split_rows(table: Table, groups: np.ndarray, shuffle: int = SHUFFLE) -> np.n
     if not (split == TRAIN).any():
         raise InputError(f"{table.label} has too few training groups to set some aside for validation.")
     if shared := int(np.isin(groups[split == TEST], groups[split != TEST]).sum()):
-        table.notices.append(
+        table.warnings.append(
             f"Leakage: {shared:,} of {(split == TEST).sum():,} test rows share a group or a photo with "
             "training rows, so the test figures may flatter the model on new groups."
         )

@@ -50,7 +50,7 @@ def with_vocabulary(block: Block, table: Table, groups: np.ndarray | None = None
     cells = _cells(table, block.column)
     vocabulary = Vocabulary.of(cells, groups, block.vocabulary.separator)
     if not vocabulary.words:
-        table.notices.once(
+        table.warnings.once(
             f"few words {block.column}",
             f'The model holds no word of "{block.column}". For privacy, a word is kept only if {FEWEST_GROUPS} '
             "groups of training rows hold it. If the column holds a few labels, use it as an ordinary feature.",

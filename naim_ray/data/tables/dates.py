@@ -100,7 +100,7 @@ class Dates(Readings):
         """Marks the texts that can be nothing but dates. In contrast, 2024-10 or Q1 2024 may be labels."""
         dmy: list[str | None] = list(texts)
         mdy = dmy.copy()
-        for at in np.flatnonzero(~self.certain):
+        for at in np.flatnonzero(~self.certain).tolist():
             text, self.certain[at] = texts[at], _is_full_date(texts[at])
             dmy[at], mdy[at] = _respelled(text if self.certain[at] else _ZONE.sub(_as_offset, text))
         self.values = {"dmy": days(dmy)}

@@ -36,14 +36,14 @@ def encode_column(table: Table, column: Column) -> np.ndarray:
     if column.kind != "categorical":
         return values
     if alike := cells.labels.confusable(column.levels):
-        table.notices.once(
+        table.warnings.once(
             f"confusable {column.name}",
             f'"{cells.name}" is stored as numbers, so its categories "{alike[0]}" and "{alike[1]}" cannot '
             "be told apart. Keep the column as text (dtype=str in pandas).",
         )
     if not column.verbatim and (pair := cells.labels.with_more_zeros(column.levels)):
         warning = f'In "{cells.name}", "{pair[0]}" is read as the category "{pair[1]}", the same number.'
-        table.notices.once(f"zeros {column.name}", warning)
+        table.warnings.once(f"zeros {column.name}", warning)
     restore_nulls(values, table, column)
     return values
 

@@ -86,17 +86,17 @@ def keep_split_of_training(table: Table, trained: DataConfig, folds: int | None 
         kept = {"time", "split", "validation_share", "test_share"}
         table.config = table.config.replace(**trained.model_dump(include=kept))
         return
-    table.notices.append(f'Rows are held out at random, and not by "{column}" as in training: {obstacle}.')
+    table.warnings.append(f'Rows are held out at random, and not by "{column}" as in training: {obstacle}.')
 
 
-def sides_of(table: Table) -> np.ndarray:
+def split_of_frame(table: Table) -> np.ndarray:
     """Return each row's part of the split, by the `split` or `time` column. With neither, every row trains."""
     config, split = table.config, np.full(len(table), TRAIN)
     if config.split:
         split = named_split(table, (TRAIN,))
         if tests := int((split == TEST).sum()):
             column = table.find(config.split)
-            table.notices.append(f'Rows whose "{column}" says test: {tests:,}, left out of the fit.')
+            table.warnings.append(f'Rows whose "{column}" says test: {tests:,}, left out of the fit.')
     elif config.time:
         moments = moments_of(table)
         split[moments > np.quantile(moments, 1 - config.validation_share)] = VALIDATION

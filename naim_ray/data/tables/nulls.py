@@ -42,7 +42,7 @@ def restore_nulls(indices: np.ndarray, table: Table, column: Column) -> None:
         indices[nulls] = column.levels.index(null)
     if null_like and (null in null_like or not labels.among(READ_AS_NULL).any()):
         meaning = f'"{null}"' if null in null_like else "missing"
-        table.notices.once(
+        table.warnings.once(
             f"nulls {column.name}",
             f'"{column.name}" is null in {nulls.sum():,} rows, which are read as {meaning}. pandas turns the '
             f'category "{null_like[0]}" into a null unless it reads with keep_default_na=False.',

@@ -16,7 +16,7 @@ from naim_ray.data.tables.grid import find_table
 from naim_ray.data.tables.json_lines import read_json_table
 from naim_ray.data.tables.parquet import read_parquet
 from naim_ray.data.tables.parquet_parts import PARQUET
-from naim_ray.data.tables.table import Notices, Table
+from naim_ray.data.tables.table import Table, Warnings
 from naim_ray.data.tables.text import find_name, match_name, to_text
 from naim_ray.errors import InputError
 from naim_ray.io import storage
@@ -28,14 +28,14 @@ _JSON = (".jsonl", ".ndjson", ".json")
 def read_table(path: storage.PathLike, config: DataConfig | None = None) -> Table:
     """Read CSV, TSV or JSON Lines (gzipped or not), a workbook, a Parquet file or a folder of Parquet parts."""
     config = config or DataConfig()
-    full, label, warnings = as_stored(path), storage.name(path), Notices()
+    full, label, warnings = as_stored(path), storage.name(path), Warnings()
     if not storage.exists(full):
         raise InputError(f"There is no table at {path}.")
     if storage.is_folder(full) or label.lower().endswith(PARQUET):
         table = read_parquet(full, label, config)
     elif label.lower().removesuffix(".gz").endswith(_JSON):
         frame = read_json_table(_text(full, label, config, warnings), label)
-        table = Table(frame, config, full, label, notices=warnings)
+        table = Table(frame, config, full, label, warnings=warnings)
     else:
         if label.lower().endswith(_WORKBOOKS):
             grid, separator = _workbook_grid(storage.read_bytes(full), label, config), None
@@ -44,7 +44,7 @@ def read_table(path: storage.PathLike, config: DataConfig | None = None) -> Tabl
                 _text(full, label, config, warnings), label, config.separator, warnings
             )
         frame = find_table(grid.set_axis(grid.index + 1), label, config.header_row, warnings)
-        table = Table(frame, config, full, label, separator=separator, notices=warnings)
+        table = Table(frame, config, full, label, separator=separator, warnings=warnings)
     if not len(table):
         raise InputError(f"{label} has column names but no rows.")
     return table

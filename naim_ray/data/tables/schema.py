@@ -198,10 +198,10 @@ def _target(table: Table, name: str, outcome: Outcome | None) -> Column:
         kind, chosen = "numeric", True
     elif chosen and kind != "boolean":
         kind = "categorical"
-    table.notices.extend(reading_warnings(cells, kind, chosen))
+    table.warnings.extend(reading_warnings(cells, kind, chosen))
     target = describe(cells, kind)
     if target.unit:
-        table.notices.append(f'The target "{cells.name}" is predicted in {target.unit}.')
+        table.warnings.append(f'The target "{cells.name}" is predicted in {target.unit}.')
     return target
 
 
@@ -220,7 +220,7 @@ def _candidate_features(
                 raise InputError(f'"{name}" is {role}, so it cannot be a feature too.')
         return [name for name in names if name not in excluded]
     unavailable = {*roles.values(), *taken, *excluded}
-    table.notices.extend(
+    table.warnings.extend(
         f'"{name}" is set aside: it holds bytes that are not text. If they are photos, name it with --image.'
         for name in table.stored_images
         if name not in unavailable
@@ -253,36 +253,36 @@ def infer_schema(
     columns = []
     for cells in map(table.cells, names):
         if named is None and cells.is_nested:
-            table.notices.append(f'"{cells.name}" is set aside: it holds lists, records or pictures.')
+            table.warnings.append(f'"{cells.name}" is set aside: it holds lists, records or pictures.')
             continue
         is_chosen = cells.name in categorical | numeric
         kind = "categorical" if cells.name in categorical else "numeric" if is_chosen else cells.kind()
         if kind == "categorical" and not is_chosen and (separator := tag_separator(cells)):
             blocks += (text_block(table, cells.name, separator),)
-            table.notices.append(
+            table.warnings.append(
                 f'"{cells.name}" is read as tags that "{separator}" separates, each with an effect of its own. '
                 "To make each whole cell a category, list the column in data.categorical."
             )
             continue
         if kind == "numeric" and not is_chosen and holds_postal_codes(cells):
             kind = "categorical"
-            table.notices.append(
+            table.warnings.append(
                 f'"{cells.name}" looks like postal codes or other codes, so it is read as categories. '
                 "If its values are amounts, list it in data.numeric."
             )
         if named is None and not is_chosen:
             if reason := _reason_to_set_aside(cells, kind):
                 advice = _advice(cells, reason, any(block.is_photo for block in blocks))
-                table.notices.append(f'"{cells.name}" is set aside: {reason}. {advice}.')
+                table.warnings.append(f'"{cells.name}" is set aside: {reason}. {advice}.')
                 continue
             kind = "categorical" if kind == "numeric" and is_id_name(cells.name) else kind
-        table.notices.extend(reading_warnings(cells, kind, is_chosen))
+        table.warnings.extend(reading_warnings(cells, kind, is_chosen))
         columns.append(describe(cells, kind))
         encode_cells(cells, columns[-1])  # refuses a bad cell, and records the conventions that were used
     if "group" in roles:
-        table.notices.extend(label_warnings(table.cells(roles["group"])))
+        table.warnings.extend(label_warnings(table.cells(roles["group"])))
     if "time" in roles and named is None and roles["time"] not in excluded:
-        table.notices.append(
+        table.warnings.append(
             f'"{roles["time"]}" splits the rows and is not a feature, so the model has no trend in time. '
             "Name it in --features, with the other columns, to use it."
         )

@@ -14,7 +14,7 @@ from naim_ray.data.tables.text import find_name, key, match_name
 from naim_ray.io import storage
 
 
-class Notices(list[str]):
+class Warnings(list[str]):
     """The warnings about how a table was read. A table and its subsets share one such list."""
 
     _read = 0
@@ -44,7 +44,7 @@ class Table:
     conventions: dict[str, str] = field(default_factory=dict)
     """The decimal mark and date order seen in training, which are assumed where this table proves none."""
     separator: str | None = None
-    notices: Notices = field(default_factory=Notices)
+    warnings: Warnings = field(default_factory=Warnings)
     stored_codes: dict[str, StreamedCodes] = field(default_factory=dict)
     """The large columns of codes, which also stay on disk."""
     _cells: dict[str, Cells] = field(default_factory=dict, init=False, repr=False)

@@ -57,7 +57,7 @@ def _train(state: FitState, blocks: list[str], weight: np.ndarray, members: int 
         refitted = state.copy()
         if sum(term.edf for term in state.terms) > _LEAST_LEVERAGE * np.count_nonzero(fewer):
             solve(refitted, fewer, 3, clarity=state.data.config.clarity)
-        return refitted.link()
+        return refitted.linear_predictor()
 
     for block, layers in train_networks(state.data, blocks, eta_on, weight, members).items():
         state.add_network(block, layers)

@@ -209,7 +209,7 @@ def _is_nonlinear(trial: FitState) -> bool:
     assert term is not None
     shape = term.table(term.coef)
     nonlinear_part = shape - line * (grid.mass @ (line * shape)) / (grid.mass @ line**2 + 1e-300)
-    eta = trial.link()[data.validation_rows]
+    eta = trial.linear_predictor()[data.validation_rows]
     return data.validation_loss_z(eta - term.at(nonlinear_part, data.validation_rows), eta) > CLEAR_Z
 
 

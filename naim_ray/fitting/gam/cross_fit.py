@@ -87,6 +87,6 @@ def cross_fit(state: FitState, validation_eta: np.ndarray) -> OutOfFold:
         own, weight, refit = rows[folds == fold], data.final.copy(), state.copy()
         weight[own] = 0
         solve(refit, weight, 2, steps=10, clarity=data.config.clarity, is_last=True)
-        eta[folds == fold] = refit.link()[own]
+        eta[folds == fold] = refit.linear_predictor()[own]
         eta_variance[folds == fold] = summed(eta_variance_tables(refit, weight), data.rows.x[own])
     return OutOfFold(rows, eta, eta_variance)

@@ -29,7 +29,7 @@ def prune(state: FitState, candidates: Sequence[BasisTerm], lenient: bool = Fals
     if not len(data.validation_rows) or data.has_few_groups:
         state.remove(sets[0] if lenient else weak)
         return
-    full, chosen = state.link()[data.validation_rows], sets[0]
+    full, chosen = state.linear_predictor()[data.validation_rows], sets[0]
     effects = {id(term): term.effect(data.validation_rows) for term in weak}
     etas = [full - sum(effects[id(term)] for term in dropped) for dropped in sets]
     best = min([full, *etas], key=lambda eta: data.validation_row_losses(eta).sum())
@@ -48,7 +48,7 @@ def prune_block_pairs(state: FitState) -> None:
     The block's score was fitted to the training rows' outcomes, so those rows overstate the evidence for it.
     """
     data, rows = state.data, state.data.validation_rows
-    full = state.link()[rows]
+    full = state.linear_predictor()[rows]
     screened = [
         term
         for term in state.pairs

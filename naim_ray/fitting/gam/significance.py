@@ -88,7 +88,7 @@ def _passing(
     trial: FitState, absent: Sequence[BasisTerm], weight: np.ndarray, level: float
 ) -> list[BasisTerm]:
     """Return fitted copies of the `absent` terms that are significant given the trial's, and not alike."""
-    tests, eta, found = TrendTests(trial, weight), trial.link(), []
+    tests, eta, found = TrendTests(trial, weight), trial.linear_predictor(), []
     for term in absent:
         shape = term.simplest_shape()
         p_value = np.inf if shape is None else tests.p_value(shape) / _TREND_SHARE

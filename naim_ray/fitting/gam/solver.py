@@ -199,7 +199,7 @@ def solve(
         converged = solve(around, weight, rounds, steps=steps, clarity=clarity, is_last=is_last)
         state.intercept, state.dispersion = around.intercept, around.dispersion
         return converged
-    data, eta = state.data, state.link()
+    data, eta = state.data, state.linear_predictor()
     if not state.terms:
         state.intercept = state.intercept + data.family.best_shift(data.y, eta, weight)
         return True

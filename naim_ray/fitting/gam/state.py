@@ -177,7 +177,7 @@ class FitState:
         sums = self.data.shard.sum(np.concatenate([term.project_own(values) for term in self.terms]))
         return np.split(sums, np.cumsum([term.size for term in self.terms])[:-1])
 
-    def link(self) -> np.ndarray:
+    def linear_predictor(self) -> np.ndarray:
         """Return the linear predictor [n, k] of all rows."""
         own = self.total([term.coef for term in self.terms])
         return self.data.shard.whole(own) + self.intercept + self.offset
@@ -185,10 +185,10 @@ class FitState:
     def validation_loss_z(self, rival: "FitState") -> float:
         """Return by how many standard errors this state's validation loss exceeds the rival's."""
         rows = self.data.validation_rows
-        return self.data.validation_loss_z(self.link()[rows], rival.link()[rows])
+        return self.data.validation_loss_z(self.linear_predictor()[rows], rival.linear_predictor()[rows])
 
     def derivatives(self, weight: np.ndarray) -> LossDerivatives:
-        return self.data.family.derivatives(self.data.y, self.link(), weight)
+        return self.data.family.derivatives(self.data.y, self.linear_predictor(), weight)
 
     @property
     def edf_between_groups(self) -> float:

@@ -37,7 +37,7 @@ def add_text_pairs(state: FitState) -> FitState:
         if pairs >= data.config.pairs or not len(data.validation_rows):
             break
         trials = (_trial(state, block, source) for source in _candidates(state, block))
-        best = min([state, *trials], key=lambda each: data.validation_loss(each.link()))
+        best = min([state, *trials], key=lambda each: data.validation_loss(each.linear_predictor()))
         if best.validation_loss_z(state) < -_FAVOURED_Z:
             state = best
     return state

@@ -120,7 +120,7 @@ def _backup(target: str) -> str:
     return storage.join(storage.parent(target), f".naim-ray.{storage.name(target)}.former")
 
 
-def standing_for(folder: str) -> str:
+def folder_or_backup(folder: str) -> str:
     """Return the folder to read: this one, or its backup if its replacement in an object store was interrupted."""
     was_interrupted = (
         storage.is_remote(folder) and not manifest.is_sealed(folder) and manifest.is_sealed(_backup(folder))

@@ -4,9 +4,9 @@ import math
 
 from naim_ray.analysis.audit.record import AuditRecord, OutcomeGap
 from naim_ray.analysis.audit.system import SystemFacts
-from naim_ray.analysis.evaluation.intervals import Estimate
 from naim_ray.report.numbers import number
 from naim_ray.report.units import link_unit, outcome_name, told_apart
+from naim_ray.stats.intervals import Estimate
 
 _SMALL = 0.1  # on a log scale, up to here a rise and a fall are about the same per cent
 

@@ -11,7 +11,6 @@ from naim_ray.analysis.audit.measuring import AuditPlan
 from naim_ray.analysis.audit.pixel_edits import Examples
 from naim_ray.analysis.audit.record import AttributeFinding, AuditRecord
 from naim_ray.analysis.audit.system import SystemFacts
-from naim_ray.analysis.evaluation.intervals import Estimate, Verdict
 from naim_ray.analysis.paths.routes import Path, Route
 from naim_ray.report import page
 from naim_ray.report.audit import amounts, wording
@@ -19,6 +18,7 @@ from naim_ray.report.audit.sections import attribute_section, edit_section
 from naim_ray.report.charts import bars
 from naim_ray.report.page import Section
 from naim_ray.report.units import told_apart
+from naim_ray.stats.intervals import Estimate, Verdict
 
 _LIMIT = "These figures describe this model on these rows. They do not show what causes an outcome."
 _LIMITS_OF_DIRECTIONS = (

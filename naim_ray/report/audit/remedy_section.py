@@ -1,10 +1,10 @@
 """What a remedy cost and what it left, as a sentence and as a section of the new model's report."""
 
 from naim_ray.analysis.audit.remedy import RemedyRecord
-from naim_ray.analysis.evaluation.intervals import Interval
 from naim_ray.report import page
 from naim_ray.report.numbers import number
 from naim_ray.report.units import metric_name
+from naim_ray.stats.intervals import Interval
 
 
 def remedy_summary(found: RemedyRecord) -> str:

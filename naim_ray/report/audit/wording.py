@@ -10,9 +10,9 @@ from naim_ray.analysis.audit.record import AttributeFinding, AuditRecord, EditFi
 from naim_ray.analysis.audit.settling import times_the_rows
 from naim_ray.analysis.audit.system import SystemFacts
 from naim_ray.analysis.audit.verdicts import has_left_the_data
-from naim_ray.analysis.evaluation.intervals import Estimate, Verdict
 from naim_ray.report.audit.amounts import changed, figures, link_of, size, tolerated, typical_figures
 from naim_ray.report.numbers import number
+from naim_ray.stats.intervals import Estimate, Verdict
 
 Finding = AttributeFinding | EditFinding
 _JUDGED = {"effect": "the model's effect", "gap": "the gap in outcomes"}

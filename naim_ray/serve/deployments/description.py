@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from naim_ray.bundle.model import Model
+from naim_ray.fitting import terms
 from naim_ray.report.numbers import input_values
 from naim_ray.report.scales import Scale
 from naim_ray.report.units import effect_units
@@ -49,7 +50,7 @@ def describe(reader: RowReader) -> dict[str, Any]:
         "blocks": [block.model_dump(include={"name", "column", "kind"}) for block in model.schema.blocks],
         "traits": reader.trait_labels,
         "trait_slopes": _trait_slopes(model),
-        "effects": model.additive.describe(),
+        "effects": terms.describe(model.additive),
         "effect_units": effect_units(model),
         "scale": {key: each for key, each in asdict(Scale.of(model)).items() if key not in _CHOSEN_PER_CHART},
         "highest_interval": calibration.highest_level if calibration else None,

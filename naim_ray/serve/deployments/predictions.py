@@ -18,7 +18,7 @@ from naim_ray.additive.inputs import Matrix, take
 from naim_ray.bundle.model import Model
 from naim_ray.data.blocks import Block, VectorError
 from naim_ray.data.images.cells import from_base64
-from naim_ray.data.images.decoding import MOST, Handling, ImageError, NoFaceError, cut_off_clause
+from naim_ray.data.images.decoding import LARGE_CUT, Handling, ImageError, NoFaceError, cut_off_clause
 from naim_ray.data.photos import mean_by_row
 from naim_ray.data.tables.columns import Column
 from naim_ray.data.tables.table import Table
@@ -175,7 +175,7 @@ class RowReader:
                 warnings.append(f'"{name}" {error}, so it counts as a missing image.')
                 continue
             pictures.append(picture)
-            if handling.cut > MOST:
+            if handling.cut > LARGE_CUT:
                 warnings.append(f'"{name}" {cut_off_clause(handling.cut)}.')
         if warnings:
             request.warnings.setdefault(number - 1, []).extend(warnings)
@@ -233,7 +233,11 @@ class RowReader:
         names = list(breakdown.columns)
         records = [dict(zip(names, values, strict=True)) for values in breakdown.to_numpy().tolist()]
         familiar, distances = model.familiar, model.familiar.distances(codes)
-        link = model.link(x, codes, offset) if any(request.interval for request in requests) else None
+        link = (
+            model.linear_predictor(x, codes, offset)
+            if any(request.interval for request in requests)
+            else None
+        )
         answers, start = [], 0
         for request in requests:
             rows = slice(start, start := start + len(request.rows))

@@ -37,12 +37,12 @@ def trait_list(model: Model, photos: bool) -> dict[str, Any]:
     ]
     notes = [*words.steps(findings), *words.kept(model, findings)]
     if records:
-        notes += words.cautions(model)
+        notes += words.warnings(model)
     return {
         "model": model.id,
         **findings,
         "traits": listed,
-        "lead": words.held_still(findings),
+        "lead": words.held_fixed(findings),
         "notes": [*notes, *findings["notes"]],
     }
 
@@ -61,7 +61,7 @@ def explanation(model: Model, found: PhotoExplanation, pictures: bool) -> dict[s
         "model": model.id,
         **record,
         "sentence": words.photo_sentence(model, record),
-        "notes": [*unfamiliar, found.map_guide, *words.cautions(model)],
+        "notes": [*unfamiliar, found.map_guide, *words.warnings(model)],
         "worth": {label: in_short(model, part) for label, part in words.parts(found).items()},
         "overlay": _base64(to_jpeg(found.overlay())) if pictures else None,
         "higher": listed(found.higher),

@@ -7,7 +7,7 @@ function guide(term, model, everyClass) {
   if (term.kind === "image") return note("To see what moves it, open ", el("a", { href: "#traits" }, "Traits"), " or draw an ", el("a", { href: "#paths" }, "image path"), ".");
   const pointing = "Point at the chart for its values.";
   if (term.axes) {
-    return note("What the two add together, beyond their own effects: red raises the prediction and blue lowers it. ",
+    return note("The chart shows what the two add together, beyond their own effects. Red raises the prediction and blue lowers it. ",
       everyClass && "It shows the class that it moves most. ", pointing);
   }
   const bands = term.low && (everyClass ? "Choose one class for its 95 % interval. " : `The ${term.density ? "band" : "black line"} is a 95 % interval. `);

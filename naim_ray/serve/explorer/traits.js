@@ -12,7 +12,7 @@ function gallery(title, files = [], captions = []) {
 const trait = ({ title, sentence, standing, pictures }) => [
   el("h2", {}, title),
   el("p", {}, el("strong", {}, sentence), ` ${standing}`),
-  gallery("With it. Yellow marks where it comes from.", pictures.present),
+  gallery("These photos show the trait most. Yellow outlines where its score comes from.", pictures.present),
   gallery("Without it", pictures.absent),
   gallery("From least to most", pictures.rising),
 ];

@@ -15,7 +15,7 @@ from naim_ray.data.images.locate import is_within
 from naim_ray.data.images.sources import ImageColumn, image_column_name
 from naim_ray.data.photos import first_photos
 from naim_ray.data.tables.readers import read_table
-from naim_ray.data.tables.table import Notices, Table
+from naim_ray.data.tables.table import Table, Warnings
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import check_place
@@ -49,7 +49,7 @@ class _JobStages(Executor):
         super().__init__(storage.join(out, WORK), service.config.roots)
         self._service, self._job, self._progress = service, job, progress
 
-    def warn(self, warnings: Notices) -> None:
+    def warn(self, warnings: Warnings) -> None:
         """Show nothing, because the job's result lists the warnings."""
 
     def progress(self, label: str) -> Progress:
@@ -126,7 +126,7 @@ class JobExecutor:
             result = {"rows": rows}
         else:
             result = self._audit(job, request, model.focus(request.data.image), table, out, stages)
-        return result | {"notices": table.notices}
+        return result | {"notices": table.warnings}
 
     def _interpolate(
         self, job: Job, request: InterpolateJob, model: Model, table: Table, out: str, progress: Progress
@@ -159,7 +159,7 @@ class JobExecutor:
         write_audit_folder(audit(plan, table, stages), out)
         record = read_audit(out)
         if request.kind == "audit":
-            self.audits.add(job, out, record, table.notices)
+            self.audits.add(job, out, record, table.warnings)
         findings = {
             kind: {name: Finding.model_validate(each).model_dump() for name, each in found.items()}
             for kind, found in (("attributes", record["attributes"]), ("edits", record["edits"]))

@@ -70,7 +70,7 @@ def interpolate_table(
     for images in columns:
         unusable.refuse_unusable(images, images.absent)
     stamp = storage.fingerprint(
-        [images.stamp() for images in columns], ends if isinstance(ends, bytes) else ""
+        [images.fingerprint() for images in columns], ends if isinstance(ends, bytes) else ""
     )
     folder = storage.join(work, f"paths-{stamp}")
     names = [f"part-{index:06d}.parquet" for index in range(-(-len(table) // PART_ROWS))]

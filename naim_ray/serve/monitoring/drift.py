@@ -61,7 +61,7 @@ class Drift:
         for name, reference in model.references.items():
             codes = np.array([own[name] for _, own in rows if not np.isnan(own[name][0])])
             if len(codes) >= FEWEST:
-                effects = model.additive.block_effect(model.seen({name: codes}))[:, 0]
+                effects = model.additive.block_effect(model.apply_eraser({name: codes}))[:, 0]
                 distances[name] = _numeric(densities[name] | {"missing": 0}, effects)
                 far.append(reference.far(codes))
         return distances, float(np.concatenate(far).mean()) if far else None

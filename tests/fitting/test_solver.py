@@ -1,0 +1,93 @@
+"""The solver against scikit-learn, and its posterior against the closed form."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from scipy.stats import multivariate_normal
+from sklearn.linear_model import BayesianRidge, LogisticRegression, PoissonRegressor
+
+from naim_ray import NAIMClassifier
+from naim_ray.additive.config import AdditiveConfig
+from naim_ray.additive.rows import Rows
+from naim_ray.fitting.fit_data import FitData
+from naim_ray.fitting.gam import solver
+from naim_ray.fitting.gam.state import FitState
+from naim_ray.fitting.process_group import ALONE
+from naim_ray.fitting.terms.base import Spec
+from naim_ray.fitting.terms.posterior import Posterior, centred_gram
+from tests.support.planted import COLUMNS, categorical, draw
+
+
+def solved(columns, rows, sources, family="gaussian"):
+    data = FitData(columns, rows, None, AdditiveConfig(family=family), 2 * (family == "binary"), ALONE, True)
+    state = FitState(data)
+    for source in sources:
+        state.add(Spec("column", (source,)))
+    assert solver.solve(state, data.final, 30, steps=30, is_last=True)
+    return state
+
+
+def basis(term):
+    return term.at(term.table(np.eye(term.size)), slice(None))
+
+
+@pytest.mark.parametrize("family", ["binary", "poisson"])
+def test_under_the_learned_priors_the_fit_is_scikit_learns_penalised_glm(family):
+    x, _, _, rng = draw(2000)
+    eta = np.sin(2 * np.pi * x[:, 0]) + x[:, 1] + 0.4 * x[:, 3] - 0.9
+    y = rng.random(2000) < expit(eta) if family == "binary" else rng.poisson(np.exp(eta))
+    state = solved(COLUMNS, Rows(x, y.astype(float)), (0, 1, 3), family)
+    # Scaled by their priors' deviations, all coefficients carry the plain ridge penalty of 1.
+    scaled = np.hstack(
+        [basis(t) * np.sqrt(t.variances @ t.spectra / (state.dispersion * t.inflation)) for t in state.terms]
+    )
+    exact = {"solver": "newton-cholesky", "tol": 1e-10}
+    peer = (
+        LogisticRegression(C=1, **exact) if family == "binary" else PoissonRegressor(alpha=1 / 2000, **exact)
+    )
+    peer.fit(scaled, state.data.y)
+    expected = scaled @ peer.coef_.ravel() + peer.intercept_
+    assert expected.std() > 0.6
+    np.testing.assert_allclose(state.linear_predictor()[:, 0], expected, atol=0.01)
+
+
+def test_a_categorys_shrinkage_is_that_of_scikit_learns_bayesian_ridge():
+    rng = np.random.default_rng(0)
+    level = rng.integers(60, size=900)
+    y = rng.normal(0, 0.3, 60)[level] + rng.normal(size=900)
+    state = solved([categorical("kind", 60)], Rows(level[:, None].astype(float), y), (0,))
+    cells = np.eye(60)[state.data.rows.x[:, 0].astype(int)]
+    peer = BayesianRidge().fit(cells, state.data.y)
+    assert state.dispersion == pytest.approx(1 / peer.alpha_, rel=0.01)
+    np.testing.assert_allclose(state.linear_predictor()[:, 0], peer.predict(cells), atol=0.03)
+    unshrunk = np.bincount(level, y) / np.bincount(level)
+    assert peer.coef_.std() < 0.8 * unshrunk.std()
+
+
+def test_a_terms_posterior_and_evidence_are_the_closed_forms():
+    x, _, _, rng = draw(300)
+    state = solved(COLUMNS, Rows(x, np.sin(2 * np.pi * x[:, 0]) + rng.normal(0, 0.5, 300)), (0,))
+    (term,), y = state.terms, state.data.y - state.data.y.mean()
+    design = basis(term) - basis(term).mean(axis=0)
+    posterior = Posterior(term, centred_gram(term, np.ones(300)), state.dispersion)
+    posterior.learn(design.T @ (y[:, None] - design @ term.coef), updates=0)
+
+    # The same model as a Gaussian process over the rows.
+    prior, noise = np.diag(term.variances @ term.spectra), posterior.noise * np.eye(300)
+    kernel = design @ prior @ design.T
+    gain = prior @ design.T @ np.linalg.inv(kernel + noise)
+    np.testing.assert_allclose(posterior.solve(design.T @ y[:, None])[:, 0], gain @ y, atol=1e-8)
+    np.testing.assert_allclose(
+        posterior.noise * posterior.solve(np.eye(term.size)), prior - gain @ design @ prior, atol=1e-8
+    )
+    assert term.edf == pytest.approx(np.trace(design @ gain))
+    with_term, without = (multivariate_normal(cov=cov).logpdf(y) for cov in (kernel + noise, noise))
+    assert term.evidence == pytest.approx(2 * (with_term - without))
+
+
+def test_a_fit_that_stops_short_says_so(monkeypatch):
+    x, _, eta, _ = draw(400)
+    assert NAIMClassifier(pairs=0).fit(x, eta > 0).model_.additive.summary["converged"]
+    monkeypatch.setattr(solver, "_tolerance", lambda state: 0.0)
+    with pytest.warns(UserWarning, match="converge"):
+        NAIMClassifier(pairs=0).fit(x, eta > 0)
