@@ -73,12 +73,12 @@ def measure_effect(sample: synth.Sample, effect: str, codes: np.ndarray, upward:
     test_mse = np.mean((model.linear_predictor(x[test], codes[test])[:, 0] - y[test]) ** 2)
 
     codes, factor, truth = codes[test], sample.factors[test, :1], synth.IMAGE_EFFECTS[effect]
-    fitted = model.image_effect(codes)
-    found = model.image_effect(along(codes[:PAIRS], codes[-PAIRS:])) - fitted.mean()
+    fitted = model.block_effect(codes)
+    found = model.block_effect(along(codes[:PAIRS], codes[-PAIRS:])) - fitted.mean()
     planted = truth(along(factor[:PAIRS], factor[-PAIRS:])) - truth(factor).mean()
     drift = ""
     if upward is not None:
-        drifts = np.ptp(model.image_effect(upward).reshape(-1, len(PATH)), axis=1) / np.ptp(truth(factor))
+        drifts = np.ptp(model.block_effect(upward).reshape(-1, len(PATH)), axis=1) / np.ptp(truth(factor))
         drift = f"{drifts.mean():.2%}, {drifts.max():.2%}"
     noise = np.mean(sample.truth["noise"][test] ** 2)
     return [effect, f"{test_mse:.5f}", f"{noise:.5f}", f"{np.mean((found - planted) ** 2):.1e}", drift]

@@ -82,11 +82,6 @@ def told_apart(link: str, changes: Sequence[float | None]) -> list[str]:
     return ["–" if each is None else _per_cent(each, digits) for each in changes]
 
 
-def changed_thing(model: Model, output: int = -1) -> str:
-    outcome = _outcome(model, output)
-    return f"the odds of {outcome}" if model.schema.classes else outcome
-
-
 def higher_or_lower(model: Model, change: float, output: int = -1, interval: Sequence[float] = ()) -> str:
     """Describe a change, such as "3.1 % lower price (−4 % to −2.2 %)" or "21 times the odds of fraud (13 to 35)"."""
     if _is_multiple(model.additive.link_name, change):

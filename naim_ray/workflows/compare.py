@@ -27,14 +27,14 @@ class Comparison(page.Displayed):
     name: str
     other: Model | None
     """The other model, or None if it comes from another library."""
-    link: np.ndarray
+    eta: np.ndarray
     """The other's predictions, on this model's link scale."""
 
     @property
     def record(self) -> Rival:
         """The other model's `test` scores, and its `gain`: the share of this model's loss that it removes."""
         model, rows = self.evaluation.model, self.evaluation.dataset.rows
-        return rival(model.additive, rows, model.linear_predictor(rows.x, rows.codes, rows.offset), self.link)
+        return rival(model.additive, rows, model.linear_predictor(rows.x, rows.codes, rows.offset), self.eta)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -45,9 +45,9 @@ class Comparison(page.Displayed):
 
     def section(self) -> page.Section:
         model, rows = self.evaluation.model, self.evaluation.dataset.rows
-        links = model.linear_predictor(rows.x, rows.codes, rows.offset), self.link
+        etas = model.linear_predictor(rows.x, rows.codes, rows.offset), self.eta
         scores = self.evaluation.metrics["test"]
-        return comparison_section(model, scores, self.name, self.record, links, self.other)
+        return comparison_section(model, scores, self.name, self.record, etas, self.other)
 
     def page(self) -> page.Page:
         model, warnings = self.evaluation.model, page.warnings_section(self.evaluation.metrics["warnings"])
@@ -69,7 +69,7 @@ def compare(
         raise InputError(f"Each row that this model can score needs one finite prediction from {name}.")
     # The loss of a log target is that of its median.
     medians = response / (other.additive.mean_factor if other and additive.config.log_target else 1)
-    return Comparison(evaluation, name, other, additive.family.link.forward(medians))
+    return Comparison(evaluation, name, other, additive.family.eta.forward(medians))
 
 
 def compare_saved(found: Evaluation, other: Model, dataset: Dataset, executor: Executor) -> Comparison:

@@ -115,12 +115,12 @@ def _child(model: Model, edit: Edit) -> Model:
     return child
 
 
-def _recalibrated(model: Model, child: Model, rows: Rows, link: np.ndarray) -> Calibration | None:
+def _recalibrated(model: Model, child: Model, rows: Rows, eta: np.ndarray) -> Calibration | None:
     """Calibrate the prediction intervals again. A removed column is also removed from their widths."""
     if (calibration := model.additive.calibration) is None:
         return None
     removed = set(model.additive.term_names) - set(child.additive.term_names)
-    calibration = calibration.without(removed).on_rows(child.additive.family, rows, link)
+    calibration = calibration.without(removed).on_rows(child.additive.family, rows, eta)
     return calibration if calibration.groups >= _FEWEST_TO_CALIBRATE else None
 
 
@@ -143,13 +143,13 @@ def edit_model(model: Model, edit: Edit, reason: str, dataset: Dataset | None, e
     }
     if dataset is not None:
         (rows, child.training_rows), metric = _held_out(model, dataset, executor), additive.family.metric
-        links = [each.linear_predictor(rows.x, rows.codes, rows.offset) for each in (model, child)]
+        etas = [each.linear_predictor(rows.x, rows.codes, rows.offset) for each in (model, child)]
         record["rows"] = len(rows)
-        scores = [additive.scores(rows.y, link, rows.weight)[metric] for link in links]
+        scores = [additive.scores(rows.y, eta, rows.weight)[metric] for eta in etas]
         record["before"], record["after"] = scores
-        before, after = (additive.loss(rows.y, link) for link in links)
+        before, after = (additive.loss(rows.y, eta) for eta in etas)
         record["gain"] = loss_removed(before, after, rows, metric)
-        additive.calibration = _recalibrated(model, child, rows, links[1])
+        additive.calibration = _recalibrated(model, child, rows, etas[1])
     about["edits"] = [*about.get("edits", []), record]
     return child
 

@@ -106,15 +106,13 @@ def evaluate(
     notes = [] if seen else unchecked(model)
     dataset.table.warnings.extend([seen] if seen else notes)
     executor.warn(dataset.table.warnings)
-    link, parts = (
-        model.linear_predictor(rows.x, rows.codes, rows.offset),
-        subgroups_by_column(dataset.table, config),
-    )
+    eta = model.linear_predictor(rows.x, rows.codes, rows.offset)
+    parts = subgroups_by_column(dataset.table, config)
     metrics: EvaluationMetrics = {
         **describe_fit(model),
         "rows": {"test": len(rows)},
-        "test": scores(model.additive, rows, link),
-        "quality": measure(model.additive, model.schema.classes, rows, link, parts, config.threshold),
+        "test": scores(model.additive, rows, eta),
+        "quality": measure(model.additive, model.schema.classes, rows, eta, parts, config.threshold),
         "warnings": warnings,
         "notes": notes,
     }

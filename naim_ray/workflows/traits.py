@@ -179,9 +179,9 @@ class TraitSearch:
 def kept_by_traits(model: Model, split: SplitDataset, whole: HeldOut, alone: HeldOut) -> Kept:
     """Return how much of the photos' gain on the test rows remains when the model reads only their traits."""
     additive, test = model.additive, whole.rows(split)
-    links = whole.etas[photo_terms(model.schema.blocks)], alone.etas[NOTHING], whole.etas[NOTHING]
-    none, some, best = (additive.scores(test.y, link, test.weight)[additive.family.metric] for link in links)
-    of_traits, of_photos = (additive.loss(test.y, link) for link in links[1:])
+    etas = whole.etas[photo_terms(model.schema.blocks)], alone.etas[NOTHING], whole.etas[NOTHING]
+    none, some, best = (additive.scores(test.y, eta, test.weight)[additive.family.metric] for eta in etas)
+    of_traits, of_photos = (additive.loss(test.y, eta) for eta in etas[1:])
     cost = loss_removed(of_traits, of_photos, test, additive.family.metric)
     share = (none - some) / (none - best) if best < none else None
     return {"share": share, "without_photos": none, "traits_alone": some, "whole_photos": best, "cost": cost}

@@ -28,13 +28,13 @@ def control_for(model: Model, rows: Rows, labels: np.ndarray, known: np.ndarray)
     if model.outputs:
         return None
     family, weight = model.additive.family, rows.weight_or_ones
-    link = (model.linear_predictor(rows.x, None, rows.offset) + model.other_blocks(rows.x, rows.codes))[:, 0]
+    eta = (model.linear_predictor(rows.x, None, rows.offset) + model.other_blocks(rows.x, rows.codes))[:, 0]
     centred, y = labels - np.average(labels[known], axis=0, weights=weight[known]), family.target(rows.y)
     if family.is_location:
         root = np.sqrt(weight[known])
-        coefficients = np.linalg.lstsq(centred[known] * root[:, None], (y - link)[known] * root)[0]
+        coefficients = np.linalg.lstsq(centred[known] * root[:, None], (y - eta)[known] * root)[0]
         return np.asarray(centred @ coefficients)
-    fitted = Glm(family, centred[known], y[known], link[known], weight[known])
+    fitted = Glm(family, centred[known], y[known], eta[known], weight[known])
     return np.asarray(
-        fitted.linear_predictor(centred, 0 * link) - fitted.linear_predictor(0 * centred, 0 * link)
+        fitted.linear_predictor(centred, 0 * eta) - fitted.linear_predictor(0 * centred, 0 * eta)
     )[:, 0]

@@ -89,10 +89,10 @@ class FittedModel:
         weight = schema.weights(table) if schema.weight and table.has(schema.weight) else None
         return Rows(schema.encode(table), y, weight=weight, offset=schema.offsets(table))
 
-    def _audited(self, link: np.ndarray) -> np.ndarray:
+    def _audited(self, eta: np.ndarray) -> np.ndarray:
         """Return the scores [n] for the linear predictors [n, outputs]."""
-        rest = logsumexp(np.delete(link, self.output, axis=1), axis=1) if self.model.outputs else 0
-        return np.asarray(link[:, self.output] - rest)
+        rest = logsumexp(np.delete(eta, self.output, axis=1), axis=1) if self.model.outputs else 0
+        return np.asarray(eta[:, self.output] - rest)
 
     def scorer(self, rows: AuditRows) -> Callable[[np.ndarray], np.ndarray]:
         tabular = self.model.linear_predictor(rows.x, None, rows.offset)
@@ -157,10 +157,10 @@ class FittedModel:
     def baseline(self, rows: AuditRows, of_target: bool) -> Baseline:
         additive, outcome = self.model.additive, rows.outcome
         effects = additive.effects(rows.x)[:, self._tabular_terms]
-        link = additive.intercept + effects.sum(axis=1) + rows.offset.reshape(len(effects), -1)
+        eta = additive.intercept + effects.sum(axis=1) + rows.offset.reshape(len(effects), -1)
         if of_target and self.model.outputs:
             outcome = np.where(np.isnan(outcome), np.nan, outcome == self.output)
         elif of_target and self._gap_family is None:
             outcome = additive.family.target(outcome)
-        response = additive.response(link)[:, self.output]
-        return Baseline(effects[:, :, self.output], self._audited(link), response, outcome)
+        response = additive.response(eta)[:, self.output]
+        return Baseline(effects[:, :, self.output], self._audited(eta), response, outcome)

@@ -37,7 +37,7 @@ def _solve(moments: np.ndarray, columns: list[int]) -> np.ndarray:
 
 
 def _linear(each_row: np.ndarray, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Run the least-squares `Regression`. `each_row` [m, n] ends in the outcome, link, weight and block."""
+    """Run the least-squares `Regression`. `each_row` [m, n] ends in the outcome, η, weight and block."""
     values, (weight, blocks) = each_row[:-3], each_row[-2:]
     own = (blocks == block for block in np.unique(blocks))
     moments = np.array([(values[:, rows] * weight[rows]) @ values[:, rows].T for rows in own])
@@ -67,15 +67,15 @@ class Gap:
         terms, outcome = baseline.terms, baseline.outcome
         covariates = [np.ones(len(terms)), terms[:, :_OWN_COVARIATES], terms[:, _OWN_COVARIATES:].sum(axis=1)]
         if self._of_target and not self._is_generalised:
-            outcome = outcome - baseline.link
+            outcome = outcome - baseline.eta
         else:
             covariates.append(baseline.response)
         probes = self.directions.probes(codes)
-        return np.column_stack([rows.labels, probes, *covariates, outcome]), baseline.link
+        return np.column_stack([rows.labels, probes, *covariates, outcome]), baseline.eta
 
     def sums(self, rows: AuditRows, codes: np.ndarray) -> dict[str, np.ndarray]:
         """Return the complete rows' moments by jackknife block. The probes read the `codes` [n, d]."""
-        (columns, link), blocks = self._columns(rows, codes), rows.blocks
+        (columns, eta), blocks = self._columns(rows, codes), rows.blocks
         complete = ~np.isnan(columns).any(axis=1) & (rows.weight > 0)
         moments = np.zeros((BLOCKS, columns.shape[1], columns.shape[1]))
         for block in np.unique(blocks[complete]):
@@ -87,18 +87,18 @@ class Gap:
             scores = [self.directions.described[at].scores(codes) for at in self.layout.checked]
             sums["each_check"] = np.vstack([scores, *rows.checks.T])[:, complete]
         if self._is_generalised or rows.checks is not None:  # moments are not enough for these regressions
-            each_row = np.column_stack([columns, link, rows.weight, blocks])
+            each_row = np.column_stack([columns, eta, rows.weight, blocks])
             sums["each_gap_row"] = each_row[complete].T.astype(np.float32)
         return sums
 
     def _generalised(self, each_row: np.ndarray, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """Run the `Regression` of the system's family, on rows as `_linear` takes them."""
-        y, link, weight, blocks = each_row[-4:].astype(float)
+        y, eta, weight, blocks = each_row[-4:].astype(float)
         family = self.system.facts.gap_family
         assert family is not None
         # The last covariate is the tabular prediction, which enters here on the link scale.
-        design = np.vstack([each_row[columns[:-1]], link]).T
-        return Glm(family, design, y, link, weight).jackknifed(blocks)
+        design = np.vstack([each_row[columns[:-1]], eta]).T
+        return Glm(family, design, y, eta, weight).jackknifed(blocks)
 
     def estimates(self, sums: dict[str, np.ndarray], level: Level) -> dict[str, OutcomeGap]:
         """Return each attribute's gap: from its labels if the table has them, else from its probe if detected."""

@@ -83,8 +83,8 @@ def assess(
     """Compare the two models. The eraser was fitted to `known`, while `fresh` and `test` had no part in the remedy."""
     assert after.eraser is not None
     models, level = {"before": before, "after": after}, Level(0.95, len(names))
-    links = {when: model.linear_predictor(test.x, test.codes, test.offset) for when, model in models.items()}
-    was, now = (model.additive.loss(test.y, links[when]) for when, model in models.items())
+    etas = {when: model.linear_predictor(test.x, test.codes, test.offset) for when, model in models.items()}
+    was, now = (model.additive.loss(test.y, etas[when]) for when, model in models.items())
     gained = loss_removed(was, now, test, before.additive.family.metric)
     attributes: dict[str, Remains] = {
         name: {"image_gap": {}, "prediction_gap": {}, "probe_r2": {}} for name in names
@@ -108,7 +108,7 @@ def assess(
         "original": before.id,
         "model": after.id,
         "dimensions": {"removed": len(after.eraser.write), "of": len(after.eraser.mean)},
-        "test": {when: scores(model.additive, test, links[when]) for when, model in models.items()},
+        "test": {when: scores(model.additive, test, etas[when]) for when, model in models.items()},
         "loss_added": {
             **gained,
             "value": -gained["value"],

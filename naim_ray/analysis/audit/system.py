@@ -68,7 +68,7 @@ class Baseline:
 
     terms: np.ndarray
     """[n, t]: the columns' effects, the most important first."""
-    link: np.ndarray
+    eta: np.ndarray
     """[n]: the prediction on the link scale."""
     response: np.ndarray
     """[n]: the prediction on the target's scale."""

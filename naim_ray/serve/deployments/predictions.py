@@ -233,7 +233,7 @@ class RowReader:
         names = list(breakdown.columns)
         records = [dict(zip(names, values, strict=True)) for values in breakdown.to_numpy().tolist()]
         familiar, distances = model.familiar, model.familiar.distances(codes)
-        link = (
+        eta = (
             model.linear_predictor(x, codes, offset)
             if any(request.interval for request in requests)
             else None
@@ -242,8 +242,8 @@ class RowReader:
         for request in requests:
             rows = slice(start, start := start + len(request.rows))
             predictions = [self._shape(record, request.traits) for record in records[rows]]
-            if link is not None and request.interval:
-                ends = model.additive.interval(x[rows], link[rows], request.interval, take(codes, rows))
+            if eta is not None and request.interval:
+                ends = model.additive.interval(x[rows], eta[rows], request.interval, take(codes, rows))
                 for prediction, (low, high) in zip(predictions, ends.tolist(), strict=True):
                     prediction.update(low=low, high=high)
             for row, warnings in request.warnings.items():
