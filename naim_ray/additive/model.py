@@ -45,11 +45,13 @@ class AdditiveModel:
     family_parameters: dict[str, float] = field(default_factory=dict)
     """The parameters that the family estimated, such as a dispersion."""
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        """Take only the fields from a pickle, since what a released model had cached may be out of date."""
-        vars(self).update(
-            vars(AdditiveModel(**{name: fields[name] for name in fields.keys() & self.__annotations__}))
-        )
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        """Take only the fields from a pickle, since a released model also stored what it had cached."""
+        fields = {name: pickled[name] for name in pickled.keys() & self.__dataclass_fields__}
+        vars(self).update(vars(AdditiveModel(**fields)))
 
     @cached_property
     def family(self) -> Family:

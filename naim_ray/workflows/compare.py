@@ -69,7 +69,7 @@ def compare(
         raise InputError(f"Each row that this model can score needs one finite prediction from {name}.")
     # The loss of a log target is that of its median.
     medians = response / (other.additive.mean_factor if other and additive.config.log_target else 1)
-    return Comparison(evaluation, name, other, additive.family.eta.forward(medians))
+    return Comparison(evaluation, name, other, additive.family.link.forward(medians))
 
 
 def compare_saved(found: Evaluation, other: Model, dataset: Dataset, executor: Executor) -> Comparison:

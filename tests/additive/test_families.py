@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
@@ -54,6 +56,7 @@ def test_a_log_target_is_predicted_on_the_users_scale(prediction, factor):
     x = rng.random((5000, 1))
     rows = Rows(x, 1000 * rng.lognormal(x[:, 0], 0.8))
     model = fitted(numeric("a"), rows, log_target=True, log_prediction=prediction)
+    model = pickle.loads(pickle.dumps(model))
     ratio = model.response(model.linear_predictor(x)) / (1000 * np.exp(x))
     assert ratio.mean() == pytest.approx(factor, rel=0.04)
     assert model.scores(rows.y, model.linear_predictor(x))[model.family.metric] == pytest.approx(
