@@ -5,7 +5,7 @@ READY := .venv/.installed
 SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo tools test test-slow gpu lint lock
+.PHONY: install demo tools test test-long test-slow gpu lint lock
 
 install: $(READY)
 
@@ -23,10 +23,13 @@ tools:
 	bash scripts/tools.sh
 
 # Two processes' pools of threads would spin against each other.
-test test-slow: export OMP_NUM_THREADS := 1
+test test-long test-slow: export OMP_NUM_THREADS := 1
 
 test: $(READY) tools
-	$(BIN)/pytest $(SIDE_BY_SIDE)
+	$(BIN)/pytest -m "not long and not slow" $(SIDE_BY_SIDE)
+
+test-long: $(READY) tools
+	$(BIN)/pytest -m "long and not slow" $(SIDE_BY_SIDE)
 
 test-slow: $(READY) tools
 	$(BIN)/pytest -m slow $(SIDE_BY_SIDE)

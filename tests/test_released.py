@@ -24,6 +24,7 @@ from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.store import JobStore
 from naim_ray.serve.releases import Releases
 
+pytestmark = pytest.mark.long
 TABULAR = "--table table.parquet --target y --features x1,x2,ward --group owner"
 ROWS = "out/train --table table.parquet"
 

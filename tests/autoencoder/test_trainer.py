@@ -14,6 +14,7 @@ from naim_ray.autoencoder.sampling import sampler
 from naim_ray.data import synth
 from naim_ray.encoders.pixels import to_pictures, to_signal
 
+pytestmark = pytest.mark.long
 CPU = torch.device("cpu")
 
 

@@ -17,6 +17,7 @@ from naim_ray.encoders.folder import read_info
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
 
+pytestmark = pytest.mark.long
 WORKER = """
 import sys
 import numpy as np

@@ -17,6 +17,7 @@ from tests.autoencoder.test_diffae import THEIR_NAMES, save_checkpoint
 from tests.support.ray import ray_head
 from tests.support.users_files import plant, snapshot, untouched
 
+pytestmark = pytest.mark.long
 TABULAR = "--table table.parquet --target y --features x1,x2"
 PHOTOS = "--table new.csv --target y --image photo --set data.missing_images=drop"
 ROWS = "out/train --table table.parquet"

@@ -11,6 +11,7 @@ from naim_ray import InputError, NAIMRegressor, load
 from naim_ray.analysis.audit.phrases import phrases_of
 from tests.support.browser import chromium
 
+pytestmark = pytest.mark.long
 NAME = "</script> right"
 
 

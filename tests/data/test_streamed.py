@@ -64,6 +64,7 @@ def test_a_table_that_memory_cannot_hold_is_refused_at_once(naim, tiny, tmp_path
     assert status == 2 and "Training on 600 rows" in printed and not (tmp_path / "run").exists()
 
 
+@pytest.mark.long
 def test_commands_give_the_same_results_from_streamed_photos_lists_and_codes(
     naim, tiny, tmp_path, monkeypatch
 ):

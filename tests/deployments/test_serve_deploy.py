@@ -19,6 +19,8 @@ from benchmarks.service_rig import free_port, wait_for
 from naim_ray.client import Client
 from tests.support.ray import ray_head
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def cluster(tiny, tmp_path_factory):

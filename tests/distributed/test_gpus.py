@@ -13,6 +13,7 @@ from naim_ray.io.parts import read_part
 from tests.support.processes import end, marked
 from tests.support.ray import ray_head
 
+pytestmark = pytest.mark.long
 ROOT = Path(__file__).parents[2]
 
 

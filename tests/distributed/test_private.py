@@ -4,9 +4,13 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from naim_ray.distributed.offline import ONE_MACHINE, QUIET
 from tests.support.processes import marked
 from tests.support.tools import tool
+
+pytestmark = pytest.mark.long
 
 
 def test_a_private_ray_sends_nothing_out_prints_no_noise_and_leaves_no_process(tiny, tmp_path):

@@ -4,6 +4,9 @@ import re
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.long
 PROGRAM = """
 import os, sys, time
 from naim_ray.distributed.cluster import Cluster, RayConfig

@@ -3,10 +3,13 @@ import sys
 from pathlib import Path
 
 import httpx
+import pytest
 
 from benchmarks.service_rig import free_port, wait_for
 from tests.support.processes import end
 from tests.support.trackers import scalars
+
+pytestmark = pytest.mark.long
 
 
 def test_a_fit_without_ray_has_its_losses_tracked(naim, tiny, tmp_path):

@@ -2,7 +2,9 @@ import subprocess
 import sys
 
 import pandas as pd
+import pytest
 
+pytestmark = pytest.mark.long
 PROGRAM = """
 import os, pathlib, signal, sys
 from naim_ray.additive.config import AdditiveConfig

@@ -21,6 +21,7 @@ from naim_ray.encoders.registry import autoencoder_folder, check_autoencoder
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
 
+pytestmark = pytest.mark.long
 LAYERS = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 VISION = LAYERS | {"patch_size": 8, "image_size": 16}
 MODELS = {

@@ -8,6 +8,8 @@ from naim_ray.additive.rows import Rows
 from naim_ray.fitting.terms import describe
 from tests.support.planted import categorical, fitted
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_bands_cover_nonlinear_truths_and_are_not_wide(grouped):

@@ -14,6 +14,7 @@ from naim_ray.fitting.process_group import ALONE
 from naim_ray.fitting.terms.base import Spec
 from tests.support.planted import effect, fitted, nonlinear_rows, numeric
 
+pytestmark = pytest.mark.long
 COLUMNS = numeric(["x"])
 
 

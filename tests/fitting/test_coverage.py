@@ -10,6 +10,8 @@ from benchmarks.coverage import coverage, few_groups, with_pairs
 from naim_ray.fitting.terms import describe
 from naim_ray.stats.grouping import paired_z
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("groups", [15, 30])
 def test_bands_cover_columns_that_are_constant_within_few_groups(groups):

@@ -9,7 +9,7 @@ from benchmarks.truths.planting import fitted
 from naim_ray import InputError
 from naim_ray.fitting.terms import describe
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 def draws(cell, count):

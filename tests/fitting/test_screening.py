@@ -11,6 +11,7 @@ from naim_ray.fitting.terms import describe
 from tests.support.planted import COLUMNS, effect, fitted, gaussian_rows, numeric
 
 
+@pytest.mark.long
 def test_exactly_the_true_terms_of_gami_nets_benchmark_are_kept():
     rng = np.random.default_rng(7)
     x, fresh = rng.random((2, 8000, 20))

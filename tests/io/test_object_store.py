@@ -18,6 +18,7 @@ from naim_ray.serve.releases import Release
 from tests.support.processes import end
 from tests.support.s3 import s3_server
 
+pytestmark = pytest.mark.long
 HOLDER = """
 import sys
 from naim_ray.io import lease

@@ -15,6 +15,7 @@ from naim_ray.io.ownership.destination import Destination
 from tests.support.s3 import s3_server
 from tests.support.users_files import plant, snapshot, untouched
 
+pytestmark = pytest.mark.long
 TRAIN = ["train", "--table", "table.parquet", "--target", "y", "--out", "run", "--features"]
 
 

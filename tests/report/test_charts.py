@@ -20,6 +20,7 @@ from naim_ray.report.term_charts import term_chart
 from naim_ray.report.waterfalls import Steps, waterfall
 from tests.support.browser import chromium
 
+pytestmark = pytest.mark.long
 ODD = [
     "<b>bold</b>",
     'a"b\\',

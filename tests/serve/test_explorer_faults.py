@@ -24,6 +24,7 @@ from tests.serve.explorer import open_view
 from tests.serve.run_folders import run_folder
 from tests.support.browser import QUIET
 
+pytestmark = pytest.mark.long
 STORED = Path(__file__).parent / "stored"
 LISTED = {"next": None, "unreadable": []}
 MARKS = """(svg, selector) => [...svg.querySelectorAll(selector)].map((mark) => {

@@ -17,6 +17,7 @@ from naim_ray.serve.deployments.predictions import RowReader
 from naim_ray.serve.http import charts
 from tests.serve.explorer import open_view, show_model
 
+pytestmark = pytest.mark.long
 RNG = np.random.default_rng(0)
 TOWNS = {f"<b>town {at}": at / 30 for at in range(30)}
 FRAME = pd.DataFrame({"size": RNG.random(900), "town": RNG.choice(list(TOWNS), 900)})

@@ -3,6 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.long
+
 
 def test_schemathesis_finds_no_server_error_and_no_undeclared_answer(service, scheduled_audit, tmp_path):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"

@@ -7,6 +7,8 @@ from scipy.special import expit
 from naim_ray import NAIMClassifier, NAIMRegressor
 from tests.support.marked import WIDTH
 
+pytestmark = pytest.mark.long
+
 
 def worth(model, marked):
     effect = model.effects(marked.frame).filter(like="image").sum(axis=1)

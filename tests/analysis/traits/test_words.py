@@ -16,6 +16,7 @@ from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.phrases import read_phrases, vocabulary
 from naim_ray.analysis.traits.words import Words
 
+pytestmark = pytest.mark.long
 PHRASES = ["a pool", "a watermark", *(f"thing {number}" for number in range(200))]
 
 
