@@ -14,13 +14,13 @@ from naim_ray.distributed.executor import RayExecutor
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.progress import say
+from naim_ray.report.findings import leading_terms
 from naim_ray.report.model_report import write_effects
 from naim_ray.report.photo_page import write_photo_page, write_photo_record
 from naim_ray.report.trait_words import photo_sentence
 from naim_ray.workflows import compare as comparing
 from naim_ray.workflows import evaluate as evaluating
 from naim_ray.workflows import explain as explaining
-from naim_ray.workflows.explain import leading_terms
 
 
 def _explain_photo(args: Namespace, config: Config) -> None:

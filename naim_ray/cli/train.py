@@ -29,9 +29,9 @@ from naim_ray.io.ownership.destination import Destination
 from naim_ray.io.ownership.stages import WORK
 from naim_ray.progress import Meter
 from naim_ray.report import model_sections, trait_words
+from naim_ray.report.findings import leading_terms
 from naim_ray.report.model_report import write_report
 from naim_ray.report.page import Section
-from naim_ray.workflows.explain import leading_terms
 from naim_ray.workflows.tested import held_out_rows
 from naim_ray.workflows.train import Plan, Trained
 from naim_ray.workflows.train import train as train_model

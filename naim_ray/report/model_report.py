@@ -77,7 +77,7 @@ def model_page(
         sections += [diagnostics(model, quality, errors), *subgroup_sections(model, quality)]
     sections += [*late, model_sections.about_the_data(model)]
     title, subtitle = f"What drives {model.target}", f"Neural Additive Image Model {model.id}"
-    return Page(title, subtitle, sections, findings(model, effects, len(warnings)), _SHOWS_PHOTOS)
+    return Page(title, subtitle, sections, findings(model, len(warnings)), _SHOWS_PHOTOS)
 
 
 def write_placeholder(path: str, model: Model) -> None:

@@ -179,7 +179,9 @@ class Page:
             '<iframe sandbox="allow-scripts" title="{}" style="width: 100%; height: 720px; border: '
             '0" srcdoc="{}"></iframe>'
         )
-        return str(Markup(frame).format(self.title, self.html()))
+        # Without a base of its own, a link to a section would load the notebook into the frame.
+        framed = self.html().replace("<head>", '<head><base href="about:srcdoc">', 1)
+        return str(Markup(frame).format(self.title, framed))
 
 
 class Displayed(ABC):

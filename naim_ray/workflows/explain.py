@@ -15,7 +15,6 @@ from naim_ray.bundle.novelty import table_warnings
 from naim_ray.data.images.scan import scan
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset, encoded
-from naim_ray.fitting.terms import describe
 from naim_ray.randomness import stream
 from naim_ray.report.audit.sections import attribute_section
 from naim_ray.report.config import ReportConfig
@@ -25,7 +24,7 @@ from naim_ray.report.page import Page, Section, warnings_section
 from naim_ray.report.row_sections import ReportRows, row_positions
 from naim_ray.workflows.executor import Executor
 
-MOST_EXPLAINED_ROWS, _LEADING_TERMS = 2000, 3
+MOST_EXPLAINED_ROWS = 2000
 
 
 def sample_of(model: Model, table: Table, named: tuple[int, ...]) -> Dataset:
@@ -88,11 +87,3 @@ def explain(
     rows = (OneRow(shown, int(at), output, config.photos) for at in row_positions(dataset.table, config.rows))
     pages = {row.number: row.page() for row in rows}
     return model_page(model, config, shown, late=late, warnings=warnings), pages
-
-
-def leading_terms(model: Model) -> list[str]:
-    """Return a sentence that names the most important terms, or none if no term has an effect."""
-    terms = sorted(describe(model.additive)["terms"], key=lambda term: -term["importance"])[:_LEADING_TERMS]
-    shares = {term["name"]: round(100 * term["importance"]) for term in terms}
-    named = ", ".join(f"{name} ({share} %)" for name, share in shares.items() if share)
-    return [f"By their share of all terms' variance, the leading terms are: {named}."] if named else []

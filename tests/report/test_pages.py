@@ -88,6 +88,25 @@ def test_pointing_at_a_curve_or_a_bar_reads_out_its_value(homes, opened):
     expect(tab.locator(readout)).to_be_hidden()
 
 
+@pytest.mark.parametrize("in_a_notebook", [False, True])
+def test_a_report_opens_with_its_findings_and_contents_that_lead_to_its_sections(
+    homes, browser, tmp_path, in_a_notebook
+):
+    report = homes.model.report(X=homes.X, rows=[0])
+    (file := tmp_path / "page.html").write_text(
+        report._repr_html_() if in_a_notebook else report.html(), "utf-8-sig"
+    )
+    (tab := browser.new_page()).goto(file.as_uri())
+    shown = tab.frame_locator("iframe") if in_a_notebook else tab
+    expect(shown.locator("#findings")).to_contain_text(
+        re.compile(r"leading terms are: area \(\d\d %\) and city")
+    )
+    expect(shown.locator("nav a")).to_have_text([section.title for section in report.sections])
+    expect(shown.get_by_role("heading", name="The data")).not_to_be_in_viewport()
+    shown.get_by_role("link", name="The data").click()
+    expect(shown.get_by_role("heading", name="The data")).to_be_in_viewport()
+
+
 def test_the_baseline_is_stated_and_is_the_typical_rows_prediction(homes):
     typical = re.search(r"Its predicted price is ([\d,]+)\.", homes.report.html())[1]
     assert float(typical.replace(",", "")) == pytest.approx(np.exp(homes.model.intercept_), abs=1)
