@@ -1,14 +1,13 @@
-"""Traits: what they keep on real data, whether they find what was planted, and whether they invent any.
+"""Traits: whether they find and name what was planted, what they keep on real outcomes, and whether they invent any.
 
-    python -m benchmarks.traits real DATA WORK [--sets houses lesions]
-    python -m benchmarks.traits cost|halves|null|planted DATA WORK
-    python -m benchmarks.traits faces FACES WORK --attributes list_attr_celeba.txt
+    python -m benchmarks.traits drivers|three|null|planted|differences DATA MORE WORK [--sets houses faces]
+    python -m benchmarks.traits real|halves|loss DATA MORE WORK [--sets houses tops]
 
-`real` leaves each model and its report in WORK, where the examples can be looked at.
+`benchmarks/fields.py` describes DATA and MORE. `real` leaves each model and its report in WORK.
 """
 
 import argparse
-import time
+import itertools
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,183 +15,224 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
 
-from benchmarks import planted_photos
-from benchmarks.celeba import identity, read_attributes
-from benchmarks.real_data import ENCODER, SETS, prepared
+from benchmarks import fields, planted_photos
+from benchmarks.real_data import ENCODER, FOLDS, held_out_links, in_folds, naim, prepared, score
 from benchmarks.report import print_table
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.analysis.traits.candidates import correlations
+from naim_ray.analysis.traits.comparing import PhotoComparer
 from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.bundle import store
-from naim_ray.bundle.model import Model
 from naim_ray.bundle.traits import Traits
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset, prepare
+from naim_ray.encoders.config import EncoderConfig
 from naim_ray.report.config import ReportConfig
 from naim_ray.report.model_report import write_report
 from naim_ray.workflows.config import RunConfig
 from naim_ray.workflows.executor import Executor
+from naim_ray.workflows.fits import fit_for
 from naim_ray.workflows.train import Plan, Trained, train
 from naim_ray.workflows.traits import TraitSearch
 
-ATTRIBUTES = ["Male", "Smiling", "Eyeglasses", "Blond_Hair", "Wearing_Hat", "Bangs", "Young", "Heavy_Makeup"]
-PHOTOS = 2000
+DEVELOPED_ON = ["houses", "lesions", "ads", "tops", "knees", "faces"]
+WITH_OUTCOMES = ["houses", "lesions", "ads", "tops"]
+INDEPENDENT = 0.15
+"""Three drivers count as independent if no two correlate by more than this."""
 
 
 def trained(dataset: Dataset, config: AdditiveConfig, args: argparse.Namespace, **traits: object) -> Trained:
-    plan = Plan(
-        dataset, RunConfig(autoencoder=ENCODER), config, traits=TraitsConfig(sample=args.sample, **traits)
-    )
+    plan = Plan(dataset, RunConfig(autoencoder=ENCODER), config, traits=TraitsConfig(**traits))
     return train(plan, Executor(str(args.work / "work")))
 
 
-def of_frame(frame: pd.DataFrame, **data: object) -> tuple[Dataset, AdditiveConfig]:
-    config = DataConfig.parse({"target": "y", "image": "image", "features": ["x"], **data})
-    return prepare(Table.of(frame, config), AdditiveConfig(bands=False))
+def of_frame(frame: pd.DataFrame, additive: dict | None = None, **data: object) -> tuple[Dataset, AdditiveConfig]:
+    config = DataConfig.parse({"target": "y", "image": "image", "features": ["x"], "folds": FOLDS, **data})
+    return prepare(Table.of(frame, config), AdditiveConfig.parse({"bands": False, **(additive or {})}))
 
 
-def traits_for(base: Trained, y: np.ndarray, args: argparse.Namespace) -> Traits:
-    """Of the same rows and photos with another outcome."""
-    dataset = base.split_data.dataset
-    split = replace(base.split_data, dataset=replace(dataset, rows=replace(dataset.rows, y=y)))
-    search = TraitSearch(
-        base.model, split, TraitsConfig(sample=args.sample), Executor(str(args.work / "work"))
-    ).run()
-    return search.of(base.model, None, pictures=False)
+def with_outcome(name: str, args: argparse.Namespace) -> tuple[Dataset, AdditiveConfig]:
+    if name == "tops":
+        frame = fields.tops_table(args.data).assign(image=lambda own: f"{args.more}/tops/" + own["image"])
+        features = ["brand", "color", "product_type_name"]
+        return of_frame(frame, {"log_target": True}, target="price", features=features)
+    return prepared(args.data, name)
 
 
-def scores(traits: Traits, base: Trained) -> np.ndarray:
-    return traits.terms["image"].readout(base.split_data.dataset.rows.codes["image"])
+def confirmed(traits: Traits) -> list[int]:
+    return [at for at, each in enumerate(traits.findings["traits"]) if each["confirmed"]]
 
 
-def confirmed(traits: Traits) -> np.ndarray:
-    return np.array([each["confirmed"] for each in traits.findings["traits"]], bool)
+class Field:
+    """A field's photos and a column `x` of noise, on which outcomes are planted."""
+
+    def __init__(self, frame: pd.DataFrame, args: argparse.Namespace) -> None:
+        self.rng, self.args, self.files = np.random.default_rng(args.seed), args, frame["image"]
+        drivers = frame.drop(columns="image").astype(float)
+        self.drivers, self.x = (drivers - drivers.mean()) / drivers.std(), self.rng.random(len(frame))
+        base = of_frame(frame[["image"]].assign(x=self.x, y=self.x + self.rng.normal(size=len(frame))), folds=2)
+        self.base = trained(*base, args, enabled=False)
+        self.codes = self.base.split_data.dataset.rows.codes["image"]
+
+    @classmethod
+    def each(cls, args: argparse.Namespace) -> Iterator[tuple[str, "Field"]]:
+        for name in args.sets or DEVELOPED_ON:
+            yield name, cls(fields.FIELDS[name](args.data, args.more), args)
+
+    def split(self, signal: np.ndarray, noise: float | None = None):
+        """The rows, with an outcome that is `x`, the signal, and by default as much noise as signal."""
+        y = self.x + signal + self.rng.normal(0, noise or np.std(signal), len(signal))
+        dataset = self.base.split_data.dataset
+        return replace(self.base.split_data, dataset=dataset.with_rows(y=y), folds=None)
+
+    def traits(self, signal: np.ndarray, noise: float | None = None) -> Traits:
+        executor, model = Executor(str(self.args.work / "work")), self.base.model
+        search = TraitSearch(model, self.split(signal, noise), TraitsConfig(), executor).run()
+        return search.of(model, None, pictures=False)
+
+    def described(self, traits: Traits, drivers: list[str]) -> list[tuple[str, np.ndarray]]:
+        """Each confirmed trait's name, and its correlation with each driver."""
+        if not (places := confirmed(traits)):
+            return []
+        alike = correlations(traits.terms["image"].readout(self.codes), self.drivers[drivers].to_numpy())
+        return [(traits.names("image")[at], np.abs(alike[at])) for at in places]
 
 
-def houses(data: Path, seed: int = 0) -> pd.DataFrame:
-    """One photo of each of some houses."""
-    frame = pd.read_csv(data / "houses/table.csv").drop_duplicates("house").sample(PHOTOS, random_state=seed)
-    return frame.assign(image=[str(data / "houses" / each) for each in frame["image"]]).reset_index(drop=True)
+def drivers(args: argparse.Namespace) -> Iterator[list]:
+    yield ["Field", "Driver", "First confirmed trait", "r", "Other confirmed traits"]
+    for name, field in Field.each(args):
+        for driver, signal in field.drivers.items():
+            first, *others = field.described(field.traits(signal.to_numpy()), [driver]) or [("none", [0])]
+            yield [name, driver, first[0], f"{first[1][0]:.2f}", "; ".join(each for each, _ in others)]
 
 
-def real(args: argparse.Namespace) -> Iterator[list]:
-    yield [
-        "Data",
-        "Traits",
-        "Confirmed",
-        "and named",
-        "Gain kept",
-        "No photo",
-        "Traits alone",
-        "Whole photos",
-    ]
-    for name in args.sets:
-        model = trained(*prepared(args.data, name), args).model
-        store.save(model, args.work / name / "model", examples=True)
-        write_report(str(args.work / name / "report.html"), model, ReportConfig())
-        records, kept = model.traits.findings["traits"], model.traits.findings["kept"] or {}
-        sure = [each for each in records if each["confirmed"]]
-        losses = (
-            f"{kept.get(key, np.nan):.4f}" for key in ("without_photos", "traits_alone", "whole_photos")
-        )
-        share = f"{kept.get('share') or np.nan:.0%}"
-        yield [name, len(records), len(sure), sum(bool(each["named_by"]) for each in sure), share, *losses]
+def _together(name: str, field: Field, three: list[str], signal: np.ndarray, noise: float | None = None) -> list:
+    found = field.described(field.traits(signal, noise), three)
+    nearest = [max(found, key=lambda each: each[1][at], default=("none", np.zeros(3))) for at in range(3)]
+    return [name, len(found), *(f"{three[at]}: {own} ({r[at]:.2f})" for at, (own, r) in enumerate(nearest))]
 
 
-def cost(args: argparse.Namespace) -> Iterator[list]:
-    """SigLIP's part counts only if its codes are not in the cache: run `naim cache --clear` first."""
-    yield ["Training on houses", "CPU seconds"]
-    for label, enabled in (("to encode", False), ("no traits", False), ("traits", True), ("again", True)):
-        started = time.process_time()
-        trained(*prepared(args.data, "houses", folds=None), args, enabled=enabled)
-        yield [label, f"{time.process_time() - started:.0f}"]
+def three(args: argparse.Namespace) -> Iterator[list]:
+    """The first set of three drivers of each field that are independent."""
+    yield ["Field", "Confirmed traits", "First driver: its trait (r)", "Second", "Third"]
+    for name, field in Field.each(args):
+        for names in map(list, itertools.combinations(field.drivers, 3)):
+            if np.abs(np.triu(field.drivers[names].corr(), 1)).max() <= INDEPENDENT:
+                yield _together(name, field, names, field.drivers[names].sum(axis=1).to_numpy())
+                break
 
 
-def halves(args: argparse.Namespace) -> Iterator[list]:
-    yield ["Seed", "Half", "Confirmed trait", "Nearest in the other half", "r"]
-    dataset, config = prepared(args.data, "houses", folds=None)
-    house = pd.factorize(dataset.table.frame["house"])[0]
-    for seed in range(args.draws or 2):
-        side = np.random.default_rng(seed).permutation(house.max() + 1)[house] % 2
-        both = [trained(dataset.take(side == half), config, args) for half in (0, 1)]
-        found = [each.model.traits for each in both]
-        alike = np.abs(correlations(*(np.vstack([scores(own, each) for each in both]) for own in found)))
-        for half, near in enumerate((alike, alike.T)):
-            own, other = found[half].names("image"), found[1 - half].names("image")
-            for at in np.flatnonzero(confirmed(found[half])):
-                yield [seed, half, own[at], other[near[at].argmax()], f"{near[at].max():.2f}"]
-
-
-def null(args: argparse.Namespace) -> Iterator[list]:
-    """The outcome follows the floor area, which the photos show, and nothing else."""
-    yield ["Draws", "With any trait", "With a confirmed trait"]
-    frame = houses(args.data).assign(x=lambda own: np.log(own["sqft"]), y=lambda own: own["x"])
-    base, rng = trained(*of_frame(frame), args, enabled=False), np.random.default_rng(0)
-    outcomes = (frame["x"].to_numpy() + rng.normal(0, 0.3, PHOTOS) for _ in range(args.draws or 100))
-    found = [confirmed(traits_for(base, y, args)) for y in outcomes]
-    yield [len(found), sum(len(each) > 0 for each in found), sum(each.any() for each in found)]
+def _planted(name: str, args: argparse.Namespace) -> Field:
+    sources = list(map(Path, fields.FIELDS[name](args.data, args.more)["image"]))
+    frame = planted_photos.plant(sources, args.work / f"planted-{name}", args.seed)
+    return Field(frame[["image", *planted_photos.EFFECTS]], args)
 
 
 def planted(args: argparse.Namespace) -> Iterator[list]:
-    yield ["Planted", "Its trait", "r", "Next trait's r", "Planted effect", "Found", "Confirmed"]
-    frame = planted_photos.plant(list(map(Path, houses(args.data)["image"])), args.work / "planted")
-    base = trained(*of_frame(frame[["image", "x", "y"]]), args)
-    store.save(base.model, args.work / "planted-model", examples=True)
-    frame.to_csv(args.work / "planted.csv", index=False)
-    model: Model = base.model
-    truth, records = frame[list(planted_photos.EFFECTS)], model.traits.findings["traits"]
-    for name, alike in zip(
-        truth, correlations(truth.to_numpy(float), scores(model.traits, base)), strict=True
-    ):
-        own, (first, second) = records[np.abs(alike).argmax()], np.sort(np.abs([*alike, 0]))[::-1][:2]
-        worth = f"{own['effect']:+.2f} ({own['low']:+.2f} to {own['high']:+.2f})"
-        yield [
-            name,
-            own["name"],
-            f"{first:.2f}",
-            f"{second:.2f}",
-            planted_photos.EFFECTS[name],
-            worth,
-            own["confirmed"],
-        ]
+    """An emblem, a tint and a blur, each drawn on some of the photos."""
+    yield ["Field", "Confirmed traits", "First driver: its trait (r)", "Second", "Third"]
+    for name in args.sets or ["houses"]:
+        field, effects = _planted(name, args), pd.Series(planted_photos.EFFECTS)
+        signal = ((field.drivers > 0) @ effects).to_numpy(float)
+        yield _together(name, field, list(effects.index), signal, planted_photos.NOISE)
 
 
-def faces(args: argparse.Namespace) -> Iterator[list]:
-    yield ["Attribute", "Share", "Top trait", "Its AUC", "Traits"]
-    files, rng = sorted(args.data.glob("*.jpg")), np.random.default_rng(0)
-    labels, x = read_attributes(args.attributes, files), rng.random(len(files))
-    frame = pd.DataFrame(
-        {"image": list(map(str, files)), "x": x, "y": x, "person": list(map(identity, files))}
-    )
-    base = trained(*of_frame(frame, group="person"), args, enabled=False)
-    for name in ATTRIBUTES:
-        traits = traits_for(base, x + labels[name].to_numpy() + rng.normal(0, 0.5, len(x)), args)
-        names = traits.names("image")
-        auc = roc_auc_score(labels[name], scores(traits, base)[:, 0]) if names else np.nan
-        yield [
-            name,
-            f"{labels[name].mean():.0%}",
-            names[0] if names else "",
-            f"{max(auc, 1 - auc):.3f}",
-            len(names),
-        ]
+def null(args: argparse.Namespace) -> Iterator[list]:
+    yield ["Field", "Draws", "With a confirmed trait"]
+    for name, field in Field.each(args):
+        found = [confirmed(field.traits(0 * field.x, 0.3)) for _ in range(args.draws or 20)]
+        yield [name, len(found), sum(map(bool, found))]
+
+
+def differences(args: argparse.Namespace) -> Iterator[list]:
+    """A model is fitted to four folds' worth of rows, and compares pairs of the other photos."""
+    yield ["Field", "Driver", "Pairs", "Covered", "Intervals that exclude 0"]
+    for name, field in Field.each(args):
+        model, count = field.base.model, args.draws or 50
+        test = np.arange(len(field.x)) >= len(field.x) - 2 * count
+        files = (Path(each).read_bytes() for each in field.files[test])
+        pictures = [model.image_info.picture(each, model.reading())[0] for each in files]
+        encoder = _Remembering(model.encoder)
+        for driver, signal in field.drivers.items():
+            split = field.split(signal.to_numpy())
+            split = replace(split, dataset=split.dataset.take(~test), sides=split.sides[~test])
+            compare = PhotoComparer(replace(model, additive=fit_for(split, model.additive.config)()), encoder)
+            found = pd.DataFrame(
+                compare("ab", pictures[at : at + 2]).against[0]["difference"] for at in range(0, 2 * count, 2)
+            )
+            truth = -np.diff(signal[test].to_numpy().reshape(-1, 2))[:, 0]
+            covered = (found["low"] <= truth) & (truth <= found["high"])
+            yield [name, driver, count, f"{covered.mean():.0%}", f"{(found['low'] * found['high'] > 0).mean():.0%}"]
+
+
+class _Remembering:
+    """An encoder that encodes each batch of pictures once."""
+
+    def __init__(self, encoder) -> None:
+        self._encoder, self._known = encoder, {}
+
+    def encode(self, pictures: np.ndarray) -> np.ndarray:
+        if (key := hash(pictures.tobytes())) not in self._known:
+            self._known[key] = self._encoder.encode(pictures)
+        return self._known[key]
+
+
+def real(args: argparse.Namespace) -> Iterator[list]:
+    yield ["Data", "No photo", "Traits alone", "Whole photos", "Gain kept", "Traits (? if not confirmed)"]
+    for name in args.sets or WITH_OUTCOMES:
+        model = trained(*with_outcome(name, args), args).model
+        store.save(model, args.work / name / "model", examples=True)
+        write_report(str(args.work / name / "report.html"), model, ReportConfig())
+        records, kept = model.traits.findings["traits"], model.traits.findings["kept"] or {}
+        losses = (f"{kept.get(key, np.nan):.4f}" for key in ("without_photos", "traits_alone", "whole_photos"))
+        names = "; ".join(each["name"] + ("" if each["confirmed"] else " ?") for each in records)
+        yield [name, *losses, f"{kept.get('share') or np.nan:.0%}", names]
+
+
+def halves(args: argparse.Namespace) -> Iterator[list]:
+    yield ["Data", "Half", "Confirmed trait", "Nearest in the other half", "r"]
+    for name in args.sets or WITH_OUTCOMES:
+        whole = trained(*with_outcome(name, args), args, enabled=False)
+        split, model, found = whole.split_data, whole.model, []
+        groups = np.asarray(split.dataset.rows.group)
+        side = np.random.default_rng(args.seed).permutation(groups.max() + 1)[groups] % 2
+        for half in (0, 1):
+            dataset, config = with_outcome(name, args)
+            found.append(trained(dataset.take(side == half), config, args).model.traits)
+        for half, (own, other) in enumerate((found, found[::-1])):
+            for term, codes in ((b.name, split.dataset.rows.codes[b.name]) for b in model.photos):
+                records = [each for each in own.findings["traits"] if each["term"] == term]
+                for at in (at for at, each in enumerate(records) if each["confirmed"]):
+                    nearest = ["none", ""]
+                    if term in other.terms:
+                        both = (np.nan_to_num(each.terms[term].readout(codes)) for each in (own, other))
+                        alike = np.abs(correlations(*both))[at]
+                        nearest = [other.names(term)[alike.argmax()], f"{alike.max():.2f}"]
+                    yield [name, half, records[at]["name"], *nearest]
+
+
+def loss(args: argparse.Namespace) -> Iterator[list]:
+    yield ["Data", "Central square, no measurements", "Whole photo, with measurements", "Ratio"]
+    for name in args.sets or [*WITH_OUTCOMES, "rooms"]:
+        losses = []
+        for encoder in (EncoderConfig(crop="square", measurements=False), EncoderConfig()):
+            dataset, config = with_outcome(name, args)
+            split = in_folds(dataset, encoder)
+            losses.append(score(split, config, held_out_links(split, naim(config))))
+        yield [name, *(f"{each:.4f}" for each in losses), f"{losses[1] / losses[0]:.3f}"]
 
 
 def main() -> None:
-    measures = {each.__name__: each for each in (real, cost, halves, null, planted, faces)}
+    measures = {each.__name__: each for each in (drivers, three, planted, null, differences, real, halves, loss)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measure", choices=measures)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=["houses", "lesions", "ads", "rooms"])
-    parser.add_argument("--attributes")
-    parser.add_argument(
-        "--sample", type=int, default=TraitsConfig().sample, help="the photos that SigLIP reads"
-    )
+    for folder in ("data", "more", "work"):
+        parser.add_argument(folder, type=Path)
+    parser.add_argument("--sets", nargs="+", choices=fields.FIELDS)
     parser.add_argument("--draws", type=int)
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         rows = measures[args.measure](args)

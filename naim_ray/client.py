@@ -136,6 +136,12 @@ class Client:
         body = {"image": _to_json(image), "pictures": False, **options}
         return self._send("POST", "/v1/explain", json=body).json()
 
+    def compare(self, images: Iterable[Image], row: Mapping[str, Any] | None = None, **options: Any) -> Json:
+        """Compare the first photo with each other one. The answer's `against` has each `difference` and its reasons."""
+        cells = row and {name: _to_json(value) for name, value in row.items()}
+        body = {"images": list(map(_to_json, images)), "row": cells, **options}
+        return self._send("POST", "/v1/compare", json=body).json()
+
     def interpolate(self, a: Image, b: Image, **options: Any) -> ImagePath:
         return self._path("interpolate", {"a": a, "b": b, **options})
 

@@ -102,6 +102,8 @@ class Recipe(Shapes):
     seed: NonNegativeInt
     crop: Crop = Field("square", exclude_if=lambda crop: crop == "square")
     """The central square is left out of a dump, because the fingerprints of stored checkpoints leave it out."""
+    measurements: bool = Field(False, exclude_if=lambda wanted: not wanted)
+    """Whether the exported encoder puts measurements before its code. The decoder of a trained one ignores them."""
 
     def check_encoder(self) -> None:
         if design_named(self.design).needs_pretrained_encoder and not self.frozen_encoder:

@@ -40,11 +40,11 @@ def resolve(config: AutoencoderConfig, *, gpus: int, start_from: AutoencoderInfo
     elif start_from:
         values |= {"size": start_from.size, "code_size": start_from.code_size, "frozen_encoder": True}
     if start_from:
-        values["crop"] = start_from.crop
-    if start_from and config.code_size not in (None, start_from.code_size):
+        values |= {"crop": start_from.crop, "measurements": bool(start_from.measurements)}
+    if start_from and config.code_size not in (None, values["code_size"]):
         raise InputError(
             f"Setting code_size is {config.code_size}, but the encoder to start from gives codes of "
-            f"{start_from.code_size}. Leave the setting out."
+            f"{values['code_size']}. Leave the setting out."
         )
     values |= config.model_dump(exclude={"preset"}, exclude_none=True)
     if values["frozen_encoder"]:

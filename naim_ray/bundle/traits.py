@@ -1,9 +1,10 @@
 """A model's traits: a few scores of each photo's code, among which its effect is split."""
 
+import copy
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from naim_ray.io.arrays import pack_files, unpack_files
 
 REST = "rest"
 """The part of a photo's effect that no trait accounts for."""
+KNOTS = 7
 
 
 class Worth(TypedDict):
@@ -24,11 +26,25 @@ class Worth(TypedDict):
     high: float
 
 
-class TraitRecord(Worth):
-    name: str
-    named_by: Literal["model", "user"] | None
+class Illustrated(TypedDict):
+    """A score of one photo column, with the file names of pairs of photos that are alike except in it."""
+
     column: str
     term: str
+    examples: list[str]
+    counter_examples: list[str]
+
+
+class TraitRecord(Worth, Illustrated):
+    """Traits that were stored by the release cf6cfae have no ends and no curve."""
+
+    name: str
+    named_by: Literal["measurement", "model", "user"] | None
+    low_end: NotRequired[str | None]
+    high_end: NotRequired[str | None]
+    """The words for the photos at either end of the trait, where any fit."""
+    curve: NotRequired[list[list[float]] | None]
+    """The knots of the score, in standard deviations, and the trait's values there. None means a straight line."""
     confirmed: bool
     two_valued: bool
     share: float | None
@@ -39,8 +55,28 @@ class TraitRecord(Worth):
     output: str | None
     """For a multiclass model, the class whose odds the trait most clearly moves. `effect` refers to that class."""
     by_class: NotRequired[dict[str, Worth]]
-    examples: list[str]
-    counter_examples: list[str]
+
+
+class Remainder(Illustrated):
+    """The part of a photo term that no trait covers."""
+
+    share: float
+    """Its share of the term's variance."""
+    output: str | None
+
+
+class Asked(TypedDict):
+    """One of the user's phrases: its worth per standard deviation, or the reason why it has none."""
+
+    phrase: str
+    effect: float | None
+    low: float | None
+    high: float | None
+    reason: str | None
+    column: NotRequired[str]
+    output: NotRequired[str | None]
+    examples: NotRequired[list[str]]
+    counter_examples: NotRequired[list[str]]
 
 
 class Kept(TypedDict):
@@ -59,6 +95,8 @@ class TraitFindings(TypedDict):
     """The content of `traits.json`."""
 
     traits: list[TraitRecord]
+    remainders: list[Remainder]
+    asked: list[Asked]
     held_still: list[str]
     """The columns and texts that were partialled out."""
     folds: int
@@ -71,11 +109,13 @@ class TraitFindings(TypedDict):
 
 @dataclass(frozen=True)
 class Readout:
-    """Affine maps from a code to trait scores. The scores of two-valued traits are clipped to [0, 1]."""
+    """Affine maps from a code to trait scores, each of which may then pass through a piecewise linear curve."""
 
     weights: np.ndarray
     """The weights [d + 1, t], with the bias last."""
     two_valued: np.ndarray
+    curves: np.ndarray | None = None
+    """Each trait's knots and its values there [t, 2, KNOTS], or NaN if it has no curve of its own."""
 
     def __len__(self) -> int:
         return len(self.two_valued)
@@ -86,10 +126,23 @@ class Readout:
     def __call__(self, codes: np.ndarray) -> np.ndarray:
         """Return the scores [n, t], which are NaN for a missing photo."""
         scores = self.linear(codes)
-        return np.where(self.two_valued, np.clip(scores, 0, 1), scores)
+        for trait in range(len(self)):
+            if (curve := self.curve(trait)) is not None:
+                scores[:, trait] = np.interp(scores[:, trait], *curve)
+        return scores
+
+    def curve(self, trait: int) -> np.ndarray | None:
+        """Return the knots and values [2, knots] of a trait's curve, which is level beyond them, or None for a line."""
+        if self.two_valued[trait]:
+            return np.array([[0.0, 1.0], [0.0, 1.0]])
+        return None if self.curves is None or np.isnan(self.curves[trait, 0, 0]) else self.curves[trait]
 
     def take(self, which: Sequence[int] | np.ndarray) -> "Readout":
-        return Readout(self.weights[:, which], self.two_valued[which])
+        return Readout(
+            self.weights[:, which],
+            self.two_valued[which],
+            None if self.curves is None else self.curves[which],
+        )
 
 
 @dataclass(frozen=True)
@@ -110,8 +163,9 @@ class TraitPictures(TypedDict):
     """A trait's example photos, as JPEG files."""
 
     present: list[bytes]
-    """The photos that score highest, with the trait's region outlined."""
+    """Photos that score high. Unless the trait is measured, the region that it comes from is outlined."""
     absent: list[bytes]
+    """For each of those, a like photo that scores low."""
     rising: list[bytes]
 
 
@@ -121,27 +175,53 @@ class Traits:
     terms: dict[str, TermTraits] = field(default_factory=dict)
     """The photo terms that have any traits, in the order of their records."""
     pictures: list[TraitPictures] = field(default_factory=list)
-    """The pictures of each record. The list is empty for a model without its examples."""
+    """The pictures of each entry that has `examples`. The list is empty for a model without its examples."""
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields, findings=_completed(fields["findings"]))
 
     def names(self, term: str) -> list[str]:
         return [record["name"] for record in self.findings["traits"] if record["term"] == term]
 
     def without_examples(self) -> "Traits":
         """Return the traits without their example photos and those photos' file names."""
-        return self.with_examples([([], [])] * len(self.findings["traits"]), [])
+        return self.with_examples([([], [])] * len(self.file_names), [])
 
     @property
     def file_names(self) -> list[tuple[list[str], list[str]]]:
-        """For each record, the names of its examples and of its counter-examples."""
-        return [(record["examples"], record["counter_examples"]) for record in self.findings["traits"]]
+        """For each illustrated entry, the names of its examples and of its counter-examples."""
+        return [(entry["examples"], entry["counter_examples"]) for entry in _illustrated(self.findings)]
+
+    def pictures_of(self, entry: TraitRecord | Remainder | Asked) -> TraitPictures | None:
+        return next(
+            (
+                own
+                for each, own in zip(_illustrated(self.findings), self.pictures, strict=False)
+                if each is entry
+            ),
+            None,
+        )
+
+    def without_term(self, term: str) -> "Traits":
+        """Return the traits without all that describes this term of the model."""
+        findings = self.findings | {
+            "traits": [each for each in self.findings["traits"] if each["term"] != term],
+            "remainders": [each for each in self.findings["remainders"] if each["term"] != term],
+            "explained": {name: each for name, each in self.findings["explained"].items() if name != term},
+            "kept": None,
+        }
+        pictures = filter(None, map(self.pictures_of, _illustrated(findings)))
+        return Traits(
+            findings, {name: each for name, each in self.terms.items() if name != term}, list(pictures)
+        )
 
     def with_examples(
         self, file_names: Sequence[tuple[list[str], list[str]]], pictures: list[TraitPictures]
     ) -> "Traits":
-        records = [record.copy() for record in self.findings["traits"]]
-        for record, names in zip(records, file_names, strict=True):
-            record["examples"], record["counter_examples"] = names
-        return replace(self, findings=self.findings | {"traits": records}, pictures=pictures)
+        findings = copy.deepcopy(self.findings)
+        for entry, names in zip(_illustrated(findings), file_names, strict=True):
+            entry["examples"], entry["counter_examples"] = names
+        return replace(self, findings=findings, pictures=pictures)
 
     def renamed(self, names: Mapping[str, str]) -> "Traits":
         """Rename traits. A name that several photo columns share changes in all, unless given as `column:name`."""
@@ -153,6 +233,7 @@ class Traits:
                 raise InputError(f'The trait "{found}" cannot be called "{new}". Choose another name.')
             for record in (record for record, own in zip(records, spellings, strict=True) if found in own):
                 record["name"], record["named_by"] = spelling(new), "user"
+                record["low_end"], record["high_end"] = None, record["name"]
         if len({(record["term"], key(record["name"])) for record in records}) < len(records):
             raise InputError("Two traits of one photo column would have the same name. Choose another.")
         return replace(self, findings=self.findings | {"traits": records})
@@ -163,17 +244,23 @@ class Traits:
         for index, term in enumerate(_terms_of(self.findings)):
             own = self.terms[term]
             parts = {**vars(own.readout), "means": own.means, "slopes": own.slopes}
-            arrays |= {f"{index}.{name}": np.ascontiguousarray(values) for name, values in parts.items()}
+            arrays |= {
+                f"{index}.{name}": np.ascontiguousarray(values)
+                for name, values in parts.items()
+                if values is not None
+            }
         return arrays
 
     @classmethod
     def from_arrays(cls, findings: TraitFindings, arrays: Mapping[str, np.ndarray]) -> "Traits":
         def term(at: int) -> TermTraits:
-            readout = Readout(arrays[f"{at}.weights"], arrays[f"{at}.two_valued"])
+            readout = Readout(arrays[f"{at}.weights"], arrays[f"{at}.two_valued"], arrays.get(f"{at}.curves"))
             return TermTraits(readout, arrays[f"{at}.means"], arrays[f"{at}.slopes"])
 
         terms = {name: term(at) for at, name in enumerate(_terms_of(findings))}
-        return cls(findings, terms, unpack_pictures(arrays))  # a model of format 2 holds the pictures too
+        return cls(
+            _completed(findings), terms, unpack_pictures(arrays)
+        )  # a model of format 2 holds the pictures too
 
 
 def pack_pictures(pictures: Sequence[TraitPictures]) -> dict[str, np.ndarray]:
@@ -194,6 +281,15 @@ def unpack_pictures(arrays: Mapping[str, np.ndarray]) -> list[TraitPictures]:
         )
         for at in itertools.takewhile(lambda at: f"present.{at}" in arrays, itertools.count())
     ]
+
+
+def _completed(findings: TraitFindings) -> TraitFindings:
+    """Add the lists that the release cf6cfae did not store."""
+    return findings | {"remainders": findings.get("remainders", []), "asked": findings.get("asked", [])}
+
+
+def _illustrated(findings: TraitFindings) -> list[TraitRecord | Remainder | Asked]:
+    return [*findings["traits"], *findings["remainders"], *(e for e in findings["asked"] if "examples" in e)]
 
 
 def _terms_of(findings: TraitFindings) -> list[str]:

@@ -180,6 +180,14 @@ def _reading_commands(add: Add) -> None:
     _setting(explain, "--rows", "report.rows", "N,M", "give these rows a page each, numbered as in the file")
     _option(explain, "--directions", "FILE", "also show the effect of these attributes, with filmstrips")
     explain.add_argument("--photo", metavar="FILE", help="explain this one photo instead")
+    explain.add_argument(
+        "--against",
+        dest="rivals",
+        metavar="FILE",
+        nargs="+",
+        action="extend",
+        help="compare --photo with these photos",
+    )
     _focus_flags(explain)
     _out(explain)
 

@@ -26,7 +26,7 @@ _INPUT_FLAGS = ("config", "directions", "labels", "file", "words", "checks", *_I
 def inputs_of(args: Namespace, config: Config) -> list[str]:
     """Return the files and folders that the flags and settings name for reading."""
     named = [config.run.table, config.run.autoencoder, config.traits.phrases, *config.audit.overlays]
-    named += [vars(args).get(flag) for flag in _INPUT_FLAGS]
+    named += [vars(args).get(flag) for flag in _INPUT_FLAGS] + (vars(args).get("rivals") or [])
     named += [store.find(folder) for flag in ("model", "against") if (folder := vars(args).get(flag))]
     return [storage.absolute(path) for path in named if path]
 

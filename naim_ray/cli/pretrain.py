@@ -58,20 +58,21 @@ def pretrain(args: Namespace, config: Config) -> None:
             raise InputError(f"{used[0]} is an input, but lies in work that is deleted at the end. Move it.")
     images = _images(args.images, config)
     with run_folder(config, place) as cluster:
-        meter, crop = Meter("Checking images, parts"), crop_of(start, config.encoder)
-        seen = scan(images, cluster.work, cluster.run, meter, crop)
+        made = Recipe.parse(finished.recipe).fingerprint_fields() if finished and finished.recipe else None
+        seeing = config.encoder
+        if (begun := made or checkpoints.newest_run(out)) and not (start and manifest.is_sealed(start)):
+            seeing = seeing.with_defaults(begun.get("crop", "square"), "measurements" in begun)
+        seen = scan(
+            images, cluster.work, cluster.run, Meter("Checking images, parts"), crop_of(start, seeing)
+        )
         rows_to_keep(images, seen.problems)
         print_warnings(images.table)
-        start = autoencoder_folder(start, cluster.work, config.encoder) if start else None
+        start = autoencoder_folder(start, cluster.work, seeing) if start else None
         images = images.take(distinct(seen.digests))
-        made = Recipe.parse(finished.recipe).fingerprint_fields() if finished and finished.recipe else None
-        settings = as_begun(
-            config.autoencoder,
-            lambda each: each == made or checkpoints.holds_run_of(out, each),
-            start,
-            config.encoder,
+        settings, seeing = as_begun(
+            config.autoencoder, lambda each: each.items() <= begun.items(), start, seeing
         )
-        recipe = recipe_for(settings, images, cluster, start, config.encoder)
+        recipe = recipe_for(settings, images, cluster, start, seeing)
         if finished and made != recipe.fingerprint_fields():
             check_free(out)
         pretrain_on(cluster, images, recipe, out, start)

@@ -57,7 +57,7 @@ class RayExecutor(Executor):
         def folder_of(recipe: dict[str, Any]) -> str:
             return storage.join(self.work, f"autoencoder-{storage.fingerprint(recipe, pictures)}")
 
-        config = as_begun(config, lambda each: storage.exists(folder_of(each)), None, settings)
+        config, settings = as_begun(config, lambda each: storage.exists(folder_of(each)), None, settings)
         recipe = recipe_for(config, images, self._cluster, settings=settings)
         if not manifest.is_sealed(folder := folder_of(recipe.fingerprint_fields())):
             pretrain_on(self._cluster, images, recipe, folder)

@@ -1,6 +1,7 @@
 """Pretraining the autoencoder: Ray Data packs the pictures, and Ray Train runs the loop."""
 
 import contextlib
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -36,20 +37,29 @@ def distinct(digests: np.ndarray) -> np.ndarray:
     return np.asarray(mask & (digests != 0))
 
 
+def _seeing(recipe: Recipe, start: str | None, settings: EncoderConfig) -> Recipe:
+    """Return the recipe with the crop and the measurements of the settings, unless it has those of a `start`."""
+    wanted = settings.with_defaults()
+    return recipe if start else recipe.replace(crop=wanted.crop, measurements=wanted.measurements)
+
+
 def as_begun(
     config: AutoencoderConfig,
     has_begun: Callable[[dict[str, Any]], bool],
     start: str | None,
     settings: EncoderConfig,
-) -> AutoencoderConfig:
-    """Replace the preset "auto" by the one that a run began with, on other hardware or under an earlier release."""
-    info, crop = read_info(start) if start else None, crop_of(start, settings)
-    for name in AUTOMATIC if config.preset == "auto" else ():
+) -> tuple[AutoencoderConfig, EncoderConfig]:
+    """Fill in the settings that are left open as a run began with them, on other hardware or in an earlier release."""
+    info, names = (
+        read_info(start) if start else None,
+        AUTOMATIC if config.preset == "auto" else [config.preset],
+    )
+    for seen, name in itertools.product((settings, settings.with_defaults("square", False)), names):
         with contextlib.suppress(InputError):  # the settings may suit only some of the presets
-            recipe = resolve(config.replace(preset=name), gpus=0, start_from=info).replace(crop=crop)
+            recipe = _seeing(resolve(config.replace(preset=name), gpus=0, start_from=info), start, seen)
             if has_begun(recipe.fingerprint_fields()):
-                return config.replace(preset=name)
-    return config
+                return config.replace(preset=name), seen
+    return config, settings
 
 
 def recipe_for(
@@ -70,7 +80,9 @@ def recipe_for(
             gpus = cluster.config.workers or cluster.capacity.gpus
         elif cluster.is_given and cluster.may_use_gpus and not cluster.capacity.gpus:
             say("The cluster shows no GPU. If it starts GPU nodes on demand, set ray.gpus_per_worker=1.")
-    recipe = resolve(config, gpus=gpus, start_from=read_info(start) if start else None).replace(crop=crop)
+    recipe = _seeing(
+        resolve(config, gpus=gpus, start_from=read_info(start) if start else None), start, settings
+    )
     recipe.check_encoder()
     return recipe
 

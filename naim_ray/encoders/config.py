@@ -17,7 +17,11 @@ class EncoderConfig(Settings):
     )
     crop: Crop | None = Field(
         None,
-        description="`square`: the central square, the default. `whole`: all of it, squeezed to a square.",
+        description="`whole`, the default: all of the photo, squeezed to a square. `square`: its central square.",
+    )
+    measurements: bool | None = Field(
+        None,
+        description="Whether a code begins with the picture's brightness, colours and so on. Default: true.",
     )
     precision: Precision | None = Field(
         None, description="`float32`, the default, or `int8`, which is faster on a CPU and gives other codes."
@@ -37,6 +41,11 @@ class EncoderConfig(Settings):
     output: str | None = Field(
         None, description="The output of your ONNX file to use. Default: the first that holds features."
     )
+
+    def with_defaults(self, crop: Crop = "whole", measurements: bool = True) -> "EncoderConfig":
+        """Return the settings of a new encoder, in which the crop and the measurements are decided."""
+        wanted = measurements if self.measurements is None else self.measurements
+        return self.replace(crop=self.crop or crop, measurements=wanted)
 
 
 DEFAULTS = EncoderConfig()

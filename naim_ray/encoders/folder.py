@@ -27,8 +27,8 @@ from naim_ray.io.ownership.destination import Destination
 from naim_ray.io.storage import PathLike
 
 KIND = "autoencoder"
-VERSION = 3
-"""Version 2 adds the crop, and 3 the lean decoder. A folder is written in the lowest version that can hold it."""
+VERSION = 4
+"""Version 2 adds the crop, 3 the lean decoder, and 4 the measurements. A folder has the lowest that can hold it."""
 ONNX_FILE, ONNX_WEIGHTS = "encoder.onnx", "encoder.onnx.data"
 HISTORY, SAMPLES, CHECKPOINTS = "history.json", "samples", "checkpoints"
 
@@ -67,6 +67,10 @@ class AutoencoderInfo:
     precision: Precision = "float32"
     source: str | None = None
     """The `OWNER/NAME@COMMIT` of an encoder from the Hugging Face hub."""
+    measurements: tuple[str, ...] = ()
+    """The keys of the measurements with which a code begins. They count in `code_size`."""
+    measurement_scale: float = 1.0
+    """An entry of the code is its measurement times this, over the measurement's `spread`."""
 
     def picture(self, content: bytes, config: DataConfig) -> tuple[np.ndarray, Handling]:
         """Return an image file as this encoder's picture, uint8 [size, size, 3], and what was done to it."""
@@ -84,6 +88,7 @@ def read_info(folder: PathLike, *, verify: bool = False) -> AutoencoderInfo:
     names = [field.name for field in dataclasses.fields(AutoencoderInfo)]
     if record.get("crop", "square") not in get_args(Crop):
         raise InputError(f'The autoencoder in {folder} is damaged: there is no crop "{record["crop"]}".')
+    record["measurements"] = tuple(record.get("measurements", ()))
     try:
         return AutoencoderInfo(**{name: record[name] for name in names if name in record})
     except TypeError:
@@ -116,7 +121,7 @@ def check_free(out: PathLike, training: bool = False) -> None:
 
 def publish(local: str, info: AutoencoderInfo, out: PathLike, least_version: int = 1) -> None:
     """Seal the files in the folder `local` and copy them to `out`, the manifest last."""
-    version = max(least_version, 1 if info.crop == "square" else 2)
+    version = 4 if info.measurements else max(least_version, 1 if info.crop == "square" else 2)
     manifest.seal(local, KIND, version, dataclasses.asdict(info))
     with destination(out).staged() as staged:
         manifest.copy_sealed(local, staged)

@@ -1,12 +1,28 @@
 """Finishes the import of an encoder, by making its ONNX file into an autoencoder folder with no decoder."""
 
 import os
+from dataclasses import replace
 
 from naim_ray.encoders import folder
 from naim_ray.encoders.config import EncoderConfig
+from naim_ray.encoders.measurements import MEASUREMENTS
+from naim_ray.encoders.measuring import add_measurements
 from naim_ray.encoders.quantize import quantize
 from naim_ray.io import storage
 from naim_ray.io.storage import PathLike
+
+
+def with_measurements(staged: str, info: folder.AutoencoderInfo) -> folder.AutoencoderInfo:
+    """Add the measurements to the encoder in the folder `staged`, and return its new description."""
+    keys, scale = tuple(MEASUREMENTS), add_measurements(os.path.join(staged, folder.ONNX_FILE), info.size)
+    return replace(
+        info,
+        code_size=len(keys) + info.code_size,
+        encoder_id=storage.fingerprint(info.encoder_id, keys, scale),
+        description=f"{info.description}, with {len(keys)} measurements",
+        measurements=keys,
+        measurement_scale=scale,
+    )
 
 
 def publish_encoder(
@@ -20,8 +36,9 @@ def publish_encoder(
     network_id: str,
     source: str | None = None,
 ) -> None:
-    """Publish the ONNX file in `staged` at `out`. `network_id` identifies all but the crop and the precision."""
-    crop, precision = settings.crop or "square", settings.precision or "float32"
+    """Publish the ONNX file in `staged` at `out`. `network_id` identifies the network alone."""
+    settings = settings.with_defaults()
+    crop, precision = settings.crop or "whole", settings.precision or "float32"
     description = f"pretrained encoder {name} at {size} px"
     if crop == "whole":
         description += ", on the whole picture"
@@ -40,4 +57,4 @@ def publish_encoder(
         precision=precision,
         source=source,
     )
-    folder.publish(staged, info, out)
+    folder.publish(staged, with_measurements(staged, info) if settings.measurements else info, out)

@@ -7,7 +7,7 @@ import numpy as np
 
 from naim_ray.encoders.code_cache import CodeCache
 from naim_ray.encoders.code_keys import key_of
-from naim_ray.encoders.folder import AutoencoderInfo, check_pretrained, checkpoint_checksums
+from naim_ray.encoders.folder import check_pretrained, checkpoint_checksums
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 
@@ -51,9 +51,8 @@ def _encode(source: str, phrases: Sequence[str]) -> np.ndarray:
         return torch.cat([model(part).pooler_output for part in tokens["input_ids"].split(_BATCH)]).numpy()
 
 
-def phrase_codes(name_or_folder: str, pictures: AutoencoderInfo, phrases: Sequence[str]) -> np.ndarray:
-    """Return unit vectors, float32 [phrases, d]. `pictures` is the same model's vision half, and fixes the commit."""
-    source = pictures.source or check_pretrained(name_or_folder)
+def phrase_codes(source: str, phrases: Sequence[str]) -> np.ndarray:
+    """Return unit vectors, float32 [phrases, d]. `source` is a folder, or `OWNER/NAME@COMMIT` on the hub."""
     prefix = storage.fingerprint("phrases", source, checkpoint_checksums(source), _TOKENS).encode()
     keys = {phrase: key_of(prefix, phrase.encode()) for phrase in phrases}
     with CodeCache() as cache:

@@ -79,6 +79,7 @@ def _source(name_or_folder: str) -> Source | None:
 def _check_folder(folder: str, settings: EncoderConfig) -> None:
     info = read_info(folder, verify=True)
     fixed = {"resolution": info.size, "crop": info.crop, "precision": info.precision}
+    fixed["measurements"] = bool(info.measurements)
     for key, value in settings.model_dump(exclude_none=True).items():
         if value != fixed.get(key):
             made = f"was made with {fixed[key]}" if key in fixed else "has its own"
@@ -91,7 +92,7 @@ def _check_folder(folder: str, settings: EncoderConfig) -> None:
 def check_autoencoder(name_or_folder: str | None, settings: EncoderConfig = DEFAULTS) -> None:
     """Refuse an unknown autoencoder, or settings that do not fit it. None stands for one yet to be trained."""
     if not name_or_folder:
-        if keys := sorted(settings.model_dump(exclude_none=True, exclude={"crop"})):
+        if keys := sorted(settings.model_dump(exclude_none=True, exclude={"crop", "measurements"})):
             raise InputError(
                 f"Setting encoder.{keys[0]} is for a pretrained encoder. Name one with --autoencoder, "
                 "or leave the setting out: a preset fixes the side of its pictures."
@@ -111,7 +112,7 @@ def crop_of(name_or_folder: str | None, settings: EncoderConfig = DEFAULTS) -> C
     """Return the crop that an encoder will have, without importing it. None stands for one yet to be trained."""
     if name_or_folder and not _source(name_or_folder):
         return read_info(name_or_folder).crop
-    return settings.crop or "square"
+    return settings.crop or "whole"
 
 
 def autoencoder_folder(
@@ -126,7 +127,7 @@ def autoencoder_folder(
         say(f"Exporting the encoder {name_or_folder} to ONNX, once for this machine.")
         source.write(name_or_folder, out, settings)
 
-    changes = sorted(settings.model_dump(exclude_none=True).items())
+    changes = sorted(settings.with_defaults().model_dump(exclude_none=True).items())
     name = f"encoder-{storage.fingerprint(_IMPORT_VERSION, *source.identify(name_or_folder, settings), *changes)}"
     cached = manifest.cached(name, write)
     if work is None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from naim_ray.bundle.traits import TraitRecord
+from naim_ray.bundle.traits import Asked, TraitRecord
 from naim_ray.data.images.cells import as_file, read_cell
 from naim_ray.data.images.decoding import ImageError
 from naim_ray.data.images.sources import opened_picture
@@ -74,6 +74,12 @@ class Effects(Base):
         records = self.model_.traits.findings["traits"] if self.model_.traits else []
         first = ["name", "effect", "low", "high", "confirmed"]
         return pd.DataFrame(records, columns=list(dict.fromkeys([*first, *TraitRecord.__annotations__])))
+
+    @property
+    def asked_(self) -> pd.DataFrame:
+        """A data frame of your own phrases, with each one's effect and interval, or its `reason` for none."""
+        entries = self.model_.traits.findings["asked"] if self.model_.traits else []
+        return pd.DataFrame(entries, columns=list(Asked.__annotations__))
 
     def parts(self, X: Any, term: str, output: Any = None) -> pd.DataFrame:
         """Split the effect of a text by word, or of a list of photos by photo, into `row`, `part` and `effect`.

@@ -55,7 +55,7 @@ _SHARED_HELP = """
 
     Notes
     -----
-    To read a fitted model: `summary`, `plot`, `report`, `explain`, `explain_photo` and `effects`.
+    To read a fitted model: `summary`, `plot`, `report`, `explain`, `explain_photo`, `compare_photos` and `effects`.
     To test it: `evaluate`, `compare`, `cross_validate` and `audit`.
     To change or move it: `edit`, `remedy`, `save` and `export`.
 """

@@ -1,5 +1,6 @@
 """A fitted estimator's methods that return summaries, charts and pages."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,9 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import estimator_html_repr
 
+from naim_ray.data.tables.table import Table
 from naim_ray.errors import InputError
 from naim_ray.estimators.base import in_process
-from naim_ray.estimators.effects import Effects
+from naim_ray.estimators.effects import Effects, photo_file
 from naim_ray.io import storage
 from naim_ray.report.config import ReportConfig
 from naim_ray.report.summary import Summary
@@ -87,12 +89,54 @@ class Views(Effects):
         from naim_ray.report.one_row import OneRow
         from naim_ray.report.row_sections import ReportRows
 
-        model, (rows, label) = self._model, _as_rows(row)
-        if (count := len(self._table(rows))) != 1:
-            raise InputError(f"explain() takes one row, not {count:,}. Pass X.iloc[0], or use effects(X).")
+        model, (_, rows, label) = self._model, self._one_row(row)
         shown = ReportRows(model, self._dataset(rows, None if offset is None else [offset]))
         index = model.output_index(name) if (name := self._output(output)) else None
         return OneRow(shown, 0, index, photos, "This row" if label is None else f"Row {label}")
+
+    def compare_photos(
+        self, photos: Sequence[Any], row: Any = None, *, column: str | None = None, output: Any = None
+    ) -> pd.DataFrame:
+        """Compare the first of the `photos` with each other one, and return a frame with a row for each other one.
+
+        `value` is the first photo's effect minus the other's, on the link scale, and `low` and `high` are its 95 %
+        interval. `sentence` gives the named reasons, and a column `trait:NAME` each trait's part of the difference.
+        `row` holds the values of the columns, which matter only if the photo has a pair with one of them.
+        """
+        from naim_ray.analysis.traits.comparing import PhotoComparer
+        from naim_ray.report.photo_words import difference_sentence
+
+        model, pictures = self._model.focus(column), []
+        compare = PhotoComparer(model)
+        if isinstance(photos, str | bytes | os.PathLike):
+            raise InputError("compare_photos() takes a list of two or more photos.")
+        for photo in photos:
+            with photo_file(photo) as content:
+                pictures.append(model.image_info.picture(content, model.reading())[0])
+        names = [
+            storage.name(each)
+            if isinstance(each, str | os.PathLike) and len(str(each)) < 300
+            else f"photo {number}"
+            for number, each in enumerate(photos, 1)
+        ]
+        x = None if row is None else model.schema.encode(self._one_row(row)[0])
+        found = compare(names, pictures, model.output_index(self._output(output)), x)
+        return pd.DataFrame(
+            {
+                "against": each["name"],
+                **each["difference"],
+                "sentence": difference_sentence(model, found, each),
+            }
+            | {f"trait:{name}": part for name, part in each["traits"].items()}
+            for each in found.against
+        )
+
+    def _one_row(self, row: Any) -> tuple[Table, Any, Any]:
+        """Return one row as a table, as rows for any other method, and its label if it has one."""
+        rows, label = _as_rows(row)
+        if len(table := self._table(rows)) != 1:
+            raise InputError(f"This takes one row, not {len(table):,}. Pass X.iloc[0], or use effects(X).")
+        return table, rows, label
 
     def _repr_html_(self) -> str:
         fitted = self.summary()._repr_html_() if hasattr(self, "model_") else ""

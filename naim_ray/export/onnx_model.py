@@ -14,9 +14,9 @@ from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.data.tables.columns import UNSEEN, Column
 from naim_ray.encoders.folder import ONNX_FILE, ONNX_WEIGHTS, open_folder
+from naim_ray.encoders.graph import Graph
 from naim_ray.errors import InputError
 from naim_ray.export.feeds import MISSING_LEVEL, OFFSET, OUTPUTS, ROW_COUNT, features_of, rows_of
-from naim_ray.export.graph import Graph
 
 _NO_LEVEL = -2
 _MOST_BYTES = 2_000_000_000  # the most that protobuf can serialise

@@ -12,7 +12,7 @@ from naim_ray.analysis.evaluation.quality import LEVEL
 from naim_ray.bundle.traits import REST
 from naim_ray.data.images.whole import to_jpeg
 from naim_ray.data.tables.text import tidy
-from naim_ray.report import block_sections, page, trait_words
+from naim_ray.report import block_sections, page, photo_words
 from naim_ray.report.charts import bars
 from naim_ray.report.marks import Chart, captioned
 from naim_ray.report.numbers import input_values, number, per_cent
@@ -157,7 +157,7 @@ class OneRow(page.Displayed):
         for block in (block for block in model.photos if model.trait_names(block.name)):
             own = model.trait_parts(block.name, np.asarray(self.dataset.rows.codes[block.name]))[0]
             by_name = dict(zip([*model.trait_names(block.name), REST], own, strict=True))
-            parts = trait_words.labelled_parts(by_name, trait_words.trait_slopes(model, block.name))
+            parts = photo_words.labelled_parts(by_name, photo_words.part_words(model, block.name))
             if not parts:
                 continue  # the row has no photo in this column
             names, change = list(parts), self.scale.change(np.transpose(list(parts.values())))

@@ -134,15 +134,29 @@ def strip(pictures: np.ndarray, captions: Sequence[str]) -> Markup:
     return Markup('<div class="strip">{}</div>').format(Markup("").join(cells))
 
 
-def gallery(jpegs: Sequence[bytes], title: str, captions: Sequence[str] = ()) -> Markup:
-    """Show photos side by side, as large as the page allows."""
-    cells = (
+def _photos(jpegs: Sequence[bytes], title: str, captions: Sequence[str]) -> Markup:
+    return Markup("").join(
         Markup(
             '<figure><img src="data:image/jpeg;base64,{}" alt="{}"><figcaption>{}</figcaption></figure>'
         ).format(base64.b64encode(jpeg).decode(), f"{number} of {len(jpegs)}. {title}", caption)
         for number, (jpeg, caption) in enumerate(zip(jpegs, captions or [""] * len(jpegs), strict=True), 1)
     )
-    return Markup('<div class="gallery"><p>{}</p><div>{}</div></div>').format(title, Markup("").join(cells))
+
+
+def gallery(jpegs: Sequence[bytes], title: str, captions: Sequence[str] = ()) -> Markup:
+    """Show photos side by side, as large as the page allows."""
+    return Markup('<div class="gallery"><p>{}</p><div>{}</div></div>').format(
+        title, _photos(jpegs, title, captions)
+    )
+
+
+def pairs(left: Sequence[bytes], right: Sequence[bytes], title: str, captions: tuple[str, str]) -> Markup:
+    """Show each photo in `left` beside its partner in `right`."""
+    cells = Markup("").join(
+        Markup("<div>{}</div>").format(_photos(both, f"Pair {number}.", captions))
+        for number, both in enumerate(zip(left, right, strict=True), 1)
+    )
+    return Markup('<div class="gallery pairs"><p>{}</p><div>{}</div></div>').format(title, cells)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,9 @@
-"""Traits, and one photo's effect, as sentences. This imports no chart library, so predictors may use it."""
-
-from collections.abc import Mapping
+"""Traits as sentences. This imports no chart library, so predictors may use it."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from naim_ray.analysis.traits.one_photo import PhotoExplanation, PhotoRecord
 from naim_ray.bundle.model import Model
-from naim_ray.bundle.traits import REST, TraitFindings, TraitRecord
+from naim_ray.bundle.traits import Asked, Remainder, TraitFindings, TraitRecord
 from naim_ray.report.numbers import number
 from naim_ray.report.units import higher_or_lower, metric_name
 
@@ -17,14 +13,28 @@ _NO_CAUSE = (
     "Changing a photo, or the thing in it, need not change the outcome."
 )
 _MODEL_LABELLED = (
-    "The names are model-labelled: a vision-language model chose each for the photos that score highest. "
-    "Trust the photos before the name. The command naim traits --rename changes one."
+    "The names in quotation marks are model-labelled: a vision-language model chose each for the photos that score "
+    "highest. Trust the photos before the name. The command naim traits --rename changes one."
 )
 _STEP = (
     "A step is one standard deviation of a trait's score. That is about the difference between an average photo and "
     "one that shows more of the trait than five photos in six."
 )
-_MOST_LISTED = 8
+_MOST_LISTED, _MOST_PRINTED = 8, 30
+_MOST_FALL = 0.5
+PAIRS = (
+    "Each pair of photos is as alike as possible, except that the left one scores high and the right one low."
+)
+OUTLINE = " Yellow outlines where the score comes from."
+RISING = "These photos run from the lowest scores to the highest, and are as alike as possible otherwise."
+LOOK_AT_THE_REST = (
+    "The pairs below differ in that part. "
+    "If you can see what sets them apart, give your words for it with --phrases."
+)
+ASKED = (
+    "Each of your phrases is valued alone, at the same columns, per step of its score. Phrases that go together share "
+    "their worth. Each interval holds with 95 %, so among many phrases one in twenty may exclude 0 by chance."
+)
 
 
 def listed(names: list[str]) -> str:
@@ -37,17 +47,64 @@ def title(model: Model, record: TraitRecord) -> str:
     return f"{record['name']} ({record['column']})" if len(model.photos) > 1 else record["name"]
 
 
+def ends(record: TraitRecord) -> tuple[str, str]:
+    """Return short captions for the trait's low and its high end."""
+    return record.get("low_end") or "less so", record.get("high_end") or record["name"]
+
+
+def is_one_way(record: TraitRecord) -> bool:
+    """Return whether the trait has no curve, or one that mostly rises."""
+    rises = np.diff(curve[1]) if (curve := record.get("curve")) else np.ones(1)
+    return bool(np.maximum(-rises, 0).sum() < _MOST_FALL * np.maximum(rises, 0).sum())
+
+
+def _best_place(record: TraitRecord) -> str:
+    """Say where along a curve that rises and falls the outcome is highest or lowest."""
+    values = np.sign(record["effect"]) * np.array((record.get("curve") or [])[1])
+    if values.argmax() not in (0, len(values) - 1):
+        return "highest between the extremes"
+    if values.argmin() not in (0, len(values) - 1):
+        return "lowest between the extremes"
+    return "highest at one extreme and lowest at the other, but not steadily"
+
+
 def finding(model: Model, record: TraitRecord) -> str:
-    name = f'"{record["name"]}"' if record["named_by"] else f'the trait "{record["name"]}"'
-    name += f" in {record['column']}" if len(model.photos) > 1 else ""
+    name, is_measured = record["name"], record["named_by"] == "measurement"
+    where = f" in {record['column']}" if len(model.photos) > 1 else ""
     worth = higher_or_lower(
         model, record["effect"], model.output_index(record["output"]), (record["low"], record["high"])
     )
-    if record["share"] is None:
-        return (
-            f"{'Looking more like' if record['named_by'] else 'More of'} {name} goes with {worth}, per step."
+    if record["share"] is not None:
+        what = (
+            f"Having {name}"
+            if is_measured
+            else f'Showing {"" if record["named_by"] else "the trait "}"{name}"'
         )
-    return f"Showing {name}, as {number(100 * record['share'], 2)} % of the photos do, goes with {worth}."
+        return f"{what}{where}, as {number(100 * record['share'], 2)} % of the photos do, goes with {worth}."
+    lead = f"{name[0].upper()}{name[1:]}{where}" if is_measured else f'"{name}"{where}'
+    if not is_one_way(record):
+        return f"{lead}: the outcome is {_best_place(record)}. A step of its curve goes with {worth}."
+    if is_measured:
+        return f"{lead}: having {record['high_end']} goes with {worth}, per step."
+    other = f', and less like "{end}",' if (end := record.get("low_end")) else ""
+    more = "Looking more like" if record["named_by"] else "More of the trait"
+    return f"{more} {lead}{other} goes with {worth}, per step."
+
+
+def remainder(model: Model, entry: Remainder) -> str:
+    where = f" in {entry['column']}" if len(model.photos) > 1 else ""
+    return f"No name covers {100 * entry['share']:.0f} % of the variance of the photos' effect{where}."
+
+
+def answer(model: Model, entry: Asked) -> str:
+    """Give the worth of a user's phrase, or the reason why it has none."""
+    effect, low, high = entry["effect"], entry["low"], entry["high"]
+    if effect is None or low is None or high is None:
+        return f'"{entry["phrase"]}" has no estimate. {entry["reason"]}'
+    where = f" in {entry['column']}" if len(model.photos) > 1 else ""
+    worth = higher_or_lower(model, effect, model.output_index(entry.get("output")), (low, high))
+    chance = "" if low * high > 0 else " That may be chance."
+    return f'"{entry["phrase"]}"{where} goes with {worth}, per step.{chance}'
 
 
 def standing(record: TraitRecord, folds: int) -> str:
@@ -92,7 +149,8 @@ def kept(model: Model, findings: TraitFindings) -> list[str]:
 
 def steps(findings: TraitFindings) -> list[str]:
     """Define a step, if any trait's effect is given per step."""
-    return [] if all(each["two_valued"] for each in findings["traits"]) else [_STEP]
+    has_steps = any(e["effect"] is not None for e in findings["asked"])
+    return [_STEP] if has_steps or not all(each["two_valued"] for each in findings["traits"]) else []
 
 
 def warnings(model: Model) -> list[str]:
@@ -112,52 +170,16 @@ def summary(model: Model, findings: TraitFindings) -> str:
     )
     if others := [title(model, each) for each in findings["traits"] if not each["confirmed"]]:
         lines.append(f"Traits that are not confirmed: {'; '.join(others)}.")
+    lines += [remainder(model, each) for each in findings["remainders"]]
     if any(each["named_by"] == "model" for each in findings["traits"]):
-        lines.append("The traits' names are model-labelled: check them against the report's photos.")
+        lines.append(
+            "The names in quotation marks are model-labelled: check them against the report's photos."
+        )
+    if asked := findings["asked"]:
+        lines += [
+            "Your phrases, each alone:",
+            *(f"  {answer(model, each)}" for each in asked[:_MOST_PRINTED]),
+        ]
+        if asked[_MOST_PRINTED:]:
+            lines.append(f"  The report and traits.json have the other {len(asked) - _MOST_PRINTED:,}.")
     return "\n".join([*lines, *findings["notes"]])
-
-
-def photo_sentence(model: Model, record: PhotoRecord) -> str:
-    effect, rank, output = record["effect"], record["rank"], model.output_index(record["output"])
-    # A class's effect is measured from the mean of all the classes' effects.
-    against = ", against an average class" if model.outputs else ""
-    return (
-        f"Compared with an average photo, this one goes with {higher_or_lower(model, effect, output)}{against}. "
-        f"It scores higher than {100 * rank:.0f} % of the training photos."
-    )
-
-
-def part_label(name: str, part: ArrayLike, slopes: ArrayLike | None) -> str:
-    """Name a trait's `part` [outputs] of a photo's effect, or without `slopes` [outputs] the rest of that effect.
-
-    A bare name would read as if the photo showed the trait. A part is the trait's slope times how much more of it
-    the photo shows than the average one, so their signs tell which it is.
-    """
-    if slopes is None:
-        return f"all else in the {name.removesuffix(REST).removesuffix(':') or 'photo'}"
-    return f"{'more' if np.multiply(part, slopes).sum() > 0 else 'less'} of: {name}"
-
-
-def labelled_parts(parts: Mapping[str, np.ndarray], slopes: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
-    """Label a prediction's `traits` [outputs], which are in order, each photo column ending in its rest.
-
-    A column without a photo, whose traits all have a part of 0, is left out.
-    """
-    labelled, has_photo = {}, False
-    for name, part in parts.items():
-        is_trait = name in slopes
-        if part.any() if is_trait else has_photo:
-            labelled[part_label(name, part, slopes.get(name))] = part
-        has_photo = is_trait and (has_photo or bool(part.any()))
-    return labelled
-
-
-def trait_slopes(model: Model, term: str) -> dict[str, np.ndarray]:
-    names = model.trait_names(term)
-    return dict(zip(names, model.known_traits().terms[term].slopes, strict=True)) if names else {}
-
-
-def parts(found: PhotoExplanation) -> dict[str, float]:
-    return {
-        part_label(name, part, found.slopes.get(name)): part for name, part in found.record["traits"].items()
-    }

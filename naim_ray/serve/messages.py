@@ -132,8 +132,8 @@ class ModelAnswer(BaseModel):
     directions: DirectionsName
     directions_note: DirectionsNote
     traits: list[str] = Field(description="The keys of a prediction's `traits`; none if it holds no traits.")
-    trait_slopes: dict[str, list[float]] = Field(
-        description="For each trait and output, how its part of the effect grows with its score."
+    trait_words: dict[str, dict[str, Any]] = Field(
+        description="For each trait, the `slopes` of its part on its score, and words for `less` and `more` of it."
     )
     effects: dict[str, Any] = Field(description="Every term's table, band, data density and importance.")
     effect_units: list[str] = Field(description="What an effect measures, in words, for each output.")

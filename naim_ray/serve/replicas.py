@@ -15,7 +15,7 @@ from naim_ray.analysis.paths.routes import Noise, Route
 from naim_ray.serve.messages import PathOptions
 from naim_ray.serve.problems import HttpError, logger
 from naim_ray.serve.releases import Release
-from naim_ray.serve.trait_messages import ExplainRequest
+from naim_ray.serve.trait_messages import CompareRequest, ExplainRequest
 
 T = TypeVar("T")
 _TRIES = 3
@@ -67,6 +67,10 @@ class Replicas:
     async def explain(self, release: Release, request: ExplainRequest) -> dict[str, Any]:
         async with self._one_at_a_time:
             return await call(self.predictor.explain, release, request)
+
+    async def compare(self, release: Release, request: CompareRequest) -> dict[str, Any]:
+        async with self._one_at_a_time:
+            return await call(self.predictor.compare, release, request)
 
     async def path(self, release: Release, images: dict[str, Any], options: PathOptions) -> dict[str, Any]:
         async with self._one_at_a_time:

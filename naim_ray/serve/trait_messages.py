@@ -1,10 +1,11 @@
 """The requests and answers of the routes for traits and single photos."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from naim_ray.serve.messages import Image
+from naim_ray.analysis.traits.comparing import MOST_PHOTOS
+from naim_ray.serve.messages import Image, Row
 from naim_ray.settings import Settings
 
 Jpeg = Annotated[str, Field(description="A JPEG file in base64.")]
@@ -43,9 +44,51 @@ class Explanation(BaseModel):
     lower: list[SimilarPhoto]
 
 
+class CompareRequest(Settings):
+    images: list[Image] = Field(
+        min_length=2, max_length=MOST_PHOTOS, description="The first is compared with each of the others."
+    )
+    names: list[Annotated[str, Field(max_length=200)]] = Field(
+        [], description="What to call the photos. Default: `photo 1` and so on."
+    )
+    row: Row | None = Field(
+        None, description="The values of the row's columns, which matter if the photo has a pair with one."
+    )
+    column: str | None = Field(None, description="The photos' column. Default: the first image column.")
+    output: str | None = Field(None, description="A multiclass model's class. Default: the last.")
+
+
+class Difference(BaseModel):
+    value: float = Field(description="The first photo's effect minus this one's, on the link scale.")
+    low: float
+    high: float
+
+
+class Rival(BaseModel):
+    name: str
+    effect: float
+    difference: Difference = Field(
+        description="With a 95 % interval, which includes a mirror and small crops."
+    )
+    traits: dict[str, float] = Field(description="The difference's parts by trait, including `rest`.")
+    unfamiliar: bool
+    sentence: str
+    worth: dict[str, str] = Field(description="`traits` in words and in the target's units.")
+
+
+class Compared(BaseModel):
+    model: str
+    column: str
+    output: str | None
+    name: str
+    effect: float = Field(description="The first photo's effect, on the link scale.")
+    against: list[Rival]
+    notes: list[str]
+
+
 class Trait(BaseModel, extra="allow"):
     name: str
-    named_by: Literal["model", "user"] | None
+    named_by: Literal["measurement", "model", "user"] | None
     column: str
     effect: float = Field(description="The link-scale effect of its presence, or of a standard deviation.")
     low: float
@@ -63,5 +106,9 @@ class Trait(BaseModel, extra="allow"):
 class TraitList(BaseModel, extra="allow"):
     model: str
     traits: list[Trait] = Field(description="The traits of `traits.json`, whose other fields are here too.")
+    remainders: list[dict[str, Any]] = Field(
+        description="What no trait covers, with `sentence` and `pictures`."
+    )
+    asked: list[dict[str, Any]] = Field(description="The user's phrases, with `sentence` and `pictures`.")
     lead: str = Field(description="A sentence that says what the effects are adjusted for.")
     notes: list[str]

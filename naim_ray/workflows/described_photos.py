@@ -45,7 +45,9 @@ class DescribedPhotos:
 
     def _distinct(self, found: EncodedPhotos) -> DistinctPhotos:
         images = self.source.photos.images
-        return DistinctPhotos(images.name, images, found.positions, found.photo_codes)
+        return DistinctPhotos(
+            images.name, images, found.positions, found.photo_codes, np.arange(len(found.positions))
+        )
 
     def _probes(self, found: EncodedPhotos, executor: Executor) -> np.ndarray:
         """Score one photo from each of some groups, and return the `phrase_probes` [d + 1, q, 2]."""

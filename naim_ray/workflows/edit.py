@@ -15,7 +15,6 @@ from naim_ray.bundle import store
 from naim_ray.bundle.about import EditRecord
 from naim_ray.bundle.membership import are_training_rows, row_hashes, trained_on, unchecked
 from naim_ray.bundle.model import Model
-from naim_ray.bundle.traits import Traits
 from naim_ray.data.splits.assignment import TEST, split_rows
 from naim_ray.data.tables.table import Warnings
 from naim_ray.data.tables.text import find_name
@@ -90,15 +89,6 @@ def _held_out(model: Model, dataset: Dataset, executor: Executor) -> tuple[Rows,
     return dataset.rows.take(new), hashes
 
 
-def _without_term(traits: Traits, term: str) -> Traits:
-    findings = traits.findings.copy()
-    kept = [at for at, record in enumerate(findings["traits"]) if record["term"] != term]
-    findings["traits"], findings["kept"] = [findings["traits"][at] for at in kept], None
-    findings["explained"] = {name: each for name, each in findings["explained"].items() if name != term}
-    terms = {name: each for name, each in traits.terms.items() if name != term}
-    return Traits(findings, terms, [traits.pictures[at] for at in kept if traits.pictures])
-
-
 def _child(model: Model, edit: Edit) -> Model:
     """Return the edited model, without those of its parent's findings that the edit makes false."""
     child = copy.copy(model)  # a copy shares the autoencoder, whose folder may be gone
@@ -111,7 +101,7 @@ def _child(model: Model, edit: Edit) -> Model:
             flat = summary.with_effects(np.zeros((1, child.additive.outputs)))
             child.summaries = child.summaries | {term: flat}
         if child.traits and term in (block.name for block in model.photos):
-            child.traits = _without_term(child.traits, term)
+            child.traits = child.traits.without_term(term)
     return child
 
 

@@ -6,14 +6,13 @@ import numpy as np
 
 from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.analysis.traits.photos import DistinctPhotos
-from naim_ray.analysis.traits.phrases import distinct, read_phrases, vocabulary
-from naim_ray.analysis.traits.words import Similarity, Words
+from naim_ray.analysis.traits.phrases import distinct, read_phrases, vectors_of, vocabulary
+from naim_ray.analysis.traits.words import Similarity, Words, read_words
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.decoding import open_image
 from naim_ray.encoders.codes import StoredCodes, read_codes
 from naim_ray.encoders.config import EncoderConfig
-from naim_ray.encoders.folder import read_info
-from naim_ray.encoders.phrase_codes import phrase_codes
+from naim_ray.encoders.folder import check_pretrained, read_info
 from naim_ray.io.parts import in_process
 from naim_ray.progress import silent
 from naim_ray.workflows.executor import Executor
@@ -37,8 +36,8 @@ def phrase_reader(model: str, phrases: Sequence[str], crop: Crop, executor: Exec
 
     It raises `InputError` if the phrase model cannot be loaded.
     """
-    folder = executor.encoder(model, EncoderConfig(crop=crop, precision="int8"))
-    phrase_vectors = phrase_codes(model, read_info(folder), phrases)
+    folder = executor.encoder(model, EncoderConfig(crop=crop, measurements=False, precision="int8"))
+    phrase_vectors = vectors_of(read_info(folder).source or check_pretrained(model), phrases)
 
     def similarity(of: DistinctPhotos, places: np.ndarray) -> np.ndarray:
         images, order = of.take(places)
@@ -54,9 +53,9 @@ def phrase_reader(model: str, phrases: Sequence[str], crop: Crop, executor: Exec
 
 def read_for_words(
     photos: Mapping[str, DistinctPhotos], config: TraitsConfig, crop: Crop, executor: Executor
-) -> Words:
+) -> dict[str, Words]:
     own, built_in = read_phrases(config.phrases) if config.phrases else [], vocabulary()
     phrases = distinct([*own, *built_in])
     similarity = phrase_reader(config.model, phrases, crop, executor)
-    offered = {phrase: phrase in own for phrase in (phrases if config.vocabulary else own)}
-    return Words(photos, similarity, phrases, phrases[len(own) :], offered, config.sample)
+    offered = {phrase: at < len(own) for at, phrase in enumerate(phrases if config.vocabulary else own)}
+    return read_words(photos, similarity, phrases, set(phrases[len(own) :]), offered, config.sample)

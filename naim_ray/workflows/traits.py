@@ -10,10 +10,12 @@ from naim_ray.additive.rows import Rows
 from naim_ray.analysis.evaluation.gain import loss_removed
 from naim_ray.analysis.evaluation.held_out import NOTHING, HeldOut, photo_terms
 from naim_ray.analysis.traits.alone import TraitsAlone
+from naim_ray.analysis.traits.asked import Answer, answers
 from naim_ray.analysis.traits.candidates import Candidate
 from naim_ray.analysis.traits.config import TraitsConfig
-from naim_ray.analysis.traits.findings import by_term
-from naim_ray.analysis.traits.naming import Named, name_traits
+from naim_ray.analysis.traits.findings import Findings
+from naim_ray.analysis.traits.measured import measured
+from naim_ray.analysis.traits.naming import Named, Names
 from naim_ray.analysis.traits.partialling import PartiallingOut
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.phrases import read_phrases
@@ -65,11 +67,14 @@ class TraitSearch:
         self._used = np.argsort(np.argsort(random_keys, kind="stable")) < MOST_ROWS
         folds = own_folds if split.folds is None else split.folds
         self._folds = np.where(known, folds, self._count)[self._used]
-        found = (DistinctPhotos.of(self.model, split, b.name, known & self._used) for b in self.model.photos)
+        found = (DistinctPhotos.of(self.model, split, b.name, self._used) for b in self.model.photos)
         self._photos = {
             own.term: own for own in found if len(own) >= FEWEST_PHOTOS and np.ptp(own.codes, axis=0).any()
         }
         self._warnings: list[str] = []
+        self._phrases = read_phrases(self.config.phrases) if self.config.phrases else []
+        self._answers: list[Answer] = []
+        self._helpful: list[str] = []
         self._named: list[Named] = []
         self._valued: list[Valued] = []
         self._by_fold: list[list[Candidate]] = [[] for _ in range(self._count)]
@@ -86,32 +91,25 @@ class TraitSearch:
             rows, sorted(terms), folds, dict(zip(present, self.executor.fit(fits), strict=True))
         )
 
-    def _words(self) -> Words | None:
-        config, all_warnings = self.config, self.split.dataset.table.warnings
+    def _words(self) -> dict[str, Words]:
+        config, only_measured = self.config, "Only measurements can name the traits, because"
         if not config.phrases and not config.vocabulary:
-            self._warnings.append("The traits are unnamed, because traits.vocabulary is false.")
+            self._warnings.append(f"{only_measured} traits.vocabulary is false.")
         elif not config.phrases and are_too_small(self._photos):
             self._warnings.append(
-                f"The traits are unnamed: pictures under {SMALLEST_SIDE} px are too small for the built-in phrases."
+                f"{only_measured} pictures under {SMALLEST_SIDE} px are too small for phrases."
             )
         else:
             try:
                 return read_for_words(self._photos, config, self.model.image_info.crop, self.executor)
             except InputError as error:
-                self._warnings.append(
-                    f"The traits are unnamed, because SigLIP (traits.model) is not at hand. {error}"
-                )
-                all_warnings.append(self._warnings[-1])
-        return None
+                self._warnings.append(f"{only_measured} SigLIP (traits.model) is not at hand. {error}")
+                self.split.dataset.table.warnings.append(self._warnings[-1])
+        return {}
 
-    def _note_unseen_phrases(self, candidates: list[Candidate]) -> None:
-        seen = {each.phrase for each in candidates}
-        seen |= {name for each in self._named for name in (each.name, *each.synonyms)}
-        if unseen := [phrase for phrase in read_phrases(str(self.config.phrases)) if phrase not in seen]:
-            self._warnings.append(
-                f"Of your phrases, {len(unseen):,} fit too few photos, do not show in the encoder's codes, or repeat "
-                f"another: {'; '.join(unseen[:10])}{'; …' if unseen[10:] else ''}."
-            )
+    def _give_up(self, reason: str) -> None:
+        self._warnings.append(f"There are no traits. {reason}")
+        self._answers = [Answer(phrase, reason=reason) for phrase in self._phrases]
 
     def run(self) -> "TraitSearch":
         # Beside any other busy process, BLAS threads wait on each other: an eigh takes 15 times as long on two.
@@ -121,33 +119,34 @@ class TraitSearch:
 
     def _search(self) -> None:
         if not self._photos:
-            self._warnings.append(
-                f"There are no traits: they need different photos from {FEWEST_PHOTOS} training groups."
-            )
-            return
+            return self._give_up(f"The search needs different photos from {FEWEST_PHOTOS} training groups.")
         rows = self.split.dataset.rows.take(self._used)
         rows = replace(rows, codes=self.model.apply_eraser(loaded(rows.codes)))
         try:
-            held = self._partialling_out(rows)
+            controls = self._partialling_out(rows)
         except InputError as error:
-            self._warnings.append(f"There are no traits, because a fold cannot be fitted. {error}")
-            return
-        seed = self.model.additive.config.seed
-        search = Search(held, rows.codes, self._photos, self._folds, self._count, seed)
-        if search.is_promising():
+            return self._give_up(f"A fold cannot be fitted. {error}")
+        photos, seed = self._photos, self.model.additive.config.seed
+        search = Search(controls, rows.codes, photos, self._folds, self._count, seed)
+        measures = {
+            term: measured(own, self.model.image_info, self.config.sample) for term, own in photos.items()
+        }
+        names = {term: Names(own, measures[term], None) for term, own in photos.items()}
+        if self._phrases or search.is_promising(names):
             words = self._words()
-            from_words = [each for term in self._photos for each in words.candidates(term)] if words else []
-            *self._by_fold, chosen = search.choose(from_words, self.config.most)
-            self._named = name_traits(chosen_again(chosen, self._by_fold, rows.codes), self._photos, words)
-            self._valued = value(held, rows.codes, self._folds, [e.trait for e in self._named], self._by_fold)
-            if words and self.config.phrases:
-                self._note_unseen_phrases(from_words)
-        if not self._named:
-            self._warnings = [
-                "The photos help, but no single trait of theirs stands out from chance."
-                if search.z > _CLEAR_SIGNAL
-                else "The photos do not clearly help to predict the outcome, so no trait is named."
-            ]
+            names = {term: Names(own, measures[term], words.get(term)) for term, own in photos.items()}
+            *self._by_fold, chosen = search.choose(names, self.config.most)
+            self._named = [names[e.term].named(e) for e in chosen_again(chosen, self._by_fold, rows.codes)]
+            self._valued = value(
+                controls, rows.codes, self._folds, [e.trait for e in self._named], self._by_fold
+            )
+            self._answers = answers(self._phrases, names, controls, rows.codes)
+        self._helpful = [term for term, each in search.supervised.items() if each.z > _CLEAR_SIGNAL]
+        if not self._named and self._helpful:
+            self._warnings.insert(0, "The photos help, but we found no name for what in them matters.")
+        elif not self._named:
+            self._warnings = ["The photos do not clearly help to predict the outcome, so no trait is named."]
+        return None
 
     @property
     def found_any(self) -> bool:
@@ -158,22 +157,22 @@ class TraitSearch:
         return [TraitsAlone(each) for each in (*self._by_fold, [named.trait for named in self._named])]
 
     def of(self, model: Model, kept: Kept | None, pictures: bool) -> Traits:
-        terms = by_term(model, self._photos, self._named, self._valued)
-        splits, schema = {term: own.split() for term, own in terms.items()}, model.schema
+        found, schema = Findings(model, self._photos), model.schema
         findings: TraitFindings = {
-            "traits": [record for own in terms.values() for record in own.records(self._count)],
+            "traits": found.traits(self._named, self._valued, self._count),
+            "remainders": found.remainders(self._helpful),
+            "asked": found.asked(self._answers),
             "held_still": [
                 *(c.name for c in schema.columns),
                 *(b.column for b in schema.blocks if not b.is_photo),
             ],
             "folds": self._count,
-            "explained": {term: explained for term, (_, explained) in splits.items()},
+            "explained": found.explained,
             "kept": kept,
             "alone": self.config.alone,
             "notes": self._warnings,
         }
-        drawn = [each for own in terms.values() for each in own.pictures()] if pictures else []
-        return Traits(findings, {term: own for term, (own, _) in splits.items()}, drawn)
+        return Traits(findings, found.terms, found.pictures() if pictures else [])
 
 
 def kept_by_traits(model: Model, split: SplitDataset, whole: HeldOut, alone: HeldOut) -> Kept:

@@ -11,7 +11,9 @@ _FRAMES, _LOW, _HIGH = 6, 0.02, 0.98
 def trait_route(model: Model, term: str, trait: int) -> Route:
     """Move the most typical reference code from a low score of the trait to a high one."""
     codes = model.references[term].codes
-    scores = model.known_traits().terms[term].readout(np.asarray(model.apply_eraser({term: codes})[term]))
+    scores = (
+        model.known_traits().terms[term].readout.linear(np.asarray(model.apply_eraser({term: codes})[term]))
+    )
     centred = scores - scores.mean(axis=0)
     steps = np.linalg.lstsq(centred, codes - codes.mean(axis=0))[0]
     typical = np.square(np.delete(centred / scores.std(axis=0).clip(1e-9), trait, axis=1)).sum(axis=1)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from naim_ray.additive.block_terms import BlockTerm
 from naim_ray.additive.inputs import Input
@@ -12,6 +13,21 @@ from naim_ray.additive.rows import Rows, slices
 from naim_ray.analysis.traits.candidates import Candidate, readout
 from naim_ray.bundle.traits import Readout
 from naim_ray.fitting.stored import Fit
+
+
+def _as_relus(scores: Readout) -> tuple[np.ndarray, np.ndarray]:
+    """Return a hidden layer [units, d + 1], and the affine map [t, units + 1] from its ReLUs to the scores."""
+    units, factors, constants = [], [], np.zeros(len(scores))
+    for trait, weights in enumerate(scores.weights.T):
+        if (curve := scores.curve(trait)) is None:  # u = u⁺ − (−u)⁺
+            units += [weights, -weights]
+            factors.append([1.0, -1.0])
+            continue
+        knots, values = curve
+        units += [np.r_[weights[:-1], weights[-1] - knot] for knot in knots]
+        factors.append(np.diff(np.r_[0, np.diff(values) / np.diff(knots), 0]).tolist())
+        constants[trait] = values[0]
+    return np.array(units), np.c_[block_diag(*factors), constants]
 
 
 @dataclass(frozen=True)
@@ -52,16 +68,14 @@ class TraitsAlone:
     def widen(self, model: AdditiveModel, fit: Fit) -> AdditiveModel:
         """Rewrite a model that was fitted to `narrow(fit)`, or to some of its rows, so that it reads whole codes.
 
-        The scores become a hidden layer. With ReLU written as ⁺, a score u is u⁺ − (−u)⁺, and a score that is clipped
-        to [0, 1] is u⁺ − (u − 1)⁺.
+        The scores become a hidden layer, since a piecewise linear curve is a sum of ReLUs.
         """
         blocks = dict(model.blocks)
         for block in (block for block in fit.blocks if block.is_photo and block.name in blocks):
             width, own = fit.train.codes[block.name].shape[1], blocks[block.name]
-            weights = (scores := self._readout(block.name, width)).weights
-            second = np.where(scores.two_valued, weights - np.eye(width + 1)[:, -1:], -weights)
-            slopes, bias = own.layers[0][:, :-1], own.layers[0][:, -1:]
-            layers = [np.hstack([weights, second]).T.copy(), np.hstack([slopes, -slopes, bias])]
+            scores, narrow = self._readout(block.name, width), own.layers[0]
+            hidden, mixing = _as_relus(scores)
+            layers = [hidden, narrow[:, :-1] @ mixing + np.pad(narrow[:, -1:], ((0, 0), (len(hidden), 0)))]
             presence = np.c_[np.zeros((len(own.directions), width)), own.directions[:, -1]]
             blocks[block.name] = BlockTerm(layers, presence, "images" if block.is_linear else "image")
         return replace(model, blocks=blocks)

@@ -1,4 +1,4 @@
-"""Candidates that are found from the codes alone: independent components, and splits of the photos into two kinds.
+"""Candidates that are found from the codes alone: splits of the photos into two kinds.
 
 A trait that few photos have, or that a photo either has or lacks, gives a direction along which the codes are far from
 normal. Independent component analysis looks for such directions. To sharpen one, the photos are cut in two along it,
@@ -12,7 +12,7 @@ from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
 from naim_ray.analysis.traits.candidates import ALIKE, Candidate, unlike_earlier
-from naim_ray.stats.ridge import CodeRidge, standardised
+from naim_ray.stats.ridge import CodeRidge
 
 _SIZES = (8, 24, 72)
 """The numbers of principal components on which ICA is run. Few give broad traits, and many give finer ones."""
@@ -29,19 +29,18 @@ _RAMP = 0.5
 """A two-valued score rises from 0 to 1 over this share of the way between the two kinds' means."""
 
 
-def independent_components(term: str, ridge: CodeRidge, codes: np.ndarray, seed: int) -> list[Candidate]:
-    """Return the independent components of the codes [n, d], each signed so that its long tail is positive."""
-    most = min(ridge.basis.shape[1], len(codes) // _PHOTOS_PER_COMPONENT)
+def independent_components(ridge: CodeRidge, seed: int) -> np.ndarray:
+    """Return the scores [n, q] of the independent components of the codes."""
+    count = len(ridge.basis)
+    most = min(ridge.basis.shape[1], count // _PHOTOS_PER_COMPONENT)
     found = []
     for size in sorted({min(size, most) for size in _SIZES}):
         analysis = FastICA(whiten=False, tol=1e-3, random_state=seed % 2**32)
         # ICA never converges along directions in which the codes are normal.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            found.append(analysis.fit_transform(ridge.basis[:, :size] * len(codes) ** 0.5))
+            found.append(analysis.fit_transform(ridge.basis[:, :size] * count**0.5))
     sources = np.hstack(found)
-    sources = sources[:, unlike_earlier(sources, 0.9)]
-    signs = np.where((sources**3).sum(axis=0) < 0, -1, 1)
-    return [Candidate(term, each) for each in standardised(ridge.weights(sources * signs), codes).T]
+    return sources[:, unlike_earlier(sources, 0.9)]
 
 
 def cut_in_two(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

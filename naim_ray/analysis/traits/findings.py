@@ -1,89 +1,153 @@
-"""Turning the selected traits into the records and pictures that a model stores."""
+"""Turning what a search found into the records and pictures that a model stores."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from naim_ray.analysis.traits.candidates import readout
+from naim_ray.analysis.traits.asked import Answer
+from naim_ray.analysis.traits.candidates import Candidate, readout
 from naim_ray.analysis.traits.examples import Examples
 from naim_ray.analysis.traits.maps import Mapper
 from naim_ray.analysis.traits.naming import Named
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.worth import Valued
 from naim_ray.bundle.model import Model
-from naim_ray.bundle.traits import TermTraits, TraitPictures, TraitRecord
+from naim_ray.bundle.traits import Asked, Illustrated, Remainder, TermTraits, TraitPictures, TraitRecord
+
+_LEAST_REMAINDER = 0.25
+"""What the traits leave of a photo term is shown if it has this share of the term's variance."""
+_MOST_ILLUSTRATED_ANSWERS = 16
 
 
-class TermFindings:
-    """The selected traits of one photo term."""
+@dataclass
+class Findings:
+    """Describes a search's results for one model. Call `traits`, `remainders` and `asked` once each, in that order."""
 
-    def __init__(self, model: Model, photos: DistinctPhotos, found: Sequence[tuple[Named, Valued]]) -> None:
-        self._model, self._photos, self._found = model, photos, found
-        self._readout = readout([named.trait for named, _ in found])
-        self._scores = self._readout(photos.codes)
-        self._examples = [Examples.of(photos, self._readout, trait) for trait in range(len(found))]
+    model: Model
+    photos: Mapping[str, DistinctPhotos]
+    terms: dict[str, TermTraits] = field(default_factory=dict)
+    explained: dict[str, float] = field(default_factory=dict)
+    """For each term with traits, the share of its effect's variance that they account for."""
+    _shown: list[tuple[Candidate, Examples]] = field(default_factory=list)
 
-    def split(self) -> tuple[TermTraits, float]:
-        """Regress the term's effect on the trait scores. Return that regression, and its R²."""
-        effect = self._model.additive.block_effect({self._photos.term: self._photos.codes})
-        effect, means = effect - effect.mean(axis=0), self._scores.mean(axis=0)
-        slopes = np.linalg.lstsq(self._scores - means, effect)[0]
-        explained = np.square((self._scores - means) @ slopes).sum() / (np.square(effect).sum() or 1)
-        return TermTraits(self._readout, means, slopes), float(explained)
+    def _illustrated(self, candidate: Candidate) -> Illustrated:
+        photos = self.photos[candidate.term]
+        self._shown.append((candidate, examples := Examples.of(photos, candidate.linear(photos.codes))))
+        return {
+            "column": self.model.schema.block(candidate.term).column,
+            "term": candidate.term,
+            "examples": photos.labels(examples.present),
+            "counter_examples": photos.labels(examples.absent),
+        }
 
-    def records(self, folds: int) -> list[TraitRecord]:
-        """Return a record for each trait.
+    def _effect(self, term: str) -> np.ndarray:
+        effect = self.model.additive.block_effect({term: self.photos[term].codes})
+        return np.asarray(effect - effect.mean(axis=0))
 
-        A trait is confirmed if most of the `folds` selected it again and its interval excludes 0.
-        """
-        classes, term, records = self._model.outputs, self._photos.term, []
-        numbers = itertools.count(1)
-        for (named, valued), scores, examples in zip(
-            self._found, self._scores.T, self._examples, strict=True
-        ):
-            worth = valued.worth[valued.clearest]
+    def _split(self, term: str, traits: Sequence[Candidate]) -> np.ndarray:
+        """Regress the term's effect on the traits' scores, keep that regression, and return the scores."""
+        effect, scores = self._effect(term), (read := readout(traits))(self.photos[term].codes)
+        slopes = np.linalg.lstsq(centred := scores - scores.mean(axis=0), effect)[0]
+        self.terms[term] = TermTraits(read, scores.mean(axis=0), slopes)
+        self.explained[term] = float(np.square(centred @ slopes).sum() / (np.square(effect).sum() or 1))
+        return scores
+
+    def _records(self, term: str, found: Sequence[tuple[Named, Valued]], folds: int) -> Iterator[TraitRecord]:
+        classes, numbers = self.model.outputs, itertools.count(1)
+        all_scores = self._split(term, [named.trait for named, _ in found])
+        for (named, valued), scores in zip(found, all_scores.T, strict=True):
+            trait, worth = named.trait, valued.worth[valued.clearest]
             record: TraitRecord = {
                 "name": named.name or f"unnamed {next(numbers)}",
-                "named_by": "model" if named.name else None,
-                "column": self._model.schema.block(term).column,
-                "term": term,
+                "named_by": trait.description and ("measurement" if trait.description.ends else "model"),
+                "low_end": named.ends[0],
+                "high_end": named.ends[1],
                 **worth,
                 "confirmed": 2 * valued.folds > folds and worth["low"] * worth["high"] > 0,
-                "two_valued": named.trait.two_valued,
-                "share": float(scores.mean()) if named.trait.two_valued else None,
+                "two_valued": trait.two_valued,
+                "share": float(scores.mean()) if trait.two_valued else None,
+                "curve": None if trait.curve is None else trait.curve.tolist(),
                 "folds": valued.folds,
-                "synonyms": named.synonyms,
+                "synonyms": list(named.synonyms),
                 "output": classes[valued.clearest] if classes else None,
-                "examples": self._photos.labels(examples.present),
-                "counter_examples": self._photos.labels(examples.absent),
+                **self._illustrated(trait),
             }
             if classes:
                 record["by_class"] = {classes[output]: each for output, each in valued.worth.items()}
-            records.append(record)
-        return records
+            yield record
+
+    def traits(self, named: Sequence[Named], valued: Sequence[Valued], folds: int) -> list[TraitRecord]:
+        """Return the traits' records by photo term, each term's ordered by how much they move the outcome.
+
+        A trait is confirmed if most of the `folds` selected it again and its interval excludes 0.
+        """
+
+        def weight(pair: tuple[Named, Valued]) -> float:
+            trait, worth = pair[0].trait, pair[1].worth[pair[1].clearest]
+            return -abs(worth["effect"]) * float(readout([trait])(self.photos[trait.term].codes).std())
+
+        pairs = sorted(zip(named, valued, strict=True), key=weight)
+        return [
+            record
+            for term in dict.fromkeys(each.trait.term for each, _ in pairs)
+            for record in self._records(term, [pair for pair in pairs if pair[0].trait.term == term], folds)
+        ]
+
+    def remainders(self, helpful: Sequence[str]) -> list[Remainder]:
+        """Return what the traits leave of each of the `helpful` photo terms, where that is much."""
+        found: list[Remainder] = []
+        for term in helpful:
+            photos, rest = self.photos[term], self._effect(term)
+            if (share := 1 - self.explained.get(term, 0)) < _LEAST_REMAINDER or not rest.any():
+                continue
+            if term in self.terms:
+                rest = self.terms[term].parts(photos.codes, rest)[:, -1]
+            output = int(rest.var(axis=0).argmax())
+            score = Candidate(term, photos.ridge.weights(rest[:, [output]], 1e-3)[:, 0])
+            name = self.model.outputs[output] if self.model.outputs else None
+            found.append({"share": share, "output": name, **self._illustrated(score)})
+        return found
+
+    def asked(self, answers: Sequence[Answer]) -> list[Asked]:
+        """Return an entry for each answer. The clearest of them get example photos."""
+        clarities = [each.valued.clarity if each.valued else -1 for each in answers]
+        clearest = np.argsort(clarities, kind="stable")[::-1][:_MOST_ILLUSTRATED_ANSWERS]
+        entries = []
+        for at, each in enumerate(answers):
+            entry: Asked = {
+                "phrase": each.phrase,
+                "effect": None,
+                "low": None,
+                "high": None,
+                "reason": each.reason,
+            }
+            if each.candidate and each.valued:
+                worth, classes = each.valued.worth[each.valued.clearest], self.model.outputs
+                entry["effect"], entry["low"], entry["high"] = worth["effect"], worth["low"], worth["high"]
+                entry["column"] = self.model.schema.block(each.candidate.term).column
+                entry["output"] = classes[each.valued.clearest] if classes else None
+                if at in clearest:
+                    shown = self._illustrated(each.candidate)
+                    entry["examples"], entry["counter_examples"] = (
+                        shown["examples"],
+                        shown["counter_examples"],
+                    )
+            entries.append(entry)
+        return entries
 
     def pictures(self) -> list[TraitPictures]:
-        model, term = self._model, self._photos.term
-        mapper = Mapper(model.encoder, model.references[term].codes)
+        """Return the pictures of all that has examples. A measurement is of the whole photo, and has no outline."""
+        model = self.model
+        mappers = {term: Mapper(model.encoder, model.references[term].codes) for term in self.photos}
 
-        def drawn(trait: int) -> TraitPictures:
-            own = self._readout.take([trait])
-            region = mapper.of(lambda codes: own.linear(np.asarray(model.apply_eraser({term: codes})[term])))
-            return self._examples[trait].pictures(self._photos, model.image_info, region)
+        def drawn(shown: Candidate, examples: Examples) -> TraitPictures:
+            def score(codes: np.ndarray) -> np.ndarray:
+                return shown.linear(np.asarray(model.apply_eraser({shown.term: codes})[shown.term]))[:, None]
 
-        return [drawn(trait) for trait in range(len(self._found))]
+            is_measured = shown.description is not None and shown.description.ends is not None
+            region = None if is_measured else mappers[shown.term].of(score)
+            return examples.pictures(self.photos[shown.term], model.image_info, region)
 
-
-def by_term(
-    model: Model, photos: Mapping[str, DistinctPhotos], named: Sequence[Named], valued: Sequence[Valued]
-) -> dict[str, TermFindings]:
-    """Group the traits by their photo term, each group ordered by how much its traits move the outcome."""
-
-    def weight(pair: tuple[Named, Valued]) -> float:
-        trait, worth = pair[0].trait, pair[1].worth[pair[1].clearest]
-        return -abs(worth["effect"]) * float(readout([trait])(photos[trait.term].codes).std())
-
-    pairs = sorted(zip(named, valued, strict=True), key=weight)
-    terms = dict.fromkeys(each.trait.term for each, _ in pairs)
-    return {t: TermFindings(model, photos[t], [p for p in pairs if p[0].trait.term == t]) for t in terms}
+        return list(itertools.starmap(drawn, self._shown))

@@ -2,8 +2,8 @@
 
 If the code ends in the mean of the encoder's patches, the score is regressed on that mean, over the model's reference
 codes. That regression is a sum over the patches, so each patch has an exact part of it. Averaging the picture with a
-mirrored and a shifted copy makes the grid finer. For any other encoder, overlapping windows of the picture are painted
-over, one at a time.
+mirrored and a shifted copy makes the grid finer. For the code's measurements, and for any other encoder,
+overlapping windows of the picture are painted over, one at a time.
 """
 
 import functools
@@ -38,14 +38,34 @@ def _finer(grid: np.ndarray, shift: float = 0) -> np.ndarray:
     return np.asarray(padded.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box))
 
 
+def _by_covering(score: Callable[[np.ndarray], np.ndarray], picture: np.ndarray) -> np.ndarray:
+    """Return a map of what a `score` [n] of pictures loses when each window is painted over."""
+    edges, windows = np.linspace(0, len(picture), _STEPS + 1).round().astype(int), _STEPS - 1
+    covered, paint = np.repeat(picture[None], windows**2 + 1, axis=0), np.median(picture, axis=(0, 1))
+    for index, (row, column) in enumerate(np.ndindex(windows, windows), 1):
+        covered[index, edges[row] : edges[row + 2], edges[column] : edges[column + 2]] = paint
+    found = score(covered)
+    lost = np.pad((found[0] - found[1:]).reshape(windows, windows), 1, "edge")
+    cells = (lost[1:, 1:] + lost[1:, :-1] + lost[:-1, 1:] + lost[:-1, :-1]) / 4
+    return _finer(cells * _STEPS**2 / 4)
+
+
 class Mapper:
     def __init__(self, encoder: OnnxEncoder, reference_codes: np.ndarray) -> None:
         self._encoder, self._codes, self._patches = encoder, reference_codes, _patch_encoder(encoder)
+        self._measured = len(encoder.info.measurements)
 
     @functools.cached_property
     def _ridge(self) -> CodeRidge:
         assert self._patches is not None
-        return CodeRidge(self._codes[:, -self._patches.width :])
+        return CodeRidge(np.c_[self._codes[:, : self._measured], self._codes[:, -self._patches.width :]])
+
+    @functools.cached_property
+    def _measure(self) -> Callable[[np.ndarray], np.ndarray]:
+        from naim_ray.encoders.measuring import Measurer
+
+        info = self._encoder.info
+        return Measurer(info.size, info.measurements, info.measurement_scale)
 
     def of(self, score: Score) -> Callable[[np.ndarray], np.ndarray]:
         """Return a function from the encoder's picture to a map [SIDE, SIDE] of the score.
@@ -53,26 +73,25 @@ class Mapper:
         The map's mean is close to the picture's score minus the average score.
         """
         if self._patches is None:
-            return functools.partial(self._by_covering, score)
-        return functools.partial(self._by_patches, self._ridge.weights(score(self._codes), _PENALTY)[:, 0])
+            return functools.partial(
+                _by_covering, lambda pictures: score(self._encoder.encode(pictures))[:, 0]
+            )
+        return functools.partial(self._by_parts, self._ridge.weights(score(self._codes), _PENALTY)[:, 0])
 
-    def _by_patches(self, weights: np.ndarray, picture: np.ndarray) -> np.ndarray:
-        def parts(view: np.ndarray) -> np.ndarray:
+    def _by_parts(self, weights: np.ndarray, picture: np.ndarray) -> np.ndarray:
+        def of_patches(view: np.ndarray) -> np.ndarray:
             assert self._patches is not None
-            return np.asarray(self._patches(view) @ weights[:-1] + weights[-1])
+            return np.asarray(self._patches(view) @ weights[self._measured : -1] + weights[-1])
 
-        plain = parts(picture)
+        def of_measurements(pictures: np.ndarray) -> np.ndarray:
+            return np.asarray(self._measure(pictures) @ weights[: self._measured])
+
+        plain = of_patches(picture)
         half = len(picture) // len(plain) // 2
         moved = np.pad(picture, ((half, 0), (half, 0), (0, 0)), "reflect")[: len(picture), : len(picture)]
-        views = _finer(plain), _finer(parts(picture[:, ::-1])[:, ::-1]), _finer(parts(moved), 0.5)
-        return np.asarray(np.mean(views, axis=0))
-
-    def _by_covering(self, score: Score, picture: np.ndarray) -> np.ndarray:
-        edges, windows = np.linspace(0, len(picture), _STEPS + 1).round().astype(int), _STEPS - 1
-        covered, paint = np.repeat(picture[None], windows**2 + 1, axis=0), np.median(picture, axis=(0, 1))
-        for index, (row, column) in enumerate(np.ndindex(windows, windows), 1):
-            covered[index, edges[row] : edges[row + 2], edges[column] : edges[column + 2]] = paint
-        found = score(self._encoder.encode(covered))[:, 0]
-        lost = np.pad((found[0] - found[1:]).reshape(windows, windows), 1, "edge")
-        cells = (lost[1:, 1:] + lost[1:, :-1] + lost[:-1, 1:] + lost[:-1, :-1]) / 4
-        return _finer(cells * _STEPS**2 / 4)
+        views = _finer(plain), _finer(of_patches(picture[:, ::-1])[:, ::-1]), _finer(of_patches(moved), 0.5)
+        cells = np.mean(views, axis=0)
+        if self._measured:
+            located = _by_covering(of_measurements, picture)
+            cells += located - located.mean() + of_measurements(picture[None])
+        return np.asarray(cells)

@@ -1,46 +1,98 @@
-"""Naming each trait with a phrase that fits the photos that score highest on it."""
+"""The names that one column's photos support: as candidates, and for a score that was found without one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from naim_ray.analysis.traits.candidates import Candidate, readout
+from naim_ray.analysis.traits.candidates import Candidate, Description, correlation, correlations, readout
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.words import Words
+from naim_ray.stats.ridge import standardised
 
-_COMMON = 0.25
-"""A two-valued trait may be named for its absence if at least this share of the photos have it."""
-_MOST_SYNONYMS = 3
+_LEAST_TO_NAME, _LEAST_FOR_LOW_END = 0.5, 0.3
+"""The least correlation between a trait and a description's own scores: for its name, and for its other end."""
+_LEAST_FOR_SYNONYM, _WORST_SYNONYMS_RANK, _MOST_SYNONYMS = 0.75, 10, 3
+"""A synonym's own scores correlate by this much with the name's, and it has this rank on nine in ten top photos."""
 
 
 @dataclass(frozen=True)
 class Named:
     trait: Candidate
-    name: str | None
-    synonyms: list[str]
+    name: str | None = None
+    ends: tuple[str | None, str | None] = (None, None)
+    """The words for the trait's low and its high end, where any fit."""
+    synonyms: Sequence[str] = ()
 
 
-def _may_reverse(trait: Candidate, photos: DistinctPhotos) -> bool:
-    return not trait.phrase and (not trait.two_valued or np.mean(readout([trait])(photos.codes)) >= _COMMON)
+class Names:
+    def __init__(self, photos: DistinctPhotos, measured: Sequence[Description], words: Words | None) -> None:
+        self._photos, self._words = photos, words
+        self.descriptions = [*measured, *(words.descriptions if words else ())]
+        self._usable = [each for each in self.descriptions if each.may_name]
 
+    def candidate(self, description: Description) -> Candidate:
+        weights = standardised(description.probe[:, None], self._photos.codes)[:, 0]
+        return Candidate(self._photos.term, weights, description=description)
 
-def name_traits(
-    traits: Sequence[Candidate], photos: dict[str, DistinctPhotos], words: Words | None
-) -> list[Named]:
-    """Name the traits.
+    def candidates(self) -> list[Candidate]:
+        """Return a candidate for each description that may name a trait.
 
-    A trait's sign is reversed if only its low end has a name, and a trait that no phrase fits gets the name None.
-    """
-    found: list[Named] = []
-    for trait in traits:
-        taken = {each.name for each in found if each.trait.term == trait.term}
-        taken |= {each.phrase for each in traits if each.term == trait.term and each is not trait}
-        signs = [trait, trait.reversed()] if _may_reverse(trait, photos[trait.term]) else [trait]
-        for signed in signs:
-            if words and (names := [name for name in words.names(signed) if name not in taken]):
-                found.append(Named(signed, names[0], names[1:][:_MOST_SYNONYMS]))
-                break
-        else:
-            found.append(Named(trait, None, []))
-    return found
+        A measurement also gets one whose score is highest at both ends, as its best value may lie in the middle.
+        """
+        found, codes = list(map(self.candidate, self._usable)), self._photos.codes
+        measured = [each for each in found if each.description and each.description.source == "measurement"]
+        return found + [each.with_curve(np.square(each.knots(codes)), codes) for each in measured]
+
+    def _matches(self, trait: Candidate, least: float, among: Sequence[Description]) -> list[Description]:
+        """Return the descriptions that correlate with the trait and fit its top photos, the best first."""
+        codes, merits = self._photos.codes, {}
+        scores, linear = readout([trait])(codes), trait.linear(codes)
+        for each in among:
+            merit = correlations(scores[: len(each.own)], each.own[:, None])[0, 0] * each.preference
+            if merit >= least and (
+                each.ends or (self._words and self._words.fits(each.text, linear[: len(each.own)]))
+            ):
+                merits[each] = merit
+        return sorted(merits, key=lambda each: -merits[each])
+
+    def described(self, kind: Candidate) -> Candidate:
+        """Give a two-valued candidate its best description, if any fits. Reverse it if that is of its absence."""
+        found = [
+            replace(signed, description=each)
+            for signed in (kind, kind.reversed())
+            for each in self._matches(signed, _LEAST_TO_NAME, self._usable)[:1]
+        ]
+        return max(found, key=self.strength, default=kind)
+
+    def strength(self, trait: Candidate) -> float:
+        """Return how well the trait's description fits it, or 0 if it has none."""
+        if (own := trait.description) is None:
+            return 0.0
+        return (
+            correlation(readout([trait])(self._photos.codes[: len(own.own)])[:, 0], own.own) * own.preference
+        )
+
+    def _synonyms(self, trait: Candidate, name: Description, phrases: Sequence[Description]) -> list[str]:
+        assert self._words is not None
+        score = trait.linear(self._photos.codes[: len(name.own)])
+        return [
+            each.text
+            for each in self._matches(trait, _LEAST_TO_NAME, phrases)
+            if correlation(each.own, name.own) >= _LEAST_FOR_SYNONYM
+            and np.quantile(self._words.ranks(each.text, score), 0.9) <= _WORST_SYNONYMS_RANK
+        ][:_MOST_SYNONYMS]
+
+    def named(self, trait: Candidate) -> Named:
+        """Return the trait with its name, and with words for both of its ends."""
+        if (own := trait.description) is None:
+            return Named(trait)
+        if own.ends and not trait.two_valued:
+            return Named(trait, own.text, own.ends)
+        if own.ends:  # two kinds of photo are named for the rarer
+            is_rarer = readout([trait])(self._photos.codes).mean() <= 0.5
+            low, high = own.ends if is_rarer else own.ends[::-1]
+            return Named(trait if is_rarer else trait.reversed(), high, (low, high))
+        line, phrases = replace(trait, curve=None), [e for e in self._usable if not e.ends and e is not own]
+        opposite = next((e.text for e in self._matches(line.reversed(), _LEAST_FOR_LOW_END, phrases)), None)
+        return Named(trait, own.text, (opposite, own.text), self._synonyms(line, own, phrases))

@@ -20,11 +20,10 @@ SIDE, MAP_SIDE = 640, 48
 _SIMILAR = 4
 _CLEARLY_APART = 0.5
 """A similar photo is shown only if its effect differs by this many standard deviations of the effect."""
-MAP_GUIDE = "Red parts raise the effect, and blue parts lower it. The model does not see what is faded."
-NO_MAP = (
-    "There is no map for this photo: most of its effect cannot be traced to any part of it. The effect may come "
-    "from the photo as a whole, or from something that it lacks."
-)
+_LEAST_LOCATED = 0.6
+"""A map is drawn only if its cells' standard deviation is this share of the photo's effect."""
+MAP_GUIDE = "Red parts raise the effect more than the rest of this photo does, and blue parts lower it."
+NO_MAP = "There is no map for this photo, because its effect comes from the photo as a whole and not from any part."
 UNFAMILIAR = "This photo is unlike the training photos, so its effect is a guess."
 
 
@@ -48,12 +47,10 @@ class PhotoExplanation:
     record: PhotoRecord
     photo: WholePhoto
     cells: np.ndarray | None
-    """The map over the square that the encoder sees, or None if the effect cannot be located."""
+    """How far each cell of the encoder's square lies above the photo's usual cell, or None if none stands out."""
     higher: list[tuple[bytes, float]]
     """Similar training photos with a higher effect, as JPEG files with their effects."""
     lower: list[tuple[bytes, float]]
-    slopes: dict[str, float]
-    """For each trait, how its part of the effect grows with its score."""
 
     @property
     def map_guide(self) -> str:
@@ -63,19 +60,17 @@ class PhotoExplanation:
         return with_heat(self.photo, np.zeros((1, 1)) if self.cells is None else self.cells, show_photo)
 
 
-def _adding_up(
-    photo: WholePhoto, cells: np.ndarray, effect: float
-) -> tuple[np.ndarray | None, list[list[float]]]:
-    """Return the map over the encoder's square and over the whole photo, shifted so that it adds up to the effect.
+def _adding_up(photo: WholePhoto, cells: np.ndarray, effect: float) -> list[list[float]]:
+    """Return the map over the whole photo, shifted so that it adds up to the effect.
 
     The part of the effect that the cells do not account for belongs to no place, so it is spread evenly. If it
-    outweighs the located parts, there is no map.
+    outweighs the located parts, the map is empty.
     """
     laid = photo.resample(cells, MAP_SIDE).astype(float)
     visible = laid[np.isfinite(laid)]
     if not len(visible) or abs(rest := effect - visible.mean()) > np.abs(visible).mean():
-        return None, []
-    return cells + rest, (np.nan_to_num(laid + rest) / len(visible)).tolist()
+        return []
+    return list((np.nan_to_num(laid + rest) / len(visible)).tolist())
 
 
 class PhotoExplainer:
@@ -111,7 +106,7 @@ class PhotoExplainer:
         effect = float(model.image_effect(code)[0, output])
         parts = model.trait_parts(term, code)[0, :, output]
         photo = WholePhoto.of(content, config, model.image_info.crop, SIDE)
-        cells, laid = _adding_up(photo, self._map(output)(picture), effect)
+        laid = _adding_up(photo, cells := self._map(output)(picture), effect)
         record: PhotoRecord = {
             "column": model.photo_block.column,
             "output": model.outputs[output] if model.outputs else None,
@@ -122,6 +117,7 @@ class PhotoExplainer:
             "unfamiliar": bool(self._reference.far(code)[0]),
         }
         higher, lower = (self._similar(code, effect, output, sign) for sign in (1, -1))
-        names = model.trait_names(term)
-        slopes = model.known_traits().terms[term].slopes[:, output].tolist() if names else []
-        return PhotoExplanation(record, photo, cells, higher, lower, dict(zip(names, slopes, strict=True)))
+        stands_out = laid and cells.std() > _LEAST_LOCATED * abs(effect)
+        return PhotoExplanation(
+            record, photo, cells - np.median(cells) if stands_out else None, higher, lower
+        )

@@ -114,12 +114,3 @@ class PartiallingOut:
         """Regress the response on `scores` [rows, q] in the mask `rows`. Their coefficients come first."""
         design = np.c_[scores, response.covariates[rows]]
         return Glm(response.family, design, response.y[rows], response.offset[rows], self.weight[rows])
-
-    def held_out_loss(self, scores: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:
-        """Return the loss in the rows `test` of the regression on `scores` [n, q] fitted to the rows `train`."""
-        total = 0.0
-        for response in self.responses:
-            fitted = self.fit(response, scores[train], train)
-            eta = fitted.linear_predictor(np.c_[scores, response.covariates][test], response.offset[test])
-            total += self.weight[test] @ response.family.loss(response.y[test], eta)
-        return total

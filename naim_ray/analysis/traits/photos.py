@@ -8,6 +8,7 @@ import numpy as np
 
 from naim_ray.bundle.model import Model
 from naim_ray.data.images.sources import ImageColumn
+from naim_ray.data.splits.assignment import TEST
 from naim_ray.datasets.splitting import SplitDataset
 from naim_ray.errors import InputError
 from naim_ray.stats.ridge import CodeRidge
@@ -30,17 +31,19 @@ class DistinctPhotos:
     """The photos' positions in `images`."""
     codes: np.ndarray
     """The photos' codes [photos, d], after any eraser."""
+    rows: np.ndarray
+    """Each photo's row, as an index among the rows that are analysed."""
 
     @classmethod
-    def of(cls, model: Model, split: SplitDataset, term: str, rows: np.ndarray) -> "DistinctPhotos":
-        """Choose the photos of the column `term` from the rows in the mask `rows`."""
+    def of(cls, model: Model, split: SplitDataset, term: str, used: np.ndarray) -> "DistinctPhotos":
+        """Choose the photos of the column `term` from the rows in the mask `used`, but not from test rows."""
         column, digests = split.dataset.photos[term], split.digests[term]
-        usable = np.flatnonzero((digests != 0) & rows[column.owners])
+        usable = np.flatnonzero((digests != 0) & (used & (split.sides != TEST))[column.owners])
         usable = usable[np.argsort(digests[usable], kind="stable")]
         groups = np.asarray(split.dataset.rows.group)[column.owners[usable]]
         positions = usable[np.sort(np.unique(groups, return_index=True)[1])][:MOST_PHOTOS]
-        own = split.dataset.photo_codes(term)[positions]
-        return cls(term, column.images, positions, np.asarray(model.apply_eraser({term: own})[term]))
+        own, rows = split.dataset.photo_codes(term)[positions], np.cumsum(used)[column.owners[positions]] - 1
+        return cls(term, column.images, positions, np.asarray(model.apply_eraser({term: own})[term]), rows)
 
     def __len__(self) -> int:
         return len(self.positions)

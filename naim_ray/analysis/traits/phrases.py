@@ -1,14 +1,20 @@
 """The phrases that may name a trait: the built-in vocabulary, and the user's."""
 
 import re
-from importlib.resources import files
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
 
 from naim_ray.bundle.traits import REST
 from naim_ray.data.tables.text import key, spelling, to_text
+from naim_ray.encoders.phrase_codes import phrase_codes
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 
 MOST_PHRASES, MOST_CHARACTERS = 2000, 200
+VECTORS = Path(__file__).with_name("vocabulary.npz")
+"""The built-in phrases as the default SigLIP encodes them."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -19,7 +25,18 @@ def _lines(text: str) -> dict[int, str]:
 
 
 def vocabulary() -> list[str]:
-    return list(_lines(files("naim_ray.analysis.traits").joinpath("vocabulary.txt").read_text()).values())
+    return list(_lines(VECTORS.with_suffix(".txt").read_text("utf-8")).values())
+
+
+def vectors_of(source: str, phrases: Sequence[str]) -> np.ndarray:
+    """Return the phrases' unit vectors [phrases, d] by the SigLIP model `source`."""
+    with np.load(VECTORS) as stored:
+        known = (
+            dict(zip(stored["phrases"], stored["vectors"], strict=True)) if stored["source"] == source else {}
+        )
+    if others := [phrase for phrase in phrases if phrase not in known]:
+        known |= dict(zip(others, phrase_codes(source, others), strict=True))
+    return np.array([known[phrase] for phrase in phrases], np.float32)
 
 
 def read_phrases(path: str) -> list[str]:

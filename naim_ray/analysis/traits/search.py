@@ -5,26 +5,23 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from naim_ray.additive.inputs import Codes
-from naim_ray.analysis.traits.candidates import Candidate, correlations, scores_of
+from naim_ray.analysis.traits.candidates import Candidate, scores_of
 from naim_ray.analysis.traits.dictionary import independent_components, two_valued
+from naim_ray.analysis.traits.naming import Names
 from naim_ray.analysis.traits.partialling import PartiallingOut
 from naim_ray.analysis.traits.photos import DistinctPhotos
+from naim_ray.analysis.traits.pool import Pool
 from naim_ray.analysis.traits.selection import Selection
+from naim_ray.analysis.traits.shaping import Shaper
 from naim_ray.analysis.traits.supervised import supervised_direction
 
 _SOME_SIGNAL = 1.64
 """The z statistic of a one-sided test at the 5 % level."""
 _SUPERVISED_ROUNDS = 3
-_NEAR, _NEAR_A_PHRASE, _CLEARLY_MORE = 0.5, 0.9, 1.05
-"""The supervised direction replaces a term's traits if it correlates with the nearest of them by `_NEAR` (or by
-`_NEAR_A_PHRASE`, if that one is a phrase's), and removes `_CLEARLY_MORE` times the loss that they remove together."""
-_THE_SAME, _AS_MUCH = 0.9, 0.97
-"""If no trait is a phrase's or two-valued, and the nearest correlates by `_THE_SAME`, then the others only correct
-that one. The supervised direction then has to remove just `_AS_MUCH` times their loss."""
 
 
 class Search:
-    """Selects traits among candidates from the codes, from the outcome and from phrases.
+    """Selects traits among named candidates, and among the distinct kinds into which the photos fall.
 
     `folds` [n] runs from 0 to `count`. Any rows of the fold `count` are test rows, and take no part.
     """
@@ -39,91 +36,56 @@ class Search:
         seed: int,
     ) -> None:
         self._controls, self._codes, self._photos = controls, {term: codes[term] for term in photos}, photos
-        self._train = folds < count
+        self._shaper, self._train = Shaper(controls, self._codes, photos), folds < count
         self._train_masks = [self._train & (folds != fold) for fold in range(count + 1)]
-        self._supervised = {
+        self.supervised = {
             term: supervised_direction(controls, own, np.asarray(codes[term]), self._train_masks, self._train)
             for term, own in photos.items()
         }
-        self._unsupervised = []
+        self._kinds = []
         for term, own in photos.items():
-            components = independent_components(term, own.ridge, own.codes, seed)
-            self._unsupervised += components + self._sharpened(term, self._own_scores(term, components))
+            self._kinds += self._as_kinds(term, independent_components(own.ridge, seed))
 
     def _own_scores(self, term: str, candidates: Sequence[Candidate]) -> np.ndarray:
         return scores_of(candidates, {term: self._photos[term].codes})
 
-    def _sharpened(self, term: str, starts: np.ndarray) -> list[Candidate]:
+    def _as_kinds(self, term: str, starts: np.ndarray) -> list[Candidate]:
         return two_valued(term, self._photos[term].ridge, self._photos[term].codes, starts)
 
-    def _supervised_two_valued(self, term: str, fold: int) -> list[Candidate]:
+    def _supervised_kinds(self, term: str, fold: int) -> list[Candidate]:
         """Return two-valued traits whose signal in the code is too weak to be found without the outcome."""
-        start = self._own_scores(term, [self._supervised[term].by_fold[fold]])
+        start = self._own_scores(term, [self.supervised[term].by_fold[fold]])
         found: list[Candidate] = []
-        earlier = [each for each in self._unsupervised if each.two_valued and each.term == term]
+        earlier = [each for each in self._kinds if each.term == term]
         for _ in range(_SUPERVISED_ROUNDS):
             others = self._own_scores(term, earlier + found)
-            if not (more := self._sharpened(term, start - others @ np.linalg.lstsq(others, start)[0])):
+            if not (more := self._as_kinds(term, start - others @ np.linalg.lstsq(others, start)[0])):
                 break
             found += more
         return found
 
-    @property
-    def z(self) -> float:
-        """The largest z statistic, on held-out groups, of the tests that a photo column predicts the outcome."""
-        return max(supervised.z for supervised in self._supervised.values())
+    def _pool(
+        self, names: Mapping[str, Names], named: Sequence[Candidate], kinds: Sequence[Candidate]
+    ) -> Pool:
+        candidates = [*named, *(names[each.term].described(each) for each in kinds)]
+        return Pool.of(candidates, self._controls, self._codes, self._photos, names)
 
-    def is_promising(self) -> bool:
+    def _shared_pool(self, names: Mapping[str, Names]) -> Pool:
+        return self._pool(names, [each for own in names.values() for each in own.candidates()], self._kinds)
+
+    def _select(self, pool: Pool, rows: np.ndarray, most: int) -> list[Candidate]:
+        whole_gain = sum(each.gain for each in self.supervised.values()) * rows.sum() / self._train.sum()
+        return Selection(self._shaper, pool, rows, whole_gain, most).choose()
+
+    def is_promising(self, names: Mapping[str, Names]) -> bool:
         """Return whether the photos show enough signal to justify scoring them against phrases, which is slow."""
-        if self.z > _SOME_SIGNAL:
-            return True
-        scores = scores_of(self._unsupervised, self._codes)
-        residuals = self._controls.residualise(scores)
-        return bool(Selection(self._controls, self._unsupervised, scores, residuals, self._train).choose(1))
+        has_signal = any(each.z > _SOME_SIGNAL for each in self.supervised.values())
+        return has_signal or bool(self._select(self._shared_pool(names), self._train, 1))
 
-    def _held_out_loss(self, by_fold: Sequence[Sequence[Candidate]]) -> float:
-        return sum(
-            self._controls.held_out_loss(
-                self._controls.residualise(scores_of(chosen, self._codes)), train, self._train & ~train
-            )
-            for chosen, train in zip(by_fold[:-1], self._train_masks, strict=False)
-        )
-
-    def _as_one(self, term: str, by_fold: list[list[Candidate]]) -> list[list[Candidate]]:
-        """Replace a term's traits by its supervised direction in every fold, if they are only pieces of it."""
-        own, supervised = [each for each in by_fold[-1] if each.term == term], self._supervised[term].by_fold
-        if not own:
-            return by_fold
-        direction = self._own_scores(term, supervised[-1:])
-        near = np.abs(correlations(self._own_scores(term, own), direction))[:, 0]
-        if near.max() < (_NEAR_A_PHRASE if own[near.argmax()].phrase else _NEAR):
-            return by_fold
-        others = [[each for each in chosen if each.term != term] for chosen in by_fold]
-        as_one = [
-            [one, *rest] if len(rest) < len(chosen) else rest
-            for one, rest, chosen in zip(supervised, others, by_fold, strict=True)
-        ]
-        without, pieces, whole = map(self._held_out_loss, (others, by_fold, as_one))
-        are_corrections = near.max() >= _THE_SAME and not any(each.phrase or each.two_valued for each in own)
-        needed = _AS_MUCH if are_corrections else _CLEARLY_MORE
-        return as_one if without - whole > needed * abs(without - pieces) else by_fold
-
-    def choose(self, from_words: Sequence[Candidate], most: int) -> list[list[Candidate]]:
+    def choose(self, names: Mapping[str, Names], most: int) -> list[list[Candidate]]:
         """Return the traits that are selected without each fold, and last those selected on all training rows."""
-        shared = [*from_words, *self._unsupervised]
-        scores = scores_of(shared, self._codes)
-        residuals, by_fold = self._controls.residualise(scores), []
+        shared, by_fold = self._shared_pool(names), []
         for fold, train in enumerate(self._train_masks):
-            own = [each for term in self._photos for each in self._supervised_two_valued(term, fold)]
-            more = scores_of(own, self._codes)
-            selection = Selection(
-                self._controls,
-                shared + own,
-                np.c_[scores, more],
-                np.c_[residuals, self._controls.residualise(more)],
-                train,
-            )
-            by_fold.append(selection.choose(most))
-        for term in self._photos:
-            by_fold = self._as_one(term, by_fold)
+            own = [each for term in self._photos for each in self._supervised_kinds(term, fold)]
+            by_fold.append(self._select(shared + self._pool(names, [], own), train, most))
         return by_fold

@@ -20,6 +20,8 @@ class SupervisedDirection:
     """The direction as it is fitted without each fold, and last to all the training rows."""
     z: float
     """The z statistic, on held-out folds, of the test that the direction predicts the outcome."""
+    gain: float
+    """The fall in deviance that it gives on those folds."""
 
 
 def supervised_direction(
@@ -34,11 +36,12 @@ def supervised_direction(
     Those tests choose the penalty. For a multiclass outcome, they also choose the class that the photos predict best.
     """
     x = controls.residualise(np.nan_to_num(codes - photos.codes.mean(axis=0)).astype(np.float32))
-    scores, weight = np.zeros((len(x), len(controls.responses)), np.float32), np.zeros(len(x), np.float32)
+    scores, curvatures = np.zeros((2, len(x), len(controls.responses)), np.float32)
     for column, response in enumerate(controls.responses):
         derivatives = controls.fit(response, x[train, :0], train).derivatives
         scores[train, column] = derivatives.score[:, 0]
-        weight[train] += derivatives.curvature
+        curvatures[train, column] = derivatives.curvature
+    weight = curvatures.sum(axis=1)
     whole, directions = x.T * weight @ x, []
     held_out = np.zeros((len(x), len(controls.responses) * len(_PENALTIES)))
     for rows in train_masks:
@@ -49,6 +52,9 @@ def supervised_direction(
         held_out[rest] = x[rest] @ directions[-1]
     agreement = held_out * np.repeat(scores, len(_PENALTIES), axis=1)
     best = int(np.argmax(agreement.sum(axis=0) / np.sqrt(weight @ held_out**2 + 1e-30)))
+    by_response = held_out[:, best % len(_PENALTIES) :: len(_PENALTIES)]
+    totals = np.maximum((by_response * scores).sum(axis=0), 0)
+    gain = float((totals**2 / ((curvatures * by_response**2).sum(axis=0) + 1e-30)).sum())
     weights = standardised(np.array([np.r_[each[:, best], 0] for each in directions]).T, photos.codes)
     z = paired_z(agreement[train, best], controls.group[train]) / controls.optimism**0.5
-    return SupervisedDirection([Candidate(photos.term, each) for each in weights.T], z)
+    return SupervisedDirection([Candidate(photos.term, each) for each in weights.T], z, gain)

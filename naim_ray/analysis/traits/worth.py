@@ -28,14 +28,18 @@ class Valued:
     worth: dict[int, Worth]
     """The trait's effect on each output. The intervals of all traits and outputs are simultaneous."""
 
+    def _relative_size(self, output: int) -> float:
+        worth = self.worth[output]
+        return abs(worth["effect"]) / (worth["high"] - worth["low"] or 1e-300)
+
     @property
     def clearest(self) -> int:
         """The output on which the effect is largest relative to its interval."""
+        return max(self.worth, key=self._relative_size)
 
-        def relative_size(worth: Worth) -> float:
-            return abs(worth["effect"]) / (worth["high"] - worth["low"] or 1e-300)
-
-        return max(self.worth, key=lambda output: relative_size(self.worth[output]))
+    @property
+    def clarity(self) -> float:
+        return self._relative_size(self.clearest)
 
 
 def _partners(

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from dataclasses import replace
 
 import torch
 
@@ -11,6 +12,7 @@ from naim_ray.autoencoder.config import Recipe
 from naim_ray.autoencoder.designs.registry import design_named, design_of
 from naim_ray.encoders import folder
 from naim_ray.encoders.export import export_encoder, fingerprint_weights
+from naim_ray.encoders.importing import with_measurements
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.io import storage
 from naim_ray.io.storage import PathLike
@@ -45,34 +47,33 @@ def save_autoencoder(
 ) -> None:
     """Write and seal `out`. A frozen `encoder` is given as the folder that holds it, and is copied."""
     with tempfile.TemporaryDirectory() as staged:
-        onnx_file = os.path.join(staged, folder.ONNX_FILE)
         if isinstance(encoder, str):
             for name in {folder.ONNX_FILE, folder.ONNX_WEIGHTS} & set(storage.children(encoder)):
                 storage.copy(storage.join(encoder, name), os.path.join(staged, name))
-            frozen = folder.read_info(encoder)
-            encoder_id, crop, precision = frozen.encoder_id, frozen.crop, frozen.precision
+            encoding = folder.read_info(encoder)
         else:
-            _save(encoder, os.path.join(staged, "encoder"))
-            export_encoder(encoder, recipe.size, onnx_file)
-            crop, precision = recipe.crop, "float32"
-            encoder_id = folder.id_with_crop(fingerprint_weights(encoder), crop)
+            encoding = _export(encoder, recipe, staged)
         _save(unet, os.path.join(staged, "unet"))
         design_named(recipe.design).build_scheduler().save_pretrained(os.path.join(staged, "scheduler"))
-        info = folder.AutoencoderInfo(
-            size=recipe.size,
-            code_size=recipe.code_size,
+        info = replace(
+            encoding,
             has_decoder=True,
-            encoder_id=encoder_id,
             description=description,
             terms=terms,
             frozen_encoder=recipe.frozen_encoder,
             frame_size=recipe.frame_size,
             recipe=recipe.model_dump(mode="json"),
             run_id=run_id,
-            crop=crop,
-            precision=precision,
         )
         folder.publish(staged, info, out, design_named(recipe.design).format_version)
+
+
+def _export(encoder: Encoder, recipe: Recipe, staged: str) -> folder.AutoencoderInfo:
+    _save(encoder, os.path.join(staged, "encoder"))
+    export_encoder(encoder, recipe.size, os.path.join(staged, folder.ONNX_FILE))
+    encoder_id = folder.id_with_crop(fingerprint_weights(encoder), recipe.crop)
+    info = folder.AutoencoderInfo(recipe.size, recipe.code_size, False, encoder_id, "", crop=recipe.crop)
+    return with_measurements(staged, info) if recipe.measurements else info
 
 
 def _save(network: Encoder | Denoiser, path: str) -> None:

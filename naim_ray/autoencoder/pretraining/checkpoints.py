@@ -35,12 +35,10 @@ def _sealed(out: str) -> list[str]:
     ]
 
 
-def holds_run_of(out: str, settings: dict[str, Any]) -> bool:
-    """Return whether the newest checkpoint was trained with these settings."""
-    run = next(
-        (manifest.peek_json(storage.join(path, manifest.MANIFEST)).get("run") for path in _sealed(out)), None
-    )
-    return bool(run) and settings.items() <= dict(run or {}).items()
+def newest_run(out: str) -> dict[str, Any]:
+    """Return the settings that the newest checkpoint was trained with. They are empty if there is none."""
+    runs = (manifest.peek_json(storage.join(path, manifest.MANIFEST)).get("run") for path in _sealed(out))
+    return dict(next(runs, None) or {})
 
 
 def save(out: str, trainer: "Trainer", run: dict[str, Any], history: History) -> None:

@@ -40,6 +40,8 @@ class Decoder:
         self.sampler = Sampler(unet, self.design, scheduler)
         self.size: int = unet.size
         self.steps = self.design.sampling_steps
+        self._read = slice(-len(unet.code_mean), None)
+        """The entries of a code that the decoder was trained on. A trained encoder's measurements come before."""
 
     @cached_property
     def _encoder(self) -> OnnxEncoder:
@@ -76,9 +78,7 @@ class Decoder:
         steps = self._check(codes, steps)
         if origin is not None:
             self._check(origin[None], steps)
-        away_from = (
-            None if origin is None else torch.tensor(origin[None], dtype=torch.float32, device=self.device)
-        )
+        away_from = None if origin is None else torch.tensor(origin[None, self._read]).float().to(self.device)
         shape = (len(codes), 3, self.size, self.size)
         if noise.shape not in (shape, (1, *shape[1:])) or not np.isfinite(noise).all():
             raise InputError(f"Noise must be finite and {list(shape)} or one such, not {list(noise.shape)}.")
@@ -106,7 +106,10 @@ class Decoder:
         batch = max(1, PIXELS[self.device.type] // self.size**2)
         for start in range(0, len(codes), batch):
             rows = slice(start, start + batch)
-            x, z = (torch.from_numpy(array[rows].copy()).to(self.device) for array in (given, codes))
+            x, z = (
+                torch.from_numpy(array[rows].copy()).to(self.device)
+                for array in (given, codes[:, self._read])
+            )
             result[rows] = run(x, z.float()).cpu().numpy()
         return result
 

@@ -6,6 +6,7 @@ from typing import Any
 from naim_ray.bundle.model import Model
 from naim_ray.fitting import terms
 from naim_ray.report.numbers import input_values
+from naim_ray.report.photo_words import PartWords, part_words
 from naim_ray.report.scales import Scale
 from naim_ray.report.units import effect_units
 from naim_ray.serve.deployments.predictions import RowReader
@@ -24,12 +25,15 @@ def _ranges(model: Model) -> dict[str, list[float] | list[str]]:
     return ranges
 
 
-def _trait_slopes(model: Model) -> dict[str, list[float]]:
-    return {
-        label: slopes
-        for term, own in (model.traits.terms if model.traits else {}).items()
-        for label, slopes in zip(model.trait_labels(term)[:-1], own.slopes.tolist(), strict=True)
-    }
+def _trait_words(model: Model) -> dict[str, PartWords]:
+    found = {}
+    for block in model.photos:
+        where = f" ({block.column})" if len(model.photos) > 1 else ""
+        for label, own in zip(
+            model.trait_labels(block.name), part_words(model, block.name).values(), strict=False
+        ):
+            found[label] = own | {"less": own["less"] + where, "more": own["more"] + where}
+    return found
 
 
 def describe(reader: RowReader) -> dict[str, Any]:
@@ -49,7 +53,7 @@ def describe(reader: RowReader) -> dict[str, Any]:
         "image": image,
         "blocks": [block.model_dump(include={"name", "column", "kind"}) for block in model.schema.blocks],
         "traits": reader.trait_labels,
-        "trait_slopes": _trait_slopes(model),
+        "trait_words": _trait_words(model),
         "effects": terms.describe(model.additive),
         "effect_units": effect_units(model),
         "scale": {key: each for key, each in asdict(Scale.of(model)).items() if key not in _CHOSEN_PER_CHART},

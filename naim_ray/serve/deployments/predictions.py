@@ -22,7 +22,7 @@ from naim_ray.data.images.decoding import LARGE_CUT, Handling, ImageError, NoFac
 from naim_ray.data.photos import mean_by_row
 from naim_ray.data.tables.columns import Column
 from naim_ray.data.tables.table import Table
-from naim_ray.data.tables.text import match_name
+from naim_ray.data.tables.text import find_name, match_name
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
 from naim_ray.serve.problems import HttpError, to_json
@@ -132,6 +132,18 @@ class RowReader:
 
     def _preprocessed(self, content: Any) -> tuple[np.ndarray, Handling]:
         return self.model.image_info.picture(file_of(content), self.reading)
+
+    def columns_of(self, row: Row) -> np.ndarray:
+        """Return one row's encoded columns [1, columns]. A column that the row lacks counts as missing."""
+        for name in row:
+            find_name(
+                name,
+                [*(c.name for c in self.inputs), *(b.column for b in self.model.schema.blocks)],
+                "The model",
+                "column",
+            )
+        cells = [_as_stored(row.get(match_name(c.name, row) or ""), c) for c in self.inputs]
+        return self.model.schema.encode(self._table([cells]))
 
     def answer(self, batch: list[Query]) -> list[Answer | HttpError]:
         requests = [_Request(query.rows, query.traits, query.interval) for query in batch]

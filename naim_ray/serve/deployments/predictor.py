@@ -2,6 +2,7 @@
 
 import base64
 import functools
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from ray import serve
 
 from naim_ray.analysis.paths.routes import Route, interpolation, trace
+from naim_ray.analysis.traits.comparing import PhotoComparer
 from naim_ray.analysis.traits.one_photo import PhotoExplainer
 from naim_ray.data.images.decoding import ImageError, to_png
 from naim_ray.encoders.runtime import OnnxEncoder
@@ -17,11 +19,11 @@ from naim_ray.errors import InputError
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.deployments.description import describe
 from naim_ray.serve.deployments.predictions import Answer, Query, RowReader, file_of
-from naim_ray.serve.deployments.traits import explanation, trait_list
+from naim_ray.serve.deployments.traits import comparison, explanation, trait_list
 from naim_ray.serve.messages import ManipulateRequest, PathOptions
 from naim_ray.serve.problems import HttpError, logger, off_loop, on_thread
 from naim_ray.serve.releases import Release, Releases, Rollout
-from naim_ray.serve.trait_messages import ExplainRequest
+from naim_ray.serve.trait_messages import CompareRequest, ExplainRequest
 
 # Predictions have a thread of their own, so that they wait neither for paths nor for a model to load.
 _PREDICTIONS, _PATHS = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
@@ -47,6 +49,17 @@ def _rows_in(batches: list[RequestBatch]) -> int:
     return sum(len(rows) for batch in batches for rows in batch.requests) if len(batches) > 1 else 1
 
 
+def _pictures(reader: RowReader, images: Iterable[tuple[str, Any]]) -> list[np.ndarray]:
+    """Return the encoder's picture of each (name, content). An unusable one is refused by its name."""
+    pictures = []
+    for name, content in images:
+        try:
+            pictures.append(reader.picture(content))
+        except ImageError as error:
+            raise type(error)(f'"{name}" {error}.') from None
+    return pictures
+
+
 class Predictor:
     def __init__(self, config: ServeConfig, rollout: Rollout | None = None) -> None:
         self._config, self._releases = config, Releases(str(config.state), config.shows_examples)
@@ -54,6 +67,7 @@ class Predictor:
         self._map = ThreadPoolExecutor(cores).map if cores > 1 else map
         self._reader = functools.lru_cache(maxsize=3)(self._open)
         self._explainer = functools.lru_cache(maxsize=8)(self._open_explainer)
+        self._comparer = functools.lru_cache(maxsize=8)(self._open_comparer)
         self._reader(self._releases.served(rollout).model)
         self.predict.set_max_batch_size(config.predictor.batch_rows)  # type: ignore[attr-defined]
 
@@ -69,6 +83,10 @@ class Predictor:
     def _open_explainer(self, model_id: str, column: str) -> PhotoExplainer:
         reader = self._reader(model_id)
         return PhotoExplainer(reader.model.focus(column), reader.encoder)
+
+    def _open_comparer(self, model_id: str, column: str) -> PhotoComparer:
+        reader = self._reader(model_id)
+        return PhotoComparer(reader.model.focus(column), reader.encoder)
 
     @serve.batch(batch_wait_timeout_s=0, batch_size_fn=_rows_in)
     async def predict(self, batches: list[RequestBatch]) -> list[Answers]:
@@ -98,6 +116,7 @@ class Predictor:
         if self._releases.model(release).has_examples and not self._reader(release.model).model.has_examples:
             self._reader.cache_clear()
             self._explainer.cache_clear()
+            self._comparer.cache_clear()
         encoder = self._reader(release.model).encoder
         return encoder.provider if encoder else None
 
@@ -128,16 +147,24 @@ class Predictor:
         return explanation(model, found, request.pictures)
 
     @on_thread(_PATHS)
+    def compare(self, release: Release, request: CompareRequest) -> dict[str, Any]:
+        reader = self._reader(release.model)
+        model = reader.model.focus(request.column)
+        compare = self._comparer(release.model, model.photo_block.column)
+        names = request.names or [f"photo {number}" for number, _ in enumerate(request.images, 1)]
+        if len(names) != len(request.images):
+            raise InputError(f"The request has {len(names)} names for {len(request.images)} images.")
+        x = None if request.row is None else reader.columns_of(request.row)
+        pictures = _pictures(reader, zip(names, request.images, strict=True))
+        return comparison(model, compare(names, pictures, model.output_index(request.output), x))
+
+    @on_thread(_PATHS)
     def route(self, release: Release, images: dict[str, Any], options: PathOptions) -> tuple[Route, bool]:
         """Return the codes between two images or along an attribute, and whether they can be decoded."""
         reader = self._reader(release.model)
-        info, pictures = reader.model.image_info, []
+        info = reader.model.image_info
         reader.model.focus(options.column).output_index(options.output)
-        for name, content in images.items():
-            try:
-                pictures.append(reader.picture(content))
-            except ImageError as error:
-                raise type(error)(f'"{name}" {error}.') from None
+        pictures = _pictures(reader, images.items())
         assert reader.encoder
         codes = reader.encoder.encode(np.stack(pictures))
         if not isinstance(options, ManipulateRequest):

@@ -6,10 +6,11 @@ import { jobs } from "./jobs.js";
 import { paths } from "./paths.js";
 import { predict } from "./predict.js";
 import { dropToken, keepToken, token } from "./token.js";
+import { compare } from "./compare.js";
 import { onePhoto, traits } from "./traits.js";
 import { watch } from "./watch.js";
 
-const VIEWS = { effects, traits, photo: onePhoto, predict, paths, jobs, audits };
+const VIEWS = { effects, traits, photo: onePhoto, compare, predict, paths, jobs, audits };
 const main = document.querySelector("main");
 const [about, login, refused, signOut, problem, news] = ["about", "login", "refused", "sign-out", "problem", "news"].map((id) => document.getElementById(id));
 let model = null, shownFor = null, locked = false, following = false;

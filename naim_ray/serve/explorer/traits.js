@@ -9,20 +9,28 @@ function gallery(title, files = [], captions = []) {
   return files.length > 0 && [note(title), el("div", { class: "gallery" }, cells)];
 }
 
-const trait = ({ title, sentence, standing, pictures }) => [
-  el("h2", {}, title),
-  el("p", {}, el("strong", {}, sentence), ` ${standing}`),
-  gallery("These photos show the trait most. Yellow outlines where its score comes from.", pictures.present),
-  gallery("Without it", pictures.absent),
-  gallery("From least to most", pictures.rising),
-];
+function evidence({ pictures: { present = [], absent, rising }, low_end, high_end, name, phrase }) {
+  const captions = [high_end ?? name ?? phrase ?? "higher effect", low_end ?? (name || phrase ? "less so" : "lower effect")];
+  const pair = (file, at) => el("div", { class: "gallery" }, [file, absent[at]].map((each, side) =>
+    el("figure", {}, jpeg(each, `Pair ${at + 1}: ${captions[side]}`), el("figcaption", {}, captions[side]))));
+  return present.length > 0 && [
+    note("Each pair of photos is as alike as possible, except in this score. Any yellow line outlines where it comes from."),
+    el("div", { class: "pairs" }, present.map(pair)),
+    gallery("From the lowest scores to the highest", rising),
+  ];
+}
+
+const trait = (found) => [el("h2", {}, found.title), el("p", {}, el("strong", {}, found.sentence), ` ${found.standing}`), evidence(found)];
+const remainder = (found) => [el("h2", {}, "What no name covers"), el("p", {}, found.sentence), evidence(found)];
+const answer = (found) => (found.pictures.present ? el("details", {}, el("summary", {}, found.sentence), evidence(found)) : el("p", {}, found.sentence));
 
 export function traits() {
   const node = el("div");
   attempt(async () => {
     const found = await api("v1/traits?pictures=true"), confirmed = found.traits.filter((each) => each.confirmed);
     const findings = confirmed.length > 0 && [el("p", {}, found.lead), el("ul", {}, confirmed.map((each) => el("li", {}, each.sentence)))];
-    node.append(el("div", {}, findings, found.notes.map((text) => note(text)), found.traits.map(trait)));
+    const asked = found.asked.length > 0 && [el("h2", {}, "Your phrases, each alone"), found.asked.map(answer)];
+    node.append(el("div", {}, findings, found.notes.map((text) => note(text)), found.traits.map(trait), found.remainders.map(remainder), asked));
   });
   return node;
 }
@@ -32,8 +40,8 @@ function explained(found) {
   const parts = Object.entries(found.worth);
   return el("div", {},
     el("p", { class: "finding" }, found.sentence),
-    el("div", { class: "map" }, jpeg(found.overlay, found.map.length ? "The photo, with a map of where its effect comes from" : "The photo")),
-    parts.length > 1 && table(["Trait", "Its part"], parts, { class: "values" }),
+    el("div", { class: "map" }, jpeg(found.overlay, "The photo, with any map of where its effect comes from")),
+    parts.length > 1 && table(["Beside an average photo, it", "Its part"], parts, { class: "values" }),
     found.notes.map((text) => note(text)),
     similar("Similar photos that score higher", found.higher),
     similar("Similar photos that score lower", found.lower),

@@ -9,7 +9,7 @@ import numpy as np
 
 from naim_ray.analysis.paths.routes import Path
 from naim_ray.errors import nearest
-from naim_ray.report import level_pairs, rendering, trait_words
+from naim_ray.report import level_pairs, photo_words, rendering
 from naim_ray.report.audit import audit_charts
 from naim_ray.report.filmstrip import path_curve
 from naim_ray.report.numbers import number
@@ -85,7 +85,7 @@ def _waterfall(request: WaterfallRequest, model: Described) -> ChartAnswer:
     rows = list(map(list, zip(every.names, every.sizes(scale), totals, strict=True)))
     tables = [ChartTable(title="Every step", header=["Input", "Its step", "So far"], rows=rows)]
     by_trait = dict(zip(request.traits, _by_output("traits", request.traits, model["classes"]), strict=True))
-    if parts := trait_words.labelled_parts(by_trait, model["trait_slopes"]):
+    if parts := photo_words.labelled_parts(by_trait, model["trait_words"]):
         changes = scale.change(np.transpose(list(parts.values())))
         rows = [[name, scale.change_words(each)] for name, each in zip(parts, changes, strict=True)]
         tables.append(

@@ -28,7 +28,7 @@ from naim_ray.serve.problems import HttpError, to_json
 from naim_ray.serve.releases import Release, Releases, Rollout
 from naim_ray.serve.replicas import Replicas, call, within
 from naim_ray.serve.roots import confined
-from naim_ray.serve.trait_messages import ExplainRequest
+from naim_ray.serve.trait_messages import CompareRequest, ExplainRequest
 
 _HEARTBEAT_SECONDS, _FRESH_SECONDS, _LOAD_SECONDS = 1.0, 5.0, 300.0
 
@@ -85,6 +85,9 @@ class Gateway:
 
     async def explain(self, request: ExplainRequest) -> dict[str, Any]:
         return await self._queued(lambda: self._replicas.explain(self.release, request))
+
+    async def compare(self, request: CompareRequest) -> dict[str, Any]:
+        return await self._queued(lambda: self._replicas.compare(self.release, request))
 
     async def traits(self, pictures: bool) -> dict[str, Any]:
         return await self._call(self._replicas.predictor.traits, self.release, pictures)

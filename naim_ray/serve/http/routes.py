@@ -27,7 +27,7 @@ from naim_ray.serve.jobs.messages import Audit, Audits, Job, JobRequest, Jobs, S
 from naim_ray.serve.jobs.records import CURSOR_PATTERN
 from naim_ray.serve.jobs.store import JobStore
 from naim_ray.serve.problems import CODES, HttpError, to_json
-from naim_ray.serve.trait_messages import ExplainRequest, Explanation, TraitList
+from naim_ray.serve.trait_messages import Compared, CompareRequest, ExplainRequest, Explanation, TraitList
 
 Id = Annotated[str, Path(description="The `id` of a job or audit.")]
 Limit = Annotated[int, Query(ge=1, le=200, description="The most entries on a page.")]
@@ -113,6 +113,11 @@ def _model_routes(app: FastAPI, gateway: Gateway) -> None:
     async def explain(request: ExplainRequest) -> Response:
         """Explain one photo: its effect and rank, its traits' parts, its map, and similar photos."""
         return _answer(await gateway.explain(request))
+
+    @app.post("/v1/compare", response_model=Compared)
+    async def compare(request: CompareRequest) -> Response:
+        """Compare photos of one row: each difference from the first, with its interval and its named reasons."""
+        return _answer(await gateway.compare(request))
 
     @app.get("/v1/traits", response_model=TraitList)
     async def traits(

@@ -11,9 +11,10 @@ OPSET, _ML_OPSET, _IR_VERSION = 18, 3, 8
 
 
 class Graph:
-    """An ONNX graph under construction. Values are passed by name. Inner names, such as "/7", begin with a slash."""
+    """An ONNX graph under construction. Values are passed by name. Inner names, such as "/7", begin with `prefix`."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "/", floats: type = np.float64) -> None:
+        self._prefix, self._floats = prefix, floats
         self.proto = helper.make_graph([], "naim-ray", [], [])
         self.opsets = {"": OPSET, "ai.onnx.ml": _ML_OPSET}
         self._functions: list[onnx.FunctionProto] = []
@@ -21,7 +22,7 @@ class Graph:
 
     def _name(self) -> str:
         self._count += 1
-        return f"/{self._count}"
+        return f"{self._prefix}{self._count}"
 
     def input(self, name: str, dtype: Any, shape: Sequence[int | str], doc: str) -> str:
         kind = onnx.TensorProto.STRING if dtype is str else helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -33,9 +34,9 @@ class Graph:
         self.proto.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, shape, doc))
 
     def constant(self, value: Any) -> str:
-        """Add a constant and return its name. Integers become int64, and other numbers become doubles."""
+        """Add a constant and return its name. Integers become int64, and other numbers the graph's `floats`."""
         array = np.asarray(value)
-        array = array.astype(np.int64 if array.dtype.kind in "iu" else np.float64)
+        array = array.astype(np.int64 if array.dtype.kind in "iu" else self._floats)
         self.proto.initializer.append(numpy_helper.from_array(array, name := self._name()))
         return name
 
