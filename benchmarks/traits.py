@@ -48,7 +48,9 @@ def trained(dataset: Dataset, config: AdditiveConfig, args: argparse.Namespace, 
     return train(plan, Executor(str(args.work / "work")))
 
 
-def of_frame(frame: pd.DataFrame, additive: dict | None = None, **data: object) -> tuple[Dataset, AdditiveConfig]:
+def of_frame(
+    frame: pd.DataFrame, additive: dict | None = None, **data: object
+) -> tuple[Dataset, AdditiveConfig]:
     config = DataConfig.parse({"target": "y", "image": "image", "features": ["x"], "folds": FOLDS, **data})
     return prepare(Table.of(frame, config), AdditiveConfig.parse({"bands": False, **(additive or {})}))
 
@@ -72,7 +74,9 @@ class Field:
         self.rng, self.args, self.files = np.random.default_rng(args.seed), args, frame["image"]
         drivers = frame.drop(columns="image").astype(float)
         self.drivers, self.x = (drivers - drivers.mean()) / drivers.std(), self.rng.random(len(frame))
-        base = of_frame(frame[["image"]].assign(x=self.x, y=self.x + self.rng.normal(size=len(frame))), folds=2)
+        base = of_frame(
+            frame[["image"]].assign(x=self.x, y=self.x + self.rng.normal(size=len(frame))), folds=2
+        )
         self.base = trained(*base, args, enabled=False)
         self.codes = self.base.split_data.dataset.rows.codes["image"]
 
@@ -108,7 +112,9 @@ def drivers(args: argparse.Namespace) -> Iterator[list]:
             yield [name, driver, first[0], f"{first[1][0]:.2f}", "; ".join(each for each, _ in others)]
 
 
-def _together(name: str, field: Field, three: list[str], signal: np.ndarray, noise: float | None = None) -> list:
+def _together(
+    name: str, field: Field, three: list[str], signal: np.ndarray, noise: float | None = None
+) -> list:
     found = field.described(field.traits(signal, noise), three)
     nearest = [max(found, key=lambda each: each[1][at], default=("none", np.zeros(3))) for at in range(3)]
     return [name, len(found), *(f"{three[at]}: {own} ({r[at]:.2f})" for at, (own, r) in enumerate(nearest))]
@@ -135,7 +141,7 @@ def planted(args: argparse.Namespace) -> Iterator[list]:
     yield ["Field", "Confirmed traits", "First driver: its trait (r)", "Second", "Third"]
     for name in args.sets or ["houses"]:
         field, effects = _planted(name, args), pd.Series(planted_photos.EFFECTS)
-        signal = ((field.drivers > 0) @ effects).to_numpy(float)
+        signal = (field.drivers > 0).astype(float).to_numpy() @ effects.to_numpy()
         yield _together(name, field, list(effects.index), signal, planted_photos.NOISE)
 
 
@@ -147,7 +153,7 @@ def null(args: argparse.Namespace) -> Iterator[list]:
 
 
 def differences(args: argparse.Namespace) -> Iterator[list]:
-    """A model is fitted to four folds' worth of rows, and compares pairs of the other photos."""
+    """A model compares pairs of photos that were left out of its fit."""
     yield ["Field", "Driver", "Pairs", "Covered", "Intervals that exclude 0"]
     for name, field in Field.each(args):
         model, count = field.base.model, args.draws or 50
@@ -164,7 +170,13 @@ def differences(args: argparse.Namespace) -> Iterator[list]:
             )
             truth = -np.diff(signal[test].to_numpy().reshape(-1, 2))[:, 0]
             covered = (found["low"] <= truth) & (truth <= found["high"])
-            yield [name, driver, count, f"{covered.mean():.0%}", f"{(found['low'] * found['high'] > 0).mean():.0%}"]
+            yield [
+                name,
+                driver,
+                count,
+                f"{covered.mean():.0%}",
+                f"{(found['low'] * found['high'] > 0).mean():.0%}",
+            ]
 
 
 class _Remembering:
@@ -186,7 +198,9 @@ def real(args: argparse.Namespace) -> Iterator[list]:
         store.save(model, args.work / name / "model", examples=True)
         write_report(str(args.work / name / "report.html"), model, ReportConfig())
         records, kept = model.traits.findings["traits"], model.traits.findings["kept"] or {}
-        losses = (f"{kept.get(key, np.nan):.4f}" for key in ("without_photos", "traits_alone", "whole_photos"))
+        losses = (
+            f"{kept.get(key, np.nan):.4f}" for key in ("without_photos", "traits_alone", "whole_photos")
+        )
         names = "; ".join(each["name"] + ("" if each["confirmed"] else " ?") for each in records)
         yield [name, *losses, f"{kept.get('share') or np.nan:.0%}", names]
 
@@ -225,7 +239,9 @@ def loss(args: argparse.Namespace) -> Iterator[list]:
 
 
 def main() -> None:
-    measures = {each.__name__: each for each in (drivers, three, planted, null, differences, real, halves, loss)}
+    measures = {
+        each.__name__: each for each in (drivers, three, planted, null, differences, real, halves, loss)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measure", choices=measures)
     for folder in ("data", "more", "work"):

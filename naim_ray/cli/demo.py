@@ -1,7 +1,8 @@
-"""`naim synth`, and `naim demo`: the whole pipeline on squares, with the planted effects beside the fitted ones."""
+"""`naim synth`, and `naim demo`: the whole pipeline on drawn scenes, with the planted effects beside the fitted ones."""
 
 import contextlib
 from argparse import Namespace
+from functools import partial
 
 import numpy as np
 
@@ -17,11 +18,11 @@ from naim_ray.data.splits.assignment import TEST
 from naim_ray.distributed.executor import RayExecutor
 from naim_ray.io import storage
 from naim_ray.progress import Meter
-from naim_ray.report.planted import planted_curves, planted_section
+from naim_ray.report.planted import PLANTED, planted_curves, planted_section
 from naim_ray.workflows.explain import shift_sections
 from naim_ray.workflows.tested import held_out_rows
 
-KIND, EFFECT, SIZE, SEED = "squares", "linear", 32, 0
+KIND, EFFECT, SIZE, SEED = "scenes", "linear", 32, 0
 
 
 def synth(args: Namespace, config: Config) -> None:
@@ -40,21 +41,21 @@ def demo(args: Namespace, config: Config) -> None:
     generator.destination(data, args.rows).check()
     with run_folder(config, out) as cluster, contextlib.ExitStack() as results:
         drawn = generator.sample(KIND, EFFECT, args.rows, SEED)
-        if not storage.exists(str(config.run.table)) or len(table_of(config)) != args.rows:
+        if not generator.is_written(drawn, data):
             generator.write(KIND, EFFECT, args.rows, SIZE, SEED, data, Meter("Drawing images"))
         trained = run_plan(out, plan_of(config, table := table_of(config)), cluster)
-        staged = results.enter_context(published(out, trained, cluster, table))
+        staged = results.enter_context(published(out, trained, cluster, table, PLANTED))
 
         rows, known = trained.split_data.dataset.rows, trained.split_data.sides != TEST
         places = [Attribute(name=name, kind="numeric") for name in ("right", "low")]
         codes = rows.codes["image"][known]
-        labels = drawn.factors[known]
+        labels = drawn.factors[known, :2]
         groups = np.asarray(rows.group)[known]
         directions = learn_directions(codes, labels, groups, places, trained.model.image_info.encoder_id)
         directions.save(storage.join(staged, "directions.json"))
 
-        shown, shape = held_out_rows(trained), generator.IMAGE_EFFECTS[EFFECT]
-        planted, recovery = planted_section(shown, drawn.factors[~known], shape)
+        shown, truth = held_out_rows(trained), partial(generator.image_effect, KIND, EFFECT)
+        planted, recovery = planted_section(shown, drawn.factors[~known], truth)
         storage.write_json(storage.join(staged, "recovery.json"), recovery)
         shifts = shift_sections(shown, directions, config.audit, config.report.photos, RayExecutor(cluster))
         write_results(staged, trained, config, [planted], shifts, planted_curves(rows.x[known]))

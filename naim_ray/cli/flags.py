@@ -113,10 +113,14 @@ def _training_commands(add: Add) -> None:
     demo = add("demo", "demo:demo", "Run the whole pipeline on generated data with known effects.")
     _out(demo, "the folder to write to (default: runs/demo)")
     demo.add_argument("--rows", type=_within(200, 10**6), default=6000, help="generated rows (default: 6000)")
-    demo.set_defaults(defaults={"run.out": "runs/demo", "autoencoder.preset": "demo"})
+    demo.set_defaults(
+        defaults={"run.out": "runs/demo", "autoencoder.preset": "demo", "autoencoder.steps": 450}
+    )
 
     synth = add("synth", "demo:synth", "Generate a table of images with a known effect.")
-    synth.add_argument("kind", choices=["squares", "colors"], help="the kind of image, as in the NAIM paper")
+    synth.add_argument(
+        "kind", choices=["squares", "colors", "scenes"], help="the NAIM paper's images, or the demo's scenes"
+    )
     shapes = ["linear", "quartic", "sine"]
     synth.add_argument("--effect", choices=shapes, default="linear", help="the shape of the image's effect")
     _option(synth, "--rows", "N", "how many rows (default: 10000)", type=_within(1, 10**7), default=10_000)

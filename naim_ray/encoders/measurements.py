@@ -31,7 +31,7 @@ MEASUREMENTS = {
     "contrast": Measurement("contrast", "less contrast", "more contrast", 0.05),
     "saturation": Measurement("colourfulness", "more muted colours", "more vivid colours", 0.07),
     "warmth": Measurement("colour temperature", "cooler, bluer colours", "warmer, yellower colours", 0.07),
-    "magenta_cast": Measurement("red against green", "greener colours", "redder colours", 0.05),
+    "magenta_cast": Measurement("red against green", "less red, greener colours", "redder colours", 0.05),
     "variety": Measurement("variety of colours", "fewer different colours", "more different colours", 0.04),
     "sharpness": Measurement("sharpness", "more blur", "sharper detail", 0.2),
     "clutter": Measurement("clutter", "larger plain areas", "more edges and detail", 0.1),

@@ -133,4 +133,6 @@ def recovery(
         marks.line(*planted, ORANGE, dashed=True),
         marks.legend([(BLUE, "fitted, on test rows"), (ORANGE, "planted")]),
     ]
-    return marks.plot(layers, ChartAxis(x_label, (0, 1)), ChartAxis("effect", span(fitted[1], planted[1])))
+    return marks.plot(
+        layers, ChartAxis(x_label, span(planted[0])), ChartAxis("effect", span(fitted[1], planted[1]))
+    )

@@ -1,4 +1,4 @@
-"""The section of the demo's report that compares the fitted effects with those planted in the generated squares."""
+"""The section of the demo's report that compares the fitted effects with those planted in the generated scenes."""
 
 from typing import Any
 
@@ -12,7 +12,11 @@ from naim_ray.report.numbers import number
 from naim_ray.report.row_sections import ReportRows
 
 _GRID = np.linspace(0, 1, 101)
-_ENDS = np.array([[0.05, 0.5], [0.95, 0.5]])
+_ENDS = np.array([[0.05, 0.5, 0.7, 0.5], [0.95, 0.5, 0.7, 0.5]])
+PLANTED = (
+    "Three causes were planted in the pictures: the square's position from left to right, its size, and the "
+    "background's brightness. Its height is a decoy, which follows x1 and has no effect of its own."
+)
 
 
 def planted_curves(x: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -24,19 +28,22 @@ def planted_curves(x: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
 
 
 def planted_section(
-    shown: ReportRows, factors: np.ndarray, shape: Shape
+    shown: ReportRows, factors: np.ndarray, image_effect: Shape
 ) -> tuple[page.Section, dict[str, Any]]:
-    """Return the section, and its errors as numbers. `factors` [n, 2] are the shown squares' true positions."""
+    """Return the section, and its errors as numbers. `factors` [n, 4] are those of the shown scenes."""
     model, rows = shown.model, shown.rows
     fitted = dict(zip(model.additive.term_names, model.effects(rows.x, rows.codes)[:, :, 0].T, strict=True))
-    inputs = dict(zip(COLUMN_EFFECTS, rows.x.T, strict=True)) | {"image": factors[:, 0]}
+    inputs = dict(zip(COLUMN_EFFECTS, rows.x.T, strict=True)) | {"image": image_effect(factors)}
     figures, errors, offset = [], {}, 0.0
-    for name, truth in (COLUMN_EFFECTS | {"image": shape}).items():
+    for name, truth in (COLUMN_EFFECTS | {"image": np.asarray}).items():
         x, effect = inputs[name], fitted.get(name, np.zeros(len(rows)))
         offset = float(np.mean(truth(x) - effect))
         errors[name] = float(np.std(truth(x) - effect))
-        label = "the square's position, left to right" if name == "image" else name
-        chart = charts.recovery(label, (x[:400], effect[:400]), (_GRID, truth(_GRID) - offset))
+        label, grid = (
+            "the picture's planted effect" if name == "image" else name,
+            np.linspace(x.min(), x.max(), 101),
+        )
+        chart = charts.recovery(label, (x[:400], effect[:400]), (grid, truth(grid) - offset))
         figures.append(page.figure(chart, name, f"Root mean squared error: {number(errors[name], 2)}."))
 
     ends = np.linalg.norm(factors[:, None] - _ENDS, axis=2).argmin(axis=0)
@@ -48,14 +55,17 @@ def planted_section(
     if path.frame_kind == "decoded":
         centres = square_centres(np.asarray(path.frames))
         # A factor of 1 is half the picture's width.
-        recovery |= {"centres": centres.tolist(), "centre_error": float(np.abs(centres - line).mean() / 2)}
+        recovery |= {
+            "centres": centres.tolist(),
+            "centre_error": float(np.abs(centres - line[:, :2]).mean() / 2),
+        }
         caption += (
             " Every frame is decoded from the same fresh noise, so the code alone moves the square. Its centre is "
             f"on average {recovery['centre_error']:.1%} of the width from where it should be."
         )
-    strip = path_figure(model, route, path, truth=shape(line[:, 0]) - offset)
+    strip = path_figure(model, route, path, truth=image_effect(line) - offset)
     guide = (
-        "The outcome is 2·x1 + x2² + sin(2π·x3), plus twice the square's position, plus noise of 0.1. "
+        f"The outcome is 2·x1 + x2² + sin(2π·x3), plus the picture's effect, plus noise of 0.1. {PLANTED} "
         "The model was told none of this."
     )
     blocks = [

@@ -49,7 +49,10 @@ def title(model: Model, record: TraitRecord) -> str:
 
 def ends(record: TraitRecord) -> tuple[str, str]:
     """Return short captions for the trait's low and its high end."""
-    return record.get("low_end") or "less so", record.get("high_end") or record["name"]
+    low = (
+        record.get("low_end") if record["named_by"] == "measurement" else None
+    )  # a phrase need not fit every low photo
+    return low or "less so", record.get("high_end") or record["name"]
 
 
 def is_one_way(record: TraitRecord) -> bool:

@@ -14,7 +14,8 @@ from naim_ray.data.images.whole import WholePhoto, to_jpeg
 from naim_ray.encoders.folder import AutoencoderInfo
 
 _PAIRS, _RISING_COUNT, _SIDE = 6, 6, 288
-_HIGH_SHARE, _LOW_SHARE = 0.04, 0.4
+_CLEARLY, _MOST_HIGH = 0.7, 300
+"""A photo clearly shows a trait if it lies this share of the way from the mean score to the highest ones."""
 
 
 @dataclass(frozen=True)
@@ -30,20 +31,21 @@ class Examples:
 
     @classmethod
     def of(cls, photos: DistinctPhotos, score: np.ndarray) -> "Examples":
-        """Choose the pairs that differ most in the `score` [photos] for how little they differ in all else."""
+        """Choose the pairs that differ most in the `score` [photos] for how little their codes differ."""
         own = (score - score.mean()) / (score.std() or 1)
         order = np.argsort(own, kind="stable")
-        high, low = (max(_PAIRS, int(share * len(own))) for share in (_HIGH_SHARE, _LOW_SHARE))
-        high_ones, low_ones = order[::-1][:high], order[:low]
-        residual = photos.codes - np.outer(own, own @ photos.codes / len(own))
-        residual /= np.sqrt(residual.var(axis=0).sum()) or 1
-        costs = cdist(residual[high_ones], residual[low_ones], "sqeuclidean")
+        top, bottom = (own[order[end]].mean() for end in (slice(-2 * _PAIRS, None), slice(2 * _PAIRS)))
+        high_ones = order[::-1][: np.clip(np.sum(own > _CLEARLY * top), _PAIRS, _MOST_HIGH)]
+        low_ones = order[: max(np.sum(own < min(_CLEARLY * bottom / 2, np.median(own))), _PAIRS)]
+        costs = cdist(photos.codes[high_ones], photos.codes[low_ones], "sqeuclidean")
         costs /= own[high_ones, None] - own[low_ones] + 1e-6
         pairs = []
         for _ in range(_PAIRS):
             pairs.append(best := np.unravel_index(costs.argmin(), costs.shape))
             costs[best[0]], costs[:, best[1]] = np.inf, np.inf
         present, absent = high_ones[np.array(pairs)[:, 0]], low_ones[np.array(pairs)[:, 1]]
+        residual = photos.codes - np.outer(own, own @ photos.codes / len(own))
+        residual /= np.sqrt(residual.var(axis=0).sum()) or 1
         levels = np.linspace(np.quantile(own, 0.03), np.quantile(own, 0.995), _RISING_COUNT)
         unlike = np.square(residual - residual[present].mean(axis=0)).sum(axis=1)
         off = np.square((own - levels[:, None]) / (levels[1] - levels[0] or 1))

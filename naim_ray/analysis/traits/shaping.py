@@ -13,8 +13,9 @@ from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.score_tests import Regression
 from naim_ray.stats.ridge import standardised
 
-STILL_TRUE = 0.8
-"""A sharpened score keeps its name only while it correlates by this much with the name's own candidate."""
+STILL_TRUE, _RELATED = 0.82, 0.25
+"""A sharpened score keeps its name only while it correlates by this much with the name's own candidate, and
+each of its other members by `_RELATED`."""
 _CURVE_LEVEL, _CLEARLY_MORE = 0.001, 1.05
 """A curve must pass a test at this level, and remove this many times the deviance that a plainer form removes."""
 _BEND_PENALTY = 1.0
@@ -38,10 +39,13 @@ class Shaper:
             return None
         first, scores = members[0], self.residuals(members)[rows]
         codes = self.photos[first.term].codes
+        first_score = first.linear(codes)
+        if abs(correlation(members[-1].linear(codes), first_score)) < _RELATED:
+            return None
         coef = others.coefficients(scores, int(np.abs(others.test(scores[:, :1]).sizes).argmax()))
         weights = np.column_stack([each.weights for each in members]) @ coef * np.sign(coef[0])
         found = replace(first, weights=standardised(weights[:, None], codes)[:, 0])
-        return found if correlation(found.linear(codes), first.linear(codes)) >= STILL_TRUE else None
+        return found if correlation(found.linear(codes), first_score) >= STILL_TRUE else None
 
     def _as_kinds(self, start: Candidate) -> list[Candidate]:
         """Return the two-valued trait that grows out of a named candidate, if the photos form two kinds along it."""

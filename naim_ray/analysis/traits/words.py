@@ -25,8 +25,9 @@ _WORST_RANK, _LEAST_LIFT, _LEAST_AGREEMENT = 30, 0.025, 0.5
 from the lower half of the photos to those, and its probe's correlation with SigLIP on held-out photos."""
 _WORST_ASKED_RANK, _LEAST_ASKED_LIFT, _LEAST_ASKED_AGREEMENT = 150, 0.01, 0.35
 """The same limits for estimating the worth of a user's phrase. They are looser, as no search has chosen it."""
-_RANK_COST, _USERS_PREFERENCE = 0.03, 1.1
-"""A rank that is e times as large lowers a phrase's preference by `_RANK_COST`."""
+_USERS_PREFERENCE, _RANK_COST, _LIFT_BONUS, _USUAL_LIFT = 1.15, 0.04, 0.15, 0.05
+"""Many phrases go with a real outcome about equally. Preferring those that are plainly seen, with a good rank and a
+large lift, gives more concrete names, and more often the same ones on other photos."""
 
 
 def top_photos(score: np.ndarray) -> np.ndarray:
@@ -73,6 +74,8 @@ class Words:
                 f"The model's encoder hardly sees it: its codes agree with SigLIP by r = {agreement:.2f}. "
                 "A larger encoder.resolution, or siglip-base as the encoder, may help."
             )
+        lift = np.clip(self._lift(phrase, held_out) / _USUAL_LIFT, 0.1, 1.35)
+        clarity = float(_LIFT_BONUS * np.log(lift) - _RANK_COST * np.log(rank))
         self.descriptions.append(
             Description(
                 phrase,
@@ -81,7 +84,7 @@ class Words:
                 probe / spread,
                 problem,
                 may_name=not problem and agreement >= _LEAST_AGREEMENT and self.fits(phrase, held_out),
-                preference=(_USERS_PREFERENCE if is_users else 1) - _RANK_COST * float(np.log(rank)),
+                preference=(_USERS_PREFERENCE if is_users else 1) + clarity,
             )
         )
 

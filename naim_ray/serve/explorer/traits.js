@@ -9,8 +9,8 @@ function gallery(title, files = [], captions = []) {
   return files.length > 0 && [note(title), el("div", { class: "gallery" }, cells)];
 }
 
-function evidence({ pictures: { present = [], absent, rising }, low_end, high_end, name, phrase }) {
-  const captions = [high_end ?? name ?? phrase ?? "higher effect", low_end ?? (name || phrase ? "less so" : "lower effect")];
+function evidence({ pictures: { present = [], absent, rising }, low_end, high_end, name, named_by, phrase }) {
+  const captions = [high_end ?? name ?? phrase ?? "higher effect", named_by === "measurement" ? low_end : name || phrase ? "less so" : "lower effect"];
   const pair = (file, at) => el("div", { class: "gallery" }, [file, absent[at]].map((each, side) =>
     el("figure", {}, jpeg(each, `Pair ${at + 1}: ${captions[side]}`), el("figcaption", {}, captions[side]))));
   return present.length > 0 && [
