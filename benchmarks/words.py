@@ -125,10 +125,10 @@ def main() -> None:
     files = sample_of(args.faces, args.photos)
     labels, groups = read_attributes(args.attributes, files), pd.factorize(pd.Series(map(identity, files)))[0]
     codes = encoded(files, args.work, "dinov2-small", EncoderConfig())
-    reader = EncoderConfig(precision="int8")
+    reader = EncoderConfig(precision="int8", measurements=False)
     seen = encoded(files, args.work, "siglip-base", reader)
     pictures = read_info(autoencoder_folder("siglip-base", settings=reader))
-    meanings = phrase_codes("siglip-base", pictures, [phrase for pair in WORDS.values() for phrase in pair])
+    meanings = phrase_codes(str(pictures.source), [phrase for pair in WORDS.values() for phrase in pair])
     pooled, rng = seen[:, : meanings.shape[1]], np.random.default_rng(args.seed)
     similarity = pooled @ meanings.T / np.linalg.norm(pooled, axis=1, keepdims=True)
     read = rng.permutation(len(files))[: args.read]

@@ -117,3 +117,10 @@ def shops():
     from tests.support.shops import make_shops
 
     return make_shops()
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    from tests.support.scenes import make_scenes
+
+    return make_scenes(tmp_path_factory.mktemp("scenes"))

@@ -13,7 +13,6 @@ from naim_ray.additive.inputs import Dense, present
 from naim_ray.additive.rows import slices
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.sources import ImageColumn
-from naim_ray.data.images.whole import to_jpeg
 from naim_ray.io.arrays import pack_files, unpack_files
 from naim_ray.randomness import stream
 
@@ -99,7 +98,8 @@ class Reference:
             rows[np.square(sampled[rows] - code).sum(axis=1).argmin()]
             for code, rows in zip(codes, alike, strict=True)
         )
-        return np.stack([np.asarray(Image.open(io.BytesIO(self.photos[each]))) for each in index])
+        photos = (Image.open(io.BytesIO(self.photos[each])) for each in index)
+        return np.stack([np.asarray(each.resize((max(each.size),) * 2)) for each in photos])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         photos, ends = pack_files(self.photos)
@@ -117,5 +117,5 @@ def build_reference(
     """Sample the training rows' `images` and `codes`. The code of an unusable photo is NaN."""
     rows, radius = Reference.choose(codes, groups, images.table.config.seed)
     shown = np.sort(rows[:photos])
-    jpegs = [to_jpeg(picture) for picture in images.take(shown).load(PHOTO_SIZE, crop)]
+    jpegs = images.take(shown).jpegs(PHOTO_SIZE, crop)
     return Reference(codes[np.concatenate([shown, rows[photos:]])], radius, jpegs)

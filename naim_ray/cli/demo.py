@@ -1,4 +1,4 @@
-"""`naim synth`, and `naim demo`: the whole pipeline on drawn scenes, with the planted effects beside the fitted ones."""
+"""`naim synth`, and `naim demo`: the whole pipeline on drawn scenes, with the planted effects beside the fitted."""
 
 import contextlib
 from argparse import Namespace

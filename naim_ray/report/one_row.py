@@ -10,7 +10,6 @@ from markupsafe import Markup
 from naim_ray.additive.inputs import present
 from naim_ray.analysis.evaluation.quality import LEVEL
 from naim_ray.bundle.traits import REST
-from naim_ray.data.images.whole import to_jpeg
 from naim_ray.data.tables.text import tidy
 from naim_ray.report import block_sections, page, photo_words
 from naim_ray.report.charts import bars
@@ -134,8 +133,8 @@ class OneRow(page.Displayed):
         figures = []
         for name, column in self.dataset.photos.items():
             if len(usable := np.flatnonzero(present(self.dataset.photo_codes(name)))[:_MOST_PHOTOS]):
-                pictures = column.images.take(usable).load(_PHOTO_SIZE, self.model.image_info.crop)
-                figures += [(to_jpeg(each), self.model.schema.block(name).column) for each in pictures]
+                files = column.images.take(usable).jpegs(_PHOTO_SIZE, self.model.image_info.crop)
+                figures += [(each, self.model.schema.block(name).column) for each in files]
         jpegs, captions = zip(*figures, strict=True) if figures else ((), ())
         return [page.gallery(jpegs, f"{self.label}, as the model sees it", captions)] if figures else []
 

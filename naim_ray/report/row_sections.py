@@ -8,7 +8,6 @@ from naim_ray.additive.inputs import Dense, present
 from naim_ray.additive.rows import Rows
 from naim_ray.analysis.paths import routes
 from naim_ray.bundle.model import Model
-from naim_ray.data.images.whole import to_jpeg
 from naim_ray.data.photos import PhotoColumn
 from naim_ray.data.tables.table import Table
 from naim_ray.datasets.dataset import Dataset
@@ -106,6 +105,8 @@ def image_effects(shown: ReportRows) -> Section:
         for effect, rank in zip(effects, _RANKS, strict=True)
     ]
     title = f"Real images from low to high, each with its whole effect ({users_unit(model, shown.output)})."
-    blocks = [page.gallery([to_jpeg(each) for each in shown.pictures(ranked, _SHOWN_SIZE)], title, captions)]
+    rising, order = np.unique(ranked, return_inverse=True)
+    jpegs = shown.photos.images.take(rising).jpegs(_SHOWN_SIZE, model.image_info.crop)
+    blocks = [page.gallery([jpegs[at] for at in order], title, captions)]
     blocks += [_path(shown, paint)] if (paint := routes.frame_decoder(model)) else []
     return Section("What the image does" if len(model.photos) == 1 else f"What {model.photo} does", blocks)

@@ -1,7 +1,5 @@
 """The decoder for a pretrained encoder, with its optimiser, its guidance and the steering of its strips."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
@@ -118,8 +116,8 @@ def test_an_unfinished_run_of_the_first_release_keeps_its_automatic_preset(impor
             raise KeyboardInterrupt
 
     def preset():
-        has_begun = partial(checkpoints.holds_run_of, str(tmp_path))
-        return as_begun(config, has_begun, str(imported), DEFAULTS).preset
+        begun = checkpoints.newest_run(str(tmp_path))
+        return as_begun(config, lambda each: each.items() <= begun.items(), str(imported), DEFAULTS)[0].preset
 
     config = AutoencoderConfig(batch=2, checkpoint_every=1)
     assert preset() == "auto"

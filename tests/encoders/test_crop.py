@@ -12,7 +12,7 @@ from naim_ray.data.images.packing import PackedImages, pack
 from naim_ray.data.images.scan import scan
 from naim_ray.data.images.sources import ImageColumn, read_picture
 from naim_ray.data.tables.table import Table
-from naim_ray.distributed.pretraining import recipe_for
+from naim_ray.distributed.pretraining import as_begun, recipe_for
 from naim_ray.encoders.codes import encode_images
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.folder import KIND, read_info
@@ -20,7 +20,8 @@ from naim_ray.encoders.registry import autoencoder_folder, check_autoencoder, cr
 from naim_ray.errors import InputError
 from naim_ray.io import manifest
 
-WHOLE = EncoderConfig(crop="whole")
+WHOLE = EncoderConfig(measurements=False)
+FORMER = EncoderConfig(crop="square", measurements=False)
 DARK_ENDS = to_png(np.pad(np.full((8, 32, 3), 255, np.uint8), ((0, 0), (16, 16), (0, 0))))
 TINY = AutoencoderConfig(preset="tiny", steps=2)
 
@@ -47,7 +48,7 @@ def test_the_whole_picture_is_seen_alike_on_every_route_with_no_word_of_cutting(
 
 
 def test_a_crop_makes_another_encoder_which_the_first_release_refuses(flat):
-    square, whole = autoencoder_folder(flat), autoencoder_folder(flat, settings=WHOLE)
+    square, whole = autoencoder_folder(flat, settings=FORMER), autoencoder_folder(flat, settings=WHOLE)
     assert read_info(square).encoder_id != read_info(whole).encoder_id
     manifest.read_manifest(square, KIND, 1)
     with pytest.raises(InputError, match="Upgrade"):
@@ -59,6 +60,7 @@ def test_settings_that_cannot_apply_are_refused(flat):
     check_autoencoder(folder, EncoderConfig(crop="whole", resolution=8))
     for name, settings in [
         (folder, {"crop": "square"}),
+        (folder, {"measurements": True}),
         (folder, {"resolution": 16}),
         (None, {"resolution": 16}),
         ("dinov2-small", {"output": "y"}),
@@ -75,4 +77,10 @@ def test_pretraining_keeps_the_crop(flat, images, tmp_path):
     recipe = recipe_for(TINY, images, cluster=None, settings=WHOLE)
     pretrain(ImageArray(images.load(16, recipe.crop)), recipe, tmp_path / "own")
     assert read_info(tmp_path / "own").crop == "whole"
-    assert "crop" not in recipe_for(TINY, images, cluster=None).fingerprint_fields()
+    assert "crop" not in recipe_for(TINY, images, cluster=None, settings=FORMER).fingerprint_fields()
+
+
+def test_a_run_that_began_with_the_former_defaults_keeps_them(images):
+    begun = recipe_for(TINY, images, cluster=None, settings=FORMER).fingerprint_fields()
+    assert as_begun(TINY, begun.__eq__, None, EncoderConfig())[1] == FORMER
+    assert as_begun(TINY, begun.__eq__, None, EncoderConfig(crop="whole"))[1] == EncoderConfig(crop="whole")

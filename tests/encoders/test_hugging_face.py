@@ -12,7 +12,7 @@ from huggingface_hub import constants
 from PIL import Image
 
 from naim_ray.encoders.config import EncoderConfig
-from naim_ray.encoders.folder import ONNX_WEIGHTS, AutoencoderInfo
+from naim_ray.encoders.folder import ONNX_WEIGHTS
 from naim_ray.encoders.patches import PatchEncoder
 from naim_ray.encoders.phrase_codes import check_phrase_model, phrase_codes
 from naim_ray.encoders.pixels import to_signal
@@ -193,9 +193,8 @@ def test_a_fault_of_the_hub_is_not_taken_for_a_model_without_a_preprocessor(hub,
 
 
 def test_phrases_are_never_read_through_random_weights(tmp_path):
-    pictures = AutoencoderInfo(size=16, code_size=64, has_decoder=False, encoder_id="any", description="")
     saved("clip", clip := tmp_path / "clip")
-    for call in (lambda: check_phrase_model(str(clip)), lambda: phrase_codes(str(clip), pictures, ["a cat"])):
+    for call in (lambda: check_phrase_model(str(clip)), lambda: phrase_codes(str(clip), ["a cat"])):
         with pytest.raises(InputError, match=r'"clip".*SigLIP'):
             call()
     saved("siglip", siglip := tmp_path / "siglip")
@@ -203,7 +202,7 @@ def test_phrases_are_never_read_through_random_weights(tmp_path):
     config["text_config"]["num_hidden_layers"] += 1
     (siglip / "config.json").write_text(json.dumps(config))
     with pytest.raises(InputError, match="lacks"):
-        phrase_codes(str(siglip), pictures, ["a cat"])
+        phrase_codes(str(siglip), ["a cat"])
 
 
 def test_weights_too_large_for_one_onnx_file_stay_beside_it(tmp_path, monkeypatch):

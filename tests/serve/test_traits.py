@@ -5,6 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
+from naim_ray import load
 from naim_ray.bundle import store
 from naim_ray.client import ServiceError
 from naim_ray.serve.deployments.predictions import Query, RowReader
@@ -69,3 +70,21 @@ def test_deep_json_and_half_a_surrogate_pair_cause_no_server_error(http, data):
     nested = http.post("/v1/predict", content="[" * 100_000, headers={"Content-Type": "application/json"})
     broken = http.post("/v1/predict", content=json.dumps({"rows": [data.rows[0] | {"x1": "\ud83d"}]}))
     assert nested.status_code == 400 and broken.status_code < 500
+
+
+def test_photos_are_compared_as_in_python(client, http, data, tiny):
+    row = {name: data.rows[0][name] for name in ("x1", "x2")}
+    found = client.compare(data.photos[:3], row, names=["a", "b", "c"])
+    local = load(tiny.model).compare_photos(data.photos[:3], data.rows[0] | {"x3": None})
+    served = pd.DataFrame(each["difference"] for each in found["against"])
+    pd.testing.assert_frame_equal(served, local[list(served)], atol=1e-4)
+    assert found["against"][1]["sentence"].startswith("Compared with c, a goes with")
+    image = data.rows[0]["image"]
+    for body, message in [
+        ({"images": [image]}, "at least 2"),
+        ({"images": [image, "no.png"]}, "photo 2"),
+        ({"images": [image, image], "names": ["a"]}, "1 names for 2"),
+        ({"images": [image, image], "row": {"x9": 1}}, "x9"),
+    ]:
+        refused = http.post("/v1/compare", json=body)
+        assert refused.status_code == 422 and message in refused.text

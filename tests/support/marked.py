@@ -39,7 +39,7 @@ def save_encoder(file, rng):
 
 
 def _picture(row, rng):
-    """Half as wide again as the square that the encoder sees, and too small for the built-in phrases."""
+    """Half as wide again as it is high, and too small for the built-in phrases."""
     blotches = Image.fromarray(rng.integers(60, 180, (4, 6, 3), np.uint8))
     pixels = np.array(blotches.resize((SIDE * 3 // 2, SIDE), Image.Resampling.BILINEAR), int)
     pixels[..., 2] += 70 * row.tint

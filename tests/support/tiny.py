@@ -23,7 +23,7 @@ def make_tiny(folder):
     drawn = synth.write("squares", "linear", ROWS, 16, 0, str(folder))
     frame = drawn.table.assign(right=drawn.factors[:, 0] > 0.5, low=drawn.factors[:, 1] > 0.5)
     frame.assign(owner=[f"owner {row // 3}" for row in range(ROWS)]).to_csv(tiny.table, index=False)
-    recipe = resolve(AutoencoderConfig(preset="tiny"), gpus=0)
+    recipe = resolve(AutoencoderConfig(preset="tiny"), gpus=0).replace(measurements=True)
     pretrain(ImageArray(synth.draw("squares", drawn.factors, 16)), recipe, tiny.autoencoder)
 
     frame = pd.read_csv(tiny.table)

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from naim_ray.analysis.traits.candidates import Candidate, Description, correlation, correlations, readout
+from naim_ray.analysis.traits.candidates import Candidate, Description, correlation, readout
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.words import Words
 from naim_ray.stats.ridge import standardised
 
 _LEAST_TO_NAME, _LEAST_FOR_LOW_END = 0.5, 0.3
 """The least correlation between a trait and a description's own scores: for its name, and for its other end."""
+_LEAST_MEASURED = 0.85
+"""Two kinds of photo are named for a measurement only at this correlation. Below it, the measurement is a side effect
+of what sets them apart, as an emblem adds to the variety of colours."""
 _LEAST_FOR_SYNONYM, _WORST_SYNONYMS_RANK, _MOST_SYNONYMS = 0.75, 10, 3
 """A synonym's own scores correlate by this much with the name's, and it has this rank on nine in ten top photos."""
 
@@ -47,13 +50,19 @@ class Names:
     def _matches(self, trait: Candidate, least: float, among: Sequence[Description]) -> list[Description]:
         """Return the descriptions that correlate with the trait and fit its top photos, the best first."""
         codes, merits = self._photos.codes, {}
-        scores, linear = readout([trait])(codes), trait.linear(codes)
+        scores, linear = readout([trait])(codes)[:, 0], trait.linear(codes)
         for each in among:
-            merit = correlations(scores[: len(each.own)], each.own[:, None])[0, 0] * each.preference
-            if merit >= least and (
-                each.ends or (self._words and self._words.fits(each.text, linear[: len(each.own)]))
-            ):
-                merits[each] = merit
+            alike = correlation(scores[: len(each.own)], each.own)
+            if each.ends:
+                fits = alike >= _LEAST_MEASURED
+            else:
+                fits = (
+                    alike >= least
+                    and self._words is not None
+                    and self._words.fits(each.text, linear[: len(each.own)])
+                )
+            if fits:
+                merits[each] = alike * each.preference
         return sorted(merits, key=lambda each: -merits[each])
 
     def described(self, kind: Candidate) -> Candidate:

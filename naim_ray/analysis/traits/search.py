@@ -36,7 +36,7 @@ class Search:
         seed: int,
     ) -> None:
         self._controls, self._codes, self._photos = controls, {term: codes[term] for term in photos}, photos
-        self._shaper, self._train = Shaper(controls, self._codes, photos), folds < count
+        self._train = folds < count
         self._train_masks = [self._train & (folds != fold) for fold in range(count + 1)]
         self.supervised = {
             term: supervised_direction(controls, own, np.asarray(codes[term]), self._train_masks, self._train)
@@ -73,19 +73,21 @@ class Search:
     def _shared_pool(self, names: Mapping[str, Names]) -> Pool:
         return self._pool(names, [each for own in names.values() for each in own.candidates()], self._kinds)
 
-    def _select(self, pool: Pool, rows: np.ndarray, most: int) -> list[Candidate]:
+    def _select(self, shaper: Shaper, pool: Pool, rows: np.ndarray, most: int) -> list[Candidate]:
         whole_gain = sum(each.gain for each in self.supervised.values()) * rows.sum() / self._train.sum()
-        return Selection(self._shaper, pool, rows, whole_gain, most).choose()
+        return Selection(shaper, pool, rows, whole_gain, most).choose()
 
     def is_promising(self, names: Mapping[str, Names]) -> bool:
         """Return whether the photos show enough signal to justify scoring them against phrases, which is slow."""
         has_signal = any(each.z > _SOME_SIGNAL for each in self.supervised.values())
-        return has_signal or bool(self._select(self._shared_pool(names), self._train, 1))
+        shaper = Shaper(self._controls, self._codes, self._photos, names)
+        return has_signal or bool(self._select(shaper, self._shared_pool(names), self._train, 1))
 
     def choose(self, names: Mapping[str, Names], most: int) -> list[list[Candidate]]:
         """Return the traits that are selected without each fold, and last those selected on all training rows."""
         shared, by_fold = self._shared_pool(names), []
+        shaper = Shaper(self._controls, self._codes, self._photos, names)
         for fold, train in enumerate(self._train_masks):
             own = [each for term in self._photos for each in self._supervised_kinds(term, fold)]
-            by_fold.append(self._select(shared + self._pool(names, [], own), train, most))
+            by_fold.append(self._select(shaper, shared + self._pool(names, [], own), train, most))
         return by_fold

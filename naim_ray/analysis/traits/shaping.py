@@ -8,6 +8,7 @@ import numpy as np
 from naim_ray.additive.inputs import Codes
 from naim_ray.analysis.traits.candidates import ALIKE, Candidate, correlation, readout, scores_of
 from naim_ray.analysis.traits.dictionary import two_valued
+from naim_ray.analysis.traits.naming import Names
 from naim_ray.analysis.traits.partialling import PartiallingOut
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.score_tests import Regression
@@ -26,6 +27,7 @@ class Shaper:
     controls: PartiallingOut
     codes: Codes
     photos: Mapping[str, DistinctPhotos]
+    names: Mapping[str, Names]
     _kinds: dict[Candidate, list[Candidate]] = field(default_factory=dict)
 
     def residuals(self, candidates: Sequence[Candidate]) -> np.ndarray:
@@ -54,8 +56,11 @@ class Shaper:
             score = start.linear(photos.codes)
             for kind in two_valued(start.term, photos.ridge, photos.codes, score[:, None]):
                 if abs(alike := correlation(readout([kind])(photos.codes)[:, 0], score)) >= ALIKE:
-                    signed = kind if alike > 0 else kind.reversed()
-                    self._kinds[start].append(replace(signed, description=start.description))
+                    signed = replace(kind if alike > 0 else kind.reversed(), description=start.description)
+                    is_measured = start.description is not None and start.description.ends
+                    self._kinds[start].append(
+                        self.names[start.term].described(kind) if is_measured else signed
+                    )
         return self._kinds[start]
 
     def _curved(self, line: Candidate, others: Regression, rows: np.ndarray, response: int) -> Candidate:

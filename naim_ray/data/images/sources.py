@@ -19,6 +19,7 @@ from naim_ray.data.images.cells import Pixels, as_file, read_cell
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.decoding import SUFFIXES, Handling, ImageError, NoImageError, decode, preprocess
 from naim_ray.data.images.locate import ImageFile, Locator
+from naim_ray.data.images.whole import WholePhoto, to_jpeg
 from naim_ray.data.paths import as_stored
 from naim_ray.data.tables.table import Table
 from naim_ray.errors import InputError
@@ -161,6 +162,12 @@ def _paths(part: str, column: str) -> list[str | None]:
     return paths
 
 
+def _usable(content: Content) -> bytes:
+    if isinstance(content, ImageError):
+        raise InputError(f"A photo changed during the run, and now {content}.")
+    return content
+
+
 class ImageColumn:
     """The images of a table's rows. With `roots`, files outside those folders count as unusable."""
 
@@ -251,6 +258,14 @@ class ImageColumn:
         config = self.table.config
         batches = [batch for chunk in self.chunks for batch, _ in pictures(chunk, size, config, crop=crop)]
         return np.concatenate(batches) if batches else np.zeros((0, size, size, 3), np.uint8)
+
+    def jpegs(self, side: int, crop: Crop) -> list[bytes]:
+        """Return what an encoder sees of each picture as a JPEG file, but in its true proportions. All must be usable."""
+        config = self.table.config
+        if crop == "square" or config.align_faces:
+            return list(map(to_jpeg, self.load(side, crop)))
+        contents = (content for chunk in self.chunks for content in chunk.contents())
+        return [to_jpeg(WholePhoto.of(_usable(each), config, crop, side).image) for each in contents]
 
     def files(self) -> set[ImageFile]:
         """Return every file that the pictures are read from."""

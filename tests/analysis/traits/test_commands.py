@@ -53,7 +53,7 @@ def test_a_users_name_replaces_the_models_and_stays_text(naim, marked, tmp_path)
         (["--rename", "unnamed 1"], "OLD=NEW"),
         (["--rename", "unnamed 9=a"], "has no trait"),
         (["--rename", "unnamed 1=Rest"], "Choose another name"),
-        (["--rename", "unnamed 1=unnamed 2"], "the same name"),
+        (["--rename", "unnamed 1=cooler, bluer colours"], "the same name"),
         (["--table", "TABLE", "--phrases", "gone.txt"], "no file of phrases"),
         ([], "Name the table"),
     ],
@@ -72,20 +72,20 @@ def test_one_photo_is_explained_beside_similar_ones(naim, marked, tmp_path):
     found = read(tmp_path / "photo.json")
     assert found["effect"] == pytest.approx(effect, abs=1e-5) and "rest" in found["traits"]
     page = (tmp_path / "report.html").read_text()
-    assert (
-        page.count("data:image/jpeg") == 2 + 4 + 4 and "less of: unnamed 1" in page and "more of:" not in page
-    )
+    assert page.count("data:image/jpeg") == 1 + 4 + 4 and "as a whole" in page
+    assert "has warmer, yellower colours" in page and "does not show" in page
     status, printed = naim("explain", marked.model, "--photo", marked.table, "--out", tmp_path)
     assert status == 2 and str(marked.table) in printed and read(tmp_path / "photo.json") == found
 
 
 def test_no_page_shows_a_photo_if_that_is_turned_off(naim, marked, tmp_path):
-    off, (a, b) = ("--set", "report.photos=false", "--out"), marked.frame["photo"][:2]
+    off = "--set", "report.photos=false", "--out"
+    a, b = marked.frame["photo"][marked.truth.query("spot and not tint").index[:2]]
     assert naim("explain", marked.model, "--table", marked.table, *off, tmp_path / "model report")[0] == 0
     assert "data:image" not in (tmp_path / "model report/report.html").read_text()
     assert naim("interpolate", marked.model, a, b, *off, tmp_path / "path")[0] == 0
     assert read(tmp_path / "path/path.json")["frame_kind"] == "none"
-    assert naim("explain", marked.model, "--photo", a, *off, tmp_path / "photo")[0] == 0
+    assert naim("explain", marked.model, "--photo", a, "--against", b, *off, tmp_path / "photo")[0] == 0
     assert (tmp_path / "photo/report.html").read_text().count("data:image") == 1  # the bare map
 
 

@@ -108,7 +108,7 @@ def test_each_photo_column_has_its_own_traits_and_a_missing_photo_has_none(marke
         own = parts.filter(regex=f"^{column}:")
         np.testing.assert_allclose(own.sum(axis=1), effects[column], atol=1e-6)
         assert own.corrwith(planted.astype(float)).abs().max() > 0.9
-    assert (parts.filter(like="back:unnamed")[frame["back"].isna()] == 0).all(axis=None)
+    assert (parts.filter(regex="^back:(?!rest)")[frame["back"].isna()] == 0).all(axis=None)
 
 
 def test_a_model_on_the_traits_alone_has_no_rest(marked, tmp_path):
@@ -120,14 +120,32 @@ def test_a_model_on_the_traits_alone_has_no_rest(marked, tmp_path):
     assert np.std(alone.effects(marked.frame)["image"] - marked.signal) < 0.12
 
 
-def test_the_map_is_high_on_the_spot_and_zero_where_the_encoder_sees_nothing(marked):
+def test_the_map_is_high_on_the_spot(marked):
     misses = []
     for row in marked.truth.query("spot and not tint")[:20].itertuples():
         record = marked.estimator.explain_photo(marked.frame["photo"][row.Index]).record
         cells = np.array(record["map"])
         centre = (np.argwhere(cells > cells.max() / 2).mean(axis=0) + 0.5) * SIDE / len(cells)
         misses.append(np.linalg.norm(centre - [row.down, row.across]))
-        assert cells.shape == (32, 48) and not cells[:, :7].any() and not cells[:, -7:].any()
+        assert cells.shape == (32, 48) and cells[:, 0].any() and cells[:, -1].any()
         assert cells.sum() == pytest.approx(record["effect"], abs=0.35) and record["rank"] > 0.7
         assert sum(record["traits"].values()) == pytest.approx(record["effect"], abs=1e-5)
     assert np.mean(misses) < PATCH * 2 / 3  # a guess would miss by 15 px
+
+
+def test_the_map_is_zero_outside_a_central_square(marked):
+    cropped = clone(marked.estimator).set_params(encoder={"crop": "square"}, traits=False)
+    photo = marked.frame["photo"][marked.truth.query("spot and 20 < across < 40").index[0]]
+    cells = np.array(cropped.fit(marked.frame, marked.y).explain_photo(photo).record["map"])
+    assert cells.any() and not cells[:, :7].any() and not cells[:, -7:].any()
+
+
+def test_a_tint_is_named_by_its_measurement_and_gets_no_map_of_its_own(marked):
+    found = partner(marked.estimator, marked.frame, marked.truth["tint"])
+    assert (found["name"], found["named_by"]) == ("cooler, bluer colours", "measurement")
+    tinted, spotted = (marked.truth.query(each).index[:8] for each in ("tint and not spot", "spot"))
+    drawn = [
+        [marked.estimator.explain_photo(each).cells is not None for each in marked.frame["photo"][rows]]
+        for rows in (tinted, spotted)
+    ]
+    assert np.mean(drawn[0]) < 0.3 and np.mean(drawn[1]) > 0.7

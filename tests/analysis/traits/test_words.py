@@ -11,54 +11,83 @@ import pytest
 
 from naim_ray import InputError, NAIMRegressor
 from naim_ray.analysis.traits.candidates import Candidate
-from naim_ray.analysis.traits.naming import name_traits
+from naim_ray.analysis.traits.config import TraitsConfig
+from naim_ray.analysis.traits.naming import Names
 from naim_ray.analysis.traits.photos import DistinctPhotos
-from naim_ray.analysis.traits.phrases import read_phrases, vocabulary
-from naim_ray.analysis.traits.words import Words
+from naim_ray.analysis.traits.phrases import VECTORS, read_phrases, vectors_of, vocabulary
+from naim_ray.analysis.traits.words import read_words
+from naim_ray.encoders.folder import PRETRAINED
+from naim_ray.encoders.phrase_codes import phrase_codes
 
 pytestmark = pytest.mark.long
-PHRASES = ["a pool", "a watermark", *(f"thing {number}" for number in range(200))]
+PHRASES = [f"thing {number}" for number in range(400)]
 
 
 @pytest.fixture
-def words():
+def names():
     """The code shows pools, and maps, for which there is no phrase. Maps suit "a watermark" a little better."""
     rng = np.random.default_rng(0)
     codes, similarity = rng.normal(size=(600, 12)).astype(np.float32), rng.normal(size=(600, len(PHRASES)))
-    similarity[:, 0] = 2.5 * codes[:, 0] + 0.3 * similarity[:, 0]
-    similarity[:, 1] = 0.6 * codes[:, 1] + 0.1 * similarity[:, 1] - 2
-    photos = {"image": DistinctPhotos("image", None, np.arange(600), codes)}
-    offered = dict.fromkeys(PHRASES, False)
-    return photos, Words(photos, lambda _, places: similarity[places], PHRASES, PHRASES, offered, 400)
+    codes[:, 2] = np.arange(600) % 2
+    columns = {
+        "a pool": 2.5 * codes[:, 0],
+        "a swimming pool": 2.4 * codes[:, 0] + 0.5 * similarity[:, 0],
+        "a blue sofa": 0.8 * codes[:, 0],
+        "a dry yard": -2 * codes[:, 0] + similarity[:, 1],
+        "a watermark": 0.6 * codes[:, 1] - 2,
+        "a garage": 3 * codes[:, 2],
+        "a house": 4 + 0.2 * codes[:, 3],
+        "a faint smell": 4 * similarity[:, 2],
+    }
+    similarity[:, : len(columns)] = np.transpose(list(columns.values())) + rng.normal(
+        0, 0.1, (600, len(columns))
+    )
+    phrases = [*columns, *PHRASES[len(columns) :]]
+    photos = {"image": DistinctPhotos("image", None, np.arange(600), codes, np.arange(600))}
+    offered = dict.fromkeys(phrases, False)
+    words = read_words(photos, lambda _, at: 0.02 * similarity[at], phrases, set(phrases), offered, 400)
+    return Names(photos["image"], [], words["image"])
 
 
-def test_a_phrase_that_only_ranks_the_photos_is_no_candidate(words):
-    [found] = words[1].candidates("image")
-    assert found.phrase == "a pool" and found.weights[0] == pytest.approx(1, abs=0.1)
+def test_a_name_must_fit_its_top_photos_and_set_them_apart_from_the_others(names):
+    found = {each.description.text: each for each in names.candidates()}
+    assert {"a pool", "a garage"} < set(found) and not {"a watermark", "a house", "a faint smell"} & set(
+        found
+    )
+    assert found["a pool"].weights[0] == pytest.approx(1, abs=0.1)
 
 
-def test_a_trait_is_named_only_by_a_phrase_that_fits_its_top_photos(words):
-    no_pool, maps = Candidate("image", -np.eye(13)[0]), Candidate("image", np.eye(13)[1])
-    pool, unnamed = name_traits([no_pool, maps], *words)
-    assert (pool.name, pool.trait.weights[0]) == ("a pool", 1)
-    assert unnamed.name is None
+def test_each_phrase_without_a_worth_has_its_own_reason(names):
+    problems = {each.text: each.problem for each in names.descriptions}
+    assert problems["a pool"] is None and "Hardly any" in problems["a watermark"]
+    assert "about equally well" in problems["a house"] and "encoder hardly sees" in problems["a faint smell"]
 
 
-def test_a_trait_that_half_of_the_photos_have_is_named():
-    rng = np.random.default_rng(0)
-    codes, similarity = rng.normal(size=(600, 12)).astype(np.float32), rng.normal(size=(600, len(PHRASES)))
-    codes[:, 0] = np.arange(600) % 2
-    similarity[:, 0] = 2.2 * codes[:, 0] + 0.1 * similarity[:, 0]
-    photos = {"image": DistinctPhotos("image", None, np.arange(600), codes)}
-    words = Words(photos, lambda _, at: similarity[at], PHRASES, PHRASES, dict.fromkeys(PHRASES, False), 400)
-    assert words.names(Candidate("image", np.eye(13)[0], two_valued=True)) == ["a pool"]
+def test_both_ends_are_named_and_a_synonym_must_show_in_the_top_photos(names):
+    named = names.named(next(each for each in names.candidates() if each.description.text == "a pool"))
+    assert (named.ends, named.synonyms) == (("a dry yard", "a pool"), ["a swimming pool"])
+
+
+def test_two_kinds_of_photo_are_named_for_the_kind_that_a_phrase_fits(names):
+    no_garage = Candidate("image", np.eye(13)[12] - np.eye(13)[2], two_valued=True)
+    garage = names.named(names.described(no_garage))
+    assert (garage.name, garage.trait.weights[2]) == ("a garage", 1)
+    assert names.described(Candidate("image", np.eye(13)[1], two_valued=True)).description is None
+
+
+def test_the_stored_vectors_are_those_of_the_vocabulary_and_the_default_model():
+    with np.load(VECTORS) as stored:
+        assert (
+            list(stored["phrases"]) == vocabulary() and stored["source"] == PRETRAINED[TraitsConfig().model]
+        )
+        np.testing.assert_allclose(np.linalg.norm(stored["vectors"].astype(float), axis=1), 1, atol=1e-2)
 
 
 def test_the_vocabulary_names_no_protected_trait():
     protected = r"""\b(wom[ae]n|m[ae]n|girls?|boys?|(fe)?male|asian|african|caucasian|latin[oa]|(black|white|old|young)
     \s(person|people)|skin\s(tone|colou?r)|muslim|christian|jewish|hindu|hijab|turban|church|mosque|disabled|wheelchair
     |pregnant|obese|overweight|elderly|ill|sick|cancer|gay)\b"""
-    assert len(vocabulary()) > 400
+    assert len(vocabulary()) > 900
     assert [
         phrase for phrase in vocabulary() if re.search(protected, phrase, re.VERBOSE | re.IGNORECASE)
     ] == []
@@ -86,7 +115,7 @@ def test_bad_phrases_are_refused(tmp_path, text, message):
         read_phrases(str(tmp_path / "p.txt"))
 
 
-def test_without_the_hub_traits_are_unnamed_and_the_run_says_why(marked, tmp_path, monkeypatch):
+def test_without_the_hub_only_measurements_name_traits_and_the_run_says_why(marked, tmp_path, monkeypatch):
     (tmp_path / "p.txt").write_text("a red square")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "empty"))
@@ -94,11 +123,11 @@ def test_without_the_hub_traits_are_unnamed_and_the_run_says_why(marked, tmp_pat
     fit = """import sys, pandas, naim_ray
 frame = pandas.read_csv(sys.argv[1])
 model = naim_ray.NAIMRegressor("photo", autoencoder=sys.argv[2], traits={"phrases": sys.argv[3]})
-print(*model.fit(frame.drop(columns="y"), frame["y"]).traits_["name"], sep=",")"""
+print(*model.fit(frame.drop(columns="y"), frame["y"]).traits_["name"], *model.asked_["reason"], sep=";")"""
     command = [sys.executable, "-c", fit, marked.table, marked.encoder, tmp_path / "p.txt"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert (
-        done.stdout.startswith("unnamed 1,unnamed 2")
+        done.stdout.startswith("unnamed 1;cooler, bluer colours;SigLIP")
         and "SigLIP (traits.model) is not at hand" in done.stderr
     )
 
@@ -125,4 +154,7 @@ def test_siglip_names_what_was_planted_on_real_photos(shared, tmp_path):
         "model",
         True,
     )
-    assert first["effect"] > 0 and "a giraffe" in notes
+    kitchen, giraffe = estimator.asked_.itertuples()
+    assert first["effect"] > 0 and kitchen.low > 0 and "seem to show it" in giraffe.reason
+    source, some = PRETRAINED[TraitsConfig().model], vocabulary()[::100]
+    np.testing.assert_allclose(vectors_of(source, some), phrase_codes(source, some), atol=1e-3)
