@@ -86,7 +86,10 @@ def main() -> None:
     parser.add_argument("--resolution", type=int, help="the side that the int8 encoder sees")
     args = parser.parse_args()
     os.makedirs(args.work, exist_ok=True)
-    settings = EncoderConfig(), EncoderConfig(precision="int8", resolution=args.resolution)
+    settings = (
+        EncoderConfig(measurements=False),
+        EncoderConfig(measurements=False, precision="int8", resolution=args.resolution),
+    )
     folders = [autoencoder_folder("dinov2-small", settings=each) for each in settings]
     encoders = [OnnxEncoder(folder, provider="cpu", threads=1) for folder in folders]
     frames, codes, speeds = {}, {}, []

@@ -68,7 +68,9 @@ def cached(file: Path, make: Callable[[], np.ndarray]) -> np.ndarray:
 def train_judge(
     pictures: np.ndarray, labels: np.ndarray, side: int, work: Path
 ) -> Callable[[np.ndarray], np.ndarray]:
-    encoder = OnnxEncoder(autoencoder_folder("siglip-base", settings=EncoderConfig(precision="int8")))
+    encoder = OnnxEncoder(
+        autoencoder_folder("siglip-base", settings=EncoderConfig(precision="int8", measurements=False))
+    )
 
     def codes(some: np.ndarray) -> np.ndarray:
         return encoder.encode(resize(resize(some, side), encoder.info.size))

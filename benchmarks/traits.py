@@ -1,9 +1,10 @@
 """Traits: whether they find and name what was planted, what they keep on real outcomes, and whether they invent any.
 
-    python -m benchmarks.traits drivers|three|null|planted|differences DATA MORE WORK [--sets houses faces]
+    python -m benchmarks.traits drivers|three|null|differences DATA MORE WORK [--sets houses faces]
     python -m benchmarks.traits real|halves|loss DATA MORE WORK [--sets houses tops]
 
-`benchmarks/fields.py` describes DATA and MORE. `real` leaves each model and its report in WORK.
+`benchmarks/fields.py` describes DATA and MORE. The set `planted` is the houses with three edits drawn on them.
+`real` leaves each model and its report in WORK.
 """
 
 import argparse
@@ -67,6 +68,14 @@ def confirmed(traits: Traits) -> list[int]:
     return [at for at, each in enumerate(traits.findings["traits"]) if each["confirmed"]]
 
 
+def _with_edits(args: argparse.Namespace) -> pd.DataFrame:
+    """The houses with an emblem, a tint and a blur, each drawn on some of them."""
+    sources = list(map(Path, fields.houses(args.data, args.more)["image"]))
+    frame = planted_photos.plant(sources, args.work / "planted", args.seed)
+    frame.to_csv(args.work / "planted.csv", index=False)
+    return frame[["image", *planted_photos.EFFECTS]]
+
+
 class Field:
     """A field's photos and a column `x` of noise, on which outcomes are planted."""
 
@@ -83,7 +92,13 @@ class Field:
     @classmethod
     def each(cls, args: argparse.Namespace) -> Iterator[tuple[str, "Field"]]:
         for name in args.sets or DEVELOPED_ON:
-            yield name, cls(fields.FIELDS[name](args.data, args.more), args)
+            yield (
+                name,
+                cls(
+                    _with_edits(args) if name == "planted" else fields.FIELDS[name](args.data, args.more),
+                    args,
+                ),
+            )
 
     def split(self, signal: np.ndarray, noise: float | None = None):
         """The rows, with an outcome that is `x`, the signal, and by default as much noise as signal."""
@@ -112,37 +127,19 @@ def drivers(args: argparse.Namespace) -> Iterator[list]:
             yield [name, driver, first[0], f"{first[1][0]:.2f}", "; ".join(each for each, _ in others)]
 
 
-def _together(
-    name: str, field: Field, three: list[str], signal: np.ndarray, noise: float | None = None
-) -> list:
-    found = field.described(field.traits(signal, noise), three)
-    nearest = [max(found, key=lambda each: each[1][at], default=("none", np.zeros(3))) for at in range(3)]
-    return [name, len(found), *(f"{three[at]}: {own} ({r[at]:.2f})" for at, (own, r) in enumerate(nearest))]
-
-
 def three(args: argparse.Namespace) -> Iterator[list]:
     """The first set of three drivers of each field that are independent."""
     yield ["Field", "Confirmed traits", "First driver: its trait (r)", "Second", "Third"]
     for name, field in Field.each(args):
         for names in map(list, itertools.combinations(field.drivers, 3)):
             if np.abs(np.triu(field.drivers[names].corr(), 1)).max() <= INDEPENDENT:
-                yield _together(name, field, names, field.drivers[names].sum(axis=1).to_numpy())
+                found = field.described(field.traits(field.drivers[names].sum(axis=1).to_numpy()), names)
+                nearest = [
+                    max(found, key=lambda e: e[1][at], default=("none", np.zeros(3))) for at in range(3)
+                ]
+                cells = (f"{names[at]}: {own} ({r[at]:.2f})" for at, (own, r) in enumerate(nearest))
+                yield [name, len(found), *cells]
                 break
-
-
-def _planted(name: str, args: argparse.Namespace) -> Field:
-    sources = list(map(Path, fields.FIELDS[name](args.data, args.more)["image"]))
-    frame = planted_photos.plant(sources, args.work / f"planted-{name}", args.seed)
-    return Field(frame[["image", *planted_photos.EFFECTS]], args)
-
-
-def planted(args: argparse.Namespace) -> Iterator[list]:
-    """An emblem, a tint and a blur, each drawn on some of the photos."""
-    yield ["Field", "Confirmed traits", "First driver: its trait (r)", "Second", "Third"]
-    for name in args.sets or ["houses"]:
-        field, effects = _planted(name, args), pd.Series(planted_photos.EFFECTS)
-        signal = (field.drivers > 0).astype(float).to_numpy() @ effects.to_numpy()
-        yield _together(name, field, list(effects.index), signal, planted_photos.NOISE)
 
 
 def null(args: argparse.Namespace) -> Iterator[list]:
@@ -239,14 +236,12 @@ def loss(args: argparse.Namespace) -> Iterator[list]:
 
 
 def main() -> None:
-    measures = {
-        each.__name__: each for each in (drivers, three, planted, null, differences, real, halves, loss)
-    }
+    measures = {each.__name__: each for each in (drivers, three, null, differences, real, halves, loss)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measure", choices=measures)
     for folder in ("data", "more", "work"):
         parser.add_argument(folder, type=Path)
-    parser.add_argument("--sets", nargs="+", choices=fields.FIELDS)
+    parser.add_argument("--sets", nargs="+", choices=[*fields.FIELDS, "planted"])
     parser.add_argument("--draws", type=int)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

@@ -18,6 +18,7 @@ from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.autoencoder.sampling.decoding import Decoder
 from naim_ray.data import synth
+from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.registry import autoencoder_folder
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.serve.jobs.audit_store import AuditStore
@@ -75,7 +76,10 @@ def test_every_presets_weights_still_fit_its_networks_and_its_runs_resume(releas
 
 def test_dinov2_keeps_its_id_and_its_codes(released):
     try:
-        encoder = OnnxEncoder(autoencoder_folder("dinov2-small"), provider="cpu")
+        encoder = OnnxEncoder(
+            autoencoder_folder("dinov2-small", settings=EncoderConfig(crop="square", measurements=False)),
+            provider="cpu",
+        )
     except InputError as error:
         pytest.skip(str(error))
     with safetensors.safe_open("golden/autoencoders.safetensors", "numpy") as golden:

@@ -10,6 +10,7 @@ from naim_ray.settings import Settings
 
 Image = Annotated[str, Field(description="An image file's bytes in base64, or a data URL.")]
 Location = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
+Row = dict[str, StrictFloat | StrictInt | StrictStr | StrictBool | list[StrictStr] | list[float] | None]
 ByClass = float | dict[str, float]
 Interval = Annotated[
     float | None,
@@ -22,9 +23,7 @@ DirectionsNote = Annotated[
 
 
 class PredictRequest(Settings):
-    rows: list[
-        dict[str, StrictFloat | StrictInt | StrictStr | StrictBool | list[StrictStr] | list[float] | None]
-    ] = Field(
+    rows: list[Row] = Field(
         min_length=1,
         description="Each row maps the model's columns to values, an image column to base64 or a list of such, "
         "and a column of codes to a list of numbers.",

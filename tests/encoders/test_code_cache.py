@@ -33,7 +33,7 @@ def column(photos, **settings):
 
 @pytest.fixture
 def folder(flat):
-    return autoencoder_folder(flat)
+    return autoencoder_folder(flat, settings=EncoderConfig(crop="square", measurements=False))
 
 
 @pytest.fixture
@@ -80,7 +80,10 @@ def test_all_that_changes_a_code_changes_its_key(flat, folder, encoded, monkeypa
     encode_images(column(PHOTOS[:1], seed=5), folder)
     assert sum(encoded) == 1
     assert encode_images(column(PHOTOS[:1], max_pixels=10), folder)[1]
-    encode_images(column(PHOTOS[:1]), autoencoder_folder(flat, settings=EncoderConfig(crop="whole")))
+    encode_images(
+        column(PHOTOS[:1]),
+        autoencoder_folder(flat, settings=EncoderConfig(crop="whole", measurements=False)),
+    )
     monkeypatch.setattr(code_keys, "version", lambda name: "another")
     monkeypatch.setattr(code_keys, "_preprocessing", code_keys._preprocessing.__wrapped__)
     encode_images(column(PHOTOS[:1]), folder)

@@ -42,7 +42,9 @@ def saved(kind, folder):
 
 
 def encoder_of(folder, **settings):
-    return OnnxEncoder(autoencoder_folder(str(folder), settings=EncoderConfig(**settings)))
+    return OnnxEncoder(
+        autoencoder_folder(str(folder), settings=EncoderConfig(**{"measurements": False} | settings))
+    )
 
 
 @pytest.mark.parametrize("kind", ["siglip", "clip", "vit", "resnet"])
@@ -208,8 +210,8 @@ def test_phrases_are_never_read_through_random_weights(tmp_path):
 def test_weights_too_large_for_one_onnx_file_stay_beside_it(tmp_path, monkeypatch):
     monkeypatch.setattr("torch.onnx._internal.exporter._onnx_program._LARGE_MODEL_THRESHOLD", 0)
     saved("dinov2", tmp_path)
-    encoder = encoder_of(tmp_path, resolution=32, precision="int8")
+    encoder = encoder_of(tmp_path, resolution=32, precision="int8", measurements=True)
     assert (tmp_path / encoder.folder / ONNX_WEIGHTS).stat().st_size > 10_000
     picture = np.asarray(Image.fromarray(PICTURES[0]).resize((32, 32)))
     patches = PatchEncoder.of(encoder.folder)(picture)
-    np.testing.assert_allclose(patches.mean(axis=(0, 1)), encoder.encode(picture[None])[0, 32:], atol=1e-4)
+    np.testing.assert_allclose(patches.mean(axis=(0, 1)), encoder.encode(picture[None])[0, -32:], atol=1e-4)

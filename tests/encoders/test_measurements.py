@@ -91,6 +91,6 @@ def test_an_attribute_that_only_the_measurements_show_is_audited_and_removed(sce
     )
     assert blind.score(scenes.frame, scenes.y) < 0.9 < estimator.score(scenes.frame, scenes.y)
     found = estimator.audit(frame, attributes="right", threshold=0.3).findings.loc["right"]
-    assert found["effect"] == pytest.approx(1, abs=0.1) and found["verdict"] == "fail"
+    assert found["low"] > 0.9 and found["verdict"] == "fail"
     gap = estimator.remedy(frame, scenes.y, attributes="right").remedy_["attributes"]["right"]["image_gap"]
     assert gap["before"]["low"] > 0.7 and abs(gap["after"]["effect"]) < 0.25

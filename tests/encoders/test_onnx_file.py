@@ -16,7 +16,7 @@ FLATTEN = [("Flatten", "x", "y", {})]
 
 
 def encoder_of(file, **settings):
-    return OnnxEncoder(autoencoder_folder(file, settings=EncoderConfig(**settings)))
+    return OnnxEncoder(autoencoder_folder(file, settings=EncoderConfig(**{"measurements": False} | settings)))
 
 
 @pytest.mark.parametrize("batch", ["n", 1])
@@ -103,3 +103,11 @@ def test_a_label_or_a_score_before_the_features_is_passed_over(save_onnx):
     onnx.save(model, file)
     with pytest.raises(InputError, match="no output of features"):
         check_autoencoder(file)
+
+
+@pytest.mark.parametrize("batch", ["n", 1])
+def test_measurements_join_a_file_of_any_batch_size(save_onnx, batch):
+    file = save_onnx([("Flatten", "x", "y", {})], (batch, 3, 8, 8))
+    measured = encoder_of(file, measurements=True)
+    count = len(measured.info.measurements)
+    np.testing.assert_array_equal(measured.encode(PICTURES)[:, count:], encoder_of(file).encode(PICTURES))

@@ -108,7 +108,7 @@ class PhotoComparer:
             model.image_effect(seen) if x is None else model.image_part(x.repeat(len(seen), axis=0), seen)
         )
         effects, codes = effects[:, output].reshape(len(pictures), -1), seen[:: len(seen) // len(pictures)]
-        framing = np.square(effects[:, 1:] - effects[:, :1]).max(axis=1) / _Z**2
+        framing = np.square(effects[:, 1:] - effects[:, :1]).mean(axis=1)
         axes, variances = self._posterior
         estimation = np.square((self._erased(codes[:1]) - self._erased(codes)) @ axes) @ variances
         half_widths = _Z * np.sqrt(estimation + framing[0] + framing)
@@ -120,8 +120,8 @@ class PhotoComparer:
                 "effect": float(effects[at, 0]),
                 "difference": {
                     "value": value,
-                    "low": value - half_widths[at],
-                    "high": value + half_widths[at],
+                    "low": value - float(half_widths[at]),
+                    "high": value + float(half_widths[at]),
                 },
                 "traits": dict(zip(model.trait_names(self._term), by_trait, strict=True))
                 | {REST: value - sum(by_trait)},

@@ -16,6 +16,8 @@ from naim_ray.encoders.folder import AutoencoderInfo
 _PAIRS, _RISING_COUNT, _SIDE = 6, 6, 288
 _CLEARLY, _MOST_HIGH = 0.7, 300
 """A photo clearly shows a trait if it lies this share of the way from the mean score to the highest ones."""
+_HELD = 0.5
+"""A standard deviation of another trait counts as this share of the codes' whole spread."""
 
 
 @dataclass(frozen=True)
@@ -30,21 +32,26 @@ class Examples:
     """Photos from a low score to a high one, which are as alike as possible otherwise."""
 
     @classmethod
-    def of(cls, photos: DistinctPhotos, score: np.ndarray) -> "Examples":
-        """Choose the pairs that differ most in the `score` [photos] for how little their codes differ."""
+    def of(cls, photos: DistinctPhotos, score: np.ndarray, others: np.ndarray) -> "Examples":
+        """Choose the pairs that differ most in the `score` [photos] for how little their codes differ.
+
+        The scores of the `others` [photos, t] count in that difference too, since those traits should be held fixed.
+        """
         own = (score - score.mean()) / (score.std() or 1)
         order = np.argsort(own, kind="stable")
         top, bottom = (own[order[end]].mean() for end in (slice(-2 * _PAIRS, None), slice(2 * _PAIRS)))
         high_ones = order[::-1][: np.clip(np.sum(own > _CLEARLY * top), _PAIRS, _MOST_HIGH)]
         low_ones = order[: max(np.sum(own < min(_CLEARLY * bottom / 2, np.median(own))), _PAIRS)]
-        costs = cdist(photos.codes[high_ones], photos.codes[low_ones], "sqeuclidean")
+        held = _HELD * photos.codes.var(axis=0).sum() ** 0.5 * others / others.std(axis=0).clip(1e-9)
+        codes = np.c_[photos.codes, held]
+        costs = cdist(codes[high_ones], codes[low_ones], "sqeuclidean")
         costs /= own[high_ones, None] - own[low_ones] + 1e-6
         pairs = []
         for _ in range(_PAIRS):
             pairs.append(best := np.unravel_index(costs.argmin(), costs.shape))
             costs[best[0]], costs[:, best[1]] = np.inf, np.inf
         present, absent = high_ones[np.array(pairs)[:, 0]], low_ones[np.array(pairs)[:, 1]]
-        residual = photos.codes - np.outer(own, own @ photos.codes / len(own))
+        residual = codes - np.outer(own, own @ codes / len(own))
         residual /= np.sqrt(residual.var(axis=0).sum()) or 1
         levels = np.linspace(np.quantile(own, 0.03), np.quantile(own, 0.995), _RISING_COUNT)
         unlike = np.square(residual - residual[present].mean(axis=0)).sum(axis=1)

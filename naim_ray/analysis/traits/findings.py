@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from naim_ray.analysis.traits.asked import Answer
-from naim_ray.analysis.traits.candidates import Candidate, readout
+from naim_ray.analysis.traits.candidates import ALIKE, Candidate, correlations, readout
 from naim_ray.analysis.traits.examples import Examples
 from naim_ray.analysis.traits.maps import Mapper
 from naim_ray.analysis.traits.naming import Named
@@ -33,8 +33,11 @@ class Findings:
     _shown: list[tuple[Candidate, Examples]] = field(default_factory=list)
 
     def _illustrated(self, candidate: Candidate) -> Illustrated:
-        photos = self.photos[candidate.term]
-        self._shown.append((candidate, examples := Examples.of(photos, candidate.linear(photos.codes))))
+        photos, traits = self.photos[candidate.term], self.terms.get(candidate.term)
+        score = candidate.linear(photos.codes)
+        others = traits.readout.linear(photos.codes) if traits else np.zeros((len(score), 0))
+        others = others[:, np.abs(correlations(score[:, None], others)[0]) < ALIKE]
+        self._shown.append((candidate, examples := Examples.of(photos, score, others)))
         return {
             "column": self.model.schema.block(candidate.term).column,
             "term": candidate.term,

@@ -1,9 +1,9 @@
 """Maps that show which parts of a picture a score of its code comes from.
 
-If the code ends in the mean of the encoder's patches, the score is regressed on that mean, over the model's reference
-codes. That regression is a sum over the patches, so each patch has an exact part of it. Averaging the picture with a
-mirrored and a shifted copy makes the grid finer. For the code's measurements, and for any other encoder,
-overlapping windows of the picture are painted over, one at a time.
+If the code ends in the mean of the encoder's patches, the network's part of the score is regressed on that mean, over
+the model's reference codes. That regression is a sum over the patches, so each patch has an exact part of it. Averaging
+the picture with a mirrored and a shifted copy makes the grid finer. For the code's measurements, and for any other
+encoder, overlapping windows of the picture are painted over, one at a time.
 """
 
 import functools
@@ -18,7 +18,7 @@ from naim_ray.stats.ridge import CodeRidge
 
 SIDE = 36
 """The number of cells along a side of a map."""
-_PENALTY = 0.1
+_PENALTY, _SLOPE_CODES = 0.1, 32
 _STEPS = 8
 """A side of the picture is divided into this many steps, and a painted window is two steps wide."""
 
@@ -58,7 +58,15 @@ class Mapper:
     @functools.cached_property
     def _ridge(self) -> CodeRidge:
         assert self._patches is not None
-        return CodeRidge(np.c_[self._codes[:, : self._measured], self._codes[:, -self._patches.width :]])
+        return CodeRidge(self._codes[:, -self._patches.width :])
+
+    def _slopes(self, score: Score) -> np.ndarray:
+        """Return the score's mean slope [measurements] in each measurement, over some of the reference codes."""
+        codes, slopes = self._codes[:_SLOPE_CODES], np.zeros(self._measured)
+        for entry, spread in enumerate(self._codes[:, : self._measured].std(axis=0) + 1e-6):
+            step = spread * np.eye(1, codes.shape[1], entry, np.float32)
+            slopes[entry] = np.mean(score(codes + step) - score(codes - step)) / (2 * spread)
+        return slopes
 
     @functools.cached_property
     def _measure(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -76,7 +84,11 @@ class Mapper:
             return functools.partial(
                 _by_covering, lambda pictures: score(self._encoder.encode(pictures))[:, 0]
             )
-        return functools.partial(self._by_parts, self._ridge.weights(score(self._codes), _PENALTY)[:, 0])
+        slopes = self._slopes(score)
+        rest = score(self._codes) - self._codes[:, : self._measured] @ slopes[:, None]
+        weights = self._ridge.weights(rest, _PENALTY)[:, 0]
+        weights[-1] -= self._codes[:, : self._measured].mean(axis=0) @ slopes
+        return functools.partial(self._by_parts, np.r_[slopes, weights])
 
     def _by_parts(self, weights: np.ndarray, picture: np.ndarray) -> np.ndarray:
         def of_patches(view: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ SIDE, MAP_SIDE = 640, 48
 _SIMILAR = 4
 _CLEARLY_APART = 0.5
 """A similar photo is shown only if its effect differs by this many standard deviations of the effect."""
-_LEAST_LOCATED = 0.6
+_LEAST_LOCATED = 0.75
 """A map is drawn only if its cells' standard deviation is this share of the photo's effect."""
 MAP_GUIDE = "Red parts raise the effect more than the rest of this photo does, and blue parts lower it."
 NO_MAP = "There is no map for this photo, because its effect comes from the photo as a whole and not from any part."
@@ -68,7 +68,7 @@ def _adding_up(photo: WholePhoto, cells: np.ndarray, effect: float) -> list[list
     """
     laid = photo.resample(cells, MAP_SIDE).astype(float)
     visible = laid[np.isfinite(laid)]
-    if not len(visible) or abs(rest := effect - visible.mean()) > np.abs(visible).mean():
+    if not len(visible) or abs(rest := effect - visible.mean()) > np.sqrt(np.square(visible).mean()):
         return []
     return list((np.nan_to_num(laid + rest) / len(visible)).tolist())
 

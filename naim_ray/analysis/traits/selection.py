@@ -15,7 +15,7 @@ from naim_ray.analysis.traits.candidates import ALIKE, Candidate, correlations
 from naim_ray.analysis.traits.pool import Pool
 from naim_ray.analysis.traits.score_tests import Regression, Tested
 from naim_ray.analysis.traits.shaping import Shaper
-from naim_ray.analysis.traits.subsets import NameSubsets
+from naim_ray.analysis.traits.subsets import UNLIKE, NameSubsets
 
 LEVEL = 0.05
 """The significance level for a new trait, for all the candidates together."""
@@ -27,9 +27,9 @@ _LEAST_MARGINAL = 0.33
 
 That excludes a suppressor, which only cancels the noise in another candidate's score.
 """
-_LEAST_SHARE, _LARGE_SHARE, _UNLIKE = 0.06, 0.12, 0.25
+_LEAST_SHARE, _LARGE_SHARE = 0.06, 0.12
 """A further trait must add `_LEAST_SHARE` of the photos' whole gain. One that adds `_LARGE_SHARE` is a cause of its own
-if it correlates with the others by less than `_UNLIKE`, or if it cannot sharpen them without making a name untrue."""
+if it correlates with the others by less than `UNLIKE`, or if it cannot sharpen them without making a name untrue."""
 _FURTHER_SIZES = 2
 """This many larger sets of names are tried after the last whose names were distinct causes."""
 
@@ -74,7 +74,7 @@ class Selection:
         chosen, slopes = self._stacked([traits[i] for i in own]), added.slopes[:, 0]
         alike = correlations(chosen, self._residuals[:, [at]])[:, 0]
         implied = self._marginal.sizes[:, at] @ self._nothing.test(chosen).sizes / self._whole
-        stands_alone = (added.gains[0] >= _LARGE_SHARE * self._whole) & (np.abs(alike) < _UNLIKE)
+        stands_alone = (added.gains[0] >= _LARGE_SHARE * self._whole) & (np.abs(alike) < UNLIKE)
         is_view = ((alike * implied >= _ONE_CAUSE * implied**2) & ~stands_alone) | (np.abs(alike) >= ALIKE)
         is_view |= (self._marginal.slopes[:, at] - _LEAST_MARGINAL * slopes) @ slopes <= 0
         return own[int(np.argmax(np.abs(alike) * is_view))] if is_view.any() else None
@@ -99,15 +99,20 @@ class Selection:
                 return False
         return True
 
+    def _as_traits(self, subset: list[int]) -> list[_Trait]:
+        return [_Trait((at,), self._pool.candidates[at], self._residuals[:, at]) for at in subset]
+
     def _first_names(self) -> list[_Trait]:
-        found: list[_Trait] = []
-        for subset in NameSubsets(self._pool, self._nothing, self._rows, self._is_identified):
-            traits = [_Trait((at,), self._pool.candidates[at], self._residuals[:, at]) for at in subset]
-            if self._are_distinct(traits):
-                found = traits
-            elif len(traits) >= len(found) + _FURTHER_SIZES:
-                break
-        return found
+        subsets = NameSubsets(self._pool, self._nothing, self._rows, self._is_identified)
+        distinct: list[int] = []
+        largest: list[int] | None = []
+        while largest is not None and len(largest) < len(distinct) + _FURTHER_SIZES:
+            largest = subsets.with_one_more(largest)
+            for subset in filter(None, [largest, *subsets.with_a_blend_split(distinct)]):
+                if self._are_distinct(self._as_traits(subset)):
+                    distinct = largest = subset
+                    break
+        return self._as_traits(distinct)
 
     def _with(self, members: tuple[int, ...], others: list[_Trait]) -> list[_Trait] | None:
         """Return the `others` and a trait that is made of the `members`, or None if its name would be untrue."""

@@ -1,17 +1,17 @@
 """The sets of one, two, three or more names that together go most with the outcome.
 
 Adding one name at a time would keep a blend, such as "colourfulness" where green and blue are the causes. So after each
-addition, every name in turn is replaced by the best one beside the others.
+addition, every name in turn is replaced by the best one beside the others, or by the best two.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 
 from naim_ray.analysis.traits.pool import Pool
 from naim_ray.analysis.traits.score_tests import Regression
 
-_PASSES = 3
+UNLIKE = 0.25
+"""Two scores that correlate by less than this may be two causes."""
+_PASSES, _CLEARLY_MORE, _EVEN = 3, 1.02, 0.4
 
 
 class NameSubsets:
@@ -29,20 +29,52 @@ class NameSubsets:
         totals = regression.residuals @ scores + regression.residuals @ pool.unseen[rows]
         self._totals = totals / np.sqrt(regression.curvatures.sum(axis=1, keepdims=True))
 
-    def _best(self, given: list[int]) -> int | None:
+    def _beside(self, given: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the candidates' regressions [t, q] on the `given` ones, their left variances [q], and signed
+        square roots [k, q] of their gains.
+        """
         overlap = np.linalg.pinv(self._gram[np.ix_(given, given)]) @ self._gram[given]
         left = self._gram.diagonal() - np.einsum("tq,tq->q", overlap, self._gram[given])
-        is_open = self._allowed & (left > 1e-3 * self._gram.diagonal())
-        gains = np.square(self._totals - self._totals[:, given] @ overlap).sum(axis=0) / np.where(
-            is_open, left, np.inf
-        )
-        return int(np.argmax(gains * self._pool.preferences**2)) if gains.any() else None
+        left = np.where(self._allowed & (left > 1e-3 * self._gram.diagonal()), left, np.inf)
+        return overlap, left, (self._totals - self._totals[:, given] @ overlap) / np.sqrt(left)
 
-    def __iter__(self) -> Iterator[list[int]]:
-        chosen: list[int] = []
-        while (new := self._best(chosen)) is not None:
-            chosen = [*chosen, new]
-            for at in list(range(len(chosen))) * _PASSES:
-                if (better := self._best(chosen[:at] + chosen[at + 1 :])) is not None:
-                    chosen[at] = better
-            yield list(chosen)
+    def _best(self, given: list[int]) -> int | None:
+        merits = np.square(self._beside(given)[2] * self._pool.preferences).sum(axis=0)
+        return int(np.argmax(merits)) if merits.any() else None
+
+    def _best_two(self, given: list[int]) -> list[int]:
+        """Return the best two candidates beside the `given` ones that are unlike each other, and about as strong."""
+        overlap, left, sizes = self._beside(given)
+        alike = (self._gram - self._gram[given].T @ overlap) / np.sqrt(np.outer(left, left))
+        merits, r = (
+            np.square(sizes := sizes * self._pool.preferences).sum(axis=0),
+            alike.clip(-UNLIKE, UNLIKE),
+        )
+        together = (merits[:, None] + merits - 2 * r * (sizes.T @ sizes)) / (1 - r**2)
+        is_even = merits[:, None] > _EVEN * merits  # a weak partner would only cancel the other's noise
+        together *= (np.abs(alike) < UNLIKE) & (is_even & is_even.T)
+        return list(map(int, np.unravel_index(together.argmax(), together.shape))) if together.any() else []
+
+    def _merit(self, chosen: list[int]) -> float:
+        sizes = (
+            self._beside(chosen[:at])[2][:, each] * self._pool.preferences[each]
+            for at, each in enumerate(chosen)
+        )
+        return float(sum(np.square(each).sum() for each in sizes))
+
+    def with_a_blend_split(self, chosen: list[int]) -> list[list[int]]:
+        """Return the sets in which two unlike names do clearly better than one of the `chosen`, the best first."""
+        rests = (chosen[:at] + chosen[at + 1 :] for at in range(len(chosen)))
+        found = [rest + two for rest in rests if (two := self._best_two(rest))]
+        better = [each for each in found if self._merit(each) > _CLEARLY_MORE * self._merit(chosen)]
+        return sorted(better, key=self._merit, reverse=True)
+
+    def with_one_more(self, chosen: list[int]) -> list[int] | None:
+        """Return the best set that has one name more than the `chosen`, or None if no candidate is left."""
+        if (new := self._best(chosen)) is None:
+            return None
+        chosen = [*chosen, new]
+        for at in list(range(len(chosen))) * _PASSES:
+            if (better := self._best(chosen[:at] + chosen[at + 1 :])) is not None:
+                chosen[at] = better
+        return chosen

@@ -260,7 +260,7 @@ class ImageColumn:
         return np.concatenate(batches) if batches else np.zeros((0, size, size, 3), np.uint8)
 
     def jpegs(self, side: int, crop: Crop) -> list[bytes]:
-        """Return what an encoder sees of each picture as a JPEG file, but in its true proportions. All must be usable."""
+        """Return what an encoder sees of each picture as a JPEG file, in its true proportions. All must be usable."""
         config = self.table.config
         if crop == "square" or config.align_faces:
             return list(map(to_jpeg, self.load(side, crop)))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image, ImageOps
+from sklearn.base import clone
 
 from naim_ray import InputError, NAIMRegressor, load
 from naim_ray.data.images.edits import KINDS, PixelEdit
@@ -139,7 +140,9 @@ def test_an_edit_outside_the_crop_is_reported_as_unseen(marked, tmp_path, side, 
     files = [str(tmp_path / f"{row}.{ending}") for row in frame.index]
     for photo, file in zip(frame["photo"], files, strict=True):
         Image.open(photo).resize((side * 3 // 2, side)).save(file)
-    found = marked.estimator.audit(frame.assign(photo=files), overlays=tmp_path / "margin.png", threshold=0.1)
+    cropped = clone(marked.estimator).set_params(encoder={"crop": "square"}, traits=False)
+    cropped.fit(marked.frame[:200], marked.y[:200])
+    found = cropped.audit(frame.assign(photo=files), overlays=tmp_path / "margin.png", threshold=0.1)
     assert (found.verdict, found.record["edits"]["margin"]["rows_seen"]) == ("inconclusive", 0)
     assert "the encoder saw no change" in repr(found) and "central square" in found.page().html()
 

@@ -17,7 +17,8 @@ def worth(model, marked):
 
 def test_the_other_signal_stays_and_the_intervals_allow_for_what_was_removed(marked):
     X = marked.frame.assign(spot=marked.truth["spot"])
-    model = NAIMRegressor("photo", autoencoder=marked.encoder, traits=False).fit(marked.frame, marked.y)
+    model = NAIMRegressor("photo", autoencoder=marked.encoder, encoder={"measurements": False}, traits=False)
+    model.fit(marked.frame, marked.y)
     fair = model.remedy(X, marked.y, attributes="spot")
     (spot, tint), (left, kept) = worth(model, marked), worth(fair, marked)
     assert (

@@ -9,6 +9,8 @@ from PIL import Image
 from naim_ray.bundle import store
 from naim_ray.report.units import higher_or_lower
 
+SPOT = "more different colours"
+
 
 def read(path):
     return json.loads(Path(path).read_text())
@@ -37,7 +39,7 @@ def test_a_released_model_gets_traits_and_predicts_what_it_did(released, naim):
 
 
 def test_a_users_name_replaces_the_models_and_stays_text(naim, marked, tmp_path):
-    status, printed = naim("traits", marked.model, "--rename", "unnamed 1=<b>red spot", "--out", tmp_path)
+    status, printed = naim("traits", marked.model, "--rename", f"{SPOT}=<b>red spot", "--out", tmp_path)
     assert status == 0 and 'Showing "<b>red spot", as' in printed and "At the same x" in printed
     first = read(tmp_path / "traits.json")["traits"][0]
     assert (first["name"], first["named_by"]) == ("<b>red spot", "user")
@@ -50,10 +52,10 @@ def test_a_users_name_replaces_the_models_and_stays_text(naim, marked, tmp_path)
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--rename", "unnamed 1"], "OLD=NEW"),
+        (["--rename", SPOT], "OLD=NEW"),
         (["--rename", "unnamed 9=a"], "has no trait"),
-        (["--rename", "unnamed 1=Rest"], "Choose another name"),
-        (["--rename", "unnamed 1=cooler, bluer colours"], "the same name"),
+        (["--rename", f"{SPOT}=Rest"], "Choose another name"),
+        (["--rename", f"{SPOT}=cooler, bluer colours"], "the same name"),
         (["--table", "TABLE", "--phrases", "gone.txt"], "no file of phrases"),
         ([], "Name the table"),
     ],
@@ -73,7 +75,7 @@ def test_one_photo_is_explained_beside_similar_ones(naim, marked, tmp_path):
     assert found["effect"] == pytest.approx(effect, abs=1e-5) and "rest" in found["traits"]
     page = (tmp_path / "report.html").read_text()
     assert page.count("data:image/jpeg") == 1 + 4 + 4 and "as a whole" in page
-    assert "has warmer, yellower colours" in page and "does not show" in page
+    assert "has warmer, yellower colours" in page and "has fewer different colours" in page
     status, printed = naim("explain", marked.model, "--photo", marked.table, "--out", tmp_path)
     assert status == 2 and str(marked.table) in printed and read(tmp_path / "photo.json") == found
 

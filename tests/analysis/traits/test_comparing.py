@@ -14,15 +14,17 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 @pytest.mark.long
 def test_the_interval_covers_planted_differences_between_new_photos(marked):
+    """The tint is the cause, since the small encoder sees all of it."""
+    signal = marked.truth["tint"].astype(float)
     covered, widths, test = [], [], np.arange(780, 900).reshape(-1, 2)
     for seed in range(4):
-        y = marked.frame["x"] + marked.signal + np.random.default_rng(seed).normal(0, 0.6, 900)
+        y = marked.frame["x"] + signal + np.random.default_rng(seed).normal(0, 0.6, 900)
         estimator = (
             clone(marked.estimator).set_params(traits=False, bands=False).fit(marked.frame[:780], y[:780])
         )
         for pair in test[seed::2][:25]:
             found = estimator.compare_photos(list(marked.frame["photo"][pair])).iloc[0]
-            covered.append(found["low"] <= -np.diff(marked.signal[pair])[0] <= found["high"])
+            covered.append(found["low"] <= -np.diff(signal[pair])[0] <= found["high"])
             widths.append(found["high"] - found["low"])
     assert np.mean(covered) >= 0.88 and np.mean(widths) < 1
 

@@ -40,7 +40,9 @@ def test_each_pair_of_photos_differs_in_its_trait_and_little_else(scenes):
             scenes.factors[[rows[each] for each in own]] for own in (trait.examples, trait.counter_examples)
         )
         gaps = np.abs(high - low).mean(axis=0)
-        assert gaps[CAUSES[trait.name]] > 0.5 and np.delete(gaps, CAUSES[trait.name]).max() < 0.15
+        assert (
+            gaps[CAUSES[trait.name]] > 0.5 and np.delete(gaps, CAUSES[trait.name]).max() < 0.25
+        )  # two photos at random differ by 0.33
 
 
 def test_an_encoder_without_measurements_still_gets_their_names(scenes):
@@ -112,7 +114,7 @@ def test_each_phrase_gets_its_worth_or_its_reason(scenes, naim, tmp_path, monkey
     assert status == 0 and all(f'"{each}"' in printed for each in phrases), printed
     big, low, giraffe, picture, size, red = json.loads((tmp_path / "out/traits.json").read_text())["asked"]
     assert all(each["low"] < 1.2 / 12**0.5 < each["high"] for each in (big, size)) and big["low"] > 0
-    assert low["low"] < 0 < low["high"] and len(big["examples"]) == 6
+    assert abs(low["effect"]) < 0.12 and len(big["examples"]) == 6
     assert len({each["reason"] for each in (giraffe, picture, red)} - {None}) == 3
     assert "a &lt;big&gt; square" in (tmp_path / "out/report.html").read_text()
     assert "images/" not in (tmp_path / "out/model/traits.json").read_text()

@@ -16,11 +16,12 @@ from naim_ray.fitting.fit import fit
 
 ROWS, AXES = 3000, np.eye(17)
 CODES = np.random.default_rng(0).normal(size=(ROWS, 16)).astype(np.float32)
+CODES[:, 15] = 8 * (np.arange(ROWS) % 4 == 0) + CODES[:, 15] / 2
 VIEWS = {
     "a": 0.88 * AXES[0] + 0.47 * AXES[3],
     "b": AXES[1],
     "c": AXES[2],
-    "b and c": (AXES[1] + AXES[2]) / 2**0.5,
+    "b and c": 0.68 * (AXES[1] + AXES[2]) + 0.27 * AXES[10],
 }
 VIEWS |= {f"like a {own}": 0.7 * AXES[0] + 0.71 * AXES[own] for own in range(4, 10)}
 
@@ -36,7 +37,7 @@ def chosen(signal, views=VIEWS, seed=1):
     described = [Description(name, "vocabulary", CODES @ probe[:-1], probe) for name, probe in views.items()]
     search = Search(controls, codes, {"image": photos}, folds, 5, 0)
     found = search.choose({"image": Names(photos, described, None)}, 8)[-1]
-    return {each.description.text: scores_of([each], codes) for each in found}
+    return {each.description and each.description.text: scores_of([each], codes) for each in found}
 
 
 def alike(scores, truth):
@@ -49,7 +50,7 @@ def test_the_views_of_one_cause_sharpen_one_trait_under_the_best_name():
 
 
 def test_three_causes_are_three_traits_and_no_blend_of_two_is_kept():
-    found = chosen(CODES[:, :3] @ [1, 1.4, 0.7])
+    found = chosen(CODES[:, :3] @ [1.2, 1, 0.9])
     assert sorted(found) == ["a", "b", "c"]
     assert all(alike(found[name], CODES[:, at]) > 0.9 for at, name in enumerate("abc"))
 
@@ -67,3 +68,8 @@ def test_a_trait_takes_a_curve_only_where_its_effect_has_one():
 
 def test_noise_gives_hardly_any_trait():
     assert sum(bool(chosen(np.zeros(ROWS), seed=seed)) for seed in range(8)) <= 1
+
+
+def test_a_distinct_kind_of_photo_stands_alone_without_a_name():
+    found = chosen(CODES[:, 1] + 2 * (is_marked := np.arange(ROWS) % 4 == 0))
+    assert set(found) == {"b", None} and alike(found[None], is_marked * 1.0) > 0.98

@@ -36,12 +36,13 @@ def names():
         "a dry yard": -2 * codes[:, 0] + similarity[:, 1],
         "a watermark": 0.6 * codes[:, 1] - 2,
         "a garage": 3 * codes[:, 2],
-        "a house": 4 + 0.2 * codes[:, 3],
+        "a house": 0 * codes[:, 3],
         "a faint smell": 4 * similarity[:, 2],
     }
     similarity[:, : len(columns)] = np.transpose(list(columns.values())) + rng.normal(
         0, 0.1, (600, len(columns))
     )
+    similarity[:, 6] = np.sort(similarity[:, np.arange(len(PHRASES)) != 6], axis=1)[:, -29:].mean(axis=1) + 2
     phrases = [*columns, *PHRASES[len(columns) :]]
     photos = {"image": DistinctPhotos("image", None, np.arange(600), codes, np.arange(600))}
     offered = dict.fromkeys(phrases, False)
@@ -127,7 +128,7 @@ print(*model.fit(frame.drop(columns="y"), frame["y"]).traits_["name"], *model.as
     command = [sys.executable, "-c", fit, marked.table, marked.encoder, tmp_path / "p.txt"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert (
-        done.stdout.startswith("unnamed 1;cooler, bluer colours;SigLIP")
+        done.stdout.startswith("more different colours;cooler, bluer colours;SigLIP")
         and "SigLIP (traits.model) is not at hand" in done.stderr
     )
 
