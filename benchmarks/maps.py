@@ -2,8 +2,9 @@
 
     python -m benchmarks.maps MODEL TABLE [--photos 60]
 
-`benchmarks.traits` writes the planted table, and `naim train` a model of it. In the planted table, only photos with the object count. To remove a map's top
-cells, of 8 x 8, they are painted in the picture's median colour, as the pixel view paints them, or inpainted.
+`benchmarks.traits` writes the planted table, and `naim train` a model of it. Only photos with the object count. To
+remove a map's top cells, of 8 x 8, they are painted in the picture's median colour,
+as the pixel view paints them, or inpainted.
 """
 
 import argparse

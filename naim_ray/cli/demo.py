@@ -23,6 +23,8 @@ from naim_ray.workflows.explain import shift_sections
 from naim_ray.workflows.tested import held_out_rows
 
 KIND, EFFECT, SIZE, SEED = "scenes", "linear", 32, 0
+STEPS = 400
+"""The measurements carry the causes, so the autoencoder need only learn to draw the scenes recognisably."""
 
 
 def synth(args: Namespace, config: Config) -> None:
@@ -36,7 +38,10 @@ def demo(args: Namespace, config: Config) -> None:
     resolve(config.autoencoder, gpus=0)
     columns = config.data.replace(target="y", image="image", folds=None)
     run = config.run.replace(table=storage.join(data, "table.csv"))
-    config = config.model_copy(update={"data": columns, "run": run})
+    autoencoder = config.autoencoder
+    if autoencoder.preset == "demo":
+        autoencoder = autoencoder.replace(steps=autoencoder.steps or STEPS)
+    config = config.model_copy(update={"data": columns, "run": run, "autoencoder": autoencoder})
     out = training_results(args, config, ["directions.json", "recovery.json"])
     generator.destination(data, args.rows).check()
     with run_folder(config, out) as cluster, contextlib.ExitStack() as results:

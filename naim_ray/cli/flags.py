@@ -113,9 +113,7 @@ def _training_commands(add: Add) -> None:
     demo = add("demo", "demo:demo", "Run the whole pipeline on generated data with known effects.")
     _out(demo, "the folder to write to (default: runs/demo)")
     demo.add_argument("--rows", type=_within(200, 10**6), default=6000, help="generated rows (default: 6000)")
-    demo.set_defaults(
-        defaults={"run.out": "runs/demo", "autoencoder.preset": "demo", "autoencoder.steps": 350}
-    )
+    demo.set_defaults(defaults={"run.out": "runs/demo", "autoencoder.preset": "demo"})
 
     synth = add("synth", "demo:synth", "Generate a table of images with a known effect.")
     synth.add_argument(

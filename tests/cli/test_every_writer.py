@@ -115,6 +115,7 @@ ON_RAY = ("demo", "pretrain", "tune", "remedy")
 ROUTES = {
     "POST /v1/predict": None,
     "POST /v1/explain": None,
+    "POST /v1/compare": None,
     "POST /v1/interpolate": None,
     "POST /v1/manipulate": None,
     "POST /v1/charts": None,
