@@ -61,7 +61,8 @@ def pretrain(args: Namespace, config: Config) -> None:
         made = Recipe.parse(finished.recipe).fingerprint_fields() if finished and finished.recipe else None
         seeing = config.encoder
         if (begun := made or checkpoints.newest_run(out)) and not (start and manifest.is_sealed(start)):
-            seeing = seeing.with_defaults(begun.get("crop", "square"), "measurements" in begun)
+            # A run that has begun keeps its view. Its record names the crop only if that is the whole photo.
+            seeing = seeing.with_defaults("whole" if "crop" in begun else "square", "measurements" in begun)
         seen = scan(
             images, cluster.work, cluster.run, Meter("Checking images, parts"), crop_of(start, seeing)
         )

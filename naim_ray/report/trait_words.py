@@ -25,7 +25,7 @@ _MOST_FALL = 0.5
 PAIRS = (
     "Each pair of photos is as alike as possible, except that the left one scores high and the right one low."
 )
-OUTLINE = " Yellow outlines where the score comes from."
+OUTLINE = " Any yellow line outlines where the score comes from."
 RISING = "These photos run from the lowest scores to the highest, and are as alike as possible otherwise."
 LOOK_AT_THE_REST = (
     "The pairs below differ in that part. "

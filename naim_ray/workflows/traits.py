@@ -119,13 +119,15 @@ class TraitSearch:
 
     def _search(self) -> None:
         if not self._photos:
-            return self._give_up(f"The search needs different photos from {FEWEST_PHOTOS} training groups.")
+            self._give_up(f"The search needs different photos from {FEWEST_PHOTOS} training groups.")
+            return
         rows = self.split.dataset.rows.take(self._used)
         rows = replace(rows, codes=self.model.apply_eraser(loaded(rows.codes)))
         try:
             controls = self._partialling_out(rows)
         except InputError as error:
-            return self._give_up(f"A fold cannot be fitted. {error}")
+            self._give_up(f"A fold cannot be fitted. {error}")
+            return
         photos, seed = self._photos, self.model.additive.config.seed
         search = Search(controls, rows.codes, photos, self._folds, self._count, seed)
         measures = {
@@ -146,7 +148,6 @@ class TraitSearch:
             self._warnings.insert(0, "The photos help, but we found no name for what in them matters.")
         elif not self._named:
             self._warnings = ["The photos do not clearly help to predict the outcome, so no trait is named."]
-        return None
 
     @property
     def found_any(self) -> bool:

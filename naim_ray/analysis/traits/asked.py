@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from naim_ray.additive.inputs import Codes
-from naim_ray.analysis.traits.candidates import Candidate, Description, scores_of
+from naim_ray.analysis.traits.candidates import Candidate, scores_of
 from naim_ray.analysis.traits.naming import Names
 from naim_ray.analysis.traits.partialling import PartiallingOut
 from naim_ray.analysis.traits.worth import Valued, value
-from naim_ray.data.tables.text import key
 
 _UNREAD = "SigLIP (traits.model), which reads phrases, was not at hand."
 _IN_THE_COLUMNS = (
@@ -28,11 +27,6 @@ class Answer:
     reason: str | None = None
 
 
-def _description(phrase: str, names: Names) -> Description | None:
-    """Return the phrase's description. The name of a measurement stands for that measurement."""
-    return next((each for each in names.descriptions if key(each.text) == key(phrase)), None)
-
-
 def answers(
     phrases: Sequence[str],
     names: Mapping[str, Names],
@@ -42,7 +36,7 @@ def answers(
     """Estimate each phrase's worth alone, at the same columns. Of several photo columns, use the clearest."""
 
     def answer(phrase: str, own: Names) -> Answer:
-        if (description := _description(phrase, own)) is None or description.problem:
+        if (description := own.description_of(phrase)) is None or description.problem:
             return Answer(phrase, reason=description.problem if description else _UNREAD)
         scores = scores_of([candidate := own.candidate(description)], codes)
         if not controls.is_identified(scores, controls.residualise(scores))[0]:

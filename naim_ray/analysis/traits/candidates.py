@@ -53,7 +53,8 @@ class Candidate:
 
     def knots(self, codes: np.ndarray) -> np.ndarray:
         """Return evenly spaced knots over the scores of all but the outermost of the codes."""
-        return np.linspace(*np.quantile(self.linear(codes), [_OUTER_SHARE, 1 - _OUTER_SHARE]), KNOTS)
+        low, high = np.quantile(self.linear(codes), [_OUTER_SHARE, 1 - _OUTER_SHARE])
+        return np.asarray(np.linspace(low, high, KNOTS))
 
     def with_curve(self, values: np.ndarray, codes: np.ndarray) -> "Candidate":
         """Return this candidate with a curve that has these `values` at its knots, standardised over the codes."""

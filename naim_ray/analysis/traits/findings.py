@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -59,12 +59,16 @@ class Findings:
 
     def _records(self, term: str, found: Sequence[tuple[Named, Valued]], folds: int) -> Iterator[TraitRecord]:
         classes, numbers = self.model.outputs, itertools.count(1)
+        taken: set[str | None] = set()
         all_scores = self._split(term, [named.trait for named, _ in found])
         for (named, valued), scores in zip(found, all_scores.T, strict=True):
-            trait, worth = named.trait, valued.worth[valued.clearest]
+            if named.name in taken:  # two kinds of photo can grow into the same name
+                named = Named(replace(named.trait, description=None))
+            taken |= {named.name} - {None}
+            trait, own, worth = named.trait, named.trait.description, valued.worth[valued.clearest]
             record: TraitRecord = {
                 "name": named.name or f"unnamed {next(numbers)}",
-                "named_by": trait.description and ("measurement" if trait.description.ends else "model"),
+                "named_by": None if own is None else "measurement" if own.ends else "model",
                 "low_end": named.ends[0],
                 "high_end": named.ends[1],
                 **worth,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from naim_ray.analysis.traits.candidates import Description
+from naim_ray.analysis.traits.candidates import Description, correlations
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.encoders.folder import AutoencoderInfo
 from naim_ray.encoders.measurements import MEASUREMENTS, PLAIN_BACKGROUND
@@ -15,7 +15,7 @@ _PLAIN = 0.7
 _PREFERENCE, _SUBJECTS_PREFERENCE = 0.8, 0.82
 """SigLIP's score is a noisy view of its phrase, whereas a measurement is exact. So a phrase that correlates with the
 outcome a little less than a measurement is still the likelier cause. Of equal measurements, a subject's says most."""
-_MEASURED_AT_ONCE = 64
+_MEASURED_AT_ONCE, _LEAST_AGREEMENT = 64, 0.6
 
 
 def _measure(photos: DistinctPhotos, info: AutoencoderInfo, count: int) -> np.ndarray:
@@ -39,18 +39,22 @@ def measured(photos: DistinctPhotos, info: AutoencoderInfo, sample: int) -> list
     if keys := info.measurements:
         values = codes[:, : len(keys)] / info.measurement_scale
         slopes = np.eye(codes.shape[1], len(keys)) / info.measurement_scale
-        probes = np.vstack([slopes, -values.mean(axis=0)])
+        probes, agreements = np.vstack([slopes, -values.mean(axis=0)]), np.ones(len(keys))
     else:
         keys, values, ridge = tuple(MEASUREMENTS), _measure(photos, info, len(codes)), CodeRidge(codes)
-        probes = ridge.weights(values, ridge.best_penalties(values))
+        probes = ridge.weights(values, penalties := ridge.best_penalties(values))
+        agreements = correlations(ridge.left_out(values, penalties), values).diagonal()
     plainness = np.median(values[:, keys.index(PLAIN_BACKGROUND)]) * MEASUREMENTS[PLAIN_BACKGROUND].spread
     found = []
-    for kind, own, probe in zip(map(MEASUREMENTS.__getitem__, keys), values.T, probes.T, strict=True):
+    for key, own, probe, agreement in zip(keys, values.T, probes.T, agreements, strict=True):
+        kind = MEASUREMENTS[key]
         problem, spread = None, float(own.std()) or 1
         if own.std() < _LEAST_SPREAD:
             problem = "The photos hardly differ in it."
         elif kind.needs_subject and plainness < _PLAIN:
             problem = "Most of the photos have no plain background against which a subject could be measured."
+        elif agreement < _LEAST_AGREEMENT:
+            problem = "The model's encoder has no measurements, and its codes hardly show this one."
         found.append(
             Description(
                 kind.name,

@@ -8,6 +8,7 @@ import numpy as np
 from naim_ray.analysis.traits.candidates import Candidate, Description, correlation, readout
 from naim_ray.analysis.traits.photos import DistinctPhotos
 from naim_ray.analysis.traits.words import Words
+from naim_ray.data.tables.text import key
 from naim_ray.stats.ridge import standardised
 
 _LEAST_TO_NAME, _LEAST_FOR_LOW_END = 0.5, 0.3
@@ -31,8 +32,13 @@ class Named:
 class Names:
     def __init__(self, photos: DistinctPhotos, measured: Sequence[Description], words: Words | None) -> None:
         self._photos, self._words = photos, words
-        self.descriptions = [*measured, *(words.descriptions if words else ())]
+        # A phrase that is the name of a measurement stands for that measurement.
+        self._by_key = {key(each.text): each for each in (*(words.descriptions if words else ()), *measured)}
+        self.descriptions = list(self._by_key.values())
         self._usable = [each for each in self.descriptions if each.may_name]
+
+    def description_of(self, phrase: str) -> Description | None:
+        return self._by_key.get(key(phrase))
 
     def candidate(self, description: Description) -> Candidate:
         weights = standardised(description.probe[:, None], self._photos.codes)[:, 0]

@@ -30,8 +30,9 @@ class NameSubsets:
         self._totals = totals / np.sqrt(regression.curvatures.sum(axis=1, keepdims=True))
 
     def _beside(self, given: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the candidates' regressions [t, q] on the `given` ones, their left variances [q], and signed
-        square roots [k, q] of their gains.
+        """Regress every candidate on the `given` ones.
+
+        Return the coefficients [t, q], the variances [q] that remain, and the signed roots [k, q] of the gains.
         """
         overlap = np.linalg.pinv(self._gram[np.ix_(given, given)]) @ self._gram[given]
         left = self._gram.diagonal() - np.einsum("tq,tq->q", overlap, self._gram[given])
@@ -46,10 +47,8 @@ class NameSubsets:
         """Return the best two candidates beside the `given` ones that are unlike each other, and about as strong."""
         overlap, left, sizes = self._beside(given)
         alike = (self._gram - self._gram[given].T @ overlap) / np.sqrt(np.outer(left, left))
-        merits, r = (
-            np.square(sizes := sizes * self._pool.preferences).sum(axis=0),
-            alike.clip(-UNLIKE, UNLIKE),
-        )
+        sizes, r = sizes * self._pool.preferences, alike.clip(-UNLIKE, UNLIKE)
+        merits = np.square(sizes).sum(axis=0)
         together = (merits[:, None] + merits - 2 * r * (sizes.T @ sizes)) / (1 - r**2)
         is_even = merits[:, None] > _EVEN * merits  # a weak partner would only cancel the other's noise
         together *= (np.abs(alike) < UNLIKE) & (is_even & is_even.T)
