@@ -71,7 +71,7 @@ def confirmed(traits: Traits) -> list[int]:
 def _with_edits(args: argparse.Namespace) -> pd.DataFrame:
     """The houses with an emblem, a tint and a blur, each drawn on some of them."""
     sources = list(map(Path, fields.houses(args.data, args.more)["image"]))
-    frame = planted_photos.plant(sources, args.work / "planted", args.seed)
+    frame = planted_photos.plant(sources, args.work / "planted", args.seed + 1)  # apart from `x`
     frame.to_csv(args.work / "planted.csv", index=False)
     return frame[["image", *planted_photos.EFFECTS]]
 
