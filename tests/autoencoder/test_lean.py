@@ -69,7 +69,7 @@ def test_a_resumed_run_equals_an_unbroken_one_and_has_a_format_of_its_own(import
     for name in ("resumed", "whole"):
         pretrain(images, recipe, tmp_path / name, start_from=imported)
     resumed, whole = (manifest.peek_json(tmp_path / name / "manifest.json") for name in ("resumed", "whole"))
-    assert resumed["checksums"] == whole["checksums"] and whole["format_version"] == 3
+    assert resumed["checksums"] == whole["checksums"] and whole["format_version"] == 4
     assert resolve(AutoencoderConfig(), gpus=0, start_from=read_info(tmp_path / "whole")).widths == (16, 16)
 
 

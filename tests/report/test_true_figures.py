@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from naim_ray import NAIMClassifier, NAIMRegressor, load
 from naim_ray.fitting.terms import describe as describe_terms
-from naim_ray.report import trait_words
+from naim_ray.report import photo_words
 from naim_ray.report.scales import Scale
 from naim_ray.report.term_charts import Levels, term_chart
 from naim_ray.serve.chart_messages import WaterfallRequest
@@ -98,21 +98,20 @@ def test_a_rows_title_and_steps_describe_the_class_that_was_asked_for(homes):
     )
 
 
-def test_every_page_says_less_of_a_trait_that_the_photo_lacks(marked):
+def test_every_page_names_the_end_of_a_trait_that_the_photo_is_at(marked):
     estimator, model = marked.estimator, marked.estimator.model_
     parts = estimator.trait_effects(marked.frame)
-    name = parts.drop(columns="rest").corrwith(marked.truth["tint"].astype(float)).abs().idxmax()
-    shows_tint = np.sign(trait_words.trait_slopes(model, "image")[name][0]) < 0  # a tint lowers the outcome
     described = json.dumps(describe(RowReader(model, None, 1))).encode()
     for tint in (False, True):
         row = marked.truth.index[marked.truth["tint"] == tint][0]
-        label = f"{'more' if tint == shows_tint else 'less'} of: {name}"
+        label = "has cooler, bluer colours" if tint else "has warmer, yellower colours"
         request = WaterfallRequest(kind="waterfall", effects={"x": 0}, traits=parts.loc[row].to_dict())
         assert label in [
             each[0] for each in json.loads(charts.answer(request, described))["tables"][1]["rows"]
         ]
         assert label in estimator.explain(marked.frame.loc[row]).page().html()
-        assert label in trait_words.parts(estimator.explain_photo(marked.frame["photo"][row]))
+        found = estimator.explain_photo(marked.frame["photo"][row]).record
+        assert label in photo_words.parts(model, found["traits"], None)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

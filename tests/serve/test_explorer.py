@@ -193,7 +193,7 @@ def test_uploaded_photos_are_compared(page, client, data):
     open_view(page, "Compare photos")
     page.get_by_label("Your photo").set_input_files(data.photos[0])
     page.get_by_label("The photos to compare").set_input_files(data.photos[1:3])
-    page.get_by_role("button", name="Compare").press("Enter")
+    page.get_by_role("button", name="Compare", exact=True).press("Enter")
     sentences = [each["sentence"] for each in client.compare(data.photos[:3])["against"]]
     expect(page.locator("[data-view=compare] .finding")).to_have_text(sentences)
     expect(page.locator("[data-view=compare] .answer img")).to_have_count(3)

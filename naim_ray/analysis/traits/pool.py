@@ -13,8 +13,9 @@ from naim_ray.analysis.traits.naming import Names
 from naim_ray.analysis.traits.partialling import PartiallingOut
 from naim_ray.analysis.traits.photos import DistinctPhotos
 
-_UNNAMED, _KINDS_BONUS = 0.6, 1.1
-"""A two-valued candidate counts as if it had a name of at least this strength. With a name, it gets this bonus."""
+_UNNAMED, _KINDS_BONUS = 0.8, 1.1
+"""A two-valued candidate counts as much as a measurement even without a name, so that no measurement that it merely
+moves stands in for it. With a name, its strength gets this bonus."""
 
 
 @dataclass(frozen=True)
