@@ -27,6 +27,7 @@ _CODES_PER_AXIS, _MOST_AXES = 8, 128
 _UNCLIPPED = 0.95
 _LEAST_NOISE = 1e-3
 _DRAWS, _BLOCK = 2000, 2048
+_WHOLE = "whole."
 _RANKS = np.linspace(0.025, 0.975, 39)
 
 
@@ -78,10 +79,14 @@ class CodeSummary:
     """Half the length of the shortest real codes. A shrunken code lies near the centres, but is unfamiliar."""
     effect_quantiles: np.ndarray | None = None
     """Quantiles [ranks, outputs] of the training photos' effects."""
+    whole: "CodeSummary | None" = None
+    """If codes begin with measurements, which distances leave out, a summary that includes them. It gives `codes`."""
 
     @classmethod
-    def of(cls, codes: np.ndarray) -> "CodeSummary":
+    def of(cls, codes: np.ndarray, measured: int = 0) -> "CodeSummary":
         """Summarise codes [n, d] of which no two share a group. A fifth of them is held out to set the radius."""
+        if measured:
+            return replace(cls.of(codes[:, measured:]), whole=cls.of(codes))
         width = codes.shape[1]
         if len(codes) < FEWEST_CODES:
             return cls(np.ones(width), np.zeros((1, width)), np.ones(1), np.zeros((0, width)), np.ones(1))
@@ -140,7 +145,7 @@ class CodeSummary:
         """Return each code's distance [n] from the training codes, in radii. It is NaN for a missing code."""
         found, radii = np.empty(len(codes)), [self.radius or np.inf, self.plain_radius or np.inf]
         for rows in slices(len(codes), _BLOCK):
-            own = np.asarray(codes[rows], np.float64)
+            own = np.asarray(codes[rows], np.float64)[:, -len(self.scale) :]
             too_short = self.shortest / np.maximum(np.linalg.norm(own, axis=1), 1e-30)
             found[rows] = np.maximum((self._from_clusters(own) / radii).max(axis=1), too_short)
         return found
@@ -161,6 +166,8 @@ class CodeSummary:
     @cached_property
     def codes(self) -> np.ndarray:
         """Synthetic float32 codes [draws, d] from the mixture, for the regressions behind maps and paths."""
+        if self.whole:
+            return self.whole.codes
         rng = stream(0, "synthetic codes")
         members = rng.choice(len(self.sizes), _DRAWS, p=self.sizes / self.count)
         noise = self._stretched(rng.normal(size=(_DRAWS, len(self.scale))), 0.5)
@@ -170,9 +177,13 @@ class CodeSummary:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {name: np.asarray(value) for name, value in self.__getstate__().items() if value is not None}
+        own = {name: value for name, value in self.__getstate__().items() if name != "whole"}
+        whole = {_WHOLE + name: each for name, each in self.whole.to_arrays().items()} if self.whole else {}
+        return {name: np.asarray(value) for name, value in own.items() if value is not None} | whole
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "CodeSummary":
-        values: dict[str, Any] = {name: each if each.ndim else each.item() for name, each in arrays.items()}
-        return cls(**values)
+        whole = {name.removeprefix(_WHOLE): each for name, each in arrays.items() if name.startswith(_WHOLE)}
+        own = {name: each for name, each in arrays.items() if not name.startswith(_WHOLE)}
+        values: dict[str, Any] = {name: each if each.ndim else each.item() for name, each in own.items()}
+        return cls(**values, whole=cls.from_arrays(whole) if whole else None)

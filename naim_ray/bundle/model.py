@@ -98,7 +98,7 @@ class Model:
     def without_examples(self) -> "Model":
         """Return a copy that predicts the same, and holds summaries in place of all training data."""
         self.summaries = self.summaries | {
-            term: CodeSummary.of(sample.codes).with_effects(
+            term: CodeSummary.of(sample.codes, sample.measured).with_effects(
                 self.additive.block_effect(self.apply_eraser({term: sample.codes}))
             )
             for term, sample in self.samples.items()

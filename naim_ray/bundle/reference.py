@@ -32,7 +32,8 @@ def one_for_each_group(codes: Dense, groups: np.ndarray, seed: int) -> np.ndarra
 
 
 class _Neighbours:
-    def __init__(self, among: np.ndarray) -> None:
+    def __init__(self, among: np.ndarray, measured: int) -> None:
+        among, self._measured = among[:, measured:], measured
         self._centre = among.mean(axis=0)
         self._among = among - self._centre
         self._squares = np.square(self._among).sum(axis=1)
@@ -41,7 +42,7 @@ class _Neighbours:
         """Return each code's distance [n] to its nearest neighbour."""
         distances = np.empty(len(codes), np.float32)
         for rows in slices(len(codes), _BLOCK):
-            centred = (codes[rows] - self._centre).astype(np.float32)
+            centred = (codes[rows][:, self._measured :] - self._centre).astype(np.float32)
             nearest = (self._squares - 2 * centred @ self._among.T).argmin(axis=1)
             distances[rows] = np.linalg.norm(centred - self._among[nearest], axis=1)
         return distances
@@ -55,14 +56,20 @@ class Reference:
     """99 % of the real codes from other groups lie this near one of `codes`."""
     photos: list[bytes] = field(default_factory=list)
     """Small JPEGs for the first codes. They serve as similar photos, and as frames where there is no decoder."""
+    measured: int = 0
+    """The number of measurements with which a code begins. Distances leave them out.
+
+    A measurement such as symmetry is not linear in a subject's position, so any straight path would seem to leave the
+    data.
+    """
 
     @staticmethod
-    def choose(codes: Dense, groups: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
+    def choose(codes: Dense, groups: np.ndarray, seed: int, measured: int = 0) -> tuple[np.ndarray, float]:
         """Return the rows to keep, at most one for each group, and their radius."""
         rows = one_for_each_group(codes, groups, seed)
         kept = min(MOST_CODES, max(1, len(rows) * 4 // 5))
         others = rows[kept : kept + MOST_CODES]
-        distances = _Neighbours(codes[rows[:kept]])(codes[others]) if len(others) else [0.0]
+        distances = _Neighbours(codes[rows[:kept]], measured)(codes[others]) if len(others) else [0.0]
         return rows[:kept], float(np.quantile(distances, COVERED))
 
     @property
@@ -71,7 +78,7 @@ class Reference:
 
     @cached_property
     def _nearest(self) -> _Neighbours:
-        return _Neighbours(self.codes)
+        return _Neighbours(self.codes, self.measured)
 
     def distances(self, codes: Dense) -> np.ndarray:
         """Return each code's distance [n] from the nearest sampled code, in radii."""
@@ -103,19 +110,25 @@ class Reference:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         photos, ends = pack_files(self.photos)
-        return {"codes": self.codes, "radius": np.array([self.radius]), "photos": photos, "photo_ends": ends}
+        numbers = {"radius": np.array([self.radius]), "measured": np.array([self.measured])}
+        return {"codes": self.codes, "photos": photos, "photo_ends": ends, **numbers}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Reference":
         photos = unpack_files(arrays["photos"], arrays["photo_ends"])
-        return cls(arrays["codes"], float(arrays["radius"][0]), photos)
+        return cls(arrays["codes"], float(arrays["radius"][0]), photos, int(arrays.get("measured", [0])[0]))
 
 
 def build_reference(
-    images: ImageColumn, codes: Dense, groups: np.ndarray, photos: int, crop: Crop = "square"
+    images: ImageColumn,
+    codes: Dense,
+    groups: np.ndarray,
+    photos: int,
+    crop: Crop = "square",
+    measured: int = 0,
 ) -> Reference:
     """Sample the training rows' `images` and `codes`. The code of an unusable photo is NaN."""
-    rows, radius = Reference.choose(codes, groups, images.table.config.seed)
+    rows, radius = Reference.choose(codes, groups, images.table.config.seed, measured)
     shown = np.sort(rows[:photos])
     jpegs = images.take(shown).jpegs(PHOTO_SIZE, crop)
-    return Reference(codes[np.concatenate([shown, rows[photos:]])], radius, jpegs)
+    return Reference(codes[np.concatenate([shown, rows[photos:]])], radius, jpegs, measured)

@@ -113,7 +113,12 @@ def _remember_rows(model: Model, dataset: Dataset, fitted: np.ndarray, plan: Pla
         is_shown = plan.show_photos and (plan.traits.enabled or not model.image_info.has_decoder)
         photos = plan.run.gallery // len(known.photos) if is_shown else 0
         model.samples[name] = build_reference(
-            column.images, known.photo_codes(name), groups[column.owners], photos, model.image_info.crop
+            column.images,
+            known.photo_codes(name),
+            groups[column.owners],
+            photos,
+            model.image_info.crop,
+            len(model.image_info.measurements),
         )
     for block in model.schema.blocks:
         codes = rows.codes[block.name]

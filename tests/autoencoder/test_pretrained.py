@@ -22,7 +22,9 @@ def test_codes_are_the_models_class_token_and_mean_patch(source, imported):
     pixels = torch.tensor((pictures / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).float()
     tokens = Dinov2Model.from_pretrained(source, use_kernels=False)(pixels.permute(0, 3, 1, 2))[0].detach()
     expected = np.hstack([tokens[:, 0], tokens[:, 1:].mean(dim=1)])
-    np.testing.assert_allclose(OnnxEncoder(imported).encode(pictures)[:, len(MEASUREMENTS) :], expected, atol=1e-4)
+    np.testing.assert_allclose(
+        OnnxEncoder(imported).encode(pictures)[:, len(MEASUREMENTS) :], expected, atol=1e-4
+    )
 
 
 def test_names_and_folders_are_told_apart_without_loading_them(source, imported, tmp_path):

@@ -45,3 +45,13 @@ def test_a_long_move_along_a_leading_axis_is_far():
     rng, spread = np.random.default_rng(0), np.r_[10, np.ones(399)]
     summary, new = CodeSummary.of(rng.normal(size=(600, 400)) * spread), rng.normal(size=(200, 400)) * spread
     assert summary.far(new).mean() < 0.05 and summary.far(new + 60 * np.eye(400)[0]).mean() > 0.95
+
+
+def test_distances_leave_out_the_measurements_but_synthetic_codes_have_them():
+    codes = np.random.default_rng(0).normal(size=(400, 12)).astype(np.float32)
+    summary = CodeSummary.from_arrays(CodeSummary.of(codes, measured=4).to_arrays())
+    assert (
+        summary.far(codes + 50 * np.eye(12)[0]).mean() < 0.05
+        and summary.far(codes + 50 * np.eye(12)[4]).all()
+    )
+    assert summary.codes.shape[1] == 12

@@ -13,20 +13,16 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 @pytest.mark.long
-def test_the_interval_covers_planted_differences_between_new_photos(marked):
-    """The tint is the cause, since the small encoder sees all of it."""
-    signal = marked.truth["tint"].astype(float)
-    covered, widths, test = [], [], np.arange(780, 900).reshape(-1, 2)
+def test_the_interval_covers_planted_differences_between_new_photos(scenes):
+    signal, covered, widths = scenes.factors[:, 2] - scenes.factors[:, 3], [], []
     for seed in range(4):
-        y = marked.frame["x"] + signal + np.random.default_rng(seed).normal(0, 0.6, 900)
-        estimator = (
-            clone(marked.estimator).set_params(traits=False, bands=False).fit(marked.frame[:780], y[:780])
-        )
-        for pair in test[seed::2][:25]:
-            found = estimator.compare_photos(list(marked.frame["photo"][pair])).iloc[0]
+        y = scenes.frame["x1"] + signal + np.random.default_rng(seed).normal(0, signal.std(), len(signal))
+        estimator = clone(scenes.estimator).set_params(traits=False).fit(scenes.frame[:700], y[:700])
+        for pair in np.arange(700, 900).reshape(4, 25, 2)[seed]:
+            found = estimator.compare_photos(list(scenes.frame["image"][pair])).iloc[0]
             covered.append(found["low"] <= -np.diff(signal[pair])[0] <= found["high"])
             widths.append(found["high"] - found["low"])
-    assert np.mean(covered) >= 0.88 and np.mean(widths) < 1
+    assert np.mean(covered) >= 0.9 and np.mean(widths) < 2.2 * signal.std()  # knowing nothing would need 5.5
 
 
 def test_the_interval_holds_what_a_mirror_changes_and_a_photo_equals_itself(scenes):
