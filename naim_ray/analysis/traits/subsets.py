@@ -11,7 +11,7 @@ from naim_ray.analysis.traits.score_tests import Regression
 
 UNLIKE = 0.25
 """Two scores that correlate by less than this may be two causes."""
-_PASSES, _CLEARLY_MORE, _EVEN = 3, 1.02, 0.4
+_PASSES, _CLEARLY_MORE, _EVEN = 3, 1.02, 0.25
 
 
 class NameSubsets:
@@ -63,9 +63,11 @@ class NameSubsets:
 
     def with_a_blend_split(self, chosen: list[int]) -> list[list[int]]:
         """Return the sets in which two unlike names do clearly better than one of the `chosen`, the best first."""
-        rests = (chosen[:at] + chosen[at + 1 :] for at in range(len(chosen)))
-        found = [rest + two for rest in rests if (two := self._best_two(rest))]
-        better = [each for each in found if self._merit(each) > _CLEARLY_MORE * self._merit(chosen)]
+        better, merit = [], self._merit(chosen)
+        for rest in (chosen[:at] + chosen[at + 1 :] for at in range(len(chosen))):
+            without, split = self._merit(rest), rest + self._best_two(rest)
+            if self._merit(split) - without > _CLEARLY_MORE * (merit - without) > 0:
+                better.append(split)
         return sorted(better, key=self._merit, reverse=True)
 
     def with_one_more(self, chosen: list[int]) -> list[int] | None:
