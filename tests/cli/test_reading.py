@@ -151,7 +151,7 @@ def test_frames_that_show_too_little_of_their_move_give_way_to_real_photos(tiny)
     model, picture = store.load(tiny.model), np.array(Image.open(tiny.images / "000001.png"))
     code = model.encoder.encode(picture[None])[0]
     route = Directions.load(tiny.directions).strip(
-        "right", picture, code, 6, model.reference, "calibrated", None
+        "right", picture, code, 6, model.reference, "calibrated", 1
     )
     still = routes.trace(model, route, np.stack([picture] * 6))
     real, about = routes.to_show(model, route, still)
