@@ -95,8 +95,9 @@ def _reasons(model: Model, traits: Mapping[str, float], output: str | None) -> s
     if not main:
         return " None of the named traits accounts for that."
     clauses = listed([f"{clause} ({in_short(model, part)})" for clause, part in main[:_MOST_REASONS]])
-    is_most = sum(part for _, part in main) / whole > 0.5
-    return f" That is {'mainly' if is_most else 'partly'} because it {clauses}."
+    if (share := sum(part for _, part in main) / whole) > 2:
+        return f" It {clauses}, but other things in the photo offset most of that."
+    return f" That is {'mainly' if share > 0.5 else 'partly'} because it {clauses}."
 
 
 def photo_sentence(model: Model, record: PhotoRecord) -> str:
