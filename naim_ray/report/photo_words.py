@@ -39,10 +39,8 @@ def _clauses(record: TraitRecord) -> tuple[str, str]:
         return f"has {low}", f"has {record['high_end']}"
     if record["two_valued"]:
         return f'does not show "{name}"', f'shows "{name}"'
-    return (
-        f'looks more like "{low}" than "{name}"' if low else f'looks less like "{name}"',
-        f'looks more like "{name}"',
-    )
+    # The low end's phrase fits the lowest photos, but need not fit any one photo that scores below another.
+    return f'looks less like "{name}"', f'looks more like "{name}"'
 
 
 def part_words(model: Model, term: str) -> dict[str, PartWords]:
