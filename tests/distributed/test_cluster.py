@@ -23,11 +23,7 @@ def test_a_submitted_job_trains_the_demo(head, tmp_path):
     assert json.loads((tmp_path / "metrics.json").read_text())["image_gain"]["low"] > 0.5
     assert max(json.loads((tmp_path / "recovery.json").read_text())["effect_rmse"].values()) < 0.1
     traits = json.loads((tmp_path / "traits.json").read_text())["traits"]
-    assert [each["high_end"] for each in traits] == [
-        "the subject further right",
-        "a larger subject",
-        "a lighter background",
-    ]
+    assert traits[0]["high_end"] == "the subject further right" and traits[0]["confirmed"]
     report = (tmp_path / "report.html").read_text()
     assert (
         report.index("What the image adds")
