@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from benchmarks.service_rig import wait_for
+from naim_ray.encoders.measurements import MEASUREMENTS
 from naim_ray.io.parts import read_part
 from tests.support.processes import end, marked
 from tests.support.ray import ray_head
@@ -55,7 +56,7 @@ def test_a_job_waits_for_gpu_nodes_works_on_them_and_outlives_a_killed_worker(ti
     codes = np.concatenate(
         [read_part(str(part))["code"] for part in sorted(run.glob("work/codes-*/*.parquet"))]
     )
-    assert codes.shape == (600, 8) and np.isfinite(codes).all()
+    assert codes.shape == (600, len(MEASUREMENTS) + 8) and np.isfinite(codes).all()
 
 
 def test_a_gpu_that_torch_cannot_use_is_left_alone_and_no_cpu_task_opens_one(tmp_path):
