@@ -89,7 +89,7 @@ def test_the_manuals_commands_run_in_order(tiny, tmp_path):
     rows.assign(smiling=rows["right"], glasses=rows["low"])[["photo", "smiling", "glasses"]].to_csv(
         tmp_path / "labels.csv"
     )
-    for name, photo in zip(("a.jpg", "b.jpg"), rows["photo"], strict=False):
+    for name, photo in zip(("a.jpg", "b.jpg", "c.jpg"), rows["photo"], strict=False):
         Image.open(photo).save(tmp_path / name)
     (tmp_path / "phrases.txt").write_text("a square on the right")
     manifest.copy_sealed(tiny.autoencoder, tmp_path / "dinov2-small")
