@@ -47,6 +47,10 @@ def title(model: Model, record: TraitRecord) -> str:
     return f"{record['name']} ({record['column']})" if len(model.photos) > 1 else record["name"]
 
 
+def _in_column(model: Model, column: str) -> str:
+    return f" in {column}" if len(model.photos) > 1 else ""
+
+
 def ends(record: TraitRecord) -> tuple[str, str]:
     """Return short captions for the trait's low and its high end."""
     low = (
@@ -73,7 +77,7 @@ def _best_place(record: TraitRecord) -> str:
 
 def finding(model: Model, record: TraitRecord) -> str:
     name, is_measured = record["name"], record["named_by"] == "measurement"
-    where = f" in {record['column']}" if len(model.photos) > 1 else ""
+    where = _in_column(model, record["column"])
     worth = higher_or_lower(
         model, record["effect"], model.output_index(record["output"]), (record["low"], record["high"])
     )
@@ -95,7 +99,7 @@ def finding(model: Model, record: TraitRecord) -> str:
 
 
 def remainder(model: Model, entry: Remainder) -> str:
-    where = f" in {entry['column']}" if len(model.photos) > 1 else ""
+    where = _in_column(model, entry["column"])
     return f"No name covers {100 * entry['share']:.0f} % of the variance of the photos' effect{where}."
 
 
@@ -104,7 +108,7 @@ def answer(model: Model, entry: Asked) -> str:
     effect, low, high = entry["effect"], entry["low"], entry["high"]
     if effect is None or low is None or high is None:
         return f'"{entry["phrase"]}" has no estimate. {entry["reason"]}'
-    where = f" in {entry['column']}" if len(model.photos) > 1 else ""
+    where = _in_column(model, entry["column"])
     worth = higher_or_lower(model, effect, model.output_index(entry.get("output")), (low, high))
     chance = "" if low * high > 0 else " That may be chance."
     return f'"{entry["phrase"]}"{where} goes with {worth}, per step.{chance}'

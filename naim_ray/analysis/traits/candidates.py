@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -19,7 +18,6 @@ class Description:
     """A phrase or a measurement, with its own scores of a sample of one column's photos."""
 
     text: str
-    source: Literal["vocabulary", "user", "measurement"]
     own: np.ndarray
     """The standardised scores [m] of the first photos, by SigLIP or by measuring."""
     probe: np.ndarray
@@ -28,7 +26,7 @@ class Description:
     """The reason why these photos allow no estimate of its worth, if they do not."""
     may_name: bool = True
     ends: tuple[str, str] | None = None
-    """A measurement's words for its low and its high end."""
+    """A measurement's words for its low and its high end. A phrase has none."""
     preference: float = 1.0
     """A factor on its correlation with the outcome, when names compete."""
 

@@ -58,7 +58,6 @@ def measured(photos: DistinctPhotos, info: AutoencoderInfo, sample: int) -> list
         found.append(
             Description(
                 kind.name,
-                "measurement",
                 (own - own.mean()) / spread,
                 probe / spread,
                 problem,

@@ -50,7 +50,7 @@ class Names:
         A measurement also gets one whose score is highest at both ends, as its best value may lie in the middle.
         """
         found, codes = list(map(self.candidate, self._usable)), self._photos.codes
-        measured = [each for each in found if each.description and each.description.source == "measurement"]
+        measured = [each for each in found if each.description and each.description.ends]
         return found + [each.with_curve(np.square(each.knots(codes)), codes) for each in measured]
 
     def _matches(self, trait: Candidate, least: float, among: Sequence[Description]) -> list[Description]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from naim_ray.bundle.model import Model
 from naim_ray.data.images.sources import ImageColumn
 from naim_ray.data.splits.assignment import TEST
 from naim_ray.datasets.splitting import SplitDataset
-from naim_ray.errors import InputError
 from naim_ray.stats.ridge import CodeRidge
 
 MOST_PHOTOS = 8000
@@ -59,10 +57,8 @@ class DistinctPhotos:
 
     def contents(self, which: np.ndarray) -> list[bytes]:
         images, order = self.take(which)
-        files = [content for chunk in images.chunks for content in chunk.contents()]
-        if problem := next((each for each in files if not isinstance(each, bytes)), None):
-            raise InputError(f'A photo in "{images.name}" changed during the run, and now {problem}.')
-        return [cast(bytes, files[at]) for at in order]
+        files = list(images.contents())
+        return [files[at] for at in order]
 
     def labels(self, which: np.ndarray) -> list[str]:
         """Return the photos' file names as the table gives them, or else their row numbers."""

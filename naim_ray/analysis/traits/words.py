@@ -79,7 +79,6 @@ class Words:
         self.descriptions.append(
             Description(
                 phrase,
-                "user" if is_users else "vocabulary",
                 (own - own.mean()) / spread,
                 probe / spread,
                 problem,

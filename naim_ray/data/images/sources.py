@@ -162,12 +162,6 @@ def _paths(part: str, column: str) -> list[str | None]:
     return paths
 
 
-def _usable(content: Content) -> bytes:
-    if isinstance(content, ImageError):
-        raise InputError(f"A photo changed during the run, and now {content}.")
-    return content
-
-
 class ImageColumn:
     """The images of a table's rows. With `roots`, files outside those folders count as unusable."""
 
@@ -264,8 +258,15 @@ class ImageColumn:
         config = self.table.config
         if crop == "square" or config.align_faces:
             return list(map(to_jpeg, self.load(side, crop)))
-        contents = (content for chunk in self.chunks for content in chunk.contents())
-        return [to_jpeg(WholePhoto.of(_usable(each), config, crop, side).image) for each in contents]
+        return [to_jpeg(WholePhoto.of(each, config, crop, side).image) for each in self.contents()]
+
+    def contents(self) -> Iterator[bytes]:
+        """Yield each row's image file. All must have been found usable earlier in the run."""
+        for chunk in self.chunks:
+            for content in chunk.contents():
+                if not isinstance(content, bytes):
+                    raise InputError(f'A photo in "{self.name}" changed during the run, and now {content}.')
+                yield content
 
     def files(self) -> set[ImageFile]:
         """Return every file that the pictures are read from."""

@@ -34,7 +34,7 @@ def chosen(signal, views=VIEWS, seed=1):
     baseline = fit(infer_schema(frame).columns, Rows(x, y), None, AdditiveConfig(bands=False))
     controls = PartiallingOut(Rows(x, y, codes, group=np.arange(ROWS)), ["image"], folds, {0: baseline})
     photos = DistinctPhotos("image", None, np.arange(ROWS), CODES, np.arange(ROWS))
-    described = [Description(name, "vocabulary", CODES @ probe[:-1], probe) for name, probe in views.items()]
+    described = [Description(name, CODES @ probe[:-1], probe) for name, probe in views.items()]
     search = Search(controls, codes, {"image": photos}, folds, 5, 0)
     found = search.choose({"image": Names(photos, described, None)}, 8)[-1]
     return {each.description and each.description.text: scores_of([each], codes) for each in found}
