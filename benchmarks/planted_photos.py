@@ -13,7 +13,7 @@ RADIUS = 0.11
 """The object's, as a share of the photo's shorter side."""
 
 
-def _emblem(photo: Image.Image, across: float, down: float) -> None:
+def emblem(photo: Image.Image, across: float, down: float) -> None:
     """A magenta hexagon with a yellow triangle in it, at a place given as shares of the photo's sides."""
     x, y, radius = across * photo.width, down * photo.height, RADIUS * min(photo.size)
     draw = ImageDraw.Draw(photo)
@@ -35,7 +35,7 @@ def plant(sources: list[Path], folder: Path, seed: int = 0) -> pd.DataFrame:
         photo = Image.open(source).convert("RGB")
         places.append(0.5 + place * min(photo.size) / photo.size)  # within the central square
         if row.object:
-            _emblem(photo, *places[-1])
+            emblem(photo, *places[-1])
         if row.tint:
             photo = Image.blend(photo, Image.new("RGB", photo.size, (0, 170, 160)), 0.25)
         (photo.filter(ImageFilter.GaussianBlur(min(photo.size) / 100)) if row.blur else photo).save(

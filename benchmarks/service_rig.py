@@ -109,7 +109,8 @@ def naim_serve(
 ) -> Server:
     port, config = free_port(), folder / "serve.yaml"
     config.write_text(json.dumps({"serve": {"state": folder / "state", **settings}}, default=str))
-    command = [sys.executable, "-m", "naim_ray.cli", "serve", model, "--port", port, "--config", config]
+    command = [sys.executable, "-m", "naim_ray.cli", "serve", "--port", port, "--config", config]
+    command += [model] if model else []
     return Server(command, port, folder / "serve.log", environment)
 
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from naim_ray.errors import InputError
 
 if TYPE_CHECKING:
-    from naim_ray.estimators import NAIMClassifier, NAIMRegressor, load
+    from naim_ray.estimators import NAIMClassifier, NAIMRegressor, audit_model, load
 
-__all__ = ["InputError", "NAIMClassifier", "NAIMRegressor", "load"]
+__all__ = ["InputError", "NAIMClassifier", "NAIMRegressor", "audit_model", "load"]
 
 
 def __getattr__(name: str) -> Any:

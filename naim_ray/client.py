@@ -192,6 +192,10 @@ class Client:
         """List the audits, starting with the one that finished last."""
         return self._pages("audits", schedule=schedule)
 
+    def systems(self) -> list[Json]:
+        """List the other people's models that `submit("audit", table, system=NAME)` may name."""
+        return self._send("GET", "/v1/systems").json()["systems"]
+
     def schedules(self) -> list[ScheduleStatus]:
         return self._send("GET", "/v1/schedules").json()["schedules"]
 

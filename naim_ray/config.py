@@ -15,6 +15,7 @@ from naim_ray.distributed.config import RayConfig
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.errors import InputError
 from naim_ray.report.config import ReportConfig
+from naim_ray.scorers.config import ScorerConfig
 from naim_ray.serve.config import ServeConfig
 from naim_ray.settings import Settings
 from naim_ray.workflows.config import RunConfig, TuneConfig
@@ -32,6 +33,7 @@ class Config(Settings):
     evaluation: EvaluationConfig = EvaluationConfig()
     report: ReportConfig = ReportConfig()
     audit: AuditConfig = AuditConfig()
+    scorer: ScorerConfig = ScorerConfig()
     serve: ServeConfig = ServeConfig()
 
 

@@ -58,12 +58,19 @@ groups:
         expr: naim_audit_verdict{verdict="fail"} == 1
         labels: {severity: critical}
         annotations:
-          summary: 'The effect of {{ $labels.attribute }} is beyond its threshold in the audit {{ $labels.schedule }}.'
+          summary: 'The finding on {{ $labels.attribute }} is beyond its limit in the audit {{ $labels.schedule }}.'
       - alert: NaimAuditInconclusive
         expr: naim_audit_verdict{verdict="inconclusive"} == 1
         labels: {severity: warning}
         annotations:
           summary: 'The audit {{ $labels.schedule }} could not decide on {{ $labels.attribute }}.'
+      - alert: NaimAuditUnsettled
+        expr: >-
+          naim_audit_outcome{verdict="inconclusive"} == 1
+          unless on (schedule) naim_audit_verdict{verdict="inconclusive"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: 'The audit {{ $labels.schedule }} could judge nothing, or too many rows got no score.'
       - alert: NaimAuditOverdue
         expr: naim_audit_overdue_seconds > 6 * 3600
         labels: {severity: warning}

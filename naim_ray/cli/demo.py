@@ -23,7 +23,7 @@ from naim_ray.workflows.explain import shift_sections
 from naim_ray.workflows.tested import held_out_rows
 
 KIND, EFFECT, SIZE, SEED = "scenes", "linear", 32, 0
-STEPS = 400
+STEPS = 250
 """The measurements carry the causes, so the autoencoder need only learn to draw the scenes recognisably."""
 
 

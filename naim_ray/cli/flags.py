@@ -71,6 +71,15 @@ def _model(parser: Parser) -> Parser:
     return parser
 
 
+def _model_or_encoder(parser: Parser, without: str) -> Parser:
+    parser.add_argument(
+        "model", metavar="MODEL", nargs="?", help=f"a model's folder or run folder; {without}"
+    )
+    encoder = "without MODEL: the encoder that reads the photos (default: dinov2-small)"
+    _setting(parser, "--autoencoder", "run.autoencoder", "DIR_OR_NAME", encoder)
+    return parser
+
+
 def _columns(parser: Parser, several: bool = False) -> None:
     summary = "the columns of photos: paths, bytes or lists of them" if several else "the column of photos"
     _setting(parser, "--image", "data.image", "A,B" if several else "COL", summary)
@@ -253,22 +262,50 @@ def _words(parser: Parser, required: bool = False) -> None:
     parser.add_argument("--checks", metavar="FILE", help="the answers that the page of `naim label` saved")
 
 
+def _outside_flags(parser: Any) -> None:
+    _setting(
+        parser, "--scorer", "scorer.spec", "SPEC", "call FILE.py:function, FILE.onnx, hf:OWNER/NAME or a URL"
+    )
+    _setting(parser, "--budget", "scorer.budget", "N", "the most photos that it may be asked to score")
+    _option(
+        parser, "--handover", "DIR", "write the edited photos here, and read their scores in a second run"
+    )
+    _setting(parser, "--scores", "audit.scores", "COL", "the column of its scores")
+    _setting(parser, "--target", "data.target", "COL", "the column of true outcomes")
+    _setting(parser, "--decisions", "audit.decisions", "COL", "the column that says which rows it selected")
+    _setting(parser, "--cut-off", "audit.cut_off", "X", "the score from which a row counts as selected")
+    _setting(
+        parser, "--least-ratio", "audit.least_ratio", "X", "the lowest tolerable impact ratio, such as 0.8"
+    )
+    _setting(
+        parser, "--adjust", "audit.adjust", "A,B", "also give the gaps between rows that are alike in these"
+    )
+    _words(parser)
+    _phrases(parser)
+
+
 def _audit_commands(add: Add) -> None:
-    directions = _model(add("directions", "audit:directions", "Learn attributes' directions from labels."))
+    without = "leave it out for an audit of somebody else's model"
+    directions = add("directions", "audit:directions", "Learn attributes' directions from labels.")
+    _model_or_encoder(directions, without)
     _table(directions, "images with a column for each attribute")
     _setting(directions, "--attributes", "audit.attributes", "A,B", "the binary or numeric columns to learn")
     _words(directions)
     _columns(directions)
     _out(directions, "the file to write", "FILE")
 
-    label = _model(add("label", "audit:label", "Make a page on which a person checks a sample of photos."))
+    label = add("label", "audit:label", "Make a page on which a person checks a sample of photos.")
+    _model_or_encoder(label, without)
     _table(label, "the photos to sample from")
     _words(label, required=True)
     _option(label, "--count", "N", "the number of photos to check (default: 200)", type=int, default=200)
     _columns(label)
     _out(label, "the page to write", "FILE.html")
 
-    audit = _model(add("audit", "audit:audit", "Test how a model responds to attributes and edits."))
+    audit = add(
+        "audit", "audit:audit", "Test how a model, ours or anybody's, responds to attributes and edits."
+    )
+    _model_or_encoder(audit, without)
     _table(audit)
     audit.add_argument("--directions", metavar="FILE", help="the attributes to test, from `naim directions`")
     _setting(audit, "--edits", "audit.edits", "A,B", "mirror, blur, brightness, grey, compression, crop")
@@ -276,11 +313,19 @@ def _audit_commands(add: Add) -> None:
     _setting(audit, "--edited", "audit.edited", "A,B", "columns of the photos as you edited them")
     _setting(audit, "--hold", "audit.hold_traits", "A,B", "the model's traits to hold still, or all")
     _setting(audit, "--attributes", "audit.attributes", "A,B", "the attributes to test (default: all)")
-    _setting(audit, "--threshold", "audit.threshold", "X", "the largest tolerable effect, on the link scale")
+    _setting(
+        audit,
+        "--threshold",
+        "audit.threshold",
+        "X",
+        "the largest tolerable effect, on the link scale or in the scores' units",
+    )
+    _setting(audit, "--class", "audit.output", "NAME", "the class to audit, if the model has several")
     _setting(audit, "--subgroups", "audit.subgroups", "A,B", "also report the effect by these columns")
     _setting(audit, "--outcome", "audit.outcome", "COL", "measure gaps in this column, not the target")
     _method_flags(audit)
     _columns(audit)
+    _outside_flags(audit.add_argument_group("somebody else's model"))
     _out(audit)
 
     remedy = _model(add("remedy", "audit:remedy", "Refit a model so that it ignores some attributes."))
@@ -293,7 +338,13 @@ def _audit_commands(add: Add) -> None:
 
 def _service_commands(add: Add) -> None:
     serve = add("serve", "serve:serve", "Serve a model over HTTP, with its explorer, jobs and schedules.")
-    _option(serve, "serve.model", "MODEL", "a model's folder, or its run folder", nargs="?")
+    _option(
+        serve,
+        "serve.model",
+        "MODEL",
+        "a model's folder or run folder; leave it out to run only audits",
+        nargs="?",
+    )
     for name, metavar, summary in (
         ("directions", "FILE", "attribute directions, for filmstrips and audits (default: the run folder's)"),
         (

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from naim_ray.data.images.sources import BATCH_ROWS, Chunk, ImageColumn, Problem
 from naim_ray.encoders.code_cache import CodeCache
 from naim_ray.encoders.code_keys import key_of, key_prefix
 from naim_ray.encoders.folder import AutoencoderInfo, read_info
-from naim_ray.encoders.runtime import OnnxEncoder
+from naim_ray.encoders.runtime import OnnxEncoder, granted_threads
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.parts import Pipelined, Runner, Task, in_process, read_part, run_parts, write_part
@@ -38,8 +37,7 @@ def shared_encoder(folder: str, encoder_id: str) -> OnnxEncoder:
 
 @functools.lru_cache(maxsize=2)
 def _opened(folder: str, encoder_id: str, provider: str) -> OnnxEncoder:
-    threads = os.environ.get("OMP_NUM_THREADS", "")  # Ray sets it to the cores that it granted
-    encoder = OnnxEncoder(folder, provider=provider, threads=int(threads) if threads.isdigit() else None)
+    encoder = OnnxEncoder(folder, provider=provider, threads=granted_threads())
     if encoder.info.encoder_id != encoder_id:
         raise InputError(f"The autoencoder in {folder} was replaced while in use. Start again.")
     return encoder

@@ -9,6 +9,9 @@ from naim_ray.settings import Settings
 
 Precision = Literal["float32", "int8"]
 Colours = tuple[float, ...]
+DEFAULT_CROP: Crop = "whole"
+DEFAULT_ENCODER = "dinov2-small"
+"""The encoder of the estimators, and of commands that train no autoencoder."""
 
 
 class EncoderConfig(Settings):
@@ -42,7 +45,7 @@ class EncoderConfig(Settings):
         None, description="The output of your ONNX file to use. Default: the first that holds features."
     )
 
-    def with_defaults(self, crop: Crop = "whole", measurements: bool = True) -> "EncoderConfig":
+    def with_defaults(self, crop: Crop = DEFAULT_CROP, measurements: bool = True) -> "EncoderConfig":
         """Return the settings of a new encoder, in which the crop and the measurements are decided."""
         wanted = measurements if self.measurements is None else self.measurements
         return self.replace(crop=self.crop or crop, measurements=wanted)

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from naim_ray.encoders import folder
-from naim_ray.encoders.config import EncoderConfig
+from naim_ray.encoders.config import DEFAULT_CROP, EncoderConfig
 from naim_ray.encoders.measurements import MEASUREMENTS
 from naim_ray.encoders.measuring import add_measurements
 from naim_ray.encoders.quantize import quantize
@@ -38,7 +38,7 @@ def publish_encoder(
 ) -> None:
     """Publish the ONNX file in `staged` at `out`. `network_id` identifies the network alone."""
     settings = settings.with_defaults()
-    crop, precision = settings.crop or "whole", settings.precision or "float32"
+    crop, precision = settings.crop or DEFAULT_CROP, settings.precision or "float32"
     description = f"pretrained encoder {name} at {size} px"
     if crop == "whole":
         description += ", on the whole picture"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from naim_ray.data.images.crop import Crop
-from naim_ray.encoders.config import DEFAULTS, EncoderConfig
+from naim_ray.encoders.config import DEFAULT_CROP, DEFAULTS, EncoderConfig
 from naim_ray.encoders.folder import (
     HUB,
     PRETRAINED,
@@ -112,7 +112,7 @@ def crop_of(name_or_folder: str | None, settings: EncoderConfig = DEFAULTS) -> C
     """Return the crop that an encoder will have, without importing it. None stands for one yet to be trained."""
     if name_or_folder and not _source(name_or_folder):
         return read_info(name_or_folder).crop
-    return settings.crop or "whole"
+    return settings.crop or DEFAULT_CROP
 
 
 def autoencoder_folder(

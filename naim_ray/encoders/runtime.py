@@ -18,6 +18,12 @@ _CUDA = "CUDAExecutionProvider"
 _PIXELS = {"cpu": 1 << 17, "cuda": 1 << 22}
 
 
+def granted_threads() -> int | None:
+    """Return the cores that Ray granted this worker, or None outside Ray."""
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    return int(threads) if threads.isdigit() else None
+
+
 def open_session(
     file: str | bytes,
     provider: str = "cpu",

@@ -2,6 +2,7 @@
 
 from naim_ray.estimators.classifier import NAIMClassifier
 from naim_ray.estimators.loading import load
+from naim_ray.estimators.outside import audit_model
 from naim_ray.estimators.regressor import NAIMRegressor
 
-__all__ = ["NAIMClassifier", "NAIMRegressor", "load"]
+__all__ = ["NAIMClassifier", "NAIMRegressor", "audit_model", "load"]

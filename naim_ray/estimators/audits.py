@@ -22,12 +22,13 @@ if TYPE_CHECKING:
     from naim_ray.report.audit.audit_report import Audit
     from naim_ray.report.audit.check_page import CheckPage
     from naim_ray.report.filmstrip import Filmstrip
+    from naim_ray.workflows.labelled_photos import EncoderChoice
     from naim_ray.workflows.paths import PathPlan
 
 Words = Mapping[str, Sequence[str]] | storage.PathLike
 
 
-def _directions(given: "Directions | storage.PathLike") -> "Directions":
+def loaded_directions(given: "Directions | storage.PathLike") -> "Directions":
     from naim_ray.analysis.audit.directions import Directions
 
     return given if isinstance(given, Directions) else Directions.load(given)
@@ -39,13 +40,15 @@ def _picture(model: Model, photo: Any) -> np.ndarray:
 
 
 class Audits(Base):
-    def _labels(self, frame: Any, group: str | None, column: str | None) -> tuple[Model, Table]:
+    def _labels(self, frame: Any, group: str | None, column: str | None) -> "tuple[EncoderChoice, Table]":
+        from naim_ray.workflows.labelled_photos import EncoderChoice
+
         model, frame = self._model.focus(column), from_native(frame, frozenset())
         if frame is None:
             raise InputError("Pass a data frame, with the model's column of photos.")
         given = DataConfig.parse({"group": group, "image_folder": (self.data or {}).get("image_folder")})
         reading = model.reading(given).replace(image=model.photo_block.column, text=(), codes=())
-        return model, Table.of(frame, reading, "The labels")
+        return EncoderChoice.of(model), Table.of(frame, reading, "The labels")
 
     def directions(
         self,
@@ -89,8 +92,8 @@ class Audits(Base):
         """
         from naim_ray.workflows.directions import DirectionsPlan
 
-        model, table = self._labels(X, group, column)
-        plan = DirectionsPlan(model, table, AuditConfig(seed=seed), self._traits(), words, checks)
+        encoder, table = self._labels(X, group, column)
+        plan = DirectionsPlan(encoder, table, AuditConfig(seed=seed), self._traits(), words, checks)
         with in_process() as executor:
             return plan.described.sample(count, seed, executor)
 
@@ -125,6 +128,7 @@ class Audits(Base):
         from naim_ray.analysis.audit.measuring import AuditPlan
         from naim_ray.workflows.audit import audit
         from naim_ray.workflows.directions import DirectionsPlan, find_directions
+        from naim_ray.workflows.labelled_photos import EncoderChoice
 
         model, table = self._model.focus(column), self._table(X, y, groups)
         files = [overlays] if isinstance(overlays, os.PathLike) else listed(overlays)
@@ -136,11 +140,11 @@ class Audits(Base):
             if directions is None and (attributes or words):
                 labels = self._table(X, None, groups)
                 labels.config = labels.config.replace(image=model.photo_block.column)
-                plan = DirectionsPlan(model, labels, config, self._traits(), words, checks)
+                plan = DirectionsPlan(EncoderChoice.of(model), labels, config, self._traits(), words, checks)
                 directions, config = find_directions(plan, executor), config.replace(attributes=None)
             elif words or checks:
                 raise InputError("Pass either directions, or words with any checks.")
-            known = Directions.none() if directions is None else _directions(directions)
+            known = Directions.none() if directions is None else loaded_directions(directions)
             return audit(AuditPlan(model, known, config), table, executor)
 
     def _path_plan(self, steps: int, noise: "Noise", output: Any, column: str | None) -> "PathPlan":
@@ -190,6 +194,6 @@ class Audits(Base):
         from naim_ray.workflows.paths import manipulate
 
         AuditConfig.parse({"method": method, "strength": strength or 1})  # refuses a wrong value
-        plan, known = self._path_plan(steps, noise, output, column), _directions(directions)
+        plan, known = self._path_plan(steps, noise, output, column), loaded_directions(directions)
         with in_process() as executor:
             return manipulate(plan, _picture(plan.model, photo), known, attribute, method, strength, executor)

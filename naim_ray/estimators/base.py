@@ -35,7 +35,7 @@ from naim_ray.datasets.dataset import (
     unused_setting_warnings,
 )
 from naim_ray.datasets.splitting import GivenSplit
-from naim_ray.encoders.config import EncoderConfig
+from naim_ray.encoders.config import DEFAULT_ENCODER, EncoderConfig
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.python_warnings import raise_warnings
@@ -46,7 +46,6 @@ if TYPE_CHECKING:
     from naim_ray.workflows.train import Plan
 
 Names = str | Sequence[str] | None
-ENCODER = "dinov2-small"
 _GROUPS = "(groups)"
 _ADDITIVE = ("preset", "dropout", "feature_dropout", "pairs", "monotone", "force", "forbid", "bands")
 
@@ -60,7 +59,7 @@ class Base(BaseEstimator):
         *,
         text: Names = None,
         codes: Names = None,
-        autoencoder: str = ENCODER,
+        autoencoder: str = DEFAULT_ENCODER,
         encoder: dict[str, Any] | None = None,
         traits: bool | dict[str, Any] = True,
         preset: str = "default",
@@ -148,7 +147,7 @@ class Base(BaseEstimator):
             for name in sorted(given.keys() & more.keys())
             if getattr(own, name) not in (getattr(AdditiveConfig(), name), getattr(config, name))
         ]
-        if not schema.image and self.autoencoder != ENCODER:
+        if not schema.image and self.autoencoder != DEFAULT_ENCODER:
             warnings.append("The parameter autoencoder has no effect: name the column of images with image.")
         return config, warnings + unused_setting_warnings(config)
 

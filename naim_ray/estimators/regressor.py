@@ -12,8 +12,9 @@ from naim_ray.additive.families import FAMILIES, Gaussian
 from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.columns import Column
 from naim_ray.data.tables.table import Table
+from naim_ray.encoders.config import DEFAULT_ENCODER
 from naim_ray.errors import InputError
-from naim_ray.estimators.base import ENCODER, Base, Names
+from naim_ray.estimators.base import Base, Names
 from naim_ray.estimators.row_order import warn_of_other_order
 from naim_ray.estimators.search_groups import TakesGroups
 from naim_ray.estimators.shared import NAIM, outcomes
@@ -50,7 +51,7 @@ class NAIMRegressor(RegressorMixin, TakesGroups, NAIM):
         family: str = "gaussian",
         log_target: bool = False,
         quantile: float = 0.5,
-        autoencoder: str = ENCODER,
+        autoencoder: str = DEFAULT_ENCODER,
         encoder: dict[str, Any] | None = None,
         traits: bool | dict[str, Any] = True,
         preset: str = "default",

@@ -5,7 +5,6 @@ from typing import Any
 import ray
 from fastapi import FastAPI
 from ray import serve
-from ray.serve.handle import DeploymentHandle
 
 from naim_ray.progress import say
 from naim_ray.serve.config import Scaling, ServeConfig
@@ -25,7 +24,7 @@ _COMMON: dict[str, Any] = {"logging_config": {"enable_access_log": False}, "max_
 
 @serve.ingress()
 class Ingress:
-    def __init__(self, config: ServeConfig, rollout: Rollout, *handles: DeploymentHandle) -> None:
+    def __init__(self, config: ServeConfig, rollout: Rollout | None, *handles: Any) -> None:
         self._gateway = Gateway(config, *handles, rollout=rollout)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
@@ -65,8 +64,13 @@ def _autoscaled(scaling: Scaling, target: float, most: int) -> dict[str, Any]:
 
 def backend(
     config: ServeConfig, rollout: Rollout | None = None
-) -> tuple[serve.Application, serve.Application, serve.Application]:
-    """Return the deployments of the predictors, the decoders and the coordinator."""
+) -> tuple[serve.Application | None, serve.Application | None, serve.Application]:
+    """Return the deployments of the predictors, the decoders and the coordinator. Audits need only the last."""
+    coordinator = serve.deployment(
+        Coordinator, ray_actor_options={"num_cpus": 0}, max_ongoing_requests=64, **_COMMON
+    )
+    if config.model is None:
+        return None, None, coordinator.bind(config, None, None)
     # A predictor keeps one slot for paths and health checks. A decoder keeps two that jobs cannot take.
     predictors = _autoscaled(config.predictor, 1.25, BATCHES_PER_REPLICA + 1)
     decoders = _autoscaled(config.decoder, 1, config.decoder.rows_at_once + 2)
@@ -74,9 +78,6 @@ def backend(
     decoder = serve.deployment(
         DecoderReplica, name="Decoder", graceful_shutdown_timeout_s=config.limits.path_seconds, **decoders
     ).bind(config)
-    coordinator = serve.deployment(
-        Coordinator, ray_actor_options={"num_cpus": 0}, max_ongoing_requests=64, **_COMMON
-    )
     return predictor, decoder, coordinator.bind(config, predictor, decoder, rollout)
 
 
@@ -84,7 +85,7 @@ def build(args: dict[str, Any]) -> serve.Application:
     """Return the whole application. `args` are the settings of the `serve` section."""
     config = sized(with_full_paths(ServeConfig.parse(args)), 1, "GPU" in ray.cluster_resources())
     rollout = begin_rollout(config)
-    if note := rollout.release.note:
+    if note := rollout and rollout.release.note:
         say(note)
     limits = config.limits
     # A gateway refuses what it cannot queue, in the service's own format, before Serve's limit is reached.

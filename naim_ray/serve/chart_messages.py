@@ -70,7 +70,9 @@ class TrendRequest(Settings):
     findings: list[TrendPoint] = Field(
         min_length=1, max_length=5000, description="The findings about one attribute, oldest first."
     )
-    judged: Literal["effect", "gap"] = Field("effect", description="Which figure the findings hold.")
+    judged: Literal["effect", "gap", "scores"] = Field(
+        "effect", description="Which figure the findings hold: an effect, or a gap in outcomes or in scores."
+    )
     link: Literal["identity", "log", "logit", "softmax"] = Field(
         "identity", description="The findings' scale. On any but `identity`, the axis also gives per cent."
     )

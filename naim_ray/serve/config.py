@@ -1,19 +1,24 @@
 """Settings for the service."""
 
+import re
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 from pydantic import Field, field_validator, model_validator
 
 from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.data.config import DataConfig
-from naim_ray.errors import InputError
+from naim_ray.encoders.config import DEFAULT_ENCODER
+from naim_ray.errors import InputError, nearest
+from naim_ray.scorers.config import ScorerConfig
 from naim_ray.settings import Settings
 
 TOKEN_VARIABLE = "NAIM_TOKEN"
 """The token is not a setting, because Ray shows an application's settings on its dashboard."""
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
 
 
 class Scaling(Settings):
@@ -91,13 +96,37 @@ class Limits(Settings):
             raise InputError(f"A path has at most {self.steps} steps (serve.limits.steps).")
 
 
+class System(ScorerConfig):
+    """Somebody else's model, which jobs and schedules may audit by its name."""
+
+    autoencoder: str = Field(DEFAULT_ENCODER, description="The encoder that reads the photos for its audits.")
+    directions: str | None = Field(None, description="Attribute directions for that encoder.")
+    traits: TraitsConfig = Field(
+        TraitsConfig(), description="The `traits` settings for the search in its scores."
+    )
+
+    @field_validator("spec")
+    @classmethod
+    def _without_password(cls, spec: str | None) -> str | None:
+        if spec and re.match(r"(?i)https?://[^/]*@", spec):
+            raise ValueError("Ray shows these settings, so the URL may hold no password. Use token_variable.")
+        return spec
+
+
 class Schedule(Settings):
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$", description="Its name in the history.")
+    name: str = Field(pattern=_NAME, description="Its name in the history.")
     cron: str = Field(description="When it is due, such as `0 3 * * mon`.")
     timezone: str = Field("UTC", description="The time zone of `cron`, such as `Europe/Berlin`.")
     table: str = Field(description="The table. With a `*`, the last match in natural order is audited.")
+    system: str | None = Field(
+        None, description="One of `serve.systems`, to audit in place of the served model."
+    )
     data: DataConfig = Field(DataConfig(), description="The `data` settings for reading the table.")
     audit: AuditConfig = Field(AuditConfig(), description="The `audit` settings, such as thresholds.")
+
+    @property
+    def is_of_served_model(self) -> bool:
+        return not self.system and not self.audit.has_column
 
     @field_validator("timezone")
     @classmethod
@@ -122,7 +151,9 @@ class Schedule(Settings):
 
 
 class ServeConfig(Settings):
-    model: str | None = Field(None, description="The model's folder.")
+    model: str | None = Field(
+        None, description="The model's folder. Without one, the service runs only audits."
+    )
     directions: str | None = Field(
         None, description="Attribute directions, for manipulation and audits. Default: the run folder's."
     )
@@ -153,6 +184,10 @@ class ServeConfig(Settings):
         7, gt=0, description="How long a finished job, its outputs and its codes are kept. `null`: for ever."
     )
     audit_retention_days: float | None = Field(None, gt=0, description="How long a finished audit is kept.")
+    systems: dict[Annotated[str, Field(pattern=_NAME)], System] = Field(
+        {},
+        description="Other people's models by name, each with its `scorer` settings. Only these can be called.",
+    )
     schedules: tuple[Schedule, ...] = Field((), description="Audits that run on a schedule.")
 
     @model_validator(mode="before")
@@ -169,4 +204,14 @@ class ServeConfig(Settings):
     def _distinct_schedules(self) -> Self:
         if len({schedule.name for schedule in self.schedules}) < len(self.schedules):
             raise ValueError("two schedules have the same name.")
+        for each in self.schedules:
+            if each.system and each.system not in self.systems:
+                raise ValueError(f'the schedule "{each.name}" names a system that serve.systems lacks.')
         return self
+
+    def system(self, name: str | None) -> System:
+        """Return a system's settings. With no name, there is nothing to call."""
+        if name is not None and name not in self.systems:
+            advice = nearest(name, self.systems) if self.systems else "Only serve.systems can name one."
+            raise InputError(f"This service has no such system. {advice}")
+        return System() if name is None else self.systems[name]

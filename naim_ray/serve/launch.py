@@ -19,7 +19,12 @@ from naim_ray.progress import say
 from naim_ray.serve.config import TOKEN_VARIABLE, ServeConfig
 from naim_ray.serve.http.guards import is_loopback
 from naim_ray.serve.problems import logger
+from naim_ray.serve.releases import Release
 from naim_ray.serve.startup import install, with_full_paths
+
+
+def _served(release: Release) -> str:
+    return f"model {release.model}" if release.model else "audits"
 
 
 def _cores() -> int:
@@ -52,7 +57,7 @@ def run_service(config: ServeConfig, ray_config: RayConfig) -> None:
     log.check()
     with _listen(config) as listener:
         release = install(config)
-        say(f"Starting the service for model {release.model}.")
+        say(f"Starting the service for {_served(release)}.")
         if release.note:
             say(release.note)
         private = not cluster_address(ray_config)
@@ -66,6 +71,8 @@ def run_service(config: ServeConfig, ray_config: RayConfig) -> None:
 
 def _with_room(config: ServeConfig, ray_config: RayConfig, cores: int) -> RayConfig:
     """Return Ray's settings with logical CPUs for every replica and for jobs, since idle replicas keep theirs."""
+    if config.model is None:
+        return ray_config
     scalings = (config.predictor, config.decoder)
     replicas = sum(each.max_replicas * each.cores(cores) for each in scalings)
     return ray_config.replace(cpus=replicas + max(1, cores // 2))
@@ -84,7 +91,7 @@ def _serve(config: ServeConfig, listener: socket.socket, cores: int, private: bo
     gpus = ray.cluster_resources().get("GPU", 0)
     config, name = sized(config, cores, gpus > 0), f"naim-{config.port}"
     needed = sum((each.gpus or 0) * max(each.min_replicas, 1) for each in (config.predictor, config.decoder))
-    if private and needed > gpus:
+    if private and config.model and needed > gpus:
         raise InputError(
             f"The replicas need {needed:g} GPUs, and this machine has {gpus:g}. Lower their gpus."
         )
@@ -98,9 +105,12 @@ def _serve(config: ServeConfig, listener: socket.socket, cores: int, private: bo
             if refused := re.search(r"InputError: (.*)", "\n".join(messages)):
                 raise InputError(refused[1]) from None
             raise
-        predictor, decoder = (serve.get_deployment_handle(each, name) for each in ("Predictor", "Decoder"))
+        predictor, decoder = (
+            serve.get_deployment_handle(each, name) if config.model else None
+            for each in ("Predictor", "Decoder")
+        )
         gateway = Gateway(config, predictor, decoder, coordinator)
-        provider = predictor.provider.remote(gateway.release).result()
+        provider = predictor.provider.remote(gateway.release).result() if predictor else None
         options = uvicorn.Config(
             create_app(gateway),
             http=TimedConnection,
@@ -114,9 +124,7 @@ def _serve(config: ServeConfig, listener: socket.socket, cores: int, private: bo
         listener.listen(options.backlog)
         encoder = f", with its encoder on {provider}" if provider else ""
         host = f"[{config.host}]" if ":" in config.host else config.host
-        say(
-            f"Serving model {gateway.release.model} at http://{host}:{config.port}{encoder}. Ctrl-C stops it."
-        )
+        say(f"Serving {_served(gateway.release)} at http://{host}:{config.port}{encoder}. Ctrl-C stops it.")
         uvicorn.Server(options).run([listener])
     finally:
         if not private:

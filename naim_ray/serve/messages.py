@@ -109,7 +109,7 @@ class Rolled(BaseModel):
 
 class Health(BaseModel):
     status: Literal["ready"]
-    model: str
+    model: str | None = Field(description="It is null in a service that runs only audits.")
     directions: DirectionsName
     provider: Literal["cpu", "cuda"] | None = Field(description="Where the encoder runs, if there is one.")
 

@@ -47,6 +47,11 @@ class Release:
     """How the directions were chosen if none were named, or why there are none."""
 
 
+NO_MODEL = Release("")
+"""The release of a service that runs only audits, and of a job that audits somebody else's model."""
+WITHOUT_MODEL = "This service has no model, and runs only audits of its systems and of columns of scores."
+
+
 @dataclass(frozen=True)
 class Rollout:
     """A release that `serve deploy` brings. Only its own replicas serve it until all of them are healthy."""
@@ -141,6 +146,7 @@ class Releases:
         """
         model, name, note = store.load(folder, examples=False), None, None
         source = _examples_folder(model, examples, roots)
+        schedules = tuple(each for each in schedules if each.is_of_served_model)
 
         def check(file: str) -> None:
             found = _read_directions(file)
@@ -217,6 +223,8 @@ class Releases:
 
     def model(self, release: Release) -> Model:
         """Return a release's model. It is read again if a later roll has brought its examples."""
+        if release == NO_MODEL:
+            raise InputError(WITHOUT_MODEL)
         folder = self.model_folder(release.model)
         return _read_model(folder, self._shows_examples, manifest.is_sealed(folder + _EXAMPLES))
 

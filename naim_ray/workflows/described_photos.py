@@ -58,7 +58,7 @@ class DescribedPhotos:
                 f"Words need {LEAST_GROUPS} or more groups of photos, but there are {len(read)}."
             )
         phrases = [phrase for pair in self.phrases.values() for phrase in pair]
-        similarity = phrase_reader(self.reader.model, phrases, self.source.model.image_info.crop, executor)
+        similarity = phrase_reader(self.reader.model, phrases, self.source.encoder.crop, executor)
         return phrase_probes(found.photo_codes, read, similarity(self._distinct(found), read))
 
     def word_rows(self, found: EncodedPhotos, executor: Executor) -> list[WordRows]:
@@ -93,6 +93,6 @@ class DescribedPhotos:
             photos.append(
                 SampledPhoto(photo=f"{digest:016x}", row=numbers[row], size=size, draw=draw, answers=answers)
             )
-        files, crop = self._distinct(found).contents(once[order]), self.source.model.image_info.crop
+        files, crop = self._distinct(found).contents(once[order]), self.source.encoder.crop
         pictures = [to_jpeg(WholePhoto.of(each, table.config, crop, _SHOWN_SIDE).image) for each in files]
         return CheckPage(self.phrases, photos, pictures)

@@ -10,14 +10,14 @@ from naim_ray.analysis.audit.directions import Directions
 from naim_ray.analysis.audit.learning import learn_directions
 from naim_ray.analysis.audit.phrases import phrases_of, read_answers
 from naim_ray.analysis.traits.config import TraitsConfig
-from naim_ray.bundle.model import Model
 from naim_ray.data.tables.table import Table
 from naim_ray.data.tables.text import match_name
+from naim_ray.encoders.folder import read_info
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.workflows.described_photos import DescribedPhotos
 from naim_ray.workflows.executor import Executor
-from naim_ray.workflows.labelled_photos import LabelledPhotos
+from naim_ray.workflows.labelled_photos import EncoderChoice, LabelledPhotos
 
 
 class DirectionsPlan:
@@ -25,7 +25,7 @@ class DirectionsPlan:
 
     def __init__(
         self,
-        model: Model,
+        encoder: EncoderChoice,
         table: Table,
         config: AuditConfig,
         reader: TraitsConfig,
@@ -38,7 +38,7 @@ class DirectionsPlan:
             )
         phrases, answers = phrases_of(words) if words else {}, read_answers(checks) if checks else []
         columns = tuple(name for name in config.attributes or () if not match_name(name, phrases))
-        self.labelled, self.seed = LabelledPhotos(model, table, columns, bool(phrases)), config.seed
+        self.labelled, self.seed = LabelledPhotos(encoder, table, columns, bool(phrases)), config.seed
         self.described = DescribedPhotos(self.labelled, phrases, answers, reader)
 
 
@@ -48,5 +48,5 @@ def find_directions(plan: DirectionsPlan, executor: Executor) -> Directions:
     rows, attributes = found.rows, [*labelled.attributes, *described.attributes]
     labels = np.c_[rows.labels, np.zeros((len(rows.codes), len(words)))]
     by_index = dict(enumerate(words, len(labelled.attributes)))
-    encoder_id = labelled.model.image_info.encoder_id
+    encoder_id = read_info(labelled.encoder.folder(executor)).encoder_id
     return learn_directions(rows.codes, labels, rows.groups, attributes, encoder_id, plan.seed, by_index)

@@ -12,10 +12,36 @@ from naim_ray.analysis.audit.table_rows import group_column, group_hashes
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.photo_codes import PhotoCodes
 from naim_ray.data.blocks import LONE_IMAGE
+from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.scan import scan
 from naim_ray.data.photos import PhotoColumn
 from naim_ray.data.tables.table import Table
+from naim_ray.encoders.config import DEFAULT_ENCODER, DEFAULTS, EncoderConfig
+from naim_ray.encoders.registry import crop_of
 from naim_ray.workflows.executor import Executor
+
+
+@dataclass(frozen=True)
+class EncoderChoice:
+    """The encoder that reads the photos: a model's own, or one that the user named."""
+
+    name: str = DEFAULT_ENCODER
+    settings: EncoderConfig = DEFAULTS
+    group: str | None = None
+    """The model's column of groups."""
+    alone: bool = True
+    """Whether the model has one photo column, in which a cell may therefore not be empty."""
+
+    @classmethod
+    def of(cls, model: Model) -> "EncoderChoice":
+        return cls(model.autoencoder_folder(), DEFAULTS, model.schema.group, len(model.photos) == 1)
+
+    @property
+    def crop(self) -> Crop:
+        return crop_of(self.name, self.settings)
+
+    def folder(self, executor: Executor) -> str:
+        return executor.encoder(self.name, self.settings)
 
 
 @dataclass(frozen=True)
@@ -38,7 +64,7 @@ class LabelledPhotos:
     """
 
     def __init__(
-        self, model: Model, table: Table, names: tuple[str, ...] | None, may_have_none: bool = False
+        self, encoder: EncoderChoice, table: Table, names: tuple[str, ...] | None, may_have_none: bool = False
     ) -> None:
         self.attributes: list[Attribute] = []
         labels = np.zeros((len(table), 0))
@@ -48,12 +74,12 @@ class LabelledPhotos:
         if lacking := int((~complete).sum()):
             table.warnings.append(f"{lacking:,} of the {len(table):,} rows lack a label, and are left out.")
         check_labels(self.attributes, labels[complete], int(complete.sum()))
-        self.model, self.table, self._labels = model, table.take(complete), labels[complete]
-        self._group = group_column(self.table, model.schema.group)
-        self.photos = PhotoColumn.of(self.table, only_photo_block(table), alone=len(model.photos) == 1)
+        self.encoder, self.table, self._labels = encoder, table.take(complete), labels[complete]
+        self._group = group_column(self.table, encoder.group)
+        self.photos = PhotoColumn.of(self.table, only_photo_block(table), encoder.alone)
 
     def encode(self, executor: Executor) -> EncodedPhotos:
-        photos, encoder, work = self.photos, self.model.autoencoder_folder(), executor.work
+        photos, encoder, work = self.photos, self.encoder.folder(executor), executor.work
         progress = executor.progress("Encoding labelled images, parts")
         stored = PhotoCodes({LONE_IMAGE: photos}, encoder, work, executor.encode, progress)
         stored.rows_to_keep()

@@ -1,5 +1,6 @@
 import threading
 
+import pandas as pd
 import pytest
 
 from naim_ray.serve.jobs import tables
@@ -49,3 +50,12 @@ def test_a_slow_folder_gives_what_was_found_and_is_not_read_twice_at_once(tmp_pa
     answers = [finder.tables(), finder.tables()]
     over.set()
     assert [(each.tables, each.complete) for each in answers] == [(["t.csv"], False)] * 2 and len(asked) == 1
+
+
+def test_a_runs_own_files_are_not_offered_and_a_table_without_the_models_columns_is_marked(tmp_path):
+    run = ["report.html", "metrics.json", "rows.parquet", "unusable_images.csv", "work/ray/tune/progress.csv"]
+    touch(tmp_path / "run", *run, "work/codes-0123456789abcdef.parquet/part-000000.parquet")
+    (tmp_path / "run" / "mine.csv").write_text("Größe;Photo 1\n1;a.png", encoding="utf-16")
+    pd.DataFrame({"Größe": [1]}).to_parquet(tmp_path / "other.parquet")
+    found = TableFinder((str(tmp_path),), "/state").tables(["Größe", "photo 1"])
+    assert (found.tables, found.unsuited) == (["other.parquet", "run/mine.csv"], ["other.parquet"])

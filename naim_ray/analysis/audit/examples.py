@@ -17,7 +17,7 @@ def example_paths(
 
     There are none for lists of photos, because their mean code belongs to no photo.
     """
-    (rows, codes), model, facts, paths = sample, plan.coded.model, plan.system.facts, {}
+    (rows, codes), model, facts, paths = sample, plan.model, plan.system.facts, {}
     if model.photo_block.kind == "images":
         return {}
     assert model.reference is not None

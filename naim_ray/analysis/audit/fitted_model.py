@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, logsumexp
@@ -11,9 +11,8 @@ from scipy.special import expit, logsumexp
 from naim_ray.additive.families import Binary, Family
 from naim_ray.additive.inputs import take
 from naim_ray.additive.rows import Rows, slices
-from naim_ray.analysis.audit.config import AuditConfig
 from naim_ray.analysis.audit.row_parts import AuditRows
-from naim_ray.analysis.audit.system import Baseline, Scores, SystemFacts
+from naim_ray.analysis.audit.system import Scores, SystemFacts
 from naim_ray.bundle import store
 from naim_ray.bundle.model import Model
 from naim_ray.bundle.novelty import table_warnings
@@ -33,8 +32,22 @@ _ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
+class Baseline:
+    """What a model predicts for n rows without their photos. Gaps in outcomes are adjusted for it."""
+
+    terms: np.ndarray
+    """[n, t]: the columns' effects, the most important first."""
+    eta: np.ndarray
+    """[n]: the prediction on the link scale."""
+    response: np.ndarray
+    """[n]: the prediction on the target's scale."""
+    outcome: np.ndarray
+    """[n]: the rows' outcomes, in the form that the gap's regression takes."""
+
+
+@dataclass(frozen=True)
 class FittedModel:
-    """The `CodedSystem` of a model's photo column in focus.
+    """The `AuditedSystem` of a model's photo column in focus. Its score is a known function of a photo's code.
 
     The score is the model's linear predictor. For one class among several, it is the log odds against the rest.
     """
@@ -43,12 +56,10 @@ class FittedModel:
     output: int
 
     @classmethod
-    def open(cls, subject: Any, config: AuditConfig) -> Self | None:
-        if not isinstance(subject, Model):
-            return None
-        if subject.outputs and config.output is None:
-            raise InputError(f"Set audit.output to the class to audit: {', '.join(subject.outputs[:20])}.")
-        return cls(subject, subject.output_index(config.output))
+    def of(cls, model: Model, output: str | None) -> Self:
+        if model.outputs and output is None:
+            raise InputError(f"Set audit.output to the class to audit: {', '.join(model.outputs[:20])}.")
+        return cls(model, model.output_index(output))
 
     @property
     def id(self) -> str:
@@ -76,6 +87,7 @@ class FittedModel:
             size=model.image_info.size,
             crop=model.image_info.crop,
             max_pixels=model.data.max_pixels,
+            is_fitted=True,
         )
 
     def photo_blocks(self, table: Table) -> list[Block]:
@@ -95,10 +107,12 @@ class FittedModel:
         return np.asarray(eta[:, self.output] - rest)
 
     def scorer(self, rows: AuditRows) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the function from the rows' codes [n, d] to their scores [n]."""
         tabular = self.model.linear_predictor(rows.x, None, rows.offset)
         return lambda codes: self._audited(tabular + self.model.image_part(rows.x, codes))
 
     def response(self, scores: np.ndarray) -> np.ndarray:
+        """Return scores [n] on the target's scale."""
         model = self.model
         return np.asarray(expit(scores) if model.outputs else model.additive.response(scores[:, None])[:, 0])
 
@@ -115,6 +129,9 @@ class FittedModel:
     def score(self, table: Table, rows: AuditRows, photos: PhotoColumn, work: str, runner: Runner) -> Scores:
         stored = PhotoCodes({"scored": photos}, self.model.autoencoder_folder(), work, runner)
         return self.score_codes(rows, photos.by_row(stored.of_photos("scored")))
+
+    def score_again(self, table: Table, photos: PhotoColumn) -> None:
+        return None
 
     def _other_effects(self, table: Table, x: np.ndarray, stored: PhotoCodes) -> np.ndarray:
         """Return what the texts, and the photos that are not audited, add to each row: [n, outputs]."""
@@ -133,6 +150,10 @@ class FittedModel:
         runner: Runner,
         progress: Progress,
     ) -> tuple[AuditRows, dict[str, slice]]:
+        """Encode the columns of `photo_blocks`, and return the rows with the files of the audited column's codes.
+
+        The returned rows' offsets include the effects of all other photos and texts, which the audit holds fixed.
+        """
         model, term, encoder = self.model, str(self.model.photo), self.model.autoencoder_folder()
         others = {block.name: each for block, each in zip(self.photo_blocks(table), photos, strict=True)}
         audited = {term: others.pop(term)}
@@ -155,6 +176,7 @@ class FittedModel:
         return [additive.term_names.index(name) for name in sorted(names, key=lambda name: -importance[name])]
 
     def baseline(self, rows: AuditRows, of_target: bool) -> Baseline:
+        """Return the predictions without photos. `of_target` says whether the rows' outcomes are the target."""
         additive, outcome = self.model.additive, rows.outcome
         effects = additive.effects(rows.x)[:, self._tabular_terms]
         eta = additive.intercept + effects.sum(axis=1) + rows.offset.reshape(len(effects), -1)

@@ -14,9 +14,9 @@ import numpy as np
 
 from naim_ray.analysis.audit.checked_gap import CheckedRows, Stacked, are_enough
 from naim_ray.analysis.audit.directions import Directions
+from naim_ray.analysis.audit.fitted_model import FittedModel
 from naim_ray.analysis.audit.record import EvidencedGap, OutcomeGap
 from naim_ray.analysis.audit.row_parts import AuditRows, Layout
-from naim_ray.analysis.audit.system import AuditedSystem
 from naim_ray.stats.glm import Glm
 from naim_ray.stats.intervals import BLOCKS, LEAST_BLOCKS, Level, jackknife_variance
 
@@ -49,7 +49,7 @@ def _linear(each_row: np.ndarray, columns: list[int]) -> tuple[np.ndarray, np.nd
 class Gap:
     """Measures gaps in two steps: `sums` for each part of the rows, and `estimates` from their total."""
 
-    system: AuditedSystem
+    system: FittedModel
     directions: Directions
     layout: Layout
 

@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.audit.config import OUTSIDE_ONLY, AuditConfig
 from naim_ray.analysis.audit.directions import Directions, is_exploratory
+from naim_ray.analysis.audit.fitted_model import FittedModel
 from naim_ray.analysis.audit.gap import Gap
 from naim_ray.analysis.audit.held_traits import holding_traits, trait_moves
 from naim_ray.analysis.audit.pixel_edits import Edit, edits_of
 from naim_ray.analysis.audit.record import AttributeFinding, Findings, Judgement, ShiftChecks, ShiftEffect
-from naim_ray.analysis.audit.registry import open_system
 from naim_ray.analysis.audit.row_parts import AuditRows, Layout, Part, Sample, read_part, refuse_no_rows
 from naim_ray.analysis.audit.settling import more_checks
 from naim_ray.analysis.audit.shifts import Shift
-from naim_ray.analysis.audit.system import AuditedSystem, CodedSystem
 from naim_ray.analysis.audit.tally import BINS, Counter, Tally, merge
 from naim_ray.analysis.audit.verdicts import (
     DirectionNoise,
@@ -26,6 +24,7 @@ from naim_ray.analysis.audit.verdicts import (
     has_left_the_data,
     untested,
 )
+from naim_ray.bundle.model import Model
 from naim_ray.data.tables.text import find_name, match_name
 from naim_ray.errors import InputError
 from naim_ray.io.arrays import read_arrays
@@ -58,14 +57,14 @@ def draw_sample(parts: list[Part], seed: int) -> Sample:
 class AuditPlan:
     """What to audit, and how. Making a plan checks its settings, before any photo is read."""
 
-    subject: Any
-    """What the user asked to audit, such as a `Model`. One of the registry's systems must recognise it."""
+    model: Model
     directions: Directions
     config: AuditConfig
 
     def __post_init__(self) -> None:
+        self.config.refuse(OUTSIDE_ONLY, "is for somebody else's model. Leave it out, or leave out MODEL")
         if self.directions.attributes:
-            self.directions.check_model(self.coded.model)
+            self.directions.check_model(self.model)
         tested = [*self.names, *(each.name for each in self.edits)]
         if self.config.attributes == () or not tested:
             raise InputError(
@@ -82,15 +81,8 @@ class AuditPlan:
             _ = self._held  # refuses a trait that is unknown or cannot be held
 
     @cached_property
-    def system(self) -> AuditedSystem:
-        return open_system(self.subject, self.config)
-
-    @cached_property
-    def coded(self) -> CodedSystem:
-        """The system, for work that moves its codes."""
-        if not isinstance(self.system, CodedSystem):
-            raise InputError(f"Directions cannot audit {self.system.facts.description}. Test edits instead.")
-        return self.system
+    def system(self) -> FittedModel:
+        return FittedModel.of(self.model, self.config.output)
 
     @cached_property
     def edits(self) -> list[Edit]:
@@ -102,10 +94,7 @@ class AuditPlan:
 
     def threshold_of(self, name: str) -> float | None:
         """Return an attribute's or edit's threshold. Where gaps are judged, an edit needs one of its own."""
-        config = self.config
-        if own := [value for given, value in config.thresholds.items() if match_name(given, [name])]:
-            return own[0]
-        return config.threshold if name in self.names or config.judge == "effect" else None
+        return self.config.threshold_of(name, name in self.names or self.config.judge == "effect")
 
     @property
     def names(self) -> list[str]:
@@ -116,7 +105,7 @@ class AuditPlan:
 
     @cached_property
     def _held(self) -> tuple[Directions, dict[str, list[str]]]:
-        model = self.coded.model
+        model = self.model
         return holding_traits(self.directions.fitted_to(model), model, self.config, self.names)
 
     @property
@@ -132,7 +121,7 @@ class AuditPlan:
         return {name: self.followed.shift(name, method, strength) for name in usable}
 
     def _counter(self, sample: Sample, layout: Layout) -> Counter:
-        (rows, codes), system, shifts = sample, self.coded, list(self.shifts.values())
+        (rows, codes), system, shifts = sample, self.system, list(self.shifts.values())
         predict, edges = system.scorer(rows), np.zeros((len(shifts), BINS + 1))
         for index, shift in enumerate(shifts):
             scores = np.concatenate([predict(shift.at(codes, dose)) for dose in shift.doses[[0, -1]]])
@@ -148,7 +137,7 @@ class AuditPlan:
         """Return what the direction's uncertainty does to the mean change and to its size, and the shift's checks."""
         (rows, codes), directions, method = sample, self.followed, self.config.method
         few, few_codes = rows.take(slice(_RESAMPLED_ROWS)), codes[:_RESAMPLED_ROWS]
-        predict, draws = self.coded.scorer(few), len(directions.arrays[method])
+        predict, draws = self.system.scorer(few), len(directions.arrays[method])
         shift, *_ = shifts = [directions.shift(name, method, self.config.strength, n) for n in range(draws)]
         responses = [
             each.response({dose: predict(each.at(few_codes, dose)) for dose in each.stops})
@@ -164,7 +153,7 @@ class AuditPlan:
         ]
         low, high = (shift.at(codes, dose) for dose in shift.ends)
         moved = (self.directions.probes(high) - self.directions.probes(low)).mean(axis=0) / shift.units
-        model = self.coded.model
+        model = self.model
         assert model.reference is not None
         far = model.reference.far
         shifted = [each for each, dose in zip((low, high), shift.ends, strict=True) if dose or shift.probe]

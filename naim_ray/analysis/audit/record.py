@@ -9,7 +9,7 @@ from naim_ray.stats.intervals import Estimate, Interval, Verdict
 KIND, VERSION = "audit", 1
 FILE = "audit.json"
 _ALWAYS = ("model", "verdict", "settings", "attributes")
-Cause = Literal["mean", "typical", "subgroups", "left_the_data", "unseen"]
+Cause = Literal["mean", "typical", "subgroups", "left_the_data", "unseen", "failed", "not_shown"]
 
 
 class Judgement(TypedDict):
@@ -114,7 +114,13 @@ class EditFinding(Interval, Judgement):
     edit: str
     in_users_units: NotRequired[str]
     rows: int
-    typical_size: float
+    failed: int
+    """The rows that had no score before or after the edit, and are left out."""
+    noise: NotRequired[float]
+    """The standard deviation of a photo's score from call to call, if the system has any."""
+    shown: NotRequired[float]
+    """For a generated change: the share of it that the pictures show, once encoded again."""
+    typical_size: float | None
     """The mean size of a row's change, whatever its sign."""
     rows_seen: int
     """The rows whose code the edit changed. An edit outside the encoder's crop changes none."""
@@ -140,24 +146,31 @@ class AuditedData(TypedDict):
     settings: dict[str, Any]
 
 
-class AuditRecord(TypedDict):
+class CommonRecord(TypedDict):
     model: str
+    """The system's id: a checksum of it, after any version that the user gave."""
+    system: str
     verdict: Verdict | None
     created: str
     naim_ray: str
     target: str
     link: str
     directions: str | None
-    training_images_labelled: float | None
-    """The share of the training photos among the labelled ones. It is None if the model lacked its examples."""
     data: AuditedData
     settings: dict[str, Any]
     seed: int
-    attributes: dict[str, AttributeFinding]
     edits: dict[str, EditFinding]
 
 
-def write_audit(out: storage.PathLike, record: AuditRecord) -> None:
+class AuditRecord(CommonRecord):
+    """The audit of a model of this package. Audits stored by the release cf6cfae have no `system`."""
+
+    training_images_labelled: float | None
+    """The share of the training photos among the labelled ones. It is None if the model lacked its examples."""
+    attributes: dict[str, AttributeFinding]
+
+
+def write_audit(out: storage.PathLike, record: CommonRecord) -> None:
     manifest.write_record(storage.join(out, FILE), KIND, VERSION, record)
 
 

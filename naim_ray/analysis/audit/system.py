@@ -1,19 +1,13 @@
-"""What an audit examines: any system that gives a score to each row of a table of photos.
+"""What an audit examines: a system that gives a score to each row of a table of photos."""
 
-A new kind of system is a subclass of `AuditedSystem` in a module of its own, with a line in `registry.py`.
-"""
-
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 
 from naim_ray.additive.families import Family
 from naim_ray.additive.rows import Rows
-from naim_ray.analysis.audit.config import AuditConfig
 from naim_ray.analysis.audit.row_parts import AuditRows
-from naim_ray.bundle.model import Model
 from naim_ray.data.blocks import LONE_IMAGE, Block
 from naim_ray.data.config import DataConfig
 from naim_ray.data.images.crop import Crop
@@ -21,12 +15,14 @@ from naim_ray.data.images.sources import image_column_name
 from naim_ray.data.photos import PhotoColumn, holds_lists
 from naim_ray.data.tables.table import Table
 from naim_ray.io.parts import Runner
-from naim_ray.progress import Progress
+
+_SAME_CODE = 1e-4
+"""Two codes that differ by less than this share of their length differ only by rounding."""
 
 
 @dataclass(frozen=True)
 class SystemFacts:
-    """What an audit and its report need to know about a system. The defaults suit a plain scoring function."""
+    """What an audit and its report need to know about a system. The defaults suit somebody else's model."""
 
     description: str
     """A phrase for the report, such as "the function `score` in box.py"."""
@@ -45,6 +41,10 @@ class SystemFacts:
     """The side of the picture that the system sees. A much larger photo is reduced before it is edited."""
     crop: Crop = "whole"
     max_pixels: int = DataConfig().max_pixels
+    is_fitted: bool = False
+    """Whether it is a model of this package, whose scores are predictions of the target."""
+    most_failed: float = 1
+    """The share of the rows that may lack a score before a finding is inconclusive."""
 
 
 @dataclass(frozen=True)
@@ -57,23 +57,18 @@ class Scores:
     """[n, d]: what the system's encoder made of the photos, if known. It reveals edits that the system never saw."""
     far: np.ndarray | None = None
     """[n]: whether each photo is unlike the training photos, if known."""
+    pixels: np.ndarray | None = None
+    """[n]: checksums of the photos as the system was given them, if known. They reveal edits that changed nothing."""
+
+    def differ_from(self, other: "Scores") -> np.ndarray:
+        """Return a mask of the rows in which the system may have seen another photo."""
+        if self.codes is not None and other.codes is not None:
+            distance = np.linalg.norm(self.codes - other.codes, axis=1)
+            return np.asarray(distance > _SAME_CODE * np.linalg.norm(other.codes, axis=1))
+        return np.ones(len(self.values), bool) if self.pixels is None else self.pixels != other.pixels
 
     def take(self, index: np.ndarray) -> "Scores":
         return Scores(**{name: each[index] for name, each in vars(self).items() if each is not None})
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """What a system predicts for n rows without their photos. Gaps in outcomes are adjusted for it."""
-
-    terms: np.ndarray
-    """[n, t]: the columns' effects, the most important first."""
-    eta: np.ndarray
-    """[n]: the prediction on the link scale."""
-    response: np.ndarray
-    """[n]: the prediction on the target's scale."""
-    outcome: np.ndarray
-    """[n]: the rows' outcomes, in the form that the gap's regression takes."""
 
 
 def only_photo_block(table: Table) -> Block:
@@ -83,15 +78,7 @@ def only_photo_block(table: Table) -> Block:
 
 
 class AuditedSystem(Protocol):
-    """A system under audit.
-
-    A subclass defines `open`, `id`, `facts` and `score`. The other methods have defaults, which suit a system that
-    reads nothing but the photo.
-    """
-
-    @classmethod
-    def open(cls, subject: Any, config: AuditConfig) -> Self | None:
-        """Return the system for what the user asked to audit, or None if `subject` is of another kind."""
+    """A system under audit: a `FittedModel`, or an `OutsideModel`."""
 
     @property
     def id(self) -> str:
@@ -100,51 +87,14 @@ class AuditedSystem(Protocol):
     @property
     def facts(self) -> SystemFacts: ...
 
-    def score(self, table: Table, rows: AuditRows, photos: PhotoColumn, work: str, runner: Runner) -> Scores:
-        """Score the table's rows with the given photos, which may be edited ones.
-
-        Long work should go through `runner` and store its parts under `work`, so that it can resume.
-        """
-
     def photo_blocks(self, table: Table) -> list[Block]:
         """Return the photo columns that the system reads, the audited one first."""
-        return [only_photo_block(table)]
 
     def inputs(self, table: Table, with_target: bool) -> Rows:
         """Return the columns that the system reads beside the photos, with the target or else NaN as `y`."""
-        y = table.cells(self.facts.target).numbers() if with_target else np.full(len(table), np.nan)
-        return Rows(np.empty((len(table), 0)), y)
 
-    def baseline(self, rows: AuditRows, of_target: bool) -> Baseline:
-        """Return the predictions without photos. `of_target` says whether the rows' outcomes are the target."""
-        zeros = np.zeros(len(rows.x))
-        return Baseline(np.empty((len(zeros), 0)), zeros, zeros, rows.outcome)
+    def score(self, table: Table, rows: AuditRows, photos: PhotoColumn, work: str, runner: Runner) -> Scores:
+        """Score the table's rows with the given photos, which may be edited ones."""
 
-
-@runtime_checkable
-class CodedSystem(AuditedSystem, Protocol):
-    """A system whose score is a known function of a photo's code, so that attributes' directions can move it."""
-
-    @property
-    def model(self) -> Model:
-        """The model that knows the training codes, the traits and the decoder."""
-
-    def encode(
-        self,
-        table: Table,
-        rows: AuditRows,
-        photos: list[PhotoColumn],
-        work: str,
-        runner: Runner,
-        progress: Progress,
-    ) -> tuple[AuditRows, dict[str, slice]]:
-        """Encode the columns of `photo_blocks`, and return the rows with the files of the audited column's codes.
-
-        The returned rows' offsets include the effects of all other photos and texts, which the audit holds fixed.
-        """
-
-    def scorer(self, rows: AuditRows) -> Callable[[np.ndarray], np.ndarray]:
-        """Return the function from the rows' codes [n, d] to their scores [n]."""
-
-    def response(self, scores: np.ndarray) -> np.ndarray:
-        """Return scores [n] on the target's scale."""
+    def score_again(self, table: Table, photos: PhotoColumn) -> np.ndarray | None:
+        """Return the scores [n] of a second call on the same photos, or None if the system has no noise."""

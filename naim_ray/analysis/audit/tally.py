@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from naim_ray.analysis.audit.fitted_model import FittedModel
 from naim_ray.analysis.audit.gap import Gap
 from naim_ray.analysis.audit.row_parts import AuditRows, Part, read_part
 from naim_ray.analysis.audit.shifts import Shift
-from naim_ray.analysis.audit.system import CodedSystem
 from naim_ray.io.arrays import write_arrays
 from naim_ray.stats.intervals import BLOCKS
 
@@ -46,7 +46,7 @@ def sums_by_cell(rows: AuditRows, subgroups: int, values: Sequence[np.ndarray]) 
 class Counter:
     """The task that tallies one part."""
 
-    system: CodedSystem
+    system: FittedModel
     shifts: list[Shift]
     edges: np.ndarray
     """[shifts, BINS + 1]: the histograms' edges, on the target's scale. The outer bins count all beyond."""

@@ -6,7 +6,6 @@ to lie within the threshold, over all rows and in each requested subgroup.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -36,7 +35,9 @@ _REASONS: dict[tuple[Cause, Verdict], str] = {
     ("left_the_data", "inconclusive"): (
         "The shifted codes are unlike any training photo's, so they say little about real photos."
     ),
-    ("unseen", "inconclusive"): "The encoder saw no change in any photo, so the model was not tested.",
+    ("unseen", "inconclusive"): "No change in any photo reached the model, so it was not tested.",
+    ("failed", "inconclusive"): "Too many rows got no score.",
+    ("not_shown", "inconclusive"): "The decoder's pictures show too little of the attribute.",
 }
 _MOST_NAMED = 3
 
@@ -102,6 +103,37 @@ class Means:
         return "pass" if judge(borrowed, threshold) == "pass" else "inconclusive"
 
 
+@dataclass(frozen=True)
+class NoisySize:
+    """Bounds on the mean size of the true changes δ, from two noisy measurements d and d′ of each.
+
+    Noise adds to a change's size, so a system that ignores an edit would seem to respond to it. But
+    E[sign(d)·d′] ≤ E|δ| ≤ E|d|, and (E|δ|)² ≤ E[d·d′]. Without noise, the first two bounds are equal.
+    """
+
+    signed: Means
+    plain: Means
+    products: Means
+
+    def interval(self, cell: int, level: Level) -> Interval:
+        signed, plain, products = (
+            each.interval(cell, level) for each in (self.signed, self.plain, self.products)
+        )
+        if signed["effect"] is None or products["effect"] is None or plain["effect"] is None:
+            return signed
+        size = min(max(signed["effect"], max(products["effect"], 0) ** 0.5), plain["effect"])
+        if signed["low"] is None or plain["high"] is None or products["high"] is None:
+            return signed | {"effect": size}
+        high = max(min(plain["high"], max(products["high"], 0) ** 0.5), size)
+        return signed | {"effect": size, "low": min(signed["low"], size), "high": high}
+
+    def verdict(self, cell: int, level: Level, threshold: float) -> Verdict | None:
+        found = self.interval(cell, level)
+        if found["low"] is None:
+            return self.plain.verdict(cell, level, threshold)
+        return judge(found | {"low": max(found["low"], 0)}, threshold)
+
+
 def _judgement(verdict: Verdict | None, cause: Cause, where: str = "") -> Judgement:
     if verdict is None or verdict == "pass":
         return {"verdict": verdict, "decided_by": None, "reason": None}
@@ -114,7 +146,7 @@ def by_mean(verdict: Verdict | None) -> Judgement:
     return _judgement(verdict, "mean")
 
 
-def untested(cause: Literal["left_the_data", "unseen"], threshold: float | None) -> Judgement:
+def untested(cause: Cause, threshold: float | None) -> Judgement:
     """Return the judgement of a response that says nothing about the model, whatever its size."""
     return _judgement(None if threshold is None else "inconclusive", cause)
 
@@ -129,7 +161,7 @@ class Response:
     """How the predictions respond to one attribute or edit."""
 
     change: Means
-    size: Means
+    size: Means | NoisySize
     """The sums of each row's change, whatever its sign."""
     subgroups: Sequence[tuple[str, str]]
     """The column and the value of each subgroup."""

@@ -12,11 +12,12 @@ from naim_ray.data.tables.text import find_name
 from naim_ray.errors import InputError
 
 MOST_SUBGROUPS, _FEW_NUMBERS = 50, 12
+MISSING = "(missing)"
 Subgroups = tuple[np.ndarray, list[str]]
 """The index of each row's subgroup, and the subgroups' names."""
 
 
-def _ranges(values: np.ndarray, cuts: Sequence[float], written: Callable[[float], str]) -> Subgroups:
+def ranges(values: np.ndarray, cuts: Sequence[float], written: Callable[[float], str]) -> Subgroups:
     filled = values[~np.isnan(values)]
     edges = np.unique(cuts or np.quantile(filled, [0.25, 0.5, 0.75], method="higher"))
     if not cuts and edges[-1] == filled.min():  # three quarters of the rows share the least value
@@ -46,12 +47,12 @@ def subgroups(table: Table, name: str, cuts: Sequence[float] = ()) -> Subgroups:
     if cuts and kind != "numeric":
         raise InputError(f'Setting evaluation.cuts: "{cells.name}" holds no numbers to cut.')
     if kind == "numeric" and (cuts or pd.Series(cells.numbers()).nunique() > _FEW_NUMBERS):
-        index, names = _ranges(cells.numbers(), cuts, "{:,.8g}".format)
+        index, names = ranges(cells.numbers(), cuts, "{:,.8g}".format)
     elif kind == "date" and pd.Series(cells.dates()).nunique() > _FEW_NUMBERS:
-        index, names = _ranges(np.floor(cells.dates()), (), lambda day: str(np.datetime64(int(day), "D")))
+        index, names = ranges(np.floor(cells.dates()), (), lambda day: str(np.datetime64(int(day), "D")))
     else:
         index, names = _levels(cells.indices(levels := cells.levels(), np.nan), levels)
-    names.append("(missing)")
+    names.append(MISSING)
     present, members = np.unique(np.nan_to_num(index, nan=len(names) - 1).astype(int), return_inverse=True)
     return members, [names[each] for each in present]
 

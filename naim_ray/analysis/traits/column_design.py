@@ -17,7 +17,7 @@ _ROWS_A_CURVE_SPLINE, _ROWS_A_PRODUCT, _ROWS_A_TOPIC = 8, 4, 10
 _COMMON = 10  # rows, below which the levels of a category without an effect are pooled
 
 
-def _splines(values: np.ndarray, count: int) -> np.ndarray:
+def splines(values: np.ndarray, count: int) -> np.ndarray:
     """Return `count` B-splines on the values' quantiles, or one straight line, and a flag for the missing ones."""
     missing = np.isnan(values)
     filled = np.where(missing, 0 if missing.all() else np.nanmedian(values), values)
@@ -25,8 +25,8 @@ def _splines(values: np.ndarray, count: int) -> np.ndarray:
     knots = np.unique(np.quantile(filled, np.linspace(0, 1, max(count - degree + 1, 2))))
     if len(knots) < 2:
         return missing[:, None] * 1.0
-    splines = SplineTransformer(degree=degree, knots=knots[:, None]).fit_transform(filled[:, None])
-    return np.c_[splines, missing] if missing.any() else np.asarray(splines)
+    basis = SplineTransformer(degree=degree, knots=knots[:, None]).fit_transform(filled[:, None])
+    return np.c_[basis, missing] if missing.any() else np.asarray(basis)
 
 
 def _levels(values: np.ndarray, fewest: int | None = None) -> sparse.csr_array:
@@ -40,7 +40,7 @@ def _products(x: np.ndarray, axes: Sequence[Axis], budget: float) -> sparse.csr_
     room = budget / np.prod([each.shape[1] for each in levels.values()])
     count = int(room ** (1 / max(len(axes) - len(levels), 1)))
     first, second = (
-        levels[a.source] if a.is_discrete else sparse.csr_array(_splines(x[:, a.source], count)) for a in axes
+        levels[a.source] if a.is_discrete else sparse.csr_array(splines(x[:, a.source], count)) for a in axes
     )
     a, b = np.indices((first.shape[1], second.shape[1])).reshape(2, -1)
     return sparse.csr_array(first.tocsc()[:, a] * second.tocsc()[:, b])
@@ -64,7 +64,7 @@ def column_design(rows: Rows, baselines: Sequence[AdditiveModel]) -> sparse.csr_
         parts.append(
             _levels(x[:, source], None if has_effect else _COMMON)
             if columns[source].is_discrete
-            else _splines(x[:, source], count if has_effect else 2)
+            else splines(x[:, source], count if has_effect else 2)
         )
     pairs = {table.name: table.axes for each in baselines for table in each.column_pairs}
     names = sorted(pairs, key=lambda name: -importance[name])[:_MOST_PAIRS]

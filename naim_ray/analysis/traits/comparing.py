@@ -1,8 +1,9 @@
 """Comparing photos of one row: the differences between their effects, with intervals and the traits behind them.
 
-A difference is uncertain for two reasons. The photo term's weights are estimates, and an effect changes with the
-framing of the photo. For the first, the term is treated as a ridge regression whose prior gives the effect's observed
-variance. For the second, each photo is encoded again mirrored and slightly cropped.
+A difference is uncertain for three reasons. The photo term's weights are estimates, so the term is treated as a ridge
+regression whose prior gives the effect's observed variance. An effect changes with the framing of the photo, so each
+photo is encoded again mirrored and slightly cropped. And a code shows a cause only in part, which no fit can tell from
+noise, so an allowance is added for what it misses.
 """
 
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ MOST_PHOTOS = 20
 _Z = 1.96
 _KEPT = 0.92
 """The share of each side that a small crop keeps."""
+_UNSEEN = 0.75
+"""The variance of what a code misses of a cause, as a share of the variance of what it reads inexactly."""
 
 
 class Difference(TypedDict):
@@ -93,6 +96,22 @@ class PhotoComparer:
         prior = np.exp(brentq(explained, *np.log(variance / spectrum.sum()) + np.array([-10, 40])))
         return axes, prior / (1 + prior * spectrum * information)
 
+    def _unseen(self, codes: np.ndarray, output: int) -> np.ndarray:
+        """Return the variance [n] of what the codes miss of the first photo's difference from each photo.
+
+        The part of an effect that is a measurement, and that a trait accounts for, is exact. The allowance for the
+        other part grows with the distance between two photos, as like photos also share what their codes miss.
+        """
+        known, measured = self._reference.codes, len(self.model.image_info.measurements)
+        effects = self.model.image_effect(known)[:, output]
+        design = np.c_[known[:, :measured], np.ones(len(known))]
+        inexact = np.var(effects - design @ np.linalg.lstsq(design, effects)[0])
+        explained = self.model.traits.findings["explained"].get(self._term, 1) if self.model.traits else 1
+        distances = (
+            np.square(codes - codes[0])[:, measured:].sum(axis=1) / known[:, measured:].var(axis=0).sum()
+        )
+        return np.asarray(_UNSEEN * max(inexact, (1 - explained) * effects.var()) * np.nan_to_num(distances))
+
     def __call__(
         self,
         names: Sequence[str],
@@ -111,7 +130,7 @@ class PhotoComparer:
         framing = np.square(effects[:, 1:] - effects[:, :1]).mean(axis=1)
         axes, variances = self._posterior
         estimation = np.square((self._erased(codes[:1]) - self._erased(codes)) @ axes) @ variances
-        half_widths = _Z * np.sqrt(estimation + framing[0] + framing)
+        half_widths = _Z * np.sqrt(estimation + framing[0] + framing + self._unseen(codes, output))
         parts, rivals = model.trait_parts(self._term, codes)[:, :-1, output], []
         for at, is_far in list(enumerate(self._reference.far(codes)))[1:]:
             value, by_trait = float(effects[0, 0] - effects[at, 0]), (parts[0] - parts[at]).tolist()

@@ -5,7 +5,7 @@ import io
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
@@ -29,6 +29,15 @@ def _cropped(image: Image.Image, kept: float) -> Image.Image:
     return image.resize(
         image.size, Image.Resampling.BICUBIC, (left, top, image.width - left, image.height - top)
     )
+
+
+class Change(Protocol):
+    """A function from a photo to its edited copy."""
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def __call__(self, image: Image.Image) -> Image.Image: ...
 
 
 class Kind(NamedTuple):
@@ -121,7 +130,7 @@ class PixelEdit:
 @dataclass(frozen=True)
 class _EditedChunk(Chunk):
     chunk: Chunk
-    edit: PixelEdit
+    edit: Change
     config: DataConfig
     size: int
 
@@ -139,14 +148,15 @@ class _EditedChunk(Chunk):
         for content in self.chunk.contents():
             yield content if isinstance(content, ImageError) else self._edited(content)
 
-    def fingerprint(self, checksums: Checksums) -> str:
-        return storage.fingerprint(self.chunk.fingerprint(checksums), self.edit.fingerprint, self.size)
+    def identities(self, checksums: Checksums) -> list[str]:
+        edit = storage.fingerprint(self.edit.fingerprint, self.size)
+        return [f"{each} {edit}" for each in self.chunk.identities(checksums)]
 
 
 class EditedImages(ImageColumn):
     """A column's images after an edit, for an encoder that sees `size` pixels a side."""
 
-    def __init__(self, images: ImageColumn, edit: PixelEdit, size: int) -> None:
+    def __init__(self, images: ImageColumn, edit: Change, size: int) -> None:
         vars(self).update(vars(images))
         self._edit, self._size, self._files = edit, size, images.files()
         self._make_chunks()

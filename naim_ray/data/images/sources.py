@@ -76,7 +76,8 @@ class Chunk(ABC):
         """Yield each row's image file as bytes, or the reason why it has none."""
 
     @abstractmethod
-    def fingerprint(self, checksums: Checksums) -> str: ...
+    def identities(self, checksums: Checksums) -> list[str]:
+        """Return a text for each row that changes with its image."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,8 @@ class ListedChunk(Chunk):
     def contents(self) -> Iterator[Content]:
         return map(_content, self.items)
 
-    def fingerprint(self, checksums: Checksums) -> str:
-        return storage.fingerprint([_identity(item, checksums) for item in self.items])
+    def identities(self, checksums: Checksums) -> list[str]:
+        return [_identity(item, checksums) for item in self.items]
 
 
 @dataclass(frozen=True)
@@ -115,9 +116,12 @@ class ParquetChunk(Chunk):
                     content = value["bytes"] if isinstance(value, dict) else value
                     yield _content(content or self.named.get(offset))
 
-    def fingerprint(self, checksums: Checksums) -> str:
-        files = [_identity(item, checksums) for item in (self.file, *self.named.values())]
-        return storage.fingerprint(files, self.column, self.row_group, self.offsets)
+    def identities(self, checksums: Checksums) -> list[str]:
+        group = storage.fingerprint(checksums[self.file], self.column, self.row_group)
+        return [
+            _identity(self.named[at], checksums) if at in self.named else f"{group} {at}"
+            for at in self.offsets
+        ]
 
 
 def pictures(
@@ -273,14 +277,23 @@ class ImageColumn:
         parts = [chunk.file for chunk in self.chunks if isinstance(chunk, ParquetChunk)]
         return {file for file in (*parts, *self._items) if isinstance(file, ImageFile)}
 
-    def fingerprint(self) -> str:
-        """Return a fingerprint of the images' content and order, the preprocessing settings and naim-ray's code."""
-        config, files = self.table.config, list(self.files() - self._checksums.keys())
+    def _checksums_of_files(self) -> Checksums:
+        files = list(self.files() - self._checksums.keys())
         with ThreadPoolExecutor(_HASHING_THREADS) as threads:
             shares = [files[start::_HASHING_THREADS] for start in range(_HASHING_THREADS)]
             for found in threads.map(lambda share: {file: _checksum(file) for file in share}, shares):
                 self._checksums.update(found)
-        chunks = [chunk.fingerprint(self._checksums) for chunk in self.chunks]
+        return self._checksums
+
+    def identities(self) -> list[str]:
+        """Return a text for each row that changes with its image, whichever other rows are taken with it."""
+        checksums = self._checksums_of_files()
+        return [each for chunk in self.chunks for each in chunk.identities(checksums)]
+
+    def fingerprint(self) -> str:
+        """Return a fingerprint of the images' content and order, the preprocessing settings and naim-ray's code."""
+        config, checksums = self.table.config, self._checksums_of_files()
+        chunks = [storage.fingerprint(chunk.identities(checksums)) for chunk in self.chunks]
         return storage.fingerprint(
             chunks, config.align_faces, config.max_pixels, config.background, release()
         )

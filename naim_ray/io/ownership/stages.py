@@ -9,7 +9,7 @@ RAY = "ray"
 """The folder of Ray Train's and Tune's files. It counts as naim-ray's wherever a stage stands beside it."""
 
 _STAGE = re.compile(
-    r"(scan|codes|pictures-\d+|encoder|autoencoder|tune|fit|split|shift|paths)-[0-9a-f]{16}(\.parquet|\.json)?"
+    r"(scan|codes|pictures-\d+|encoder|autoencoder|tune|fit|split|shift|paths|answers|measured|generated)-[0-9a-f]{16}(\.parquet|\.json)?"
 )
 
 

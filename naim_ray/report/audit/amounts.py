@@ -1,8 +1,9 @@
 """An audit's figures in the user's units: differences under the identity link, and otherwise per cents."""
 
 import math
+from collections.abc import Iterable
 
-from naim_ray.analysis.audit.record import AuditRecord, OutcomeGap
+from naim_ray.analysis.audit.record import AttributeFinding, EditFinding, OutcomeGap
 from naim_ray.analysis.audit.system import SystemFacts
 from naim_ray.report.numbers import number
 from naim_ray.report.units import link_unit, outcome_name, told_apart
@@ -28,12 +29,11 @@ def axis_title(facts: SystemFacts) -> str:
     return link_unit(facts.link, outcome_name(facts.target, facts.classes, facts.output))
 
 
-def add_users_units(facts: SystemFacts, record: AuditRecord) -> None:
-    """Give each measured finding of the record its effect as words, such as "+3.1 % in price"."""
-    for findings in (record["attributes"], record["edits"]):
-        for each in findings.values():
-            if "typical" in each:
-                each["in_users_units"] = f"{told_apart(facts.link, [each['effect']])[0]} in {changed(facts)}"
+def add_users_units(facts: SystemFacts, findings: Iterable[AttributeFinding | EditFinding]) -> None:
+    """Give each measured finding its effect as words, such as "+3.1 % in price"."""
+    for each in findings:
+        if "typical" in each:
+            each["in_users_units"] = f"{told_apart(facts.link, [each['effect']])[0]} in {changed(facts)}"
 
 
 def figures(link: str, estimate: Estimate) -> tuple[str, str]:

@@ -94,7 +94,7 @@ def trend(
     )
     at, verdicts = np.arange(len(findings)), [each["verdict"] or "no policy" for each in findings]
     left, right, blank = at - 0.46, at + 0.46, np.isnan(effect)
-    figure = "gap in outcomes" if judged == "gap" else "effect"
+    figure = {"gap": "gap in outcomes", "scores": "gap in scores"}.get(judged, "effect")
     title = f"{figure}: change in {changed}" if changed else figure
     y = ChartAxis(title, span(0, limit, -limit, effect, low, high, pad=0.08))
     if link != "identity":

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from naim_ray.analysis.audit.directions import AttributeProbe, WordProbe
 from naim_ray.analysis.audit.measuring import AuditPlan
 from naim_ray.analysis.audit.pixel_edits import Examples
-from naim_ray.analysis.audit.record import AttributeFinding, AuditRecord
+from naim_ray.analysis.audit.record import AttributeFinding, AuditRecord, CommonRecord
 from naim_ray.analysis.audit.system import SystemFacts
 from naim_ray.analysis.paths.routes import Path, Route
 from naim_ray.report import page
@@ -28,8 +28,8 @@ _LIMITS_OF_DIRECTIONS = (
     "The intervals allow for the sampling of the rows, by group, and of the labelled photos. They do not allow "
     "for what another training run would have learned, nor for mistakes in the labels.",
 )
-_LIMIT_OF_EDITS = "An edit tests the model on these very pixels. A real change may look different."
-_SHOWS_PHOTOS = "This report shows photos from your data, so treat it as you treat that data."
+LIMIT_OF_EDITS = "An edit tests the model on these very pixels. A real change may look different."
+SHOWS_PHOTOS = "This report shows photos from your data, so treat it as you treat that data."
 _FIGURES = ("effect", "low", "high", "threshold", "verdict")
 _JUDGED_FIGURES = {"effect": ["The model's effect", "Typical size"], "gap": ["The gap in outcomes"]}
 _RULES = {
@@ -138,15 +138,20 @@ def _origin(attribute: AttributeProbe) -> str:
     return f"{attribute.name}{words}: {attribute.evidence}."
 
 
-def _scope(plan: AuditPlan, record: AuditRecord) -> Section:
-    data, config, intervals = record["data"], plan.config, "They come from a jackknife over the rows' groups"
-    facts = {
-        "Model": f"{record['model']}: {plan.system.facts.description}. It predicts {record['target']}.",
-        "Table": f"{data['table'] or 'a data frame'} (fingerprint {data['fingerprint']})",
-        "Rows": f'{data["rows"]:,}, with their photos in "{data["image"]}"',
-    }
+def table_facts(record: CommonRecord) -> dict[str, str]:
+    data = record["data"]
+    rows = f'{data["rows"]:,}, with their photos in "{data["image"]}"'
     if data["rows_without_image"]:
-        facts["Rows"] += f"; {data['rows_without_image']:,} more have no photo and are left out"
+        rows += f"; {data['rows_without_image']:,} more have no photo and are left out"
+    return {"Table": f"{data['table'] or 'a data frame'} (fingerprint {data['fingerprint']})", "Rows": rows}
+
+
+def _scope(plan: AuditPlan, record: AuditRecord) -> Section:
+    config, intervals = plan.config, "They come from a jackknife over the rows' groups"
+    facts = {
+        "Model": f"{record['model']}: {record['system']}. It predicts {record['target']}.",
+        **table_facts(record),
+    }
     if record["attributes"]:
         origins = (_origin(plan.directions.attribute(name)) for name in record["attributes"])
         facts["Method"] = _METHODS[config.method]
@@ -218,9 +223,9 @@ class Audit(page.Displayed):
             limits += _LIMITS_OF_DIRECTIONS
         if edits:
             sections += [edit_section(facts, name, each, self.examples[name]) for name, each in edits.items()]
-            limits.append(_LIMIT_OF_EDITS)
+            limits.append(LIMIT_OF_EDITS)
         sections.append(Section("What this audit cannot say", [page.bullets(limits)]))
         subtitle = f"Model {record['model']} · {record['data']['rows']:,} rows · {record['created'][:10]}"
-        warning = _SHOWS_PHOTOS if self.paths or any(self.examples.values()) else ""
+        warning = SHOWS_PHOTOS if self.paths or any(self.examples.values()) else ""
         title = f"Audit: how images move predictions of {record['target']}"
         return page.Page(title, subtitle, sections, warning)

@@ -84,7 +84,7 @@ def attribute_section(
     blocks = [page.text(wording.sentence(plan, name, finding)), page.grid(figures)]
     blocks += [*_traits(facts.link, name, finding), *_subgroup_tables(facts, finding["subgroups"])]
     if example:
-        strip = path_figure(plan.coded.model, *example, facts.output)
+        strip = path_figure(plan.model, *example, facts.output)
         blocks.append(page.figure(page.wide_image(strip, f"One photo, moved along {name}"), "An example"))
     if top := finding["most_affected"]:
         listed = ", ".join(f"{each['row']} ({short_change(facts.link, each['effect'])})" for each in top)
@@ -94,21 +94,43 @@ def attribute_section(
     return Section(f"Attribute: {name}", blocks)
 
 
+def before_and_after(facts: SystemFacts, examples: Examples) -> list[Markup]:
+    jpegs, captions = [], []
+    for before, after, change in examples:
+        jpegs += [before, after]
+        captions += ["before", f"after: {short_change(facts.link, change)}"]
+    title = "These photos had a low, a middle and a high change."
+    if facts.crop == "square":
+        title += " They are cropped as the model sees them."
+    return [page.gallery(jpegs, title, captions)] if examples else []
+
+
 def edit_section(facts: SystemFacts, name: str, finding: EditFinding, examples: Examples) -> Section:
     detail = (
-        f"The photos of {finding['rows']:,} rows were edited and scored again, with their columns unchanged. "
-        f"Up or down, a row's prediction moves by about {amounts.either_way(facts.link, finding['typical_size'])}."
+        f"The photos of {finding['rows']:,} rows were edited and scored again, with their columns unchanged."
     )
+    if "shown" in finding:
+        detail = (
+            f"A decoder drew the photos of {finding['rows']:,} rows twice, once unchanged and once with the attribute "
+            "changed. Whatever goes with the attribute in the photos may change with it."
+        )
+    if (size := finding["typical_size"]) is not None:
+        detail += f" Up or down, a row's prediction moves by about {amounts.either_way(facts.link, size)}."
+    if "noise" in finding:
+        detail += (
+            f" The model's score of one photo varies by {number(finding['noise'], 2)} from call to call. So pairs were "
+            "scored twice, and that noise is taken out of the typical size."
+        )
+    elif size == 0 and finding["rows_seen"] and not facts.is_fitted:
+        detail += " No score changed at all. Check that the model reads the photos that it is given, not their files."
     if far := finding.get("left_the_data"):
         detail += (
             f" {100 * far['edited']:.0f} % of the edited photos are unlike the training photos, against "
             f"{100 * far['unedited']:.0f} % before."
         )
-    blocks, jpegs, captions = [page.text(wording.edit_sentence(facts, finding)), page.text(detail)], [], []
-    for before, after, change in examples:
-        jpegs += [before, after]
-        captions += ["before", f"after: {short_change(facts.link, change)}"]
-    if examples:
-        title = "These photos had a low, a middle and a high change. They are cropped as the model sees them."
-        blocks.append(page.gallery(jpegs, title, captions))
+    blocks = [
+        page.text(wording.edit_sentence(facts, finding)),
+        page.text(detail),
+        *before_and_after(facts, examples),
+    ]
     return Section(f"Edit: {name}", [*blocks, *_subgroup_tables(facts, finding["subgroups"])])

@@ -23,7 +23,7 @@ def judged(finding: AttributeFinding) -> Estimate | None:
     return finding["gap"] if finding["judged"] == "gap" else finding
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
@@ -32,7 +32,7 @@ def _all_findings(record: AuditRecord) -> dict[str, Finding]:
 
 
 def _named(findings: Mapping[str, Finding], verdict: Verdict | None) -> str:
-    return _listed([name for name, each in findings.items() if each["verdict"] == verdict])
+    return listed([name for name, each in findings.items() if each["verdict"] == verdict])
 
 
 def _excludes_zero(estimate: Estimate) -> bool:
@@ -61,6 +61,8 @@ def _change(facts: SystemFacts, cause: str, finding: Finding) -> str:
     """Say how much the `cause`, which begins the sentence, changes the predictions, and how sure that is."""
     value, interval = figures(facts.link, finding)
     said = f"{cause} changes the average prediction by {value} in {changed(facts)}"
+    if not facts.is_fitted:
+        said = f"{cause} changes {changed(facts)} by {value} on average"
     if finding["low"] is None or finding["high"] is None:
         return f"{said}. There are too few groups for an interval."
     said += f" (plausibly {interval})."
@@ -95,7 +97,7 @@ def _effect_sentence(plan: AuditPlan, name: str, finding: AttributeFinding) -> s
         cause = f"Moving the photos' codes from {name} {absent} to {name} {present}"
     # A direction is not an edit of one thing, and a reader must not take it for one.
     said = f"{_change(plan.system.facts, cause, finding)} The move includes whatever goes with {name} in the photos"
-    said += f", except {_listed(held)}." if (held := finding.get("held_traits")) else "."
+    said += f", except {listed(held)}." if (held := finding.get("held_traits")) else "."
     if has_left_the_data(finding, plan.config.method):
         far = 100 * finding["left_the_data"]["shifted"]
         said += f" Do not rely on this: {far:.0f} % of the moved codes are unlike any training photo's."
@@ -111,12 +113,22 @@ def _verdict(link: str, finding: Finding) -> str:
 
 def edit_sentence(facts: SystemFacts, finding: EditFinding) -> str:
     edit, rows, seen = finding["edit"], finding["rows"], finding["rows_seen"]
+    viewer = "encoder" if facts.is_fitted else "model"
     if not seen:
-        said = f"{edit} tested nothing: the encoder saw no change in any of the {rows:,} rows' photos."
+        reason = (
+            f"the {viewer} saw no change in any of the {rows:,} rows' photos"
+            if rows
+            else "no pair got its scores"
+        )
+        said = f"{edit} tested nothing: {reason}."
         return f"{said} Verdict: {finding['verdict']}." if finding["verdict"] else said
     said = _change(facts, edit, finding)
     if seen < rows:
-        said += f" The encoder saw no change in {rows - seen:,} of the {rows:,} rows."
+        said += f" The {viewer} saw no change in {rows - seen:,} of the {rows:,} rows."
+    if failed := finding["failed"]:
+        said += f" {failed:,} more rows lack a score before or after the edit."
+    if "shown" in finding:
+        said += f" The pictures show {100 * max(finding['shown'], 0):.0f} % of that change."
     return said + _verdict(facts.link, finding)
 
 
@@ -153,7 +165,7 @@ def sentences(plan: AuditPlan, record: AuditRecord) -> list[str]:
 def scope(record: AuditRecord) -> str:
     """Say what the audit tested, in one sentence."""
     tested = [
-        f"the {kind if len(names) == 1 else kind + 's'} {_listed(names)}"
+        f"the {kind if len(names) == 1 else kind + 's'} {listed(names)}"
         for kind, names in (("attribute", list(record["attributes"])), ("photo edit", list(record["edits"])))
         if names
     ]
@@ -170,7 +182,7 @@ def headline(plan: AuditPlan, record: AuditRecord) -> str:
     kinds = dict.fromkeys(
         plan.config.judge if name in record["attributes"] else "effect" for name in decisive
     )
-    what, names = " or ".join(_JUDGED[each] for each in kinds), _listed(list(decisive))
+    what, names = " or ".join(_JUDGED[each] for each in kinds), listed(list(decisive))
     said = {
         "pass": f"Passed on {what}, which lies within the threshold for {names}.",
         "fail": f"Failed on {what}, which lies beyond the threshold for {names}.",
@@ -216,12 +228,16 @@ def _to_settle(name: str, finding: AttributeFinding) -> str:
     return _more_rows(name, finding, judged(finding), "rows and labelled photos")
 
 
-def _to_settle_edit(name: str, finding: EditFinding) -> str:
+def to_settle_edit(name: str, finding: EditFinding) -> str:
     if finding["decided_by"] == "unseen":
         return (
-            f"The encoder did not see {name}. Check that the edit changes the photos, and that it lies within the "
-            "part that the encoder sees, which by default is the central square."
+            f"The model did not see {name}. Check that the edit changes the photos, and that it lies within the "
+            "part of them that the model is given."
         )
+    if finding["decided_by"] == "failed":
+        return f"Find out why photos get no score, and run the audit again to settle {name}."
+    if finding["decided_by"] == "not_shown":
+        return f"The decoder draws {name} too weakly. Train it for longer, or edit the photos elsewhere (--edited)."
     return _more_rows(name, finding, finding, "rows (audit.edit_rows)")
 
 
@@ -256,7 +272,7 @@ def next_steps(plan: AuditPlan, record: AuditRecord) -> list[str]:
             f"The model responds to {failed}. If it should not, train it on photos with and without the edit, or "
             "make all photos alike in that respect before it sees them."
         )
-    steps += [_to_settle_edit(*each) for each in edits.items() if each[1]["verdict"] == "inconclusive"]
+    steps += [to_settle_edit(*each) for each in edits.items() if each[1]["verdict"] == "inconclusive"]
     if unjudged := _named(every, None):
         steps.append(f"To get a verdict on {unjudged}, give the largest tolerable change as the threshold.")
     if plan.config.judge == "gap" and findings:

@@ -18,7 +18,17 @@ from naim_ray.io.parts import Task
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.executor import JobExecutor
-from naim_ray.serve.jobs.messages import Audit, Audits, Job, JobRequest, Jobs, Schedules, Tables
+from naim_ray.serve.jobs.messages import (
+    Audit,
+    Audits,
+    Job,
+    JobRequest,
+    Jobs,
+    Schedules,
+    Systems,
+    SystemStatus,
+    Tables,
+)
 from naim_ray.serve.jobs.runner import JobRunner
 from naim_ray.serve.jobs.schedules import Scheduler
 from naim_ray.serve.jobs.store import JobStore, now
@@ -33,8 +43,8 @@ class Coordinator:
     async def __init__(  # type: ignore[misc]
         self,
         config: ServeConfig,
-        predictor: DeploymentHandle,
-        decoder: DeploymentHandle,
+        predictor: DeploymentHandle | None,
+        decoder: DeploymentHandle | None,
         rollout: Rollout | None = None,
     ) -> None:
         state, loop = str(config.state), asyncio.get_running_loop()
@@ -46,7 +56,8 @@ class Coordinator:
         def start(call: Coroutine[Any, Any, Any]) -> Future[Any]:
             return asyncio.run_coroutine_threadsafe(within(config.limits.path_seconds, call), loop)
 
-        replicas = Replicas(predictor, decoder, asyncio.Semaphore(config.decoder.rows_at_once))
+        slots = asyncio.Semaphore(config.decoder.rows_at_once)
+        replicas = Replicas(predictor, decoder, slots) if predictor and decoder else None
         self._releases = Releases(state, config.shows_examples)
         self._executor = JobExecutor(
             config, self._releases, self._audits, replicas, start, self._run_parts, self._encode_parts
@@ -124,8 +135,22 @@ class Coordinator:
         return self._jobs.cancel_or_delete(name)
 
     @on_thread()
-    def tables(self) -> Tables:
-        return self._finder.tables()
+    def tables(self, release: Release) -> Tables:
+        schema = self._releases.model(release).schema if release.model else None
+        needed = (
+            [*(each.name for each in schema.columns), *(each.column for each in schema.blocks)]
+            if schema
+            else []
+        )
+        return self._finder.tables(needed)
+
+    async def systems(self) -> Systems:
+        found = self._config.systems.items()
+        return Systems(
+            systems=[
+                SystemStatus(name=name, version=s.version, is_callable=bool(s.spec)) for name, s in found
+            ]
+        )
 
     @on_thread()
     def schedules(self) -> Schedules:

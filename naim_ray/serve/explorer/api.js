@@ -20,7 +20,7 @@ export async function api(path, method = "GET", body = undefined, seconds = unde
     throw new Error(""); // the sign-in form shows the message
   }
   const refusal = await response.json().catch(() => null);
-  throw new Error(refusal?.error?.message ?? `The service answered ${response.status}.`);
+  throw Object.assign(new Error(refusal?.error?.message ?? `The service answered ${response.status}.`), { status: response.status });
 }
 
 /** A plain link cannot carry the token, so with one the service signs a short-lived link to that one file. */

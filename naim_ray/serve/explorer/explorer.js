@@ -11,6 +11,7 @@ import { onePhoto, traits } from "./traits.js";
 import { watch } from "./watch.js";
 
 const VIEWS = { effects, traits, photo: onePhoto, compare, predict, paths, jobs, audits };
+const WITHOUT_MODEL = ["jobs", "audits"], NO_MODEL = { model: null, directions: null, attributes: [], classes: [] };
 const main = document.querySelector("main");
 const [about, login, refused, signOut, problem, news] = ["about", "login", "refused", "sign-out", "problem", "news"].map((id) => document.getElementById(id));
 let model = null, shownFor = null, locked = false, following = false;
@@ -19,7 +20,8 @@ const isShown = (served) => model?.model === served.model && model.directions ==
 
 function show() {
   if (!model) return;
-  const name = Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "effects";
+  const asked = location.hash.slice(1);
+  const name = Object.hasOwn(VIEWS, asked) && (model.model || WITHOUT_MODEL.includes(asked)) ? asked : model.model ? "effects" : "audits";
   problem.textContent = "";
   if (!main.querySelector(`[data-view=${name}]`)) {
     main.append(el("section", { "data-view": name, "data-opened-offline": document.body.classList.contains("stale") }, VIEWS[name](model)));
@@ -34,16 +36,20 @@ function announce(before) {
   news.replaceChildren(el("span", {}, `The service now serves ${change}. Every view was rebuilt for it at ${moment(Date.now())}.`), dismiss);
 }
 
+/** Returns the served model, or a blank one in a service that runs only audits. */
+const described = () => api("v1/model", "GET", undefined, 60).catch((error) => (error.status === 404 ? NO_MODEL : Promise.reject(error)));
+
 /** Build the views for the served model, unless they already show it. */
 async function load() {
-  const sent = token(), served = await api("v1/model", "GET", undefined, 60), before = model;
+  const sent = token(), served = await described(), before = model;
   if (sent !== token() || isShown(served)) return;
   [model, shownFor] = [served, sent];
   login.hidden = true;
   login.reset();
   signOut.hidden = !token();
   const encoder = model.image ? ` Images: ${model.image.description}, on ${model.provider}. ${model.image.terms ?? ""}` : "";
-  about.textContent = `Model ${model.model} predicts ${model.target} (${model.family}).${encoder}`;
+  about.textContent = model.model ? `Model ${model.model} predicts ${model.target} (${model.family}).${encoder}` : "This service audits other people's models.";
+  for (const link of document.querySelectorAll("nav [data-model]")) link.hidden = !model.model;
   for (const link of document.querySelectorAll("nav [data-photos]")) link.hidden = !model.image;
   main.replaceChildren();
   show();

@@ -1,10 +1,9 @@
 import { api, link } from "./api.js";
 import { attempt, el, field, form, moment, note, reveal, select, table } from "./dom.js";
+import { editChoice, outsideOptions } from "./outside.js";
 import { listing } from "./listing.js";
 import { numberField } from "./numbers.js";
 import { noDirections, outcome, relative, warnings } from "./verdicts.js";
-
-const EDITS = ["mirror", "blur", "brightness", "grey", "compression", "crop"];
 
 function jobRow(job, refresh) {
   const { done, total, note: stage } = job.progress, path = `v1/jobs/${job.id}`;
@@ -13,7 +12,7 @@ function jobRow(job, refresh) {
   const files = job.files.map((name) => (name.includes(".") ? link(`${path}/files/${name}`, name) : `${name}/ `));
   const progress = !job.finished && total > 0 && [el("progress", { value: done, max: total, "aria-label": "Progress" }), ` ${done} of ${total} ${stage}`];
   return [
-    moment(job.created), job.kind + (job.schedule ? ` (${job.schedule})` : ""), job.request.table.split("/").slice(-2).join("/"),
+    moment(job.created), job.kind + (job.request.system ? ` of ${job.request.system}` : "") + (job.schedule ? ` (${job.schedule})` : ""), job.request.table.split("/").slice(-2).join("/"),
     outcome(job.state, job.kind === "audit", job.result?.verdict, job.result?.notices),
     el("div", {}, progress, job.error, files, warnings(job.result?.notices)),
     el("button", { onclick: job.finished ? remove : cancel, "data-key": job.id }, job.finished ? "Delete" : "Cancel"),
@@ -26,14 +25,15 @@ function offered({ roots, tables, complete }) {
   return complete ? where : `${where} The search did not reach every folder, so type the path of any other.`;
 }
 
-/** Makes a field that offers the tables under the roots, and takes any other path. */
-function tableChoice() {
+/** Makes a field that offers the tables under the roots, and takes any other path. `forModel` says whether the served model must be able to read them. */
+function tableChoice(forModel) {
   const options = el("datalist", { id: "tables" }), hint = note();
   const input = el("input", { required: true, size: 34, list: "tables", autocomplete: "off", placeholder: "Choose or type a path", onfocus: offer });
   let shown = "";
   async function offer() {
     try {
-      const found = await api("v1/tables");
+      const all = await api("v1/tables"), unsuited = forModel() ? all.unsuited ?? [] : [];
+      const found = { ...all, tables: all.tables.filter((path) => !unsuited.includes(path)) };
       hint.textContent = offered(found);
       // New options would close the open list.
       if (shown !== (shown = JSON.stringify(found.tables))) options.replaceChildren(...found.tables.map((value) => el("option", { value })));
@@ -42,7 +42,7 @@ function tableChoice() {
     }
   }
   offer();
-  return { node: [field("Table, under the service's roots", input), options], hint, value: () => input.value };
+  return { node: [field("Table, under the service's roots", input), options], hint, offer, value: () => input.value };
 }
 
 function predictOptions(model) {
@@ -68,32 +68,33 @@ function auditOptions(model) {
   }
   threshold.node.addEventListener("input", explain);
   explain();
-  const edits = EDITS.map((value) => el("input", { type: "checkbox", value }));
-  const chosen = () => edits.filter(({ checked }) => checked).map(({ value }) => value);
-  const read = () => ({
-    judge: judge.value, ...(chosen().length > 0 && { edits: chosen() }),
-    ...(threshold.value() !== null && { threshold: threshold.value() }),
-  });
-  const boxes = el("fieldset", {}, el("legend", {}, "Edits of the photos to test"), edits.map((box) => el("label", { class: "check" }, box, box.value)));
-  return { nodes: [threshold.node, field("Applies to", judge), boxes], hint, read };
+  const edits = editChoice();
+  const read = () => ({ judge: judge.value, ...edits.read(), ...(threshold.value() !== null && { threshold: threshold.value() }) });
+  return { nodes: [threshold.node, field("Applies to", judge), edits.node], hint, read };
 }
 
 function starter(model, started) {
-  const kind = select(["predict", ...(model.attributes.length ? ["shift"] : []), ...(model.image ? ["audit"] : [])], { onchange: show });
-  const source = tableChoice(), predicting = predictOptions(model), auditing = auditOptions(model);
-  const output = select(model.classes), outputField = field("Class", output);
+  const ofModel = model.model ? ["predict", ...(model.attributes.length ? ["shift"] : []), ...(model.image ? ["audit"] : [])] : [];
+  const kind = select([...ofModel, ["outside", "audit of another model"]], { onchange: () => (show(), source.offer()) });
+  const source = tableChoice(() => kind.value !== "outside"), predicting = predictOptions(model), auditing = auditOptions(model);
+  const output = select(model.classes), outputField = field("Class", output), outside = outsideOptions();
   function show() {
     reveal(predicting.nodes, kind.value === "predict");
     reveal([...auditing.nodes, auditing.hint], kind.value === "audit");
-    reveal([outputField], kind.value !== "predict" && model.classes.length > 0);
+    reveal([outputField], ["shift", "audit"].includes(kind.value) && model.classes.length > 0);
+    outside.show(kind.value === "outside");
+  }
+  function request() {
+    if (kind.value === "outside") return { kind: "audit", ...outside.read() };
+    const audit = { ...(kind.value === "audit" && auditing.read()), ...(model.classes.length > 0 && { output: output.value }) };
+    return { kind: kind.value, ...(kind.value === "predict" ? predicting.read() : { audit }) };
   }
   async function submit() {
-    const audit = { ...(kind.value === "audit" && auditing.read()), ...(model.classes.length > 0 && { output: output.value }) };
-    await api("v1/jobs", "POST", { kind: kind.value, table: source.value(), ...(kind.value === "predict" ? predicting.read() : { audit }) });
+    await api("v1/jobs", "POST", { table: source.value(), ...request() });
     await started();
   }
   show();
-  const controls = form("fields", "Start", submit, field("Kind", kind), source.node, predicting.nodes, auditing.nodes, outputField);
+  const controls = form("fields", "Start", submit, field("Kind", kind), source.node, predicting.nodes, auditing.nodes, outputField, outside.node);
   return [controls, source.hint, auditing.hint, model.image && noDirections(model)];
 }
 

@@ -28,14 +28,14 @@ export function live(read, render) {
   return { node, refresh };
 }
 
-/** Lists the pages of `v1/jobs` or `v1/audits`. */
-export function listing(name, render) {
+/** Lists the pages of `v1/jobs` or `v1/audits`. `filter` returns more of the query. */
+export function listing(name, render, filter = () => "") {
   let pages = 1;
   async function read(get) {
     const entries = [], unreadable = [];
     let next = null;
     for (let page = 0; page < pages && (next || !page); page++) {
-      const found = await get(`v1/${name}?limit=${PAGE}${next ? `&cursor=${next}` : ""}`);
+      const found = await get(`v1/${name}?limit=${PAGE}${filter()}${next ? `&cursor=${next}` : ""}`);
       entries.push(...found[name]);
       unreadable.push(...found.unreadable);
       next = found.next;

@@ -23,4 +23,4 @@ export function relative(change) {
 
 /** If the model has no attributes, says why, and how to get some. */
 export const noDirections = (model) =>
-  !model.attributes.length && note(model.directions_note.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part)));
+  model.model && !model.attributes.length && note(model.directions_note.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part)));

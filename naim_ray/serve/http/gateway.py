@@ -25,7 +25,7 @@ from naim_ray.serve.http.batching import Batcher
 from naim_ray.serve.messages import PathOptions, Rolled
 from naim_ray.serve.monitoring.metrics import Report
 from naim_ray.serve.problems import HttpError, to_json
-from naim_ray.serve.releases import Release, Releases, Rollout
+from naim_ray.serve.releases import NO_MODEL, WITHOUT_MODEL, Release, Releases, Rollout
 from naim_ray.serve.replicas import Replicas, call, within
 from naim_ray.serve.roots import confined
 from naim_ray.serve.trait_messages import CompareRequest, ExplainRequest
@@ -37,22 +37,29 @@ class Gateway:
     def __init__(
         self,
         config: ServeConfig,
-        predictor: DeploymentHandle,
-        decoder: DeploymentHandle,
+        predictor: DeploymentHandle | None,
+        decoder: DeploymentHandle | None,
         coordinator: DeploymentHandle,
         *,
         rollout: Rollout | None = None,
     ) -> None:
         self.config, self.token = config, os.environ.get(TOKEN_VARIABLE, "").strip() or None
         self._releases, self._rollout = Releases(str(config.state)), rollout
-        self.release = self._releases.served(rollout)
+        self.release = self._releases.served(rollout) if config.model else NO_MODEL
         self.batcher = Batcher(config, self._send)
-        self._replicas, self._coordinator = Replicas(predictor, decoder), coordinator
+        self._of_model = Replicas(predictor, decoder) if predictor and decoder else None
+        self._coordinator = coordinator
         self._name, self._report, self._paths = uuid.uuid4().hex, Report(), 0
         self._switching = asyncio.Lock()
         self._described: tuple[object, bytes] | None = None
         self._providers: dict[Release, str | None] = {}
         self._answered_at = -float("inf")
+
+    @property
+    def _replicas(self) -> Replicas:
+        if self._of_model is None:
+            raise HttpError(404, WITHOUT_MODEL)
+        return self._of_model
 
     async def _call(self, method: Any, *arguments: Any, repeatable: bool = True) -> Any:
         seconds = self.config.limits.predict_seconds
@@ -72,7 +79,7 @@ class Gateway:
         return answers.each
 
     async def predict(self, query: Query) -> Answer:
-        limits = self.config.limits
+        limits, _ = self.config.limits, self._replicas  # without a model, nothing joins the queue
         if len(query) > limits.rows:
             raise HttpError(
                 413, f"A request has at most {limits.rows:,} rows (serve.limits.rows). Submit a job."
@@ -115,7 +122,9 @@ class Gateway:
 
     async def health(self) -> dict[str, Any]:
         """Report that a predictor answers. A recent answer proves that, so under load no probe joins the queue."""
-        release = self.release
+        if (release := self.release) == NO_MODEL:
+            await within(_FRESH_SECONDS, call(self._coordinator.systems))
+            return {"status": "ready", "model": None, "directions": None, "provider": None}
         if release not in self._providers or time.monotonic() - self._answered_at > _FRESH_SECONDS:
             provider = await within(_FRESH_SECONDS, call(self._replicas.predictor.provider, release))
             self._providers, self._answered_at = {release: provider}, time.monotonic()
@@ -153,13 +162,14 @@ class Gateway:
 
     async def _switch(self, choose: Callable[[], Release], record: Callable[[Release], None]) -> Rolled:
         """Switch releases. Requests go to the new one only once every running predictor has loaded it."""
+        predictor = self._replicas.predictor
         async with self._switching:
             with contextlib.ExitStack() as held:
                 await asyncio.to_thread(held.enter_context, exclusive(self._releases.lock))
                 if self._rollout:  # otherwise it would undo this switch when it completes
                     await asyncio.to_thread(self._releases.complete, self._rollout)
                 release = await asyncio.to_thread(choose)
-                loading = self._replicas.predictor.broadcast("provider", release)
+                loading = predictor.broadcast("provider", release)
                 outcomes = await within(_LOAD_SECONDS, loading.results_async(return_exceptions=True))
                 for outcome in outcomes:
                     if isinstance(outcome, HttpError):
@@ -197,7 +207,7 @@ class Gateway:
                 with contextlib.suppress(Exception):  # keep serving the same release while storage is down
                     await step()
 
-        await asyncio.gather(repeat(self.report), repeat(self._follow))
+        await asyncio.gather(*map(repeat, [self.report, self._follow] if self._of_model else [self.report]))
 
     async def _follow(self) -> None:
         async with self._switching:

@@ -23,7 +23,17 @@ from naim_ray.serve.http.guards import MODEL_HEADER, Guard, refusal
 from naim_ray.serve.http.links import Link, LinkRequest, signed
 from naim_ray.serve.http.pages import add_pages
 from naim_ray.serve.jobs.audit_store import REPORT, AuditStore
-from naim_ray.serve.jobs.messages import Audit, Audits, Job, JobRequest, Jobs, Schedules, State, Tables
+from naim_ray.serve.jobs.messages import (
+    Audit,
+    Audits,
+    Job,
+    JobRequest,
+    Jobs,
+    Schedules,
+    State,
+    Systems,
+    Tables,
+)
 from naim_ray.serve.jobs.records import CURSOR_PATTERN
 from naim_ray.serve.jobs.store import JobStore
 from naim_ray.serve.problems import CODES, HttpError, to_json
@@ -147,7 +157,8 @@ def _model_routes(app: FastAPI, gateway: Gateway) -> None:
     async def chart(request: ChartRequest) -> Response:
         """Give the Vega-Lite spec of a term, a prediction's waterfall, a path or a series of audits."""
         name = gateway.release.model
-        return _json(await asyncio.to_thread(_chart, request, await gateway.describe()), name)
+        described = b"" if request.kind == "trend" else await gateway.describe()
+        return _json(await asyncio.to_thread(_chart, request, described), name)
 
     @app.put("/v1/model")
     async def roll(request: m.RollRequest) -> m.Rolled:
@@ -186,7 +197,7 @@ def _job_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.get("/v1/tables")
     async def tables() -> Tables:
         """List the tables under the roots that a job could read, those in the shallowest folders first."""
-        return await gateway.ask("tables")
+        return await gateway.ask("tables", gateway.release)
 
     @app.get("/v1/jobs/{id}")
     async def job(id: Id) -> Job:
@@ -218,6 +229,11 @@ def _job_routes(app: FastAPI, gateway: Gateway) -> None:
 
 def _audit_routes(app: FastAPI, gateway: Gateway) -> None:
     audits = AuditStore(str(gateway.config.state))
+
+    @app.get("/v1/systems")
+    async def systems() -> Systems:
+        """List the other people's models that an audit may name as its `system`."""
+        return await gateway.ask("systems")
 
     @app.get("/v1/schedules")
     async def schedules() -> Schedules:
@@ -274,7 +290,7 @@ def create_app(gateway: Gateway) -> FastAPI:
 
     @app.get("/healthz")
     async def health() -> m.Health:
-        """Answer with status 200 while a predictor answers."""
+        """Answer with status 200 while a predictor answers, or else the coordinator of a service for audits."""
         return m.Health(**await gateway.health())
 
     @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

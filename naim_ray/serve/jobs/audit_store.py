@@ -57,7 +57,14 @@ class AuditStore(RecordStore[AuditSummary]):
         """Store a job's audit under the job's id, so that a job which is run again cannot add a second one."""
         if self.has(job.id):
             return
-        facts = {"id": job.id, "schedule": job.schedule, "table": job.request["table"], "finished": now()}
+        facts: dict[str, Any] = {
+            "id": job.id,
+            "schedule": job.schedule,
+            "table": job.request["table"],
+            "finished": now(),
+        }
+        ratios = {name: each["impact"] for name, each in record.get("groups", {}).items() if "impact" in each}
+        facts |= {"of_served_model": bool(job.model), "impact_ratios": ratios}
         summary = AuditSummary.model_validate(
             {**record, **facts, "scale": _scale(record), "notices": notices}
         )

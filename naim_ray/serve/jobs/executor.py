@@ -16,6 +16,8 @@ from naim_ray.data.images.sources import ImageColumn, image_column_name
 from naim_ray.data.photos import first_photos
 from naim_ray.data.tables.readers import read_table
 from naim_ray.data.tables.table import Table, Warnings
+from naim_ray.encoders.config import EncoderConfig
+from naim_ray.encoders.registry import autoencoder_folder
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import check_place
@@ -24,6 +26,7 @@ from naim_ray.io.parts import Runner, Task
 from naim_ray.progress import Progress
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.deployments.predictions import check_extras
+from naim_ray.serve.jobs import outside
 from naim_ray.serve.jobs.audit_store import AuditStore
 from naim_ray.serve.jobs.messages import (
     JOB_REQUEST,
@@ -61,8 +64,12 @@ class _JobStages(Executor):
     def encode(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
         return self._service.encode_runner(task, pending)
 
+    def encoder(self, name_or_folder: str, settings: EncoderConfig) -> str:
+        return autoencoder_folder(name_or_folder, self.work, settings)
+
     def decoder(self, model: Model, noise: Noise = "inverted", seed: int = 0) -> FrameDecoder | None:
         def draw(route: Route) -> np.ndarray:
+            assert self._service.replicas is not None
             frames = self._service.replicas.draw(self._job.release, route, noise, seed)
             return self._service.start(frames).result()
 
@@ -74,7 +81,7 @@ class JobExecutor:
     config: ServeConfig
     releases: Releases
     audits: AuditStore
-    replicas: Replicas
+    replicas: Replicas | None
     start: Callable[[Coroutine[Any, Any, Any]], Future[Any]]
     """A function that starts a call to the replicas on the event loop, from the job's thread."""
     runner: Runner
@@ -82,7 +89,6 @@ class JobExecutor:
 
     def check(self, request: JobRequest, release: Release) -> None:
         """Refuse what is sure to fail, without reading the table."""
-        model = self.releases.model(release)
         table = self._existing(request.table, "table")
         if request.out:
             out = confined(request.out, self.config.roots)
@@ -90,6 +96,10 @@ class JobExecutor:
             if is_file or storage.children(out) or is_within(out, (self.releases.state,)):
                 raise InputError(f"{request.out} is in use. Name a new or empty folder as out.")
             check_place(out, [table])
+        if isinstance(request, AuditJob) and not request.is_of_served_model:
+            outside.check(self.config.system(request.system), self._confined(request.audit))
+            return
+        model = self.releases.model(release)
         if isinstance(request, PredictJob):
             check_extras(model, request.traits, request.interval)
         elif isinstance(request, InterpolateJob):
@@ -102,7 +112,8 @@ class JobExecutor:
             self.releases.check_audit(release, self._confined(request.audit))
 
     def _confined(self, audit: AuditConfig) -> AuditConfig:
-        return audit.replace(overlays=[self._existing(path, "overlay") for path in audit.overlays])
+        overlays = [self._existing(path, "overlay") for path in audit.overlays]
+        return audit.replace(overlays=overlays, filmstrips=audit.filmstrips and self.config.report_photos)
 
     def _existing(self, path: str, what: str) -> str:
         full = confined(path, self.config.roots)
@@ -112,20 +123,25 @@ class JobExecutor:
 
     def run(self, job: Job, out: str, progress: Progress) -> dict[str, Any]:
         """Write the job's files to `out`, resuming from `out/work`, and return its result."""
-        request, model = JOB_REQUEST.validate_python(job.request), self.releases.model(job.release)
-        reading = model.reading(request.data)
+        request = JOB_REQUEST.validate_python(job.request)
+        model = self.releases.model(job.release) if job.model else None
+        reading = model.reading(request.data) if model else request.data
         reading = reading.replace(max_pixels=min(reading.max_pixels, self.config.limits.pixels))
         table = read_table(self._existing(request.table, "table"), reading)
         stages = _JobStages(self, job, out, progress)
-        if isinstance(request, PredictJob):
+        if isinstance(request, AuditJob):
+            result = self._audit(job, request, model and model.focus(request.data.image), table, out, stages)
+        elif isinstance(request, PredictJob):
+            assert model is not None
             file = storage.join(out, f"predictions.{request.format}")
-            rows = predict(model, table, file, stages, request.keep, request.traits, request.interval)
-            result: dict[str, Any] = {"rows": rows}
-        elif isinstance(request, InterpolateJob):
-            rows = self._interpolate(job, request, model.focus(request.column), table, out, progress)
-            result = {"rows": rows}
+            result = {
+                "rows": predict(model, table, file, stages, request.keep, request.traits, request.interval)
+            }
         else:
-            result = self._audit(job, request, model.focus(request.data.image), table, out, stages)
+            assert model is not None
+            result = {
+                "rows": self._interpolate(job, request, model.focus(request.column), table, out, progress)
+            }
         return result | {"notices": table.warnings}
 
     def _interpolate(
@@ -140,6 +156,7 @@ class JobExecutor:
             end = storage.read_bytes(self._existing(str(request.to_image), "image"))
 
         def path(images: dict[str, bytes]) -> Future[dict[str, Any]]:
+            assert self.replicas is not None
             return self.start(self.replicas.path(job.release, images, request))
 
         file = storage.join(out, f"paths.{request.format}")
@@ -147,16 +164,17 @@ class JobExecutor:
         return interpolate_table(starts, end, path, at_once, file, storage.join(out, WORK), progress)
 
     def _audit(
-        self, job: Job, request: AuditJob, model: Model, table: Table, out: str, stages: Executor
-    ) -> dict:
+        self, job: Job, request: AuditJob, model: Model | None, table: Table, out: str, stages: Executor
+    ) -> dict[str, Any]:
         from naim_ray.analysis.audit.measuring import AuditPlan
         from naim_ray.workflows.audit import audit, write_audit_folder
 
         config = self._confined(request.audit)
-        if not self.config.report_photos:
-            config = config.replace(filmstrips=False)
-        plan = AuditPlan(model, self.releases.to_audit(job.release, config), config)
-        write_audit_folder(audit(plan, table, stages), out)
+        if model:
+            plan = AuditPlan(model, self.releases.to_audit(job.release, config), config)
+            write_audit_folder(audit(plan, table, stages), out)
+        else:
+            write_audit_folder(outside.run(self.config.system(request.system), config, table, stages), out)
         record = read_audit(out)
         if request.kind == "audit":
             self.audits.add(job, out, record, table.warnings)

@@ -48,7 +48,14 @@ class AuditJob(OverTable):
     kind: Literal["audit", "shift"] = Field(
         description="A shift has no thresholds, and is not in the history."
     )
+    system: str | None = Field(
+        None, description="One of the service's systems, to audit in place of the served model."
+    )
     audit: AuditConfig = AuditConfig()
+
+    @property
+    def is_of_served_model(self) -> bool:
+        return not self.system and not self.audit.has_column
 
     @model_validator(mode="after")
     def _no_policy_for_a_shift(self) -> Self:
@@ -71,7 +78,9 @@ class Job(BaseModel):
     id: str
     kind: Literal["predict", "interpolate", "shift", "audit"]
     state: State = "queued"
-    model: str = Field(description="The job's model: the one that was served when it was submitted.")
+    model: str = Field(
+        description="The model that was served when it was submitted, or nothing if it audits another."
+    )
     directions: str | None = None
     request: dict[str, Any]
     schedule: str | None = None
@@ -126,12 +135,18 @@ class Scale(BaseModel):
 class AuditSummary(BaseModel):
     id: str
     model: str
+    system: str | None = Field(None, description="What was audited, in words.")
+    of_served_model: bool = Field(True, description="If not, a gap is one in the audited model's scores.")
     schedule: str | None
     table: str
     finished: datetime
     verdict: Verdict | None
     attributes: dict[str, Finding]
     edits: dict[str, Finding] = Field({}, description="The findings about edits of the photos' pixels.")
+    impact_ratios: dict[str, Finding] = Field(
+        {},
+        description="The lowest impact ratio by each attribute. Its threshold is the least that is tolerated.",
+    )
     scale: Scale | None = None
     notices: list[str] = Field([], description="Its job's warnings.")
 
@@ -168,6 +183,7 @@ class ScheduleStatus(BaseModel):
     cron: str
     timezone: str
     table: str
+    system: str | None = None
     next_due: datetime | None = Field(None, description="It is in the past until a due audit is queued.")
     last_run: ScheduledRun | None = None
     error: str | None = Field(None, description="Why the schedule's stored state cannot be read.")
@@ -177,7 +193,18 @@ class Schedules(BaseModel):
     schedules: list[ScheduleStatus]
 
 
+class SystemStatus(BaseModel):
+    name: str
+    version: str | None
+    is_callable: bool = Field(description="Whether it can be called, and so be tested with edits.")
+
+
+class Systems(BaseModel):
+    systems: list[SystemStatus]
+
+
 class Tables(BaseModel):
     roots: list[str]
     tables: list[str] = Field(description="The paths, in the form that a job's `table` takes.")
+    unsuited: list[str] = Field(description="Those of them that lack a column which the served model reads.")
     complete: bool = Field(description="False if the search reached a limit or could not read a folder.")

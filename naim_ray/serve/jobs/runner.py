@@ -21,6 +21,7 @@ from naim_ray.serve.jobs.messages import Job, JobProgress
 from naim_ray.serve.jobs.schedules import Scheduler
 from naim_ray.serve.jobs.store import JobStore, now
 from naim_ray.serve.problems import HttpError, logger
+from naim_ray.serve.releases import NO_MODEL
 from naim_ray.serve.roots import confined
 
 MOST_STARTS = 10
@@ -93,7 +94,8 @@ class JobRunner:
     def queue_due(self, moment: datetime) -> None:
         for schedule in self._config.schedules:
             with self._jobs.lock:
-                self._scheduler.tick(schedule, self._executor.releases.history()[-1], moment)
+                release = self._executor.releases.history()[-1] if self._config.model else NO_MODEL
+                self._scheduler.tick(schedule, release, moment)
 
     def sweep(self, moment: datetime) -> None:
         def expired(finished: datetime | None, days: float | None) -> bool:

@@ -92,11 +92,14 @@ class Scheduler:
         if not self._jobs.has(name):
             table = newest_partition(schedule.table)
             request = AuditJob(kind="audit", table=table, data=schedule.data, audit=schedule.audit)
+            request = request.replace(system=schedule.system) if schedule.system else request
             self._jobs.create(name, request, release, schedule.name)
         return self._mark(schedule, marks[0], due)
 
     def status(self, schedule: Schedule, audits: AuditStore, moment: datetime) -> ScheduleStatus:
-        status = ScheduleStatus(**schedule.model_dump(include={"name", "cron", "timezone", "table"}))
+        status = ScheduleStatus(
+            **schedule.model_dump(include={"name", "cron", "timezone", "table", "system"})
+        )
         try:
             since, last_due = self.marks(schedule) or (moment, moment)
             status.next_due = next(due_times(schedule, last_due), None)

@@ -14,10 +14,10 @@ from pydantic import ValidationError
 
 from naim_ray.errors import InputError
 from naim_ray.io import manifest, storage
-from naim_ray.serve.jobs.messages import Job, JobRequest
+from naim_ray.serve.jobs.messages import AuditJob, Job, JobRequest
 from naim_ray.serve.jobs.records import RecordStore, make_id
 from naim_ray.serve.problems import HttpError
-from naim_ray.serve.releases import Release
+from naim_ray.serve.releases import NO_MODEL, Release
 
 KIND, VERSION = "job", 1
 
@@ -60,6 +60,8 @@ class JobStore(RecordStore[Job]):
         return job
 
     def create(self, name: str, request: JobRequest, release: Release, schedule: str | None = None) -> Job:
+        if isinstance(request, AuditJob) and not request.is_of_served_model:
+            release = NO_MODEL
         job = Job(
             id=name,
             kind=request.kind,

@@ -116,6 +116,8 @@ class Metrics(Collector):
         yield _gauge("state_readable", "Whether the state folder can be read.", [], {(): float(bool(stored))})
 
     def _served(self) -> Iterator[Metric]:
+        if self._config.model is None:
+            return
         model = self._releases.model(self._releases.history()[-1])
         distances, far = self._drift.measure(model)
         yield _gauge("model_info", "The served model.", ["model"], {model.id: 1})
@@ -130,6 +132,8 @@ class Metrics(Collector):
     def _audit_results(self, moment: datetime) -> Iterator[Metric]:
         newest = self._audits.newest()
         findings: dict[tuple[str, ...], Finding] = {}
+        ratios: dict[tuple[str, ...], Finding] = {}
+        whole: dict[tuple[str, ...], float] = {}
         ages, overdue = {}, {}
         for schedule in self._config.schedules:
             if marks := self._scheduler.marks(schedule):
@@ -140,6 +144,13 @@ class Metrics(Collector):
                 overdue[schedule.name] = max(0, (moment - due).total_seconds())
                 for name, each in (last.attributes | last.edits if last else {}).items():
                     findings[schedule.name, name] = each
+                ratios |= {
+                    (schedule.name, name): each for name, each in (last.impact_ratios if last else {}).items()
+                }
+                if last and last.verdict:
+                    whole |= {
+                        (schedule.name, each): float(last.verdict == each) for each in get_args(Verdict)
+                    }
         labels = ["schedule", "attribute"]
         for name, part, about in (
             ("audit_effect", "effect", "The last audit's effect, on the link scale."),
@@ -147,6 +158,16 @@ class Metrics(Collector):
             ("audit_effect_high", "high", "The upper end of its interval."),
         ):
             yield _gauge(name, about, labels, {key: getattr(each, part) for key, each in findings.items()})
+        gaps = {key: each.gap.effect for key, each in findings.items() if each.gap}
+        yield _gauge(
+            "audit_gap", "The last audit's gap, in outcomes or in another model's scores.", labels, gaps
+        )
+        about = "The lowest impact ratio of a group in the last audit."
+        yield _gauge("audit_impact_ratio", about, labels, {key: each.effect for key, each in ratios.items()})
+        yield _gauge(
+            "audit_outcome", "1 for the last audit's verdict as a whole.", ["schedule", "verdict"], whole
+        )
+        findings |= {(schedule, f"{name} (impact ratio)"): each for (schedule, name), each in ratios.items()}
         verdicts = {
             (*key, verdict): float(each.verdict == verdict)
             for key, each in findings.items()

@@ -1,0 +1,1 @@
+"""Audits of models that naim-ray did not fit. Every figure here comes from such a model's own outputs."""
