@@ -29,7 +29,18 @@ The sections `additive`, `autoencoder` and `serve` are described with [the model
 
 def page() -> str:
     lines = [INTRODUCTION]
-    for section in ("run", "data", "encoder", "traits", "tune", "ray", "evaluation", "report", "audit"):
+    for section in (
+        "run",
+        "data",
+        "encoder",
+        "traits",
+        "tune",
+        "ray",
+        "evaluation",
+        "report",
+        "audit",
+        "scorer",
+    ):
         settings = getattr(Config(), section)
         lines += [f"## {section}\n", "| Key | Default | Meaning |", "|---|---|---|"]
         for key, default in settings.model_dump(mode="json").items():

@@ -52,9 +52,11 @@ def test_the_index_links_to_every_page():
 
 def test_the_yaml_in_the_readme_and_the_guides_holds_real_settings(tmp_path):
     for name in ("README.md", "docs/how-to/tune.md", "docs/how-to/serve.md"):
-        (text,) = blocks(ROOT / name, "yaml")
-        (tmp_path / "c.yaml").write_text(text)
-        load_config(str(tmp_path / "c.yaml"))
+        texts = blocks(ROOT / name, "yaml")
+        assert texts
+        for text in texts:
+            (tmp_path / "c.yaml").write_text(text)
+            load_config(str(tmp_path / "c.yaml"))
 
 
 def test_the_configuration_page_is_current_and_its_example_loads(tmp_path):
@@ -109,6 +111,23 @@ def test_the_manuals_commands_run_in_order(tiny, tmp_path):
     subprocess.run(
         [sys.executable, "-c", *blocks(ROOT / "docs/how-to/python.md", "python")], cwd=tmp_path, check=True
     )
+
+
+@pytest.mark.slow
+def test_the_guide_to_auditing_any_model_runs(tiny, tmp_path):
+    rows, guide = pd.read_csv(tiny.table), ROOT / "docs/how-to/audit-any-model.md"
+    rows = rows.assign(photo=[str(tiny.folder / name) for name in rows["image"]], role=rows["x3"] > 0.5)
+    rows = rows.assign(
+        gender=rows["right"], age_band=rows["low"], score=rows["x1"], hired=rows["x2"] < rows["x1"]
+    )
+    rows.to_csv(tmp_path / "applicants.csv", index=False)
+    (tmp_path / "box.py").write_text(blocks(guide, "python")[0])
+    manifest.copy_sealed(tiny.autoencoder, tmp_path / "dinov2-small")
+    for flags in commands(guide):
+        done = subprocess.run(["naim", *flags], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode in (0, 3, 4), done.stderr
+    assert (tmp_path / "runs/called/audit.json").exists() and (tmp_path / "for-vendor/scores.csv").exists()
+    subprocess.run([sys.executable, "-c", "\n".join(blocks(guide, "python"))], cwd=tmp_path, check=True)
 
 
 @pytest.mark.slow
