@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from naim_ray.errors import InputError
 
 if TYPE_CHECKING:
-    from naim_ray.estimators import NAIMClassifier, NAIMRegressor, audit_model, load
+    from naim_ray.estimators import NAIMClassifier, NAIMRegressor, audit_model, estimate, load
 
-__all__ = ["InputError", "NAIMClassifier", "NAIMRegressor", "audit_model", "load"]
+__all__ = ["InputError", "NAIMClassifier", "NAIMRegressor", "audit_model", "estimate", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -25,6 +25,7 @@ Image = bytes | os.PathLike[str]
 Json = dict[str, Any]
 ServedModel = Annotated[Json, messages.ModelAnswer]
 Predictions = Annotated[Json, messages.Predictions]
+Contrast = Annotated[Json, messages.ContrastAnswer]
 ImagePath = Annotated[Json, messages.PathAnswer]
 """The client decodes its `frames` into the bytes of PNG files."""
 Rolled = Annotated[Json, messages.Rolled]
@@ -127,6 +128,11 @@ class Client:
         if interval is not None:
             body["interval"] = float(interval)
         return self._send("POST", "/v1/predict", json=body).json()
+
+    def contrast(self, column: str, a: Any, b: Any, output: str | None = None) -> Contrast:
+        """Return the change in the prediction as a column goes from `a` to `b`, with its interval."""
+        body = {"column": column, "a": _to_json(a), "b": _to_json(b), "output": output}
+        return self._send("POST", "/v1/contrast", json=body).json()
 
     def traits(self) -> "TraitFindings":
         return self._send("GET", "/v1/traits").json()

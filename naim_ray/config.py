@@ -6,6 +6,7 @@ from typing import Any
 
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.analysis.audit.config import AuditConfig
+from naim_ray.analysis.estimates.config import EstimateConfig
 from naim_ray.analysis.evaluation.config import EvaluationConfig
 from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.autoencoder.config import AutoencoderConfig
@@ -33,6 +34,7 @@ class Config(Settings):
     evaluation: EvaluationConfig = EvaluationConfig()
     report: ReportConfig = ReportConfig()
     audit: AuditConfig = AuditConfig()
+    estimate: EstimateConfig = EstimateConfig()
     scorer: ScorerConfig = ScorerConfig()
     serve: ServeConfig = ServeConfig()
 

@@ -6,11 +6,12 @@ import textwrap
 from collections.abc import Iterator
 from functools import cached_property
 
-from naim_ray import NAIMClassifier, NAIMRegressor, audit_model, load
+from naim_ray import NAIMClassifier, NAIMRegressor, audit_model, estimate, load
 from naim_ray.client import Client
 from naim_ray.estimators.shared import NAIM
 from naim_ray.report.audit.audit_report import Audit
 from naim_ray.report.audit.outside_report import OutsideAudit
+from naim_ray.report.estimate_tables import Estimates
 from naim_ray.report.filmstrip import Filmstrip
 from naim_ray.report.one_row import OneRow
 from naim_ray.report.page import Page
@@ -26,7 +27,7 @@ parameters and inputs. `naim COMMAND --help` lists a command's flags, and a runn
 its routes at `/docs`. Wrong input raises `naim_ray.InputError`, a `ValueError`.
 
 ```python
-from naim_ray import NAIMClassifier, NAIMRegressor, audit_model, load
+from naim_ray import NAIMClassifier, NAIMRegressor, audit_model, estimate, load
 from naim_ray.client import Client
 ```
 """
@@ -39,6 +40,7 @@ RESULTS = {
     Tested: ["gains", "scores", "rows", "metrics", "save"],
     Audit: ["verdict", "findings", "save"],
     OutsideAudit: ["verdict", "findings", "groups", "responds_to", "errs_on", "save"],
+    Estimates: ["effects", "table", "latex", "save"],
     Filmstrip: ["curve", "frames", "save"],
 }
 
@@ -84,7 +86,7 @@ def page() -> str:
         "NAIMRegressor": _public_entries(NAIMRegressor),
         "NAIMClassifier": _public_entries(NAIMClassifier),
         "Both estimators": _public_entries(*NAIM.__mro__),
-        "Functions": [_entry(load), _entry(audit_model)],
+        "Functions": [_entry(load), _entry(audit_model), _entry(estimate)],
     }
     for kind, names in RESULTS.items():
         entries = (_entry(inspect.getattr_static(kind, name)) for name in names)

@@ -40,6 +40,7 @@ def page() -> str:
         "report",
         "audit",
         "scorer",
+        "estimate",
     ):
         settings = getattr(Config(), section)
         lines += [f"## {section}\n", "| Key | Default | Meaning |", "|---|---|---|"]

@@ -1,12 +1,8 @@
 """Change a fitted term by hand. Rows outside an edit's range keep their predictions."""
 
-import contextlib
 import copy
-import datetime
 import math
-import re
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,6 +10,7 @@ from pydantic import field_validator, model_validator
 
 from naim_ray.additive.lookup import MISSING, Axis, LookupTable, look_up
 from naim_ray.additive.model import AdditiveModel
+from naim_ray.additive.values import as_text, cell_shares, check_per_cent, number_in, position
 from naim_ray.data.tables.columns import Column
 from naim_ray.data.tables.text import find_name
 from naim_ray.errors import InputError
@@ -26,8 +23,6 @@ _EDGE = 1e-11  # the width of the step at a range's end, as a share of the axis
 _LARGEST_LOG = 50
 _PINNED = 1e9  # the weight of a knot that a line must pass through, where the others sum to 1
 _SECOND = 1 / 86_400
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+)?")
-_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)")
 
 
 class Edit(Settings):
@@ -46,9 +41,7 @@ class Edit(Settings):
     @field_validator("low", "high", "amount", "output", mode="before")
     @classmethod
     def _as_text(cls, given: Any) -> str | None:
-        if isinstance(given, datetime.date):
-            return given.isoformat().removesuffix("T00:00:00")
-        return None if given is None else str(given)
+        return None if given is None else as_text(given)
 
     @field_validator("levels", mode="before")
     @classmethod
@@ -84,51 +77,13 @@ class Edit(Settings):
         )
 
 
-def _number(text: str, what: str) -> tuple[float, bool]:
-    """Return the number in `text`, and whether it is written as a per cent."""
-    found = _NUMBER.fullmatch(text.strip().lower().replace("−", "-"))
-    if not found or not math.isfinite(float(found[1])):
-        raise InputError(f'The {what} "{text}" is no number. Write it like 1250.5, with no comma.')
-    return float(found[1]), bool(found[2])
-
-
-def _position(text: str, column: Column) -> float:
-    """Return a level, number or date that the user wrote, encoded as the column's values are."""
-    if column.is_discrete:
-        return column.levels.index(find_name(text, column.levels, f'The column "{column.name}"', "level"))
-    if column.kind != "date":
-        number, is_per_cent = _number(text, "range's end")
-        return float(Decimal(str(number)) / 100) if is_per_cent else number  # rounds like a table's "7%"
-    with contextlib.suppress(ValueError):
-        if _DATE.fullmatch(text):
-            return float((np.datetime64(text) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
-    raise InputError(
-        f'"{column.name}" holds dates, and "{text}" is none. Write it like 2024-03-31 or 2024-03-31T18:30.'
-    )
-
-
-def _check_per_cent(text: str, column: Column, known: np.ndarray) -> None:
-    """Refuse a range's end that may be meant on another scale than the column's, by a factor of 100."""
-    number, is_per_cent = _number(text, "range's end")
-    largest = np.abs(known).max()
-    if is_per_cent and not column.per_cent and largest > 1:
-        raise InputError(
-            f'"{column.name}" holds numbers up to {largest:g}, so "{text}" could mean {number:g} or '
-            f"{number / 100:g}. Write that number, without the per cent sign."
-        )
-    if column.per_cent and not is_per_cent and abs(number) > max(largest, 1):
-        raise InputError(
-            f'"{column.name}" holds per cents, where {text} means {100 * number:g}%. Write {text}%.'
-        )
-
-
 def _range(edit: Edit, column: Column, known: np.ndarray) -> tuple[float, float]:
     """Return the ends of the edit's range. Refuse one that lies outside the sorted values in `known`."""
     for end in (edit.low, edit.high):
         if end is not None and column.kind == "numeric":
-            _check_per_cent(end, column, known)
-    low = -np.inf if edit.low is None else _position(edit.low, column)
-    high = np.inf if edit.high is None else _position(edit.high, column)
+            check_per_cent(end, column, known)
+    low = -np.inf if edit.low is None else position(edit.low, column)
+    high = np.inf if edit.high is None else position(edit.high, column)
     if column.kind == "date" and edit.high and ":" not in edit.high:
         high += 1 - _SECOND  # to the end of that day
     if low > high:
@@ -142,7 +97,7 @@ def _range(edit: Edit, column: Column, known: np.ndarray) -> tuple[float, float]
 
 def _shift(edit: Edit, model: AdditiveModel, classes: tuple[str, ...]) -> np.ndarray:
     """Return the shift [k] on the link scale. It moves one class's log odds, and sums to 0 over the classes."""
-    amount, is_per_cent = _number(str(edit.amount), "amount")
+    amount, is_per_cent = number_in(str(edit.amount), "amount")
     if is_per_cent and (model.link_name == "identity" or amount <= -100):
         raise InputError("A shift in per cent needs a log link or odds, and must be above −100 %.")
     amount = math.log1p(amount / 100) if is_per_cent else amount
@@ -159,17 +114,6 @@ def _shift(edit: Edit, model: AdditiveModel, classes: tuple[str, ...]) -> np.nda
         raise InputError(f"Name the class to shift: {', '.join(classes[:20])}.")
     own = np.eye(model.outputs)[classes.index(find_name(edit.output, classes, "The model", "class"))]
     return np.asarray(amount * (own - own.mean()))
-
-
-def _mass(table: LookupTable, density: dict) -> np.ndarray:
-    """Return each cell's share [cells] of the training rows. The first release stored only a number's histogram."""
-    if "mass" in density:
-        return np.array(density["mass"])
-    counts, knots = np.array(density["counts"], float), table.axes[0].points
-    if "edges" in density:
-        below = np.interp((knots[1:] + knots[:-1]) / 2, density["edges"], np.r_[0, np.cumsum(counts)])
-        counts = np.diff(np.r_[0, below, counts.sum()])
-    return np.asarray(np.r_[counts, density["missing"], 0] / (counts.sum() + density["missing"]))
 
 
 def _with_range(
@@ -202,7 +146,7 @@ def _line(x: np.ndarray, values: np.ndarray, weight: np.ndarray, at: np.ndarray)
 
 def _smoothed(x: np.ndarray, values: np.ndarray, weight: np.ndarray, edit: Edit) -> np.ndarray:
     """Return a local linear fit to `values` [knots, k], with a Gaussian kernel over the knots' ranks."""
-    width, is_per_cent = _number(edit.amount or str(_SMOOTHING), "amount")
+    width, is_per_cent = number_in(edit.amount or str(_SMOOTHING), "amount")
     if not 0 < (width := width / 100 if is_per_cent else width) <= 1:
         raise InputError("The amount of smoothing is a share of the curve's length, above 0 and at most 1.")
     rank = np.linspace(0, 1, len(x))
@@ -253,7 +197,7 @@ def _cells(table: LookupTable, edit: Edit, column: Column) -> np.ndarray:
     named = [level for level in edit.levels if level != MISSING_LEVEL or level in column.levels]
     if named and not column.is_discrete:
         raise InputError(f'"{column.name}" has no levels but {MISSING_LEVEL}. Name a range of it instead.')
-    cells = [axis.points[int(_position(level, column))] for level in named]
+    cells = [axis.points[int(position(level, column))] for level in named]
     if len(named) < len(edit.levels):
         cells.append(axis.size + MISSING)
     return np.unique(cells)
@@ -262,7 +206,10 @@ def _cells(table: LookupTable, edit: Edit, column: Column) -> np.ndarray:
 def _edit_column(model: AdditiveModel, table: LookupTable, edit: Edit, shift: np.ndarray) -> float:
     """Edit a column's main effect in place, centre it again, and return its new variance."""
     column, density = model.columns[table.axes[0].source], model.summary["density"][table.name]
-    mass, new = _mass(table, density), replace(table, values=table.values.copy(), margin=None)
+    mass, new = (
+        cell_shares(table, density),
+        replace(table, values=table.values.copy(), margin=None, doubt=None),
+    )
     if column.is_discrete or edit.is_whole or edit.levels:
         cells = _cells(table, edit, column)
     else:
@@ -279,7 +226,9 @@ def _edit_column(model: AdditiveModel, table: LookupTable, edit: Edit, shift: np
 
 
 def _variance(model: AdditiveModel, table: LookupTable) -> float:
-    return float(_mass(table, model.summary["density"][table.name]) @ np.square(table.values).sum(axis=1))
+    return float(
+        cell_shares(table, model.summary["density"][table.name]) @ np.square(table.values).sum(axis=1)
+    )
 
 
 def _total_variance(model: AdditiveModel) -> float:

@@ -62,6 +62,11 @@ class LookupTable:
     """The effect in each cell, as [cells, k] or [cells, cells, k]."""
     margin: np.ndarray | None = None
     """Half the width of a main effect's 95 % band, shaped like `values`."""
+    doubt: np.ndarray | None = None
+    """[cells, 1 + r, k]: the errors of the effect before it was purified, in units of the band, for contrasts.
+
+    The first is each cell's own error. Each other one is a shape that the cells share.
+    """
 
     @property
     def block(self) -> str | None:

@@ -18,6 +18,7 @@ from naim_ray.additive.rows import slices
 from naim_ray.additive.stacked import FEW_ROWS, StackedTables
 from naim_ray.additive.text_pairs import TextPair
 from naim_ray.data.tables.columns import Column
+from naim_ray.data.tables.location import LOCATION
 from naim_ray.errors import InputError
 
 
@@ -95,6 +96,12 @@ class AdditiveModel:
     def column_pairs(self) -> list[LookupTable]:
         """The tables that read two columns."""
         return [table for table in self.tables if len(table.axes) == 2 and table.block is None]
+
+    @cached_property
+    def column_axes(self) -> dict[int, Axis]:
+        """The axis of each column that has an effect, or is a part of the location, by the column's index."""
+        tables = [*self.column_tables, *(each for each in self.column_pairs if each.name == LOCATION)]
+        return {axis.source: axis for table in tables for axis in table.axes}
 
     def tables_of(self, name: str) -> list[LookupTable]:
         return [table for table in self.tables if table.name == name]

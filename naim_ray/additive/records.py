@@ -45,6 +45,8 @@ class TermRecord(TypedDict, total=False):
     missing: MissingLevel | None
     density: Density
     counts: list[int]
+    near: list[str]
+    """For a location, a line of 0 and 1 for each latitude: 1 where training rows lie near."""
 
 
 class Effects(TypedDict):

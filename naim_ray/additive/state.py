@@ -21,8 +21,8 @@ Arrays = dict[str, np.ndarray]
 def _write_table(table: LookupTable, arrays: Arrays, prefix: str) -> dict[str, Any]:
     arrays[f"{prefix}.values"] = table.values
     arrays |= {f"{prefix}.axis.{j}": axis.points for j, axis in enumerate(table.axes)}
-    if table.margin is not None:
-        arrays[f"{prefix}.margin"] = table.margin
+    extras = {"margin": table.margin, "doubt": table.doubt}
+    arrays |= {f"{prefix}.{name}": each for name, each in extras.items() if each is not None}
     axes = table.axes
     return {"name": table.name, "sources": [a.source for a in axes], "blocks": [a.block for a in axes]}
 
@@ -82,6 +82,7 @@ def _read_table(record: dict[str, Any], arrays: Arrays, prefix: str) -> LookupTa
         tuple(Axis(source, arrays[f"{prefix}.axis.{j}"], block) for j, (source, block) in enumerate(axes)),
         arrays[f"{prefix}.values"],
         arrays.get(f"{prefix}.margin"),
+        arrays.get(f"{prefix}.doubt"),
     )
 
 

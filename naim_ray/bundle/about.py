@@ -32,7 +32,7 @@ class FitFacts(TypedDict):
 class Metrics(FitFacts, Counts):
     """The content of a training run's `metrics.json`. The first release wrote no `folds` and no `gains`."""
 
-    split: Literal["column", "time", "group"]
+    split: Literal["column", "time", "group", "area"]
     folds: NotRequired[int | None]
     test: Scores
     test_without_image: Scores | None
@@ -99,6 +99,18 @@ class TextShares(TypedDict):
     """An unknown text has words, but none that is in the vocabulary."""
 
 
+class OddsCheck(TypedDict):
+    """Whether one term multiplies the odds by the same factor at every cut between ordered classes."""
+
+    term: str
+    cuts: list[int]
+    """For each tested cut, the index of the class above it."""
+    ratios: list[float]
+    """The term's effect at each of those cuts, over its effect in the model."""
+    p: float
+    differs: bool
+
+
 class About(TypedDict, total=False):
     data: TrainingData
     metrics: Metrics
@@ -109,6 +121,7 @@ class About(TypedDict, total=False):
     texts: dict[str, TextShares]
     words: dict[str, list[list[WordEffect]]]
     """The words with the largest effects, by text column and then by output."""
+    proportional_odds: list[OddsCheck]
     inputs: EstimatorInputs
     currency: str
     """The currency sign in the target's cells, such as $."""

@@ -196,6 +196,16 @@ class Model:
         """The class of each output of a multiclass model. It is empty for any other model."""
         return self.schema.classes if self.additive.outputs > 1 else ()
 
+    @property
+    def listed_classes(self) -> tuple[str, ...]:
+        """The classes that each get a probability in a prediction. It is empty for numbers and for a binary model."""
+        return self.schema.classes if self.additive.family.of_rivals.outputs > 1 else ()
+
+    @property
+    def odds_names(self) -> tuple[str, ...]:
+        """The events whose odds a classifier's effects change. For ordered classes, they are the two halves."""
+        return self.additive.family.odds_names(self.schema.classes)
+
     def output_index(self, name: str | None) -> int:
         """Return the index of the output for the class `name`, or by default that of the last output."""
         if name is None or not self.outputs:
@@ -259,13 +269,11 @@ class Model:
         return [start + name for name in (*self.trait_names(term), REST)]
 
     def predictions(self, response: np.ndarray) -> dict[str, Any]:
-        """Return the column `prediction`, and for a multiclass model a column with each class's probability."""
-        if not self.outputs:
+        """Return the column `prediction`, and a column with the probability of each of the `listed_classes`."""
+        if not (classes := self.listed_classes):
             return {"prediction": response[:, 0]}
-        likeliest = np.array(self.outputs, dtype=object)[response.argmax(axis=1)]
-        return {"prediction": likeliest} | {
-            f"probability:{n}": response[:, k] for k, n in enumerate(self.outputs)
-        }
+        likeliest = np.array(classes, dtype=object)[response.argmax(axis=1)]
+        return {"prediction": likeliest} | {f"probability:{n}": response[:, k] for k, n in enumerate(classes)}
 
     def breakdown(
         self,

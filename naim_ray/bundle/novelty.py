@@ -113,12 +113,12 @@ class Familiar:
             # A single photo that is missing gets a warning of its own when the photos are read.
             if block.kind in ("codes", "images") and (own := densities.get(block.name)):
                 self._empty_blocks[block.name] = own["missing"] / (own["missing"] + sum(own["counts"]))
-        used = {table.axes[0].source: densities[table.name] for table in additive.column_tables}
+        used = {source: densities[additive.columns[source].name] for source in additive.column_axes}
         self._discrete = np.array([column.is_discrete for column in columns], dtype=bool)
         self._low, self._high = np.full(len(columns), -np.inf), np.full(len(columns), np.inf)
         self._empty = np.ones(len(columns))  # the share of empty cells; 1 where they make no difference
         self._densities = used
-        self._axes = {table.axes[0].source: table.axes[0] for table in additive.column_tables}
+        self._axes = additive.column_axes
         for index, density in used.items():
             self._empty[index] = density["missing"] / (density["missing"] + sum(density["counts"]))
             if "edges" in density:

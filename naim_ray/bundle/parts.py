@@ -13,7 +13,7 @@ from naim_ray.data.photos import PhotoColumn
 
 BASE = "(base)"
 """The part of a term's effect that no word or photo accounts for."""
-_FEWEST_ROWS, _LISTED, _MOST_ROWS, _MOST_LEVELS = 5, 15, 20_000, 50
+_FEWEST_ROWS, _LISTED, _LISTED_TAGS, _MOST_ROWS, _MOST_LEVELS = 5, 15, 500, 20_000, 50
 
 
 def word_parts(model: Model, name: str, cells: Sequence[object], output: int = -1) -> pd.DataFrame:
@@ -43,12 +43,14 @@ def with_base(parts: pd.DataFrame, effects: np.ndarray) -> pd.DataFrame:
 
 
 def leading_words(model: Model, name: str, cells: Sequence[object], output: int) -> list[WordEffect]:
-    """Return the words of the vocabulary that raise a text's effect most, and those that lower it most."""
+    """Return the words that raise a text's effect most, and those that lower it most. Of tags, nearly all are kept."""
     vocabulary = model.schema.block(name).vocabulary
     assert vocabulary is not None
     parts = word_parts(model, name, cells[:: 1 + len(cells) // _MOST_ROWS], output)
     # A word outside the vocabulary has an effect through its pieces, but may be one person's name or number.
-    return _leading(parts[parts["part"].isin(vocabulary.words)])
+    return _leading(
+        parts[parts["part"].isin(vocabulary.words)], _LISTED_TAGS if vocabulary.separator else _LISTED
+    )
 
 
 def leading_words_by_level(
@@ -66,10 +68,10 @@ def leading_words_by_level(
     return _leading(pd.concat(parts))
 
 
-def _leading(parts: pd.DataFrame) -> list[WordEffect]:
+def _leading(parts: pd.DataFrame, count: int = _LISTED) -> list[WordEffect]:
     by_word = parts.groupby("part")["effect"]
     found = (
         by_word.agg(["mean", "size"]).query(f"size >= {_FEWEST_ROWS}").sort_values("mean", ascending=False)
     )
-    ends = pd.concat([found[found["mean"] > 0].head(_LISTED), found[found["mean"] < 0].tail(_LISTED)])
+    ends = pd.concat([found[found["mean"] > 0].head(count), found[found["mean"] < 0].tail(count)])
     return [{"word": word, "effect": effect, "rows": rows} for word, effect, rows in ends.itertuples()]

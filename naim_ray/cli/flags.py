@@ -94,20 +94,41 @@ def _subgroups(parser: Parser) -> None:
     _setting(parser, "--by", "evaluation.by", "A,B", "also give every score for these columns' subgroups")
 
 
-def _data_flags(parser: Parser) -> Parser:
+def _input_flags(parser: Parser) -> Parser:
     _table(parser)
     _setting(parser, "--target", "data.target", "COL", "the column to predict")
     _columns(parser, several=True)
     _setting(parser, "--text", "data.text", "A,B", "columns of free text, whose words the model reads")
     _setting(parser, "--codes", "data.codes", "A,B", "columns of your own embeddings, as lists of numbers")
+    _setting(parser, "--tags", "data.tags", "A,B", "columns whose cells list labels, such as Drama|Comedy")
+    _setting(
+        parser, "--location", "data.location", "LAT,LON", "the columns of latitude and longitude, as one term"
+    )
     _setting(parser, "--features", "data.features", "A,B", "the columns to use (default: all usable ones)")
     families = f"one of {', '.join(FAMILIES)} (default: chosen from the target)"
     _setting(parser, "--family", "additive.family", "NAME", families)
+    _setting(
+        parser,
+        "--order",
+        "data.order",
+        "LOW,HIGH",
+        "the classes of an ordinal target, unless they are numbers",
+    )
     _switch(parser, "--log-target", "additive.log_target", "model the target's logarithm")
     _setting(parser, "--weight", "data.weight", "COL", "the column of sample weights")
     _setting(parser, "--offset", "data.offset", "COL", "a column to add to the linear predictor")
     _setting(parser, "--exposure", "data.exposure", "COL", "a column of exposures, such as years insured")
-    _setting(parser, "--time", "data.time", "COL", "split by this column: the newest rows are the test")
+    return parser
+
+
+def _data_flags(parser: Parser) -> Parser:
+    _setting(
+        _input_flags(parser),
+        "--time",
+        "data.time",
+        "COL",
+        "split by this column: the newest rows are the test",
+    )
     _setting(parser, "--split", "data.split", "COL", "a column that says train, validation or test")
     _setting(parser, "--folds", "data.folds", "K", "test on every row, by cross-validation over the groups")
     encoders = "a folder, dinov2-small, siglip-base, hf:OWNER/NAME or FILE.onnx (default: pretrain one)"
@@ -219,6 +240,40 @@ def _reading_commands(add: Add) -> None:
     _option(manipulate, "--attribute", "NAME", "the attribute to change", required=True)
     _method_flags(manipulate)
     _path_flags(manipulate)
+
+
+def _estimating_commands(add: Add) -> None:
+    estimate = add(
+        "estimate", "estimate:estimate", "Estimate effects with standard errors, for a paper's table."
+    )
+    effects = "the columns, traits or measurements whose effects you want"
+    _setting(estimate, "--effects", "estimate.effects", "A,B", effects)
+    _setting(estimate, "--fixed", "estimate.fixed", "A,B", "columns with a fixed effect for each level")
+    _setting(estimate, "--linear", "estimate.linear", "A,B", "controls that enter as in a plain regression")
+    _input_flags(estimate)
+    _setting(estimate, "--folds", "data.folds", "K", "the folds of the cross-fitting (default: 5)")
+    encoder = "the encoder that reads the photos (default: dinov2-small)"
+    _setting(estimate, "--autoencoder", "run.autoencoder", "DIR_OR_NAME", encoder)
+    _option(estimate, "--model", "MODEL", "a model whose traits are named in --effects")
+    _out(estimate)
+
+    contrast = _model(
+        add("contrast", "estimate:contrast", "Say what a change in one column does to a prediction.")
+    )
+    _option(contrast, "--column", "COL", "the column that changes", required=True)
+    _option(contrast, "--from", "A", "the number, date or level to start from", dest="start", required=True)
+    _option(contrast, "--to", "B", "the one to end at", dest="end", required=True)
+    _setting(contrast, "--class", "report.output", "NAME", "the class to follow, for a multiclass model")
+
+    encode = add(
+        "encode", "estimate:encode", "Write the photos' codes, measurements and trait scores by row."
+    )
+    _model_or_encoder(encode, "with one, its traits are scored too")
+    _table(encode)
+    _columns(encode, several=True)
+    keys = "columns to copy along (default: ids, the group and the photos' paths)"
+    encode.add_argument("--keep", action="append", default=[], metavar="A,B", help=keys)
+    _out(encode, "the file to write", "FILE.parquet")
 
 
 def _changing_commands(add: Add) -> None:
@@ -385,6 +440,7 @@ def build_parser() -> Parser:
 
     _training_commands(add)
     _reading_commands(add)
+    _estimating_commands(add)
     _changing_commands(add)
     _audit_commands(add)
     _service_commands(add)

@@ -15,6 +15,11 @@ def table_of(config: Config, data: DataConfig | None = None) -> Table:
     return read_table(config.run.table, data or config.data)
 
 
+def kept_names(table: Table, flags: list[str]) -> list[str]:
+    """Return the columns of `--keep`. Commas separate names, unless a column has the whole name."""
+    return [name for flag in flags for name in ([flag] if table.has(flag) else flag.split(",")) if name]
+
+
 def print_warnings(table: Table) -> None:
     """Print the table's warnings that have not been printed yet."""
     for warning in table.warnings.unread():

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from naim_ray.bundle import store
-from naim_ray.cli.inputs import table_of
+from naim_ray.cli.inputs import kept_names, table_of
 from naim_ray.cli.outputs import beside_file, conclude, out_file
 from naim_ray.config import Config
 from naim_ray.data.tables.writers import check_table_name
@@ -15,7 +15,7 @@ def predict(args: Namespace, config: Config) -> None:
     check_table_name(out := out_file(args, config))
     model = store.load(args.model)
     table = table_of(config, model.reading(config.data))
-    keep = [name for flag in args.keep for name in ([flag] if table.has(flag) else flag.split(",")) if name]
+    keep = kept_names(table, args.keep)
     with beside_file(config, out) as cluster:
         rows = predict_rows(model, table, out, RayExecutor(cluster), keep, args.traits, args.interval)
     conclude(f"Made {rows:,} predictions of {model.target}, each with its terms' effects.", Predictions=out)

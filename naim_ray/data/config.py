@@ -17,6 +17,15 @@ class DataConfig(PickledSettings):
     codes: tuple[str, ...] = Field(
         (), description="Columns whose cells are lists of numbers: your own codes."
     )
+    tags: tuple[str, ...] = Field(
+        (), description="Columns whose cells list labels, such as genres. Default: those that clearly do."
+    )
+    location: tuple[str, ...] = Field(
+        (), description="The columns of latitude and longitude, in degrees. They become one term."
+    )
+    order: tuple[str, ...] = Field(
+        (), description="The classes of an ordinal target, the lowest first. Numbers need none."
+    )
     image_folder: str | None = Field(
         None, description="Where the image paths start, from the table's folder. Default: that folder."
     )
@@ -77,6 +86,8 @@ class DataConfig(PickledSettings):
     def _consistent(self) -> Self:
         if self.validation_share + self.test_share > 0.9:
             raise ValueError("validation_share and test_share must leave a tenth of the rows for training.")
+        if self.location and len(set(self.location)) != 2:
+            raise ValueError("location needs two columns: the latitude, and then the longitude.")
         if self.time and self.split:
             raise ValueError("give either time or split, not both.")
         if self.folds and (self.time or self.split):

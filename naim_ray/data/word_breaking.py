@@ -2,6 +2,7 @@
 
 import contextlib
 import html
+import json
 import re
 import unicodedata
 import warnings
@@ -33,6 +34,7 @@ It also matches the dot that casefolding leaves on the Turkish İ.
 _WORD_GAP = regex.compile(r"[_\u200b-]|(?<=\p{L})[.:](?=\p{L})")
 """This matches marks that count as a space, although Unicode has other rules for them: sea_view, flat.Garden."""
 _WORD = regex.compile(r"[\p{L}\p{N}\p{So}\p{Sc}\p{Extended_Pictographic}]")
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _AROUND_A_TAG = " \t\r\n\"'[]{}"
 
 
@@ -76,10 +78,24 @@ def first_version_words_of(cell: object) -> list[str]:
     return _FIRST_WORD.findall(unicodedata.normalize("NFKC", str(cell)[:MOST_CHARACTERS]).casefold())
 
 
+def _listed(text: str, separator: str) -> list[str]:
+    """Return the entries of a list as JSON, Python or NumPy print it, or else the text's parts."""
+    if not text.lstrip().startswith(('["', "['")):
+        return text.split(separator)
+    entries = []
+    for entry in _QUOTED.findall(text):
+        with contextlib.suppress(ValueError):
+            entry = json.loads(entry)
+        entries.append(entry)
+    return entries
+
+
 def tags_of(cell: object, separator: str) -> list[str]:
     """Return the distinct tags of a cell such as `Action|Comedy` or `["Action", "Comedy"]`, in order."""
     if is_null(cell):
         return []
-    parts = cell if isinstance(cell, list | tuple | np.ndarray) else _text(cell).split(separator)
-    tags = (" ".join(_folded(_text(part)).strip(_AROUND_A_TAG).split()) for part in parts)
+    parts = cell if isinstance(cell, list | tuple | set | np.ndarray) else _listed(_text(cell), separator)
+    tags = (
+        " ".join(_folded(_text(part)).strip(_AROUND_A_TAG).split()) for part in parts if not is_null(part)
+    )
     return list(dict.fromkeys(filter(None, tags)))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from naim_ray.additive.config import AND, AdditiveConfig
-from naim_ray.additive.families import FAMILIES, Quantile, default_family, family_of
+from naim_ray.additive.families import FAMILIES, Ordinal, Quantile, default_family, family_of
 from naim_ray.additive.inputs import Dense, Input
 from naim_ray.additive.rows import Rows
 from naim_ray.bundle.model import Model
@@ -207,14 +207,22 @@ def refuse_targets(dataset: Dataset, config: AdditiveConfig) -> None:
     cells.refuse(out_of_range, f"but {rule}.")
 
 
-def prepare(table: Table, config: AdditiveConfig) -> tuple[Dataset, AdditiveConfig]:
-    """Infer a training table's schema, and return its checked dataset and the settings resolved for it."""
+def with_family(table: Table, config: AdditiveConfig) -> tuple[Dataset, AdditiveConfig]:
+    """Infer a table's schema, and return its dataset and the settings resolved for it."""
     if not table.config.target:
         raise InputError("Name the column to predict, with --target or the setting data.target.")
+    if table.config.order and config.family == "auto":
+        config = config.replace(family=Ordinal.name)
     is_open = config.family == "auto" and not config.log_target and config.quantile == Quantile.MEDIAN
     schema = infer_schema(table, outcome=None if is_open else family_of(config).outcome)
     dataset, config = labelled(table, schema), resolve_family(config, schema)
     table.warnings.extend(unused_setting_warnings(config))
     refuse_targets(dataset, config)
+    return dataset, config
+
+
+def prepare(table: Table, config: AdditiveConfig) -> tuple[Dataset, AdditiveConfig]:
+    """Return what `with_family` does, once it is sure that a model can be fitted to it."""
+    dataset, config = with_family(table, config)
     dataset.check(config)
     return dataset, config

@@ -11,6 +11,7 @@ from naim_ray.bundle.about import Counts
 from naim_ray.data.images import unusable
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.scan import Scan, scan
+from naim_ray.data.splits.areas import areas_of
 from naim_ray.data.splits.assignment import SHUFFLE, SPLIT_NAMES, TEST, TRAIN, fold_rows, split_rows
 from naim_ray.data.splits.groups import group_rows
 from naim_ray.datasets.dataset import Dataset
@@ -31,6 +32,8 @@ class SplitDataset:
     """Under cross-validation, the fold [n] in which each row is tested. `sides` then marks no test rows."""
     control: np.ndarray | None = None
     """An offset [n] that the fits take as given, but that their predictions do not include."""
+    areas: np.ndarray | None = None
+    """Each row's area [n], if whole areas are held out for the test."""
 
     def rows(self, side: int) -> Rows:
         return self.dataset.rows.take(self.sides == side)
@@ -96,7 +99,10 @@ def split_dataset(
         if any(block.vocabulary for block in dataset.schema.blocks):  # a vocabulary counts groups
             dataset = dataset.seen_in(np.ones(len(groups), dtype=bool))
         return SplitDataset(dataset, given.sides[keep], digests, listed)
-    sides, folds = split_rows(dataset.table, groups, shuffle), None
+    areas = areas_of(dataset.table, groups)
+    sides, folds = split_rows(dataset.table, groups, shuffle, areas), None
     if dataset.table.config.folds:
-        sides, folds = np.where(sides == TEST, TRAIN, sides), fold_rows(dataset.table, groups, sides)
-    return SplitDataset(dataset.with_rows(group=groups).seen_in(sides != TEST), sides, digests, listed, folds)
+        folds = fold_rows(dataset.table, groups if areas is None else areas, sides)
+        sides = np.where(sides == TEST, TRAIN, sides)
+    dataset = dataset.with_rows(group=groups).seen_in(sides != TEST)
+    return SplitDataset(dataset, sides, digests, listed, folds, areas=areas)

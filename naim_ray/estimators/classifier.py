@@ -3,10 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
+from naim_ray.additive.families import FAMILIES
+from naim_ray.data.config import DataConfig
 from naim_ray.data.tables.columns import Column
+from naim_ray.data.tables.ordering import in_order
 from naim_ray.data.tables.text import key, spelling, tidy
 from naim_ray.errors import InputError
 from naim_ray.estimators.row_order import warn_of_other_order
@@ -21,7 +25,7 @@ class NAIMClassifier(ClassifierMixin, TakesGroups, NAIM):
     ----------
     {shared}
     classes_ : ndarray
-        The labels, in the order of `predict_proba`.
+        The labels, in the order of `predict_proba`. With ``additive={"family": "ordinal"}``, the lowest comes first.
 
     Examples
     --------
@@ -41,6 +45,16 @@ class NAIMClassifier(ClassifierMixin, TakesGroups, NAIM):
             twice = next(level for level in levels if levels.count(level) > 1)
             raise InputError(f'The target spells the class "{twice}" with different spaces. Strip them.')
         target = Column(name=name, kind="categorical", levels=levels, verbatim=verbatim)
+        if (
+            family := FAMILIES.get((self.additive or {}).get("family", ""))
+        ) and family.outcome == "ordered classes":
+            is_ordered = isinstance(dtype := getattr(y, "dtype", None), pd.CategoricalDtype) and dtype.ordered
+            order = (
+                map(str, dtype.categories) if is_ordered else DataConfig.parse(dict(self.data or {})).order
+            )
+            target = in_order(target, tuple(order))
+            places = [levels.index(level) for level in target.levels]
+            self.classes_, index = self.classes_[places], np.argsort(places)[index]
         self._fit(X, index.astype(float), target, {}, weight=sample_weight, groups=groups, offset=offset)
         self.model_.about["classes"] = self.classes_.tolist()
         return self
@@ -51,7 +65,10 @@ class NAIMClassifier(ClassifierMixin, TakesGroups, NAIM):
         return np.hstack([1 - response, response]) if response.shape[1] == 1 else response
 
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
-        """Return the log odds of the second class or, with more classes, each one's score before the softmax."""
+        """Return the log odds of the second class or, with more classes, each one's score before the softmax.
+
+        An ordinal model gives the log odds of the upper half of its classes.
+        """
         inputs = self._inputs(X, offset)
         eta = self.model_.linear_predictor(*inputs)
         return eta[:, 0] if eta.shape[1] == 1 else eta

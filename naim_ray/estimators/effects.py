@@ -16,6 +16,7 @@ from naim_ray.datasets.dataset import block_parts
 from naim_ray.errors import InputError
 from naim_ray.estimators.base import Base
 from naim_ray.fitting.terms import describe
+from naim_ray.report.contrast_words import contrast
 
 if TYPE_CHECKING:
     from naim_ray.analysis.traits.one_photo import PhotoExplanation
@@ -47,6 +48,16 @@ class Effects(Base):
         With `intercept_` they add up to the linear predictor.
         """
         return self._breakdown(X, "effect:")
+
+    def contrast(self, column: str, a: Any, b: Any, output: Any = None) -> pd.Series:
+        """Return the change in the prediction as a column goes from `a` to `b`, with its pairs averaged over the rows.
+
+        `value`, with its 95 % interval from `low` to `high`, is in the target's units for a typical row, whose
+        prediction goes from `start` to `end`. For a classifier these are probabilities, and `output` names a class.
+        `effect`, `effect_low` and `effect_high` are on the link scale. The series' name says it all in words.
+        """
+        found = dict(contrast(self._model, column, a, b, self._output(output)))
+        return pd.Series(found, name=found.pop("sentence"), dtype=float)
 
     def trait_effects(self, X: Any) -> pd.DataFrame:
         """Return one column for each trait, and `rest`. They add up to the photo's column of `effects(X)`."""

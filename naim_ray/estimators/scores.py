@@ -78,7 +78,7 @@ class Scores(Base):
         if hasattr(other, "predict") and not hasattr(other, "predict_proba"):
             raise InputError(f"{type(other).__name__} gives no probabilities, which the log loss needs.")
         found = np.asarray(other.predict_proba(X) if hasattr(other, "predict") else other, float)
-        return found if self.model_.outputs else found.reshape(len(found), -1)[:, -1:]
+        return found if self.model_.listed_classes else found.reshape(len(found), -1)[:, -1:]
 
     def compare(
         self,

@@ -38,7 +38,7 @@ _SHARED_HELP = """
     bands : bool, default True
         Whether to compute 95 % bands on the main effects.
     additive, data : dict, optional
-        Any other settings of those sections.
+        Any other settings of those sections, such as ``data={"location": ["lat", "lon"]}``.
     random_state : int, default 0
         The seed of the validation split and the networks.
 
@@ -55,7 +55,8 @@ _SHARED_HELP = """
 
     Notes
     -----
-    To read a fitted model: `summary`, `plot`, `report`, `explain`, `explain_photo`, `compare_photos` and `effects`.
+    To read a fitted model: `summary`, `plot`, `report`, `explain`, `explain_photo`, `compare_photos`, `effects`
+    and `contrast`.
     To test it: `evaluate`, `compare`, `cross_validate` and `audit`.
     To change or move it: `edit`, `remedy`, `save` and `export`.
 """

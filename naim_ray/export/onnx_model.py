@@ -184,7 +184,7 @@ class _Exporter:
         return parts, count
 
     def _response(self, eta: str) -> str:
-        response, factor = self.additive.family.link.inverse_in_onnx(self.g, eta), self.additive.mean_factor
+        response, factor = self.additive.family.response_in_onnx(self.g, eta), self.additive.mean_factor
         return response if factor == 1 else self.g("Mul", response, float(factor))
 
     def build(self) -> onnx.ModelProto:
@@ -203,8 +203,12 @@ class _Exporter:
         if schema.offset or schema.exposure:
             offset = g.input(OFFSET, np.float64, ["n"], "the offset, plus the exposure's logarithm")
             eta = g("Add", eta, g.column(offset))
+        width = additive.family.of_rivals.outputs
         g.output(
-            OUTPUTS[0], self._response(eta), ["n", k], "on the target's scale; a classifier's probabilities"
+            OUTPUTS[0],
+            self._response(eta),
+            ["n", width],
+            "on the target's scale; a classifier's probabilities",
         )
         g.output(OUTPUTS[1], eta, ["n", k], "the intercept, plus the effects, plus any offset")
         g.output(OUTPUTS[2], effects, ["n", len(terms), k], 'in the order of the metadata "terms"')

@@ -56,6 +56,8 @@ def _parts(model: Model) -> Iterator[tuple[dict[str, Any], np.ndarray, np.ndarra
     yield {"term": "(intercept)"}, additive.intercept[None], None
     if additive.mean_factor != 1:  # this factor turns the median of a log target into its mean
         yield {"term": "(mean correction)"}, np.log([[additive.mean_factor]]), None
+    if len(cuts := additive.family.cuts):
+        yield {"term": "(cut)", "input": model.target, "value": model.schema.classes[1:]}, cuts[:, None], None
     yield from (_of_table(model, table) for table in additive.tables)
     for name, block in additive.blocks.items():
         labels = [*_feature_names(model, name), "(constant)"]

@@ -1,6 +1,7 @@
 """Turn fitted terms into the model that is served: constrain, purify, name and summarise them."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from naim_ray.additive.names import pair_name
 from naim_ray.additive.text_pairs import TextPair
 from naim_ray.fitting.baseline import AgainstConstant, against_constant
 from naim_ray.fitting.fit_data import FitData
-from naim_ray.fitting.gam import bands
+from naim_ray.fitting.gam.bands import Band, bands_of, reason_for_no_bands
 from naim_ray.fitting.gam.cross_fit import OutOfFold
 from naim_ray.fitting.gam.significance import missable_sizes
 from naim_ray.fitting.gam.solver import solve
@@ -30,11 +31,13 @@ class Parts:
     intercept: np.ndarray
     mains: dict[int, np.ndarray]
     pairs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict)
-    margins: dict[int, np.ndarray] = field(default_factory=dict)
+    bands: dict[int, Band] = field(default_factory=dict)
     blocks: dict[str, BlockTerm] = field(default_factory=dict)
     text_pairs: list[TextPair] = field(default_factory=list)
     tables: list[LookupTable] = field(default_factory=list)
     """Finished tables, which are neither constrained nor purified."""
+    density: dict[str, Any] = field(default_factory=dict)
+    """Where the training rows lie, for each of those tables that needs it."""
     statistics: dict[str, dict[str, float]] = field(default_factory=dict)
     """Each term's effective degrees of freedom, and twice its log Bayes factor."""
     missable: dict[str, float] = field(default_factory=dict)
@@ -78,8 +81,7 @@ def _statistics(state: FitState) -> dict[str, dict[str, float]]:
 def parts_of(state: FitState) -> Parts:
     """Return the state's terms as tables. Constrain any monotone terms, and refit the others around them."""
     data, increasing = state.data, monotone_sources(state.data)
-    margins = bands.half_widths(state) if data.config.bands and not bands.reason_for_no_bands(data) else {}
-    margins = {source: margin * state.optimism for source, margin in margins.items()}
+    bands = bands_of(state) if data.config.bands and not reason_for_no_bands(data) else {}
     parts, statistics, missable = _stored_terms(state), _statistics(state), missable_sizes(state)
     if increasing:
         constrain(parts.mains, parts.pairs, state.grids, increasing)
@@ -96,7 +98,7 @@ def parts_of(state: FitState) -> Parts:
         solve(state, data.final, 4, steps=20)
         free = _stored_terms(state)
         parts = replace(free, mains=parts.mains | free.mains, pairs=parts.pairs | free.pairs)
-    parts.margins, parts.statistics, parts.missable = margins, statistics, missable
+    parts.bands, parts.statistics, parts.missable = bands, statistics, missable
     parts.blocks = {name: parts.blocks[name] for name in data.blocks}
     return parts
 
@@ -123,7 +125,7 @@ def assemble(data: FitData, parts: Parts) -> AdditiveModel:
 
     parts.tables += [
         LookupTable(
-            data.name(grids[source]), (stored(grids[source].axis),), values, parts.margins.get(source)
+            data.name(grids[source]), (stored(grids[source].axis),), values, *parts.bands.get(source, ())
         )
         for source, values in sorted(parts.mains.items())
     ] + [
@@ -143,7 +145,8 @@ def assemble(data: FitData, parts: Parts) -> AdditiveModel:
         "statistics": parts.statistics,
         "missable": parts.missable,
         "converged": parts.converged,
-        "no_bands": bands.reason_for_no_bands(data),
+        "no_bands": reason_for_no_bands(data),
         "validation": _validation(data, parts.validation_eta),
     }
+    model.summary["density"] |= parts.density
     return model

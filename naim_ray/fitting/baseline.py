@@ -21,9 +21,10 @@ class AgainstConstant(TypedDict):
 
 def against_constant(family: Family, known: Rows, new: Rows, eta: np.ndarray) -> AgainstConstant:
     """Compare the linear predictor `eta` [n, k] of the `new` rows with the best constant for the `known` rows."""
-    constant = family.best_constant(family.target(known.y), known.weight_or_ones, known.offset_or_zeros)
+    given = family.target(known.y), known.weight_or_ones, known.offset_or_zeros
+    plain = family.without_terms(*given)
     y, weight = family.target(new.y), new.weight_or_ones
-    baseline = weight * family.loss(y, constant + new.offset_or_zeros[:, None])
+    baseline = weight * plain.loss(y, plain.best_constant(*given) + new.offset_or_zeros[:, None])
     gain = baseline - weight * family.loss(y, eta)
     removed = float(gain.sum() / (baseline.sum() or 1))
     is_better = removed > (_LEAST_SHARE if paired_z(gain, new.group) > 1 else _CLEAR_SHARE)

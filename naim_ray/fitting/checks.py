@@ -32,6 +32,10 @@ def _check_terms(columns: Sequence[Column], blocks: Sequence[Input], config: Add
     linear = {block.name for block in blocks if block.is_linear}
     if linear and config.preset == "paper":
         raise InputError(f'The paper preset reads no text and no list of photos, such as "{min(linear)}".')
+    if config.preset == "paper" and any(column.coordinate for column in columns):
+        raise InputError(
+            "The paper preset has no surface for a location. Use its two columns as plain features."
+        )
     forced = {members(term, [*names, *of_blocks], "force"): term for term in config.force}
     forbidden = {members(term, [*names, *of_blocks], "forbid") for term in config.forbid}
     for name in (name for name in of_blocks if frozenset([name]) in forbidden):
@@ -53,6 +57,10 @@ def _check_terms(columns: Sequence[Column], blocks: Sequence[Input], config: Add
     for name in config.monotone:
         if name not in names:
             raise InputError(f'Setting monotone: there is no feature "{name}". {nearest(name, names)}')
+        if columns[names.index(name)].coordinate:
+            raise InputError(
+                f'Setting monotone: "{name}" is a part of the location, which cannot be constrained.'
+            )
         if (column := columns[names.index(name)]).kind == "categorical" and not column.ordered:
             raise InputError(
                 f'Setting monotone: "{name}" has no order. Make it a number or an ordered categorical.'

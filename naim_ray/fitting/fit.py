@@ -32,6 +32,8 @@ from naim_ray.fitting.terms.base import BasisTerm
 from naim_ray.io import storage
 from naim_ray.progress import Progress, silent
 
+_MOST_TURNS, _SETTLED = 15, 0.003
+
 
 def _unpaired_columns(state: FitState) -> list[BasisTerm]:
     """Return the main effects of the columns that are in no pair. Purifying would bring the others back."""
@@ -123,10 +125,20 @@ def stage_names(config: AdditiveConfig) -> list[str]:
     return list(_STAGES)
 
 
-def _estimate_parameters(state: FitState, weight: np.ndarray) -> None:
-    """Update the family's own parameters. They follow from the terms, so a checkpoint need not hold them."""
-    family = state.data.family
-    family.parameters = family.estimate_parameters(state.data.y, state.linear_predictor(), weight)
+def _settle_parameters(state: FitState, weight: np.ndarray) -> None:
+    """Fit the family's own parameters and the terms in turn. A checkpoint need not hold the parameters.
+
+    Networks fit the rows that they saw too closely to show the noise, so the parameters are those without them.
+    """
+    data, before = state.data, None
+    for _ in range(_MOST_TURNS):
+        eta = state.linear_predictor() - state.offset + data.offset[:, None]
+        data.family.parameters = data.family.estimate_parameters(data.y, eta, weight)
+        logs = np.log(list(data.family.parameters.values()))
+        if not len(logs) or state.networks or (before is not None and np.abs(logs - before).max() < _SETTLED):
+            return
+        before = logs
+        solve(state, weight, 2)
 
 
 def _solve_on_all_rows(state: FitState) -> bool:
@@ -137,9 +149,10 @@ def _solve_on_all_rows(state: FitState) -> bool:
 
 
 def _last_fit(state: FitState, intervals: bool) -> Parts:
+    _settle_parameters(state, state.data.train)
     data, before = state.data, state.copy()
     validation_eta = state.linear_predictor()[data.validation_rows]
-    _estimate_parameters(state, data.final)
+    _settle_parameters(state, data.final)
     retrain_networks(state)
     converged = _solve_on_all_rows(state)
     out_of_fold, variance_tables = None, []
@@ -174,7 +187,7 @@ def _in_stages(
             solve(state, data.train, 6)
         for number, stage in enumerate(_STAGES.values()):
             if number == len(losses):
-                _estimate_parameters(state, data.train)
+                _settle_parameters(state, data.train)
                 state = stage(state)
                 losses.append(data.validation_loss(state.linear_predictor()))
                 record, arrays = state.to_state()

@@ -237,16 +237,17 @@ class FitData:
 
     @cached_property
     def usable_columns(self) -> list[int]:
-        """The columns that are not forbidden, constant, or a copy of an earlier one."""
+        """The columns that are not forbidden, constant, a coordinate, or a copy of an earlier one."""
         usable, seen = [], set()
         for grid, name in zip(self.grids, self.names, strict=True):
             if frozenset([name]) in self.forbidden:
                 continue
+            is_coordinate = self.columns[grid.source].coordinate is not None
             cells = (
                 grid.is_discrete,
                 hashlib.sha256(self.rows.x[self.final > 0, grid.source].tobytes()).digest(),
             )
-            if frozenset([name]) in self.forced or (grid.varies and cells not in seen):
+            if frozenset([name]) in self.forced or (grid.varies and cells not in seen and not is_coordinate):
                 usable.append(grid.source)
                 seen.add(cells)
         return usable

@@ -93,7 +93,7 @@ def summarise(model: AdditiveModel, data: FitData) -> dict[str, Any]:
         if name in names and grid.is_discrete:
             counts = np.bincount(grid.cell[used], minlength=grid.size)
             density[name] = {"counts": counts[:MISSING].tolist(), "missing": int(counts[MISSING])}
-        elif name in names:
+        elif name in names or data.columns[grid.source].coordinate:
             density[name] = _histogram(values[used].astype(np.float64)) | {
                 "mass": grid.mass.round(7).tolist()
             }

@@ -10,9 +10,9 @@ from naim_ray.report import page
 from naim_ray.report.charts import bars
 from naim_ray.report.page import Section
 from naim_ray.report.row_sections import ReportRows, row_positions
-from naim_ray.report.units import effect_unit, in_short
+from naim_ray.report.units import effect_unit, in_short, users_unit
 
-_MOST_WORDS, _MOST_PHOTOS, _SHOWN_CHARACTERS = 10, 10, 300
+_MOST_BARS, _MOST_WORDS, _MOST_PHOTOS, _SHOWN_CHARACTERS = 15, 10, 10, 300
 
 
 def gains(model: Model) -> list[Section]:
@@ -41,24 +41,49 @@ def gains(model: Model) -> list[Section]:
     return [Section("What each photo and text adds", [page.lead(lead), figures])]
 
 
+_WORDS_GUIDE = (
+    "Each bar is a word's average effect in the training rows that contain it, with the other inputs held "
+    "fixed. Words that often occur together share their credit. These are associations, not causes."
+)
+_TAGS_GUIDE = (
+    "Each bar is what a label adds to a row, with its other labels and all other inputs held fixed. The effects of "
+    "rare labels are drawn towards 0. These are associations, not causes."
+)
+
+
 def words(model: Model, only: int | None, term: str | None = None) -> list[Section]:
     """Return a section on the leading words of the text `term`, or of each text, for the output `only` or all."""
-    sections = []
+    sections, tags = (
+        [],
+        {each.name for each in model.schema.blocks if each.vocabulary and each.vocabulary.separator},
+    )
     for name, by_output in model.about.get("words", {}).items():
-        figures = []
+        (what, guide), figures, tables = (
+            ("Labels", _TAGS_GUIDE) if name in tags else ("Words", _WORDS_GUIDE),
+            [],
+            [],
+        )
         for output, listed in enumerate(by_output if term in (None, name) else ()):
-            for verb, sign in (("raise", 1), ("lower", -1)) if only in (None, output) else ():
-                if chosen := [each for each in listed[::sign] if sign * each["effect"] > 0]:
+            if only not in (None, output):
+                continue
+            for verb, sign in (("raise", 1), ("lower", -1)):
+                if chosen := [each for each in listed[::sign] if sign * each["effect"] > 0][:_MOST_BARS]:
                     notes = [f"{in_short(model, each['effect'])}, {each['rows']:,} rows" for each in chosen]
                     labels, effects = [each["word"] for each in chosen], [each["effect"] for each in chosen]
                     chart = bars(labels, effects, effect_unit(model, output), notes=notes)
-                    figures.append(page.figure(chart, f"Words that {verb} the prediction"))
-        guide = (
-            "Each bar is a word's average effect in the training rows that contain it, with the other inputs held "
-            "fixed. Words that often occur together share their credit. These are associations, not causes."
-        )
+                    figures.append(page.figure(chart, f"{what} that {verb} the prediction"))
+            if name in tags and len(listed) > _MOST_BARS:
+                lines = (
+                    [each["word"], in_short(model, each["effect"]), f"{each['rows']:,}"] for each in listed
+                )
+                table = page.table(["Label", users_unit(model, output), "Rows"], lines)
+                tables.append(page.searchable(f"The effects of {len(listed):,} labels of {name}", table))
         if figures:
-            sections.append(Section(f"What the words of {name} do", [page.text(guide), page.grid(figures)]))
+            sections.append(
+                Section(
+                    f"What the {what.lower()} of {name} do", [page.text(guide), page.grid(figures), *tables]
+                )
+            )
     return sections
 
 

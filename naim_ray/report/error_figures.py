@@ -46,7 +46,7 @@ def _counts(shown: ReportRows) -> list[Markup]:
     y, mean = shown.rows.y, shown.model.additive.response(shown.linear_predictor())[:, 0]
     if (y % 1).any():
         return []
-    tops, observed, expected = count_frequencies(y, mean)
+    tops, observed, expected = count_frequencies(shown.model.additive.family, y, mean)
     firsts = np.r_[0, tops + 1]
     names = [f"{a:,.0f}" if a == b else f"{a:,.0f} to {b:,.0f}" for a, b in zip(firsts, tops, strict=False)]
     lines = zip(
@@ -55,7 +55,10 @@ def _counts(shown: ReportRows) -> list[Markup]:
         map(number, expected),
         strict=True,
     )
-    guide = "Too many rows at both ends mean that counts vary more than the Poisson family allows."
+    guide = (
+        "Too many rows at both ends mean that counts vary more than the family allows. The negative binomial family "
+        "allows more than the Poisson does."
+    )
     table = page.table([shown.model.target, "observed", "expected"], lines)
     return [page.figure(table, "Rows with each count", guide)]
 

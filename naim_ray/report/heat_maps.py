@@ -63,7 +63,7 @@ def _map_axis(axis: AxisRecord, sizes: np.ndarray) -> _MapAxis:
     return _MapAxis(name, np.interp(_middles(_RASTER), places, index), ticks, read, is_stretched)
 
 
-def _colours(values: np.ndarray, limit: float) -> np.ndarray:
+def colours(values: np.ndarray, limit: float) -> np.ndarray:
     """Return the values' colours as uint8 RGB, on the scale of `marks.diverging`."""
     stops = np.array([list(bytes.fromhex(colour[1:])) for colour in marks.DIVERGING])
     return np.stack([np.interp(values, [-limit, 0, limit], each) for each in stops.T], -1).astype(np.uint8)
@@ -82,7 +82,7 @@ def _readouts(across: _MapAxis, up: _MapAxis, raster: np.ndarray, scale: Scale) 
     return marks.readouts(x / width, y / height, (x + 1) / width, (y + 1) / height, texts)
 
 
-def _key(scale: Scale, limit: float) -> alt.Chart:
+def colour_key(scale: Scale, limit: float) -> alt.Chart:
     ends = [-limit, 0, limit]
     key = alt.Legend(
         title=marks.wrap(scale.change_title, 40),
@@ -110,8 +110,8 @@ def heat_map(term: TermRecord, scale: Scale) -> tuple[Chart, str]:
     raster = np.array([np.interp(across.cells, np.arange(len(row)), row) for row in columns.T])
     limit = max(float(np.quantile(np.abs(raster), 0.99)), 1e-12)
     layers = [
-        marks.pictures([page.png_uri(to_png(_colours(raster[::-1], limit)))], 0, 0, 1, 1),
-        _key(scale, limit),
+        marks.pictures([page.png_uri(to_png(colours(raster[::-1], limit)))], 0, 0, 1, 1),
+        colour_key(scale, limit),
         _readouts(across, up, raster, scale),
     ]
     crowded = len(across.ticks) * (1 + max(map(len, across.ticks.values()))) > 36

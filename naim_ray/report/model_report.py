@@ -69,6 +69,7 @@ def model_page(
             sections.append(row_sections.image_effects(focused))
     only = model.output_index(config.output) if config.output else None
     sections += [*block_sections.words(model, only), *term_sections(model, effects, only, truth)]
+    sections += model_sections.ordered_classes(model)
     if shown and config.rows:
         sections.append(single_rows(shown, config.rows, only, config.photos))
         sections += block_sections.parts(shown, config.rows, config.photos)

@@ -11,14 +11,19 @@ from naim_ray.bundle.about import Gain, Metrics, Scores
 from naim_ray.bundle.model import Model
 from naim_ray.report import charts, page, quality_words
 from naim_ray.report.charts import bars
-from naim_ray.report.numbers import number
+from naim_ray.report.numbers import number, p_value, per_cent
 from naim_ray.report.page import Section
 from naim_ray.report.pruned import left_out
 from naim_ray.report.quality_sections import scores_section
 from naim_ray.report.quality_words import lower_or_higher, score, suited_scores
 from naim_ray.report.units import metric_name
 
-_SPLITS = {"group": "from unseen groups", "time": "from the newest times", "column": "that you set aside"}
+_SPLITS = {
+    "group": "from unseen groups",
+    "area": "from unseen areas",
+    "time": "from the newest times",
+    "column": "that you set aside",
+}
 _LEAST_SHOWN, _MOST_BARS = 0.0005, 15
 
 
@@ -30,7 +35,7 @@ def score_table(model: Model, columns: Mapping[str, Scores]) -> page.Markup:
 
 def held_out_rows(metrics: Metrics) -> str:
     if folds := metrics.get("folds"):
-        return f"all {metrics['rows']['test']:,} rows, each held out in one of {folds} folds of groups"
+        return f"all {metrics['rows']['test']:,} rows, each held out in one of {folds} folds of {metrics['split']}s"
     return f"{metrics['rows']['test']:,} test rows {_SPLITS[metrics['split']]}"
 
 
@@ -110,6 +115,39 @@ def importance(model: Model, effects: Effects) -> Section:
         caption = "Where the image reveals a column, the model can credit either, so read the two together."
         figures.append(page.figure(chart, "How much the image and each column overlap", caption))
     return Section("What matters", [page.grid(figures), *map(page.text, left_out(model))])
+
+
+def ordered_classes(model: Model) -> list[Section]:
+    """Return the section on an ordinal model's cuts, with its check of proportional odds."""
+    additive, checks = model.additive, model.about.get("proportional_odds", [])
+    if len(additive.family.cuts) < 2:
+        return []
+    classes, typical = model.schema.classes, 100 * additive.response(additive.intercept[None])[0]
+    chart = bars(classes, typical, "% probability", notes=list(map(per_cent, typical)))
+    guide = (
+        f"The charts above give the probability of {model.target} = {model.odds_names[-1]}. The model assumes "
+        "proportional odds: an effect multiplies the odds of reaching any other class by the same factor."
+    )
+    blocks = [page.text(guide), page.grid([page.figure(chart, f"A typical row's {model.target}")])]
+    if not checks:
+        return [
+            Section("The order of the classes", [*blocks, page.note("There is too little to check that on.")])
+        ]
+    header = ["Term", *(f"{classes[cut]} or higher" for cut in checks[0]["cuts"]), "p", "Differs"]
+    lines = (
+        [
+            each["term"],
+            *(f"{ratio:.2f}" for ratio in each["ratios"]),
+            p_value(each["p"]),
+            "yes" if each["differs"] else "no",
+        ]
+        for each in checks
+    )
+    note = (
+        "To check that, each cut is fitted alone. The table gives a term's effect at that cut, as a multiple of its "
+        "effect in the model. A term differs if its multiples lie clearly and far apart."
+    )
+    return [Section("The order of the classes", [*blocks, page.text(note), page.table(header, lines)])]
 
 
 def edits(model: Model) -> list[Section]:

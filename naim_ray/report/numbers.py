@@ -69,3 +69,7 @@ def span(*values: ArrayLike, pad: float = 0.05) -> tuple[float, float]:
     low, high = float(np.nanmin(every)), float(np.nanmax(every))
     margin = (high - low) * pad if high > low else max(abs(low) * 0.1, 1e-3)
     return low - margin, high + margin
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"

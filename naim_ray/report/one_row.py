@@ -64,17 +64,18 @@ class OneRow(page.Displayed):
     def _of_class(self, output: int) -> str:
         model = self.model
         probability = per_cent(100 * model.additive.response(self.eta)[0, output])
-        return f"{model.target} = {model.outputs[output]}, with a probability of {probability}"
+        return f"{model.target} = {model.listed_classes[output]}, with a probability of {probability}"
 
     @cached_property
     def prediction(self) -> str:
         """The prediction in words. For a multiclass model, it is that of the class which the steps show."""
-        model, scale, response = self.model, self.scale, self.model.additive.response(self.eta)[0]
+        model, scale = self.model, self.scale
         if model.outputs:
             return self._of_class(scale.output)
-        if model.schema.classes:
-            return f"{scale.outcome} with a probability of {per_cent(100 * response[0])}"
-        return f"{model.target} {scale.level_words(response[0])}"
+        level = scale.level_words(float(scale.level(self.eta[0] - model.additive.intercept)))
+        return (
+            f"{scale.outcome} with a probability of {level}" if scale.classes else f"{model.target} {level}"
+        )
 
     def _range(self) -> str:
         calibration = self.model.additive.calibration
@@ -99,7 +100,8 @@ class OneRow(page.Displayed):
         )
 
     def _lead(self) -> str:
-        if self.model.outputs and (likeliest := int(self.eta[0].argmax())) != self.scale.output:
+        likeliest = int(self.model.additive.response(self.eta)[0].argmax())
+        if self.model.listed_classes and (not self.model.outputs or likeliest != self.scale.output):
             return f"These steps lead to {self.prediction}. The model itself predicts {self._of_class(likeliest)}."
         return f"The model predicts {self.prediction}.{self._range()}"
 
@@ -145,9 +147,12 @@ class OneRow(page.Displayed):
     def _classes(self) -> list[Section]:
         probability = 100 * self.model.additive.response(self.eta)[0]
         order = np.sort(np.argsort(-probability, kind="stable")[:_MOST_CLASSES])
-        if not self.model.outputs:
+        if not self.model.listed_classes:
             return []
-        names, notes = [self.model.outputs[at] for at in order], list(map(per_cent, probability[order]))
+        names, notes = (
+            [self.model.listed_classes[at] for at in order],
+            list(map(per_cent, probability[order])),
+        )
         chart = bars(names, probability[order], "% probability", notes=notes)
         return [Section(f"Each {self.model.target}", [page.grid([page.figure(chart)])])]
 

@@ -116,7 +116,9 @@ def _multiclass(model: Model, quality: Quality) -> list[Markup]:
     bins = {each["name"]: each["calibration"] for each in classes}
     curves = {each["name"]: each["roc"] for each in classes if each["roc"]}
     some = (
-        f" Only the {len(classes)} commonest classes are shown." if len(classes) < len(model.outputs) else ""
+        f" Only the {len(classes)} commonest classes are shown."
+        if len(classes) < len(model.listed_classes)
+        else ""
     )
     chart = quality_charts.calibration(bins, f"% of each {model.target}", True)
     guide = "Each dot is a bin of rows with similar probabilities of a class, with a 95 % interval."
@@ -134,7 +136,7 @@ def diagnostics(model: Model, quality: Quality, more: Sequence[Markup] = ()) -> 
         return Section(
             "Calibration and errors", [page.grid([_calibration(model, {"": quality}, "Calibration"), *more])]
         )
-    blocks = (_multiclass if model.outputs else _binary)(model, quality)
+    blocks = (_multiclass if model.listed_classes else _binary)(model, quality)
     blocks += [page.heading("Confusion matrix"), _confusion(model.schema.classes, quality["confusion"])]
     if more:
         blocks.append(page.grid(more))
@@ -162,7 +164,7 @@ def _subgroup_figures(model: Model, parts: list[OfSubgroup]) -> list[Markup]:
     largest = sorted(parts, key=lambda each: -each["rows"])[:_MOST_CURVES]
     shown = {each["value"]: each for each in parts if each in largest}
     which = f", in the {len(shown)} largest" if len(shown) < len(parts) else ""
-    if not model.outputs:
+    if not model.listed_classes:
         figures.append(_calibration(model, shown, f"Calibration{which}"))
     if is_binary and (
         curves := {name: roc for name, each in shown.items() if (roc := each["classes"][0]["roc"])}
@@ -184,8 +186,8 @@ def _subgroup_tables(model: Model, column: str, parts: list[OfSubgroup]) -> list
         for each in parts
     ]
     tables, more = [page.table(header, lines)], dict[str, Callable[[OfSubgroup], object]]()
-    if model.outputs:
-        for index, name in enumerate(model.outputs[:_MOST_CLASSES]):
+    if model.listed_classes:
+        for index, name in enumerate(model.listed_classes[:_MOST_CLASSES]):
             more[f"{name} found"] = lambda each, at=index: _cell(each["classes"][at]["sensitivity"])  # type: ignore[misc]
     else:
         if model.schema.classes:

@@ -41,7 +41,7 @@ class Scale:
             additive.link_name,
             tuple(additive.intercept.tolist()),
             model.target,
-            schema.classes,
+            model.odds_names,
             additive.mean_factor,
             model.about.get("currency", ""),
             schema.exposure,
@@ -136,21 +136,21 @@ class Scale:
         found[self.output] = moved
         return found
 
-    def _money(self, text: str) -> str:
+    def money(self, text: str) -> str:
         digits = text.lstrip("+−")
         return text.removesuffix(digits) + self.currency + digits
 
     def level_words(self, value: float) -> str:
         if self.is_probability:
             return per_cent(value)
-        return number(value, 4) if self.on_link else self._money(number(value, 4))
+        return number(value, 4) if self.on_link else self.money(number(value, 4))
 
     def words(self, value: float) -> str:
         """Format a value that `__call__` returned."""
         if self.is_probability:
             return per_cent(value)
         if self.link == "identity":
-            return self._money(number(value, sign=True))
+            return self.money(number(value, sign=True))
         if self.on_link:
             return number(value, sign=True)
         return f"{number(value, 3 if abs(value) >= 10 else 2, sign=True)} %"

@@ -15,6 +15,7 @@ from naim_ray.report.heat_maps import heat_map
 from naim_ray.report.level_pairs import pair_ranges, pairs_with
 from naim_ray.report.marks import BLUE, GREY, ORANGE, PALETTE, Chart, ChartAxis
 from naim_ray.report.numbers import bulk, input_values, number, span
+from naim_ray.report.place_maps import place_map
 from naim_ray.report.scales import Scale
 
 Curve = tuple[np.ndarray, np.ndarray]
@@ -232,6 +233,11 @@ def _surface(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> 
     return TermChart(*heat_map(term, scales[0]))
 
 
+def _map(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> TermChart:
+    chart, caption = place_map(term, scales[0])
+    return TermChart(chart, " ".join([caption, *_missing(term, scales)]))
+
+
 class _Form(NamedTuple):
     draw: Callable[[TermRecord, Sequence[Scale], Curve | None], TermChart]
     most_classes: int
@@ -241,6 +247,7 @@ _FORMS: dict[ChartForm, _Form] = {
     "curve": _Form(_curve, len(PALETTE)),
     "levels": _Form(_levels, len(PALETTE)),
     "heat map": _Form(_surface, 1),
+    "map": _Form(_map, 1),
     "histogram": _Form(_spread, 1),
 }
 

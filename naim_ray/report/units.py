@@ -26,7 +26,7 @@ def outcome_name(target: str, classes: Sequence[str], output: int) -> str:
 
 
 def _outcome(model: Model, output: int) -> str:
-    return outcome_name(model.target, model.schema.classes, output)
+    return outcome_name(model.target, model.odds_names, output)
 
 
 def link_unit(link: str, outcome: str) -> str:
@@ -44,7 +44,7 @@ def effect_units(model: Model) -> list[str]:
 
 def _changed(model: Model, output: int) -> str:
     """Name the quantity that an effect multiplies or adds to. A yes-or-no target needs no class name."""
-    classes = model.schema.classes
+    classes = model.odds_names
     is_flag = not model.outputs and classes[-1:] in (("1",), ("true",), ("yes",))
     outcome = model.target if is_flag else _outcome(model, output)
     return f"odds of {outcome}" if classes else outcome

@@ -36,7 +36,7 @@ class Prediction(BaseModel):
     prediction: float | str = Field(description="On the target's scale, or the likeliest of several classes.")
     low: float | None = Field(None, description="The prediction interval's lower end, if asked for.")
     high: float | None = None
-    probabilities: dict[str, float] | None = Field(None, description="A multiclass model's probabilities.")
+    probabilities: dict[str, float] | None = Field(None, description="For a multiclass or ordinal model.")
     intercept: ByClass = Field(description="With the effects and offset, it adds up to the linear predictor.")
     offset: float | None = None
     effects: dict[str, ByClass] = Field(description="Each term's effect; for a multiclass model, by class.")
@@ -47,6 +47,28 @@ class Prediction(BaseModel):
 class Predictions(BaseModel):
     model: str = Field(description="The id of the model that answered.")
     predictions: list[Prediction]
+
+
+class ContrastRequest(Settings):
+    column: str = Field(max_length=1000, description="A column that has an effect of its own.")
+    a: StrictBool | StrictInt | StrictFloat | StrictStr = Field(
+        description="The number, date or level to start from."
+    )
+    b: StrictBool | StrictInt | StrictFloat | StrictStr = Field(description="The one to end at.")
+    output: str | None = Field(None, description="A multiclass model's class. Default: the last.")
+
+
+class ContrastAnswer(BaseModel):
+    model: str
+    value: float = Field(description="The change in a typical row's prediction, or in its probability.")
+    low: float | None = Field(description="With `high`, its 95 % interval, if the effect has a band.")
+    high: float | None
+    start: float = Field(description="With `end`, that row's prediction at either value.")
+    end: float
+    effect: float = Field(description="The change on the link scale.")
+    effect_low: float | None
+    effect_high: float | None
+    sentence: str
 
 
 class PathOptions(Settings):
@@ -121,6 +143,7 @@ class ModelAnswer(BaseModel):
     family: str
     link: str
     classes: list[str] = Field(description="The outputs of a multiclass model.")
+    listed_classes: list[str] = Field(description="The classes of a prediction's `probabilities`, in order.")
     columns: list[dict[str, Any]] = Field(description="What a row must have: name, kind and levels.")
     ranges: dict[str, list[float] | list[str]] = Field(
         description="The least and greatest training value of each number or date that has an effect."

@@ -27,14 +27,15 @@ class Comparison(page.Displayed):
     name: str
     other: Model | None
     """The other model, or None if it comes from another library."""
-    eta: np.ndarray
-    """The other's predictions, on this model's link scale."""
+    response: np.ndarray
+    """The other's predictions [n, outputs]. Those of a log target are medians."""
 
     @property
     def record(self) -> Rival:
         """The other model's `test` scores, and its `gain`: the share of this model's loss that it removes."""
         model, rows = self.evaluation.model, self.evaluation.dataset.rows
-        return rival(model.additive, rows, model.linear_predictor(rows.x, rows.codes, rows.offset), self.eta)
+        other = model.additive.family.of_rivals.linear_predictor_of(self.response)
+        return rival(model.additive, rows, model.linear_predictor(rows.x, rows.codes, rows.offset), other)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -45,7 +46,8 @@ class Comparison(page.Displayed):
 
     def section(self) -> page.Section:
         model, rows = self.evaluation.model, self.evaluation.dataset.rows
-        etas = model.linear_predictor(rows.x, rows.codes, rows.offset), self.eta
+        other = model.additive.family.linear_predictor_of(self.response)
+        etas = model.linear_predictor(rows.x, rows.codes, rows.offset), other
         scores = self.evaluation.metrics["test"]
         return comparison_section(model, scores, self.name, self.record, etas, self.other)
 
@@ -65,11 +67,12 @@ def compare(
 ) -> Comparison:
     """Compare the evaluated model with another, whose predictions for the same rows are `response` [n, outputs]."""
     additive = evaluation.model.additive
-    if response.shape != (len(evaluation.dataset.rows), additive.outputs) or not np.isfinite(response).all():
+    shape = len(evaluation.dataset.rows), additive.family.of_rivals.outputs
+    if response.shape != shape or not np.isfinite(response).all():
         raise InputError(f"Each row that this model can score needs one finite prediction from {name}.")
     # The loss of a log target is that of its median.
     medians = response / (other.additive.mean_factor if other and additive.config.log_target else 1)
-    return Comparison(evaluation, name, other, additive.family.link.forward(medians))
+    return Comparison(evaluation, name, other, medians)
 
 
 def compare_saved(found: Evaluation, other: Model, dataset: Dataset, executor: Executor) -> Comparison:

@@ -20,11 +20,11 @@ from naim_ray.workflows.executor import Executor
 _ROWS_WITH_PHOTOS = 2048
 
 
-def _kept_columns(table: Table, keep: Sequence[str], written: Sequence[str], traits: bool) -> list[str]:
+def kept_columns(table: Table, keep: Sequence[str], written: Sequence[str], traits: bool) -> list[str]:
     names = list(dict.fromkeys(table.find(name) for name in keep))
     for name in names:
         if name in written or (traits and name.startswith("trait:")):
-            raise InputError(f'Cannot keep the column "{name}": the predictions have one of that name.')
+            raise InputError(f'Cannot keep the column "{name}": the results have one of that name.')
         if name in table.stored_images:
             raise InputError(f'Cannot keep the column "{name}": it holds image bytes.')
         if name in table.stored_codes:
@@ -47,7 +47,7 @@ def predict(
         model.known_traits()
     x, offset = model.schema.encode(table), model.schema.offsets(table)
     sample = model.breakdown(x[:1], None, None if offset is None else offset[:1], interval=interval)
-    names = _kept_columns(table, keep, list(sample), traits)
+    names = kept_columns(table, keep, list(sample), traits)
     wanted, stored = np.ones(len(table), dtype=bool), None
     own = encode_blocks(table, model.schema.blocks)
     if model.photos:

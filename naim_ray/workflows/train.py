@@ -11,6 +11,7 @@ from naim_ray.additive.config import AdditiveConfig
 from naim_ray.analysis.evaluation import fit_warnings
 from naim_ray.analysis.evaluation.config import EvaluationConfig
 from naim_ray.analysis.evaluation.held_out import NOTHING, HeldOut, ablations, photo_terms
+from naim_ray.analysis.evaluation.odds import check_model
 from naim_ray.analysis.evaluation.subgroups import subgroups_by_column
 from naim_ray.analysis.traits.config import TraitsConfig
 from naim_ray.autoencoder.config import AutoencoderConfig
@@ -230,6 +231,8 @@ def train(plan: Plan, executor: Executor) -> Trained:
             "shuffle": plan.shuffle,
         }
         model.about |= {"data": data, "metrics": held_out.metrics(model, split, plan.evaluation)}
+    if len(model.additive.family.cuts) > 1:
+        model.about["proportional_odds"] = check_model(model, dataset.rows.take(split.sides != TEST))
     late = fit_warnings.after_fitting(model, compared)
     model.about |= {
         "notices": [each for each in all_warnings if each not in warnings],

@@ -87,9 +87,8 @@ class TraitSearch:
             train = rows.take((folds < self._count) & (folds != fold))
             fits.append(Fit(schema.columns, train, None, config, classes, inputs).without(terms))
             fits[-1].check()
-        return PartiallingOut(
-            rows, sorted(terms), folds, dict(zip(present, self.executor.fit(fits), strict=True))
-        )
+        baselines = dict(zip(present, self.executor.fit(fits), strict=True))
+        return PartiallingOut(rows, self.model.additive.family, sorted(terms), folds, baselines)
 
     def _words(self) -> dict[str, Words]:
         config, only_measured = self.config, "Only measurements can name the traits, because"
@@ -178,10 +177,9 @@ class TraitSearch:
 
 def kept_by_traits(model: Model, split: SplitDataset, whole: HeldOut, alone: HeldOut) -> Kept:
     """Return how much of the photos' gain on the test rows remains when the model reads only their traits."""
-    additive, test = model.additive, whole.rows(split)
-    etas = whole.etas[photo_terms(model.schema.blocks)], alone.etas[NOTHING], whole.etas[NOTHING]
-    none, some, best = (additive.scores(test.y, eta, test.weight)[additive.family.metric] for eta in etas)
-    of_traits, of_photos = (additive.loss(test.y, eta) for eta in etas[1:])
-    cost = loss_removed(of_traits, of_photos, test, additive.family.metric)
+    metric, test = model.additive.family.metric, whole.rows(split)
+    fits = (whole, photo_terms(model.schema.blocks)), (alone, NOTHING), (whole, NOTHING)
+    none, some, best = (each.scores(model, test, left_out)[metric] or 0.0 for each, left_out in fits)
+    cost = loss_removed(alone.losses(model, test), whole.losses(model, test), test, metric)
     share = (none - some) / (none - best) if best < none else None
     return {"share": share, "without_photos": none, "traits_alone": some, "whole_photos": best, "cost": cost}

@@ -11,6 +11,7 @@ from naim_ray.autoencoder.architecture.networks import build_networks
 from naim_ray.autoencoder.config import AutoencoderConfig
 from naim_ray.autoencoder.presets import resolve
 from naim_ray.cli.flags import build_parser
+from naim_ray.report import estimate_tables
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.http.routes import create_app
 from tests.autoencoder.test_diffae import THEIR_NAMES, save_checkpoint
@@ -78,6 +79,7 @@ FOLDERS = {
         f"{ROWS} --flatten x1 --reason test --out",
         [*(set(TRAINING) - {"metrics.json", "rows.parquet"})],
     ),
+    "estimate": (f"{TABULAR} --effects x1 --out", [*RUNNING, *estimate_tables.FILES]),
     "export": ("out/train --out", ["model.onnx", "terms.csv"]),
     "share": ("out/train --out", ["share.json", "report.html", "model/notes.txt"]),
     "interpolate": ("out/train photos/0.png photos/2.png --steps 3 --out", PATH),
@@ -97,11 +99,12 @@ FOLDERS = {
 }
 FILES = {
     "predict": ("--table parts", ".parquet"),
+    "encode": ("--table parts", ".parquet"),
     "directions": ("--table parts --attributes right", ".json"),
     "label": ("--table parts --words words.yaml --count 3", ".html"),
     "export": ("--set run.table=parts", ".onnx"),
 }
-ONLY_CALL_THE_SERVICE = {"roll", "rollback"}
+WRITE_NOTHING = {"roll", "rollback", "contrast"}
 WRITE_TO_THE_CACHE = {"cache"}
 BYSTANDERS = [
     "work/photos/1.png", "work/download.partial", "work/.shared", "frames/003.png", "frames/notes.txt",
@@ -114,6 +117,7 @@ ON_RAY = ("demo", "pretrain", "tune", "remedy")
 # The test in tests/serve that points each route which may write at a user's files; None if it writes nothing.
 ROUTES = {
     "POST /v1/predict": None,
+    "POST /v1/contrast": None,
     "POST /v1/explain": None,
     "POST /v1/compare": None,
     "POST /v1/interpolate": None,
@@ -155,7 +159,7 @@ def test_every_command_and_route_is_listed(request):
     assert set(commands) == {
         *(name.split()[0] for name in FOLDERS),
         *FILES,
-        *ONLY_CALL_THE_SERVICE,
+        *WRITE_NOTHING,
         *WRITE_TO_THE_CACHE,
     }
     paths = create_app(SimpleNamespace(config=ServeConfig(state="unused"))).openapi()["paths"]

@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING
 from naim_ray.additive.families.base import Family
 from naim_ray.additive.families.classes import Binary, Multiclass
 from naim_ray.additive.families.location import Gaussian, Quantile
+from naim_ray.additive.families.negative_binomial import NegativeBinomial
+from naim_ray.additive.families.ordinal import Ordinal
 from naim_ray.additive.families.tweedie import Gamma, Poisson, Tweedie
 
 if TYPE_CHECKING:
     from naim_ray.additive.config import AdditiveConfig
 
 FAMILIES: dict[str, type[Family]] = {
-    each.name: each for each in (Gaussian, Binary, Multiclass, Poisson, Gamma, Tweedie, Quantile)
+    each.name: each
+    for each in (Gaussian, Binary, Multiclass, Ordinal, Poisson, NegativeBinomial, Gamma, Tweedie, Quantile)
 }
 
 

@@ -1,12 +1,13 @@
 """What every family of outcomes must say about itself. The linear predictor `eta` always has the shape [n, k]."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, Literal
+import copy
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
 
 from naim_ray.data.tables.columns import Outcome
-from naim_ray.stats.links import Link
+from naim_ray.stats.links import Link, Operator
 from naim_ray.stats.newton import LossDerivatives, Objective, newton
 
 if TYPE_CHECKING:
@@ -53,7 +54,10 @@ class Family:
     """The quantile that the family predicts, or None if it predicts the mean."""
     power = 1.0
     """Under a log link, the variance is proportional to this power of the mean."""
-    _loss_to_objective = 0.5
+    is_log_likelihood: ClassVar[bool] = False
+    """Whether `loss` is minus the log likelihood. Otherwise it is taken as a deviance, which is twice as steep."""
+    parameter_bounds: ClassVar[tuple[float, float]] = 1e-6, 1e6
+    """The range of the family's own `parameters`, such as a dispersion. They are all positive."""
 
     def __init__(self, config: "AdditiveConfig", classes: int, parameters: Mapping[str, float]) -> None:
         self.config, self.parameters, self.outputs = config, dict(parameters), 1
@@ -61,6 +65,24 @@ class Family:
     @property
     def is_classifier(self) -> bool:
         return self.outcome != "numbers"
+
+    @property
+    def of_rivals(self) -> "Family":
+        """The family that scores another model's predictions. It has an output for each column of `response`."""
+        return self
+
+    @property
+    def cuts(self) -> np.ndarray:
+        """For ordered classes, the value of η at which each class but the first is reached with even odds."""
+        return np.zeros(0)
+
+    def odds_names(self, classes: Sequence[str]) -> tuple[str, ...]:
+        """Return the names of the events whose odds the outputs describe, given those of the `classes`."""
+        return tuple(classes)
+
+    def is_event(self, y: np.ndarray, output: int) -> np.ndarray:
+        """Return a mask of the rows whose class is the event that a classifier's `output` gives the odds of."""
+        raise NotImplementedError
 
     def out_of_range(self, y: np.ndarray) -> tuple[np.ndarray, str]:
         """Return a mask of the outcomes that the family cannot have, and the rule that they break."""
@@ -80,6 +102,17 @@ class Family:
     def response(self, eta: np.ndarray) -> np.ndarray:
         return self.link.inverse(eta)
 
+    def response_in_onnx(self, op: Operator, eta: str) -> str:
+        return self.link.inverse_in_onnx(op, eta)
+
+    def linear_predictor_of(self, response: np.ndarray) -> np.ndarray:
+        """Return the η that comes nearest to another model's predictions."""
+        return self.link.forward(response)
+
+    def share_up_to(self, count: float, mean: np.ndarray) -> np.ndarray:
+        """Return the probability [n] of an outcome of at most `count`. The diagnostic "counts" needs it."""
+        raise NotImplementedError
+
     def start(self, y: np.ndarray, weight: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """Return an intercept [k] that is near the best one."""
         raise NotImplementedError
@@ -92,12 +125,38 @@ class Family:
         """Return the score and the Fisher information of each row, given a single output's `eta` [n]."""
         raise NotImplementedError
 
+    def with_parameters(self, parameters: Mapping[str, float]) -> Self:
+        other = copy.copy(self)
+        other.parameters = self.parameters | dict(parameters)
+        return other
+
+    def at_logs(self, logs: np.ndarray) -> Self:
+        """Return the family whose parameters have these logarithms."""
+        return self.with_parameters(dict(zip(self.parameters, np.exp(logs).tolist(), strict=True)))
+
+    def parameter_scores(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        """Return the derivatives [n, p] of each row's log likelihood by the logarithms of the `parameters`."""
+        return np.zeros((len(y), len(self.parameters)))
+
     def estimate_parameters(self, y: np.ndarray, eta: np.ndarray, weight: np.ndarray) -> dict[str, float]:
-        """Return the family's own `parameters`, such as a dispersion. A fit asks again between its stages."""
-        return {}
+        """Return the likeliest `parameters` for this `eta`, whatever the present ones are."""
+        if not self.parameters:
+            return {}
+        from scipy.optimize import minimize
+
+        y, eta, share = y[weight > 0], eta[weight > 0], weight[weight > 0] / weight.sum()
+
+        def loss_and_gradient(logs: np.ndarray) -> tuple[float, np.ndarray]:
+            family = self.at_logs(logs)
+            return float(share @ family.loss(y, eta)), -share @ family.parameter_scores(y, eta)
+
+        bounds = [np.log(self.parameter_bounds)] * len(self.parameters)
+        options = {"ftol": 1e-14, "gtol": 1e-9}
+        found = minimize(loss_and_gradient, np.zeros(len(bounds)), jac=True, bounds=bounds, options=options)
+        return self.at_logs(found.x).parameters
 
     def _objective(self, y: np.ndarray, weight: np.ndarray) -> Objective:
-        return lambda eta: self._loss_to_objective * float(weight @ self.loss(y, eta))
+        return lambda eta: (1 if self.is_log_likelihood else 0.5) * float(weight @ self.loss(y, eta))
 
     def derivatives(self, y: np.ndarray, eta: np.ndarray, weight: np.ndarray) -> LossDerivatives:
         score, curvature = self.row_derivatives(y, eta[:, 0])
@@ -122,6 +181,14 @@ class Family:
             return np.full_like(constant, _LOG_OF_ZERO)
         return np.asarray(constant + self.best_shift(y, constant + offset[:, None], weight))
 
+    def without_terms(self, y: np.ndarray, weight: np.ndarray, offset: np.ndarray) -> Self:
+        """Return the family with the parameters that suit a model with no terms."""
+        if not self.parameters:
+            return self
+        with np.errstate(divide="ignore"):
+            eta = np.maximum(self.start(y, weight, offset), _LOG_OF_ZERO) + offset[:, None]
+        return self.with_parameters(self.estimate_parameters(y, eta, weight))
+
     def residuals(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         """Return residuals [n] on a scale where the noise is about even, for prediction intervals.
 
@@ -140,6 +207,10 @@ class Family:
         if self.has_zeros:
             return np.square(np.maximum(np.sqrt(self.response(eta)) + residuals, 0))
         return self.response(eta + residuals)
+
+    def more_scores(self, y: np.ndarray, response: np.ndarray) -> dict[str, np.ndarray]:
+        """Return each row's value [n] of any scores that only this family has."""
+        return {}
 
     def scores(
         self, y: np.ndarray, eta: np.ndarray, mean: np.ndarray, weight: np.ndarray

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 MAX_CLASSES = 100
 
 
-class _Classes(Family):
-    metric, boosting_loss, _loss_to_objective = "log_loss", "log_loss", 1.0
+class Classes(Family):
+    metric, boosting_loss, is_log_likelihood = "log_loss", "log_loss", True
 
     def __init__(self, config: "AdditiveConfig", classes: int, parameters: Mapping[str, float]) -> None:
         super().__init__(config, classes, parameters)
@@ -44,23 +44,31 @@ class _Classes(Family):
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y
 
+    def is_event(self, y: np.ndarray, output: int) -> np.ndarray:
+        return np.asarray(y == (output if self.outputs > 1 else 1))
+
     def _log_shares(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return np.log(np.bincount(y.astype(int), weight, self.classes) + 0.01 * weight.mean())
 
     def scores(
         self, y: np.ndarray, eta: np.ndarray, mean: np.ndarray, weight: np.ndarray
     ) -> dict[str, float]:
-        chosen = mean.argmax(axis=1) if self.outputs > 1 else mean[:, 0] > 0.5
+        is_binary = mean.shape[1] == 1
+        chosen = mean[:, 0] > 0.5 if is_binary else mean.argmax(axis=1)
         scores = {
             self.metric: float(np.average(self.loss(y, eta), weights=weight)),
             "accuracy": float(np.average(chosen == y, weights=weight)),
+            **{
+                name: float(np.average(each, weights=weight))
+                for name, each in self.more_scores(y, mean).items()
+            },
         }
-        if self.outputs == 1 and weight @ y > 0 and weight @ (1 - y) > 0:
+        if is_binary and weight @ y > 0 and weight @ (1 - y) > 0:
             scores["auc"] = RocCurve(y == 1, eta[:, 0], weight).area
         return scores
 
 
-class Binary(_Classes):
+class Binary(Classes):
     name, link, outcome = "binary", LOGIT, "two classes"
     other_scores, diagnostics = ("accuracy", "auc"), ("separation",)
 
@@ -76,7 +84,7 @@ class Binary(_Classes):
         return y - probability, probability * (1 - probability) + 1e-9
 
 
-class Multiclass(_Classes):
+class Multiclass(Classes):
     """Each class has a linear predictor of its own, and a term's effects sum to zero over the classes."""
 
     name, link, outcome = "multiclass", SOFTMAX, "classes"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import pdtr
 
 from naim_ray.additive.families.base import Family
 from naim_ray.errors import InputError
@@ -40,6 +41,9 @@ class Poisson(PowerVariance):
     def loss(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         half = y * (np.log(np.where(y > 0, y, 1)) - eta[:, 0] - 1) + safe_exp(eta[:, 0])
         return 2 * np.maximum(half, 0)
+
+    def share_up_to(self, count: float, mean: np.ndarray) -> np.ndarray:
+        return np.asarray(pdtr(count, mean))
 
 
 class Gamma(PowerVariance):

@@ -71,7 +71,7 @@ class FittedModel:
         additive = self.model.additive
         if additive.family.is_location:
             return None
-        return Binary(additive.config, 2, {}) if self.model.outputs else additive.family
+        return Binary(additive.config, 2, {}) if additive.family.is_classifier else additive.family
 
     @cached_property
     def facts(self) -> SystemFacts:
@@ -80,7 +80,7 @@ class FittedModel:
             f"an additive model of the {additive.family.name} family, with the {additive.link_name} link",
             target=model.target,
             link=additive.link_name,
-            classes=model.schema.classes,
+            classes=model.odds_names,
             output=self.output,
             gap_family=self._gap_family,
             group=model.schema.group,
@@ -113,8 +113,10 @@ class FittedModel:
 
     def response(self, scores: np.ndarray) -> np.ndarray:
         """Return scores [n] on the target's scale."""
-        model = self.model
-        return np.asarray(expit(scores) if model.outputs else model.additive.response(scores[:, None])[:, 0])
+        additive = self.model.additive
+        return np.asarray(
+            expit(scores) if additive.family.is_classifier else additive.response(scores[:, None])[:, 0]
+        )
 
     def score_codes(self, rows: AuditRows, codes: np.ndarray) -> Scores:
         """Score the rows with the codes [n, d], which are NaN where a photo is unusable."""
@@ -180,9 +182,9 @@ class FittedModel:
         additive, outcome = self.model.additive, rows.outcome
         effects = additive.effects(rows.x)[:, self._tabular_terms]
         eta = additive.intercept + effects.sum(axis=1) + rows.offset.reshape(len(effects), -1)
-        if of_target and self.model.outputs:
-            outcome = np.where(np.isnan(outcome), np.nan, outcome == self.output)
+        if of_target and additive.family.is_classifier:
+            outcome = np.where(np.isnan(outcome), np.nan, additive.family.is_event(outcome, self.output))
         elif of_target and self._gap_family is None:
             outcome = additive.family.target(outcome)
-        response = additive.response(eta)[:, self.output]
-        return Baseline(effects[:, :, self.output], self._audited(eta), response, outcome)
+        scores = self._audited(eta)
+        return Baseline(effects[:, :, self.output], scores, self.response(scores), outcome)

@@ -1,8 +1,8 @@
 """Diagnostics for counts and amounts: how well a model ranks rows, and how often it expects each count."""
 
 import numpy as np
-from scipy.special import pdtr
 
+from naim_ray.additive.families import Family
 from naim_ray.additive.rows import Rows
 from naim_ray.analysis.evaluation.ranking import Curve, thinned
 
@@ -26,8 +26,10 @@ def lift(rows: Rows, eta: np.ndarray) -> tuple[Curve, float] | None:
     return {"x": x[kept].tolist(), "y": y[kept].tolist()}, 2 * float(np.trapezoid(y, x)) - 1
 
 
-def count_frequencies(y: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Bin the counts `y` [n], and compare them with Poisson counts of this `mean` [n].
+def count_frequencies(
+    family: Family, y: np.ndarray, mean: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Bin the counts `y` [n], and compare them with the family's counts of this `mean` [n].
 
     Return the highest count of each bin but the last, and each bin's observed and expected number of rows.
     """
@@ -35,5 +37,5 @@ def count_frequencies(y: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.n
         tops = np.unique(np.floor(np.quantile(y, np.linspace(0, 1, _MOST_BINS))))[:-1]
     else:
         tops = np.arange(y.max())
-    expected = np.diff(np.r_[0, [pdtr(top, mean).sum() for top in tops], len(y)])
+    expected = np.diff(np.r_[0, [family.share_up_to(top, mean).sum() for top in tops], len(y)])
     return tops, np.bincount(np.searchsorted(tops, y), minlength=len(expected)), expected

@@ -6,6 +6,7 @@ import pandas as pd
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.families import family_of
 from naim_ray.analysis.evaluation.leakage import FEW_GROUPS, leakage
+from naim_ray.analysis.evaluation.odds import unequal_odds
 from naim_ray.bundle.model import Model
 from naim_ray.data.splits.assignment import TEST, VALIDATION
 from naim_ray.datasets.dataset import Dataset
@@ -31,9 +32,7 @@ def _skewed_target(dataset: Dataset, config: AdditiveConfig) -> list[str]:
     elif y.min() > 0:
         advice = "--log-target or --family gamma"
     else:
-        advice = (
-            f"--family {'tweedie' if (y % 1).any() or np.median(y) > 10 else 'poisson'} or --family quantile"
-        )
+        advice = f"--family {'tweedie' if (y % 1).any() or np.median(y) > 10 else 'negative_binomial'} or --family quantile"
     return [
         f'The target "{target.name}" is heavily skewed: half of its variance lies in {extreme:,} of {len(y):,} rows, '
         f"which will steer the fit. Check those values, or use {advice}."
@@ -98,6 +97,7 @@ def after_fitting(model: Model, held_out: AgainstConstant | None) -> list[str]:
             "The solver did not converge, so the effects and their bands are approximate. Look for extreme "
             "targets, weights or offsets, and for columns that nearly repeat each other."
         )
+    warnings += unequal_odds(model.about.get("proportional_odds", []), model.schema.classes)
     if held_out and not held_out["is_better"]:
         evidence = (
             f"on {held_out['rows']:,} held-out rows its loss is {1 - held_out['removed']:.1%} of a constant's"

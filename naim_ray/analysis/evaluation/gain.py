@@ -37,7 +37,7 @@ def refit_variance(first: AdditiveModel, second: AdditiveModel, groups: int, mea
         for fit in (first, second)
     )
     unshared = sum(abs(a.get(name, 0) - b.get(name, 0)) for name in a | b)
-    unit = 1 / (2 * mean_loss + _TINY) if first.family.is_classifier else 1
+    unit = 1 / (2 * mean_loss + _TINY) if first.family.is_log_likelihood else 1
     return 4 * unshared * min(unit / groups, 1) ** 2
 
 

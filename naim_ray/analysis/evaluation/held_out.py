@@ -14,7 +14,7 @@ from naim_ray.analysis.evaluation.gain import loss_removed, refit_variance
 from naim_ray.analysis.evaluation.quality import Quality, measure
 from naim_ray.analysis.evaluation.scoring import describe_fit, rival, scores
 from naim_ray.analysis.evaluation.subgroups import subgroups_by_column
-from naim_ray.bundle.about import Gain, Metrics, Rival
+from naim_ray.bundle.about import Gain, Metrics, Rival, Scores
 from naim_ray.bundle.model import Model
 from naim_ray.data.blocks import Block
 from naim_ray.data.splits.assignment import SPLIT_NAMES, TEST
@@ -43,6 +43,8 @@ class HeldOut:
     """The linear predictor [test rows, k] of each fit."""
     refit: dict[LeftOut, float] = field(default_factory=dict)
     """For each fit, the `refit_variance` of its loss relative to the full fit's."""
+    parameters: dict[LeftOut, dict[str, float]] = field(default_factory=dict)
+    """Each fit's own parameters of the family, averaged over the folds."""
 
     @classmethod
     def of(
@@ -63,14 +65,32 @@ class HeldOut:
             for left_out, additive in fitted.items():
                 refit[left_out] += refit_variance(fitted[NOTHING], additive, groups, loss) / len(tests)
             is_test |= own
-        return cls(is_test, {left_out: eta[is_test] for left_out, eta in etas.items()}, refit)
+        parameters = {
+            left_out: pd.DataFrame([fitted[left_out].family_parameters for _, fitted in tests])
+            .mean()
+            .to_dict()
+            for left_out in etas
+        }
+        return cls(is_test, {left_out: eta[is_test] for left_out, eta in etas.items()}, refit, parameters)
 
     def rows(self, split: SplitDataset) -> Rows:
-        return replace(split.dataset.rows, codes={}).take(self.is_test)
+        """Return the test rows. Where whole areas were held out, those are their groups."""
+        group = split.dataset.rows.group if split.areas is None else split.areas
+        return replace(split.dataset.rows, codes={}, group=group).take(self.is_test)
+
+    def _scorer(self, model: Model, left_out: LeftOut = NOTHING) -> AdditiveModel:
+        return replace(model.additive, family_parameters=self.parameters[left_out])
+
+    def losses(self, model: Model, rows: Rows, left_out: LeftOut = NOTHING) -> np.ndarray:
+        """Return one fit's loss [n] in the test `rows`."""
+        return self._scorer(model, left_out).loss(rows.y, self.etas[left_out])
+
+    def scores(self, model: Model, rows: Rows, left_out: LeftOut = NOTHING) -> Scores:
+        return scores(self._scorer(model, left_out), rows, self.etas[left_out])
 
     def by_row(self, model: Model, split: SplitDataset, numbers: pd.Index) -> pd.DataFrame:
         """Return the content of `rows.parquet` for the input rows with these `numbers`."""
-        used, response = split.dataset.table.frame.index, model.additive.response(self.etas[NOTHING])
+        used, response = split.dataset.table.frame.index, self._scorer(model).response(self.etas[NOTHING])
         names = np.array(SPLIT_NAMES)[np.where(self.is_test, TEST, split.sides)]
         frame = pd.DataFrame({"side": names, "group": split.dataset.rows.group}, used).astype(
             {"group": "Int64"}
@@ -82,7 +102,8 @@ class HeldOut:
 
     def _boosting(self, model: Model, split: SplitDataset) -> Rival | None:
         """Compare with gradient boosting. Return None if the rows are too few for it, or the classes too many."""
-        eta, groups = np.zeros((len(split.sides), model.additive.outputs)), split.counts()["groups"]
+        family = model.additive.family.of_rivals
+        eta, groups = np.zeros((len(split.sides), family.outputs)), split.counts()["groups"]
         if (
             groups["train"] < boosting.FEWEST_GROUPS
             or groups["validation"] < 2
@@ -91,20 +112,20 @@ class HeldOut:
             return None
         for test in split.tests():
             rows = replace(test.dataset.rows, codes=model.apply_eraser(test.dataset.rows.codes))
-            eta[test.sides == TEST] = boosting.boosted_eta(test, rows, model.additive.family)
-        return rival(model.additive, self.rows(split), self.etas[NOTHING], eta[self.is_test])
+            eta[test.sides == TEST] = boosting.boosted_eta(test, rows, family)
+        return rival(self._scorer(model), self.rows(split), self.etas[NOTHING], eta[self.is_test])
 
     def _quality(self, model: Model, split: SplitDataset, config: EvaluationConfig) -> Quality:
         """Measure the test rows. Under cross-validation they calibrated the intervals, so coverage is left out."""
         columns = subgroups_by_column(split.dataset.table, config)
         parts = {name: (members[self.is_test], values) for name, (members, values) in columns.items()}
         rows, eta, classes = self.rows(split), self.etas[NOTHING], model.schema.classes
-        return measure(model.additive, classes, rows, eta, parts, config.threshold, split.folds is None)
+        return measure(self._scorer(model), classes, rows, eta, parts, config.threshold, split.folds is None)
 
     def metrics(self, model: Model, split: SplitDataset, settings: EvaluationConfig) -> Metrics:
         """Return the content of `metrics.json`."""
         additive, test, config = model.additive, self.rows(split), split.dataset.table.config
-        losses = {left_out: additive.loss(test.y, eta) for left_out, eta in self.etas.items()}
+        losses = {left_out: self.losses(model, test, left_out) for left_out in self.etas}
 
         def gain(left_out: LeftOut) -> Gain:
             metric, refit = additive.family.metric, self.refit[left_out]
@@ -113,11 +134,17 @@ class HeldOut:
         photos = photo_terms(model.schema.blocks)
         return {
             **describe_fit(model),
-            "split": "column" if config.split else "time" if config.time else "group",
+            "split": "column"
+            if config.split
+            else "time"
+            if config.time
+            else "group"
+            if split.areas is None
+            else "area",
             "folds": config.folds,
             **split.counts(),
-            "test": scores(additive, test, self.etas[NOTHING]),
-            "test_without_image": scores(additive, test, self.etas[photos]) if photos else None,
+            "test": self.scores(model, test),
+            "test_without_image": self.scores(model, test, photos) if photos else None,
             "image_gain": gain(photos) if photos else None,
             "gains": {block.column: gain(frozenset([block.name])) for block in model.schema.blocks},
             "boosting": self._boosting(model, split) if settings.boosting else None,

@@ -71,7 +71,12 @@ class _Measurer:
         model, family, response = self.model, self.model.family, self.model.response(rows.eta)
         loss = rows.mean(model.loss(rows.y, rows.eta))
         if family.is_classifier:
-            return {family.metric: loss, "accuracy": rows.share(self._predicted_class(response) == rows.y)}
+            more = {name: rows.mean(each) for name, each in family.more_scores(rows.y, response).items()}
+            return {
+                family.metric: loss,
+                "accuracy": rows.share(self._predicted_class(response) == rows.y),
+                **more,
+            }
         error = rows.y - response[:, 0]
         found = {family.metric: _root(loss) if "rmse" in family.metric else loss}
         return found | {"rmse": _root(rows.mean(error**2)), "mae": rows.mean(np.abs(error))}
@@ -127,9 +132,10 @@ class _Measurer:
             found["overall"] = self._bin(rows, probability[:, 0], y == 1)
 
     def __call__(self, rows: Outcomes) -> Performance:
-        family = self.model.family
-        best = family.best_constant(family.target(rows.y), rows.weight, rows.offset)
-        constant = self._scores(replace(rows, eta=best + rows.offset[:, None]))
+        given = self.model.family.target(rows.y), rows.weight, rows.offset
+        family = self.model.family.without_terms(*given)
+        plain = replace(self, model=replace(self.model, family_parameters=family.parameters))
+        constant = plain._scores(replace(rows, eta=family.best_constant(*given) + rows.offset[:, None]))
         found: Performance = {
             "rows": len(rows),
             "groups": rows.groups,

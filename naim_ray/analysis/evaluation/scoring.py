@@ -16,17 +16,20 @@ from naim_ray.io import manifest
 _KIND, _VERSION = "metrics", 1
 
 
-def scores(additive: AdditiveModel, rows: Rows, eta: np.ndarray) -> Scores:
-    found = additive.scores(rows.y, eta, rows.weight)
+def _finite(found: Mapping[str, float]) -> Scores:
     return {name: float(value) if np.isfinite(value) else None for name, value in found.items()}
 
 
+def scores(additive: AdditiveModel, rows: Rows, eta: np.ndarray) -> Scores:
+    return _finite(additive.scores(rows.y, eta, rows.weight))
+
+
 def rival(additive: AdditiveModel, rows: Rows, own: np.ndarray, other: np.ndarray) -> Rival:
-    """Compare the linear predictor of an `other` model with this model's `own`."""
-    gain = loss_removed(
-        additive.loss(rows.y, own), additive.loss(rows.y, other), rows, additive.family.metric
-    )
-    return {"test": scores(additive, rows, other), "gain": gain}
+    """Compare this model's `own` linear predictor with an `other` model's, which is that of `family.of_rivals`."""
+    family, y = additive.family.of_rivals, np.asarray(rows.y, dtype=np.float64)
+    gain = loss_removed(additive.loss(y, own), family.loss(family.target(y), other), rows, family.metric)
+    response = family.response(other) * additive.mean_factor
+    return {"test": _finite(family.scores(y, other, response, rows.weight_or_ones)), "gain": gain}
 
 
 def score_frame(quality: Quality) -> pd.DataFrame:

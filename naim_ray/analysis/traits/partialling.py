@@ -44,11 +44,17 @@ class Response:
 class PartiallingOut:
     """Partials the columns and texts out of photos' scores, and regresses the outcome on what remains.
 
-    `baselines` are the fits without the photos, keyed by the fold that each one left out.
+    `baselines` are the fits without the photos, keyed by the fold that each one left out. `family` is that of the
+    model with the photos, whose parameters set the scale of an effect.
     """
 
     def __init__(
-        self, rows: Rows, photos: Collection[str], folds: np.ndarray, baselines: Mapping[int, AdditiveModel]
+        self,
+        rows: Rows,
+        family: Family,
+        photos: Collection[str],
+        folds: np.ndarray,
+        baselines: Mapping[int, AdditiveModel],
     ) -> None:
         self.weight = np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.mean()
         self.group = np.unique(np.asarray(rows.group), return_inverse=True)[1]
@@ -62,7 +68,7 @@ class PartiallingOut:
             own = replace(rows, x=x).take(folds == fold)
             of_blocks[folds == fold] = fit.block_part(own.x, own.codes)
         self._has_photo = np.column_stack([present(rows.codes[name]) for name in photos])
-        self.responses = self._responses(rows.y, fits[-1].family, eta + of_blocks, offset, self._has_photo)
+        self.responses = self._responses(rows.y, family, eta + of_blocks, offset, self._has_photo)
         of_texts = np.c_[topics(rows, list(fits[-1].blocks)), of_blocks / (of_blocks.std() or 1)]
         self._design = sparse.hstack([column_design(rows, fits), sparse.csr_array(of_texts)], format="csr")
         self._factors = [splu(self._gram(has), "MMD_AT_PLUS_A", 0) for has in self._has_photo.T]

@@ -53,9 +53,9 @@ def named_split(table: Table, required: tuple[int, ...]) -> np.ndarray:
     return split
 
 
-def _from_column(table: Table, groups: np.ndarray, shuffle: int) -> np.ndarray:
-    """Return the split that `data.split` names. If it has no validation rows, take them from the training rows."""
-    config, split = table.config, named_split(table, (TRAIN, TEST))
+def _with_validation(table: Table, split: np.ndarray, groups: np.ndarray, shuffle: int) -> np.ndarray:
+    """Return the `split`. If it has no validation rows, take them from the training rows."""
+    config = table.config
     if not (split == VALIDATION).any():
         share = config.validation_share / (1 - config.test_share)
         units = _shuffled(groups[split == TRAIN], config.seed, shuffle)
@@ -71,11 +71,19 @@ def moments_of(table: Table) -> np.ndarray:
     return moments
 
 
-def split_rows(table: Table, groups: np.ndarray, shuffle: int = SHUFFLE) -> np.ndarray:
-    """Return `TRAIN`, `VALIDATION` or `TEST` for each row, and warn if test rows share a group with others."""
+def split_rows(
+    table: Table, groups: np.ndarray, shuffle: int = SHUFFLE, areas: np.ndarray | None = None
+) -> np.ndarray:
+    """Return `TRAIN`, `VALIDATION` or `TEST` for each row, and warn if test rows share a group with others.
+
+    With `areas` [n], the test rows are whole areas.
+    """
     config = table.config
     if config.split:
-        split = _from_column(table, groups, shuffle)
+        split = _with_validation(table, named_split(table, (TRAIN, TEST)), groups, shuffle)
+    elif areas is not None:
+        is_test = _divide(_shuffled(areas, config.seed, shuffle), [1 - config.test_share, config.test_share])
+        split = _with_validation(table, np.where(is_test, TEST, TRAIN), groups, shuffle)
     else:
         if config.time:
             units = np.unique(moments_of(table), return_inverse=True)[1]

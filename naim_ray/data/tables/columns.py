@@ -14,7 +14,7 @@ def _is_unset(value: object) -> bool:
     return not value
 
 
-Outcome = Literal["numbers", "two classes", "classes"]
+Outcome = Literal["numbers", "two classes", "classes", "ordered classes"]
 """What a family needs its target to be."""
 
 
@@ -37,6 +37,8 @@ class Column(PickledSettings):
     """Whether the levels have an order, as those of an ordered categorical do."""
     verbatim: bool = Field(default=False, exclude_if=_is_unset)
     """Whether a cell must spell its level exactly, because some levels differ only in case or in zeros."""
+    coordinate: Literal["latitude", "longitude"] | None = Field(default=None, exclude_if=_is_unset)
+    """Which part of the location the column holds, in degrees. Such a column has no effect of its own."""
 
     @property
     def is_discrete(self) -> bool:

@@ -12,7 +12,7 @@ from naim_ray.errors import InputError
 
 _FOR_FILES = ("separator", "encoding", "sheet", "header_row")
 _ROLES = ("group", "weight", "offset", "exposure", "time", "split")
-_LISTS = ("features", "exclude", "categorical", "numeric", "verbatim")
+_LISTS = ("features", "exclude", "categorical", "numeric", "verbatim", "tags")
 _PARAMETERS = ("image", "text", "codes")
 
 

@@ -16,9 +16,11 @@ from naim_ray.data.tables.columns import UNSEEN, Column, Outcome
 from naim_ray.data.tables.encoding import encode_cells, encode_column, take_stored_numbers
 from naim_ray.data.tables.guesses import holds_postal_codes, label_warnings, reading_warnings
 from naim_ray.data.tables.levels import matcher
+from naim_ray.data.tables.location import LOCATION, coordinates
 from naim_ray.data.tables.nulls import null_conventions
+from naim_ray.data.tables.ordering import in_order
 from naim_ray.data.tables.table import Table
-from naim_ray.data.tables.tags import tag_separator
+from naim_ray.data.tables.tags import IN_LISTS, holds_lists_of_labels, named_separator, tag_separator
 from naim_ray.errors import InputError
 from naim_ray.settings import Settings
 
@@ -183,7 +185,7 @@ def _advice(cells: Cells, reason: str, has_photos: bool) -> str:
 def _target(table: Table, name: str, outcome: Outcome | None) -> Column:
     cells = table.cells(name)
     kind = cells.kind()
-    chosen = outcome in ("two classes", "classes") or cells.name in map(table.find, table.config.categorical)
+    chosen = outcome not in (None, "numbers") or cells.name in map(table.find, table.config.categorical)
     if kind == "date" and not chosen:
         raise InputError(
             f'{table.label}: the target "{cells.name}" holds dates. Choose numbers, or list it in '
@@ -200,6 +202,8 @@ def _target(table: Table, name: str, outcome: Outcome | None) -> Column:
         kind = "categorical"
     table.warnings.extend(reading_warnings(cells, kind, chosen))
     target = describe(cells, kind)
+    if outcome == "ordered classes":
+        target = in_order(target, table.config.order)
     if target.unit:
         table.warnings.append(f'The target "{cells.name}" is predicted in {target.unit}.')
     return target
@@ -249,9 +253,17 @@ def infer_schema(
     excluded = {table.find(name) for name in config.exclude}
     categorical = {table.find(name) for name in (*config.categorical, *config.verbatim)}
     numeric = {table.find(name) for name in config.numeric}
-    names = _candidate_features(table, named, roles, taken, excluded)
-    columns = []
-    for cells in map(table.cells, names):
+    columns, tags = coordinates(table), list(dict.fromkeys(map(table.find, config.tags)))
+    for name in {*tags, *(column.name for column in columns)} & {*taken, roles.get("target")}:
+        raise InputError(
+            f'"{name}" is {taken.get(name, "the target")}, so it cannot be a location or labels too.'
+        )
+    blocks += tuple(text_block(table, name, named_separator(table.cells(name))) for name in tags)
+    excluded |= {*tags, *(column.name for column in columns)}
+    for cells in map(table.cells, _candidate_features(table, named, roles, taken, excluded)):
+        if cells.is_nested and holds_lists_of_labels(cells):
+            blocks += (text_block(table, cells.name, IN_LISTS),)
+            continue
         if named is None and cells.is_nested:
             table.warnings.append(f'"{cells.name}" is set aside: it holds lists, records or pictures.')
             continue
@@ -288,6 +300,10 @@ def infer_schema(
         )
     if {block.name for block in blocks} & {column.name for column in columns}:
         raise InputError('A feature is named "image", which is the name of the image\'s term. Rename it.')
+    if config.location and LOCATION in (each.name for each in (*blocks, *columns)):
+        raise InputError(
+            f'A feature is named "{LOCATION}", as the location\'s term is. Rename it, or list it in data.exclude.'
+        )
     return Schema(
         columns=tuple(columns),
         image=next((block.column for block in blocks if block.is_photo), None),

@@ -2,11 +2,15 @@
 
 from collections import Counter
 
+import numpy as np
+
 from naim_ray.data.tables.cells import Cells
 from naim_ray.data.word_breaking import tags_of
 from naim_ray.data.word_counts import FEWEST_GROUPS
 
 _SEPARATORS = "|;,"
+IN_LISTS = ","
+"""The separator of a column of real lists, for a later table that holds them as plain text."""
 _FEWEST_COMBINATIONS, _SAMPLE_SIZE = 20, 5000
 """A column with fewer combinations of tags is learned well enough as categories."""
 _MOST_WORDS = 3
@@ -36,3 +40,31 @@ def tag_separator(cells: Cells) -> str | None:
     sample = levels[:: 1 + len(levels) // _SAMPLE_SIZE]
     marks = (mark for mark in _SEPARATORS if sum(mark in level for level in sample) > len(sample) / 2)
     return next((mark for mark in marks if _are_tags([tags_of(level, mark) for level in sample])), None)
+
+
+def named_separator(cells: Cells) -> str:
+    """Return the mark between the tags of a column that the user named as tags.
+
+    A bar or a semicolon goes before a comma, which may be a part of a tag.
+    """
+    if cells.is_nested:
+        return IN_LISTS
+    levels = cells.levels()
+    shares = {mark: np.mean([mark in level for level in levels] or [0]) for mark in _SEPARATORS}
+    return next(
+        (mark for mark, share in shares.items() if share and share >= max(shares.values()) / 4), IN_LISTS
+    )
+
+
+def holds_lists_of_labels(cells: Cells) -> bool:
+    """Return whether a nested column holds lists of texts that recur, unlike the paths of photos."""
+    filled = cells.series.dropna()
+    sample = filled.iloc[:: 1 + len(filled) // _SAMPLE_SIZE].tolist()
+    if not all(
+        isinstance(cell, list | tuple | set | np.ndarray) and np.ndim(list(cell)[:1]) == 1 for cell in sample
+    ):
+        return False
+    entries = [entry for cell in sample for entry in cell if entry is not None]
+    if not entries or not all(isinstance(entry, str) for entry in entries):
+        return False
+    return sum(count for count in Counter(entries).values() if count >= FEWEST_GROUPS) > len(entries) / 2

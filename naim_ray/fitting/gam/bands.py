@@ -10,10 +10,12 @@ rows support a point, that estimate is noisy and too small, so it is pooled with
 """
 
 from itertools import pairwise, starmap
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from naim_ray.additive.families.information import scale_variance
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.terms.base import BasisTerm
@@ -24,6 +26,14 @@ from naim_ray.stats.newton import LossDerivatives
 FEWEST_GROUPS = 15
 _MOST_DIRECTIONS, _MOST_OF_PAIRS = 1500, 150
 _LEAST_PRIORITY = 0.02  # a direction of lower priority is never taken jointly
+_SHARED_ERRORS = 16
+
+
+class Band(NamedTuple):
+    """The fields of a `LookupTable` that say how sure its effect is."""
+
+    margin: np.ndarray
+    doubt: np.ndarray | None
 
 
 def reason_for_no_bands(data: FitData) -> str | None:
@@ -177,8 +187,42 @@ def _prior_widening(state: FitState, term: BasisTerm) -> float:
     return float(stdtrit(degrees, 0.975) / ndtri(0.975)) ** 2
 
 
-def half_widths(state: FitState) -> dict[int, np.ndarray]:
-    """Return half the width [cells, k] of each main effect's band, by its source."""
+def _compressed(covariance: np.ndarray) -> np.ndarray:
+    """Return the errors [cells, 1 + r] with nearly this covariance: each cell's own, and then the shared ones."""
+    variances, shapes = np.linalg.eigh(covariance)
+    shared = shapes[:, -_SHARED_ERRORS:] * np.sqrt(variances[-_SHARED_ERRORS:].clip(0))
+    return np.c_[np.sqrt((covariance.diagonal() - np.square(shared).sum(axis=1)).clip(0)), shared]
+
+
+def _doubt(
+    main: _Rotated,
+    joint: np.ndarray,
+    covariances: np.ndarray,
+    share: np.ndarray,
+    widening: float,
+    scale: np.ndarray,
+) -> np.ndarray:
+    """Return the errors [cells, 1 + r, k] of a term alone, pooled as its band is.
+
+    `covariances` [3, k, joint, joint] are those of its `joint` directions, `share` [cells, k] is the weight of the
+    sandwich, and `scale` [cells, k] is the error that all effects have in common.
+    """
+    (shapes,), errors = main.shapes.values(), []
+    table, rest = shapes[:, joint], shapes * np.sqrt(main.noise * ~joint / (1 + main.strengths))
+    for own, weight, common in zip(covariances.swapaxes(0, 1), share.T, scale.T, strict=True):
+        sandwich, unit, smoothing = table @ own @ table.T
+        sampling = (
+            np.sqrt(np.outer(weight, weight)) * sandwich
+            + np.sqrt(np.outer(1 - weight, 1 - weight)) * unit * main.noise
+        )
+        errors.append(
+            _compressed(sampling + widening * (smoothing + rest @ rest.T) + np.outer(common, common))
+        )
+    return np.stack(errors, axis=-1)
+
+
+def bands_of(state: FitState) -> dict[int, Band]:
+    """Return each main effect's band, by its source."""
     data, derivatives = state.data, state.derivatives(state.data.final)
     if not (sources := sorted({source for term in state.terms for source in term.main_sources})):
         return {}
@@ -187,9 +231,10 @@ def half_widths(state: FitState) -> dict[int, np.ndarray]:
     covariances = _covariances(state, derivatives, terms, joint)
     starts, found = 1 + np.cumsum([0, *map(np.count_nonzero, joint)]), {}
     total_degrees = data.effective_groups * _degrees_per_group(data, derivatives)
+    of_scale = scale_variance(data.family, data.y, state.linear_predictor(), data.final)
     for source in sources:
         own = [i for i, each in enumerate(terms) if source in each.term.main_sources]
-        main = min((terms[i] for i in own), key=lambda each: each.term.is_interaction)
+        main = terms[first := min(own, key=lambda i: terms[i].term.is_interaction)]
         tables, others = zip(*(terms[i].share_in(source, joint[i]) for i in own), strict=True)
         table, index = np.hstack(tables), np.concatenate([np.arange(starts[i], starts[i + 1]) for i in own])
         variances = np.einsum("vcai,ai->vac", table @ covariances[:, :, index][..., index], table)
@@ -199,9 +244,18 @@ def half_widths(state: FitState) -> dict[int, np.ndarray]:
         mean_variance = main.noise / derivatives.curvature.sum() + 1e-300
         support = mean_variance / np.maximum(implied + smoothing, mean_variance)
         sandwich_share = 1 - NOISE_MODEL_DEGREES / (support * total_degrees + NOISE_MODEL_DEGREES)
-        sampling = sandwich_share * sandwich + (1 - sandwich_share) * implied
-        variance = sampling + smoothing * _prior_widening(state, main.term)
-        found[source] = (
-            _quantile(state, main.term) * np.sqrt(variance) * (state.grids[source].mass > 0)[:, None]
+        sampling, widening = (
+            sandwich_share * sandwich + (1 - sandwich_share) * implied,
+            _prior_widening(state, main.term),
         )
+        scale = 0 * sampling if main.term.is_interaction else of_scale**0.5 * main.term.table(main.term.coef)
+        factor = state.optimism * _quantile(state, main.term) * (state.grids[source].mass > 0)[:, None]
+        margin, doubt = factor * np.sqrt(sampling + smoothing * widening + scale**2), None
+        if not main.shapes:  # the levels of a large category are as good as independent
+            doubt = margin[:, None]
+        elif not main.term.is_interaction and state.grids[source].block is None:
+            span = slice(starts[first], starts[first + 1])
+            errors = _doubt(main, joint[first], covariances[..., span, span], sandwich_share, widening, scale)
+            doubt = (factor[:, None] * errors).astype(np.float32)
+        found[source] = Band(margin, doubt)
     return found

@@ -8,10 +8,11 @@ from naim_ray.additive.records import Effects, TermRecord
 from naim_ray.fitting.terms.base import BasisTerm, ChartForm
 from naim_ray.fitting.terms.codes import Linear
 from naim_ray.fitting.terms.columns import Main
+from naim_ray.fitting.terms.location import Location
 from naim_ray.fitting.terms.pairs import Pair
 from naim_ray.fitting.terms.texts import Words
 
-KINDS: dict[str, type[BasisTerm]] = {each.kind: each for each in (Main, Pair, Linear, Words)}
+KINDS: dict[str, type[BasisTerm]] = {each.kind: each for each in (Main, Pair, Location, Linear, Words)}
 """Where two kinds recognise the same fitted term, the later one describes it."""
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from naim_ray.fitting.assembly import Parts
     from naim_ray.fitting.gam.state import FitState
 
-ChartForm = Literal["curve", "levels", "heat map", "histogram"]
+ChartForm = Literal["curve", "levels", "heat map", "map", "histogram"]
 """The general charts that `report/term_charts.py` draws from an entry of `effects.json`."""
 ByMainEffect = dict[int, np.ndarray]
 """Arrays over the cells of some main effects, by the source of each."""

@@ -17,9 +17,8 @@ _CHOSEN_PER_CHART = ("output", "on_link")
 
 def _ranges(model: Model) -> dict[str, list[float] | list[str]]:
     ranges: dict[str, list[float] | list[str]] = {}
-    for table in model.additive.column_tables:
-        column = model.schema.columns[table.axes[0].source]
-        if edges := model.additive.summary["density"][table.name].get("edges"):
+    for column in (model.schema.columns[source] for source in model.additive.column_axes):
+        if edges := model.additive.summary["density"][column.name].get("edges"):
             ends = [edges[0], edges[-1]]
             ranges[column.name] = input_values(ends, "date") if column.kind == "date" else ends
     return ranges
@@ -48,6 +47,7 @@ def describe(reader: RowReader) -> dict[str, Any]:
         "family": model.additive.family.name,
         "link": model.additive.link_name,
         "classes": list(model.outputs),
+        "listed_classes": list(model.listed_classes),
         "columns": [column.model_dump() for column in reader.inputs],
         "ranges": _ranges(model),
         "image": image,

@@ -278,14 +278,14 @@ class RowReader:
 
     def _shape(self, record: dict[str, Any], traits: bool) -> dict[str, Any]:
         """Return a flat record as a prediction's JSON. A multiclass model has one number for each class."""
-        classes = self.model.outputs
+        listed = self.model.listed_classes
 
-        def value(name: str) -> Any:
+        def value(name: str, classes: tuple[str, ...] = self.model.outputs) -> Any:
             return {each: record[f"{name}:{each}"] for each in classes} if classes else record[name]
 
         return {
             "prediction": record["prediction"],
-            **({"probabilities": value("probability")} if classes else {}),
+            **({"probabilities": value("probability", listed)} if listed else {}),
             "intercept": value("intercept"),
             **({"offset": record["offset"]} if "offset" in record else {}),
             "effects": {term: value(f"effect:{term}") for term in self._terms},

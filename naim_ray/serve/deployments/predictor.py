@@ -16,11 +16,12 @@ from naim_ray.analysis.traits.one_photo import PhotoExplainer
 from naim_ray.data.images.decoding import ImageError, to_png
 from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
+from naim_ray.report.contrast_words import contrast
 from naim_ray.serve.config import ServeConfig
 from naim_ray.serve.deployments.description import describe
 from naim_ray.serve.deployments.predictions import Answer, Query, RowReader, file_of
 from naim_ray.serve.deployments.traits import comparison, explanation, trait_list
-from naim_ray.serve.messages import ManipulateRequest, PathOptions
+from naim_ray.serve.messages import ContrastRequest, ManipulateRequest, PathOptions
 from naim_ray.serve.problems import HttpError, logger, off_loop, on_thread
 from naim_ray.serve.releases import Release, Releases, Rollout
 from naim_ray.serve.trait_messages import CompareRequest, ExplainRequest
@@ -129,6 +130,11 @@ class Predictor:
             "directions_note": self._releases.note(release),
             "limits": self._config.limits.model_dump(),
         }
+
+    @on_thread()
+    def contrast(self, release: Release, request: ContrastRequest) -> dict[str, Any]:
+        model = self._reader(release.model).model
+        return {"model": model.id, **contrast(model, request.column, request.a, request.b, request.output)}
 
     @on_thread()
     def traits(self, release: Release, pictures: bool) -> dict[str, Any]:

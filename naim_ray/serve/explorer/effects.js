@@ -1,11 +1,13 @@
 import { chart, valueTable } from "./charts.js";
 import { outputChoice, scaleChoice } from "./choices.js";
+import { contrast } from "./contrast.js";
 import { bringIntoView, el, note, number, shares } from "./dom.js";
 import { relative } from "./verdicts.js";
 
 function guide(term, model, everyClass) {
   if (term.kind === "image") return note("To see what moves it, open ", el("a", { href: "#traits" }, "Traits"), " or draw an ", el("a", { href: "#paths" }, "image path"), ".");
   const pointing = "Point at the chart for its values.";
+  if (term.kind === "location") return note(everyClass && "The map shows the class that the location moves most. ", pointing);
   if (term.axes) {
     return note("The chart shows what the two add together, beyond their own effects. Red raises the prediction and blue lowers it. ",
       everyClass && "It shows the class that it moves most. ", pointing);
@@ -32,7 +34,7 @@ export function effects(model) {
     const term = terms[list.chosen()], request = { kind: "term", name: term.name, output: output.value(), on_link: scale.value() };
     const everyClass = model.classes.length > 0 && request.output === undefined;
     title.textContent = term.name;
-    shown.replaceChildren(chart(request, ({ tables }) => [guide(term, model, everyClass), tables.map((each) => valueTable(each))]).node);
+    shown.replaceChildren(chart(request, ({ tables }) => [guide(term, model, everyClass), tables.map((each) => valueTable(each))]).node, ...(term.x ? [contrast(model, term, request.output)] : []));
   }
   show();
   const pruned = model.effects.pruned.length > 0 && leftOut(model);

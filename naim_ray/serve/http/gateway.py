@@ -22,7 +22,7 @@ from naim_ray.serve.deployments.predictions import Answer, Query
 from naim_ray.serve.deployments.predictor import RequestBatch
 from naim_ray.serve.directions import in_run_folder
 from naim_ray.serve.http.batching import Batcher
-from naim_ray.serve.messages import PathOptions, Rolled
+from naim_ray.serve.messages import ContrastRequest, PathOptions, Rolled
 from naim_ray.serve.monitoring.metrics import Report
 from naim_ray.serve.problems import HttpError, to_json
 from naim_ray.serve.releases import NO_MODEL, WITHOUT_MODEL, Release, Releases, Rollout
@@ -95,6 +95,9 @@ class Gateway:
 
     async def compare(self, request: CompareRequest) -> dict[str, Any]:
         return await self._queued(lambda: self._replicas.compare(self.release, request))
+
+    async def contrast(self, request: ContrastRequest) -> dict[str, Any]:
+        return await self._call(self._replicas.predictor.contrast, self.release, request)
 
     async def traits(self, pictures: bool) -> dict[str, Any]:
         return await self._call(self._replicas.predictor.traits, self.release, pictures)

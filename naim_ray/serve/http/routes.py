@@ -119,6 +119,11 @@ def _model_routes(app: FastAPI, gateway: Gateway) -> None:
         answer = await gateway.predict(predictions.Query(request.rows, request.traits, request.interval))
         return _json(answer.body, answer.model)
 
+    @app.post("/v1/contrast", response_model=m.ContrastAnswer)
+    async def contrast(request: m.ContrastRequest) -> Response:
+        """Give the change in the prediction as one column goes from one value to another, with its interval."""
+        return _answer(await gateway.contrast(request))
+
     @app.post("/v1/explain", response_model=Explanation)
     async def explain(request: ExplainRequest) -> Response:
         """Explain one photo: its effect and rank, its traits' parts, its map, and similar photos."""

@@ -32,7 +32,9 @@ def chosen(signal, views=VIEWS, seed=1):
     x = frame.to_numpy()
     y = x[:, 0] + signal + rng.normal(0, np.std(signal) or 1, ROWS)
     baseline = fit(infer_schema(frame).columns, Rows(x, y), None, AdditiveConfig(bands=False))
-    controls = PartiallingOut(Rows(x, y, codes, group=np.arange(ROWS)), ["image"], folds, {0: baseline})
+    controls = PartiallingOut(
+        Rows(x, y, codes, group=np.arange(ROWS)), baseline.family, ["image"], folds, {0: baseline}
+    )
     photos = DistinctPhotos("image", None, np.arange(ROWS), CODES, np.arange(ROWS))
     described = [Description(name, CODES @ probe[:-1], probe) for name, probe in views.items()]
     search = Search(controls, codes, {"image": photos}, folds, 5, 0)
