@@ -31,6 +31,12 @@ CONFOUNDERS = {
     "ads": ["mean chroma", "clothes"],
     "rooms": ["median lightness", "kitchen"],
 }
+OUTCOMES = {
+    "gaussian": lambda rng, eta: rng.normal(eta),
+    "binary": lambda rng, eta: rng.binomial(1, expit(eta)),
+    "ordinal": lambda rng, eta: np.digitize(rng.logistic(eta), [-2, -0.5, 0.5, 2]),
+    "negative_binomial": lambda rng, eta: rng.poisson(rng.gamma(2, np.exp(eta) / 2)),
+}
 
 
 def clustered(rng: np.random.Generator, clusters: int, by_cluster: bool, **additive) -> dict:
@@ -117,19 +123,14 @@ def counts(args: argparse.Namespace) -> Iterator[list]:
 def contrasts(args: argparse.Namespace) -> Iterator[list]:
     """Column a has a curved effect and a pair with the category c, with which it is correlated."""
     yield ["Family", "Draws", "a from 0.2 to 0.8", "a from 0.45 to 0.55", "c from one level to another"]
-    for family in ("gaussian", "binary", "ordinal", "negative_binomial"):
+    for family, draw_outcomes in OUTCOMES.items():
         covered = []
         for draw in range(args.draws or 100):
             rng = np.random.default_rng([args.seed, draw])
             a = rng.random(1500)
             c = np.where(rng.random(1500) < 0.2 + 0.5 * a, "p", rng.choice(["q", "r"], 1500))
             eta = 3 * a**2 + 1.5 * a * (c == "p") + 0.7 * (c == "q") - 1.5
-            y = {
-                "gaussian": lambda: rng.normal(eta),
-                "binary": lambda: rng.binomial(1, expit(eta)),
-                "ordinal": lambda: np.digitize(rng.logistic(eta), [-2, -0.5, 0.5, 2]),
-                "negative_binomial": lambda: rng.poisson(rng.gamma(2, np.exp(eta) / 2)),
-            }[family]()
+            y = draw_outcomes(rng, eta)
             kind = NAIMClassifier if family in ("binary", "ordinal") else NAIMRegressor
             model, slope = (
                 kind(additive={"family": family}).fit(pd.DataFrame({"a": a, "c": c}), y),

@@ -99,8 +99,10 @@ def _findings(record: EstimatesRecord) -> list[str]:
         value, low, high = (
             short_change(record["link"], each) for each in (effect["value"], effect["low"], effect["high"])
         )
-        finding = f"{start}, {name} ({record['units'][name]}) goes with {value} in {_outcome(record)} ({low} to {high})."
-        sentences.append(f"{finding} {_sensitivity(name, record['stages'])}")
+        finding = (
+            f"{name} ({record['units'][name]}) goes with {value} in {_outcome(record)} ({low} to {high})."
+        )
+        sentences.append(f"{start}, {finding} {_sensitivity(name, record['stages'])}")
     return [*sentences, _NO_CAUSE]
 
 

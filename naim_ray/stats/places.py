@@ -6,7 +6,7 @@ EARTH_RADIUS_KM = 6371.0
 
 
 def in_space(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
-    """Return points [n, 3] in kilometres from the Earth's centre. Between near places, their distance is the real one."""
+    """Return points [n, 3] in kilometres from the Earth's centre. Near places keep their real distance."""
     north, east = np.radians(latitude), np.radians(longitude)
     return EARTH_RADIUS_KM * np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
 

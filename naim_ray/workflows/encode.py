@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from naim_ray.additive.inputs import Codes
 from naim_ray.additive.rows import slices
@@ -43,13 +42,6 @@ def trait_scores(model: Model, codes: Codes) -> dict[str, np.ndarray]:
         scores = own.readout(np.asarray(model.apply_eraser({term: codes[term]})[term]))
         found |= dict(zip(model.trait_labels(term), scores.T, strict=False))
     return found
-
-
-def _as_lists(codes: np.ndarray) -> pd.arrays.ArrowExtensionArray:
-    starts, is_missing = np.arange(len(codes) + 1) * codes.shape[1], pa.array(np.isnan(codes[:, 0]))
-    return pd.arrays.ArrowExtensionArray(
-        pa.ListArray.from_arrays(starts, codes.astype(np.float32).ravel(), mask=is_missing)
-    )
 
 
 def _keys(table: Table, photos: Sequence[str]) -> list[str]:
@@ -92,12 +84,12 @@ def encode(
 
     def batches() -> Iterator[pd.DataFrame]:
         for rows in slices(len(table), _ROWS_AT_ONCE):
-            codes, columns = stored.of_rows(rows), {}
+            codes, columns = stored.of_rows(rows), dict[str, np.ndarray | list]()
             if model:
                 columns |= {f"trait:{label}": each for label, each in trait_scores(model, codes).items()}
             for term, start in prefixes.items():
                 columns |= {f"{start}measured:{key}": each[rows] for key, each in measured[term].items()}
-                columns[f"{start}code"] = _as_lists(codes[term])
+                columns[f"{start}code"] = list(codes[term].astype(np.float32))
             kept = table.frame.iloc[rows][names].rename_axis(_ROW).reset_index()
             yield pd.concat([kept, pd.DataFrame(columns)], axis=1)[wanted[rows]]
 

@@ -11,7 +11,7 @@ from naim_ray.additive.rows import Rows
 from naim_ray.analysis.estimates.errors import Errors, effects_of
 from naim_ray.analysis.estimates.record import EstimatesRecord, Stage, StageName
 from naim_ray.analysis.estimates.regression import InestimableError, Regression, regress
-from naim_ray.analysis.estimates.variables import MOST_EFFECTS, Variable, affordable, as_controls
+from naim_ray.analysis.estimates.variables import MOST_EFFECTS, Variable, affordable, as_controls, with_curves
 from naim_ray.analysis.evaluation.held_out import photo_terms
 from naim_ray.analysis.evaluation.odds import check_odds, unequal_odds
 from naim_ray.data.splits.areas import areas_of
@@ -83,7 +83,7 @@ class _Estimation:
         if not others:
             return named
         self.fit(named)  # refuses an effect that cannot be estimated before the long work
-        columns = list(map(Variable, schema.columns, sample.dataset.rows.x.T))
+        columns = with_curves(list(map(Variable, schema.columns, sample.dataset.rows.x.T)))
         return _Controls(
             "columns",
             [*named.described, *dict.fromkeys(others)],

@@ -67,7 +67,7 @@ def test_encode_writes_the_keys_codes_measurements_and_traits_of_each_row(marked
     found, alone = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("with", "alone"))
     assert list(found)[:3] == ["row", "item_id", "photo"] and list(found["row"][:2]) == [2, 3]
     assert list(alone)[:3] == ["row", "x", "measured:brightness"]
-    assert found.iloc[3, 3:].isna().all()
+    assert found.iloc[3, 3:-1].isna().all() and np.isnan(found["code"][3]).all()
     found, rows, truth = found.drop(3), rows.drop(3), marked.truth[:200].drop(3)
     effect = marked.estimator.model_.image_effect(np.vstack(found["code"]))[:, 0]
     np.testing.assert_allclose(effect, marked.estimator.effects(rows)["image"], atol=1e-4)

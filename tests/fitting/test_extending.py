@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 class Overdispersed(PowerVariance):
-    """Negative binomial counts, whose variance is mean + mean² / size."""
+    """Counts whose variance is mean + mean² / size, scored by their deviance."""
 
     name, boosting_loss = "overdispersed", "poisson"
     has_zeros, is_count, diagnostics = True, True, ("lift",)

@@ -45,10 +45,7 @@ def test_the_cuts_and_the_effects_are_recovered():
 def test_a_term_whose_odds_are_not_proportional_is_named():
     with pytest.warns(UserWarning, match='The odds are not proportional in "b"'):
         model = ordinal().fit(*graded(4000, bend=0.9))
-    assert {each["term"]: each["differs"] for each in model.model_.about["proportional_odds"]} == {
-        "a": False,
-        "b": True,
-    }
+    assert [each["term"] for each in model.model_.about["proportional_odds"] if each["differs"]] == ["b"]
     assert "The order of the classes" in model.report().html()
 
 
@@ -85,10 +82,10 @@ def test_a_trained_model_is_scored_beside_rivals_and_served(tmp_path):
     assert metrics["test"][score] < metrics["boosting"]["test"][score] < metrics["quality"]["constant"][score]
     assert metrics["quality"]["constant"]["log_loss"] == pytest.approx(stats.entropy(shares), rel=0.05)
     assert "probability of grade = moderate or higher" in (tmp_path / "run/report.html").read_text()
-    (answer,) = RowReader(model.model_, None, 10**6).answer([Query([{"a": 0.9, "b": 1}])])
+    (answer,) = RowReader(model.model_, None, 10**6).answer([Query([{"a": 0.5, "b": 1}])])
     (served,) = json.loads(answer.body)["predictions"]
     assert served["prediction"] == "severe" and list(served["probabilities"]) == GRADES
-    assert "itself predicts grade = severe" in repr(model.explain(pd.DataFrame({"a": [0.9], "b": [1]})))
+    assert "itself predicts grade = severe" in repr(model.explain(pd.DataFrame({"a": [0.5], "b": [1]})))
 
 
 def test_another_library_is_scored_by_its_own_probabilities():

@@ -182,8 +182,11 @@ class Family:
         return np.asarray(constant + self.best_shift(y, constant + offset[:, None], weight))
 
     def without_terms(self, y: np.ndarray, weight: np.ndarray, offset: np.ndarray) -> Self:
-        """Return the family with the parameters that suit a model with no terms."""
-        if not self.parameters:
+        """Return the family with the parameters that suit a model with no terms.
+
+        Deviances can be compared only under the same parameters, so a family whose loss is one keeps its own.
+        """
+        if not self.parameters or not self.is_log_likelihood:
             return self
         with np.errstate(divide="ignore"):
             eta = np.maximum(self.start(y, weight, offset), _LOG_OF_ZERO) + offset[:, None]

@@ -27,9 +27,7 @@ def _jackknifed(fit: Regression, clusters: np.ndarray) -> np.ndarray:
     for at in range(count):
         without[:, at, :count] -= _by_cluster(x * (x[:, at] * fit.curvature)[:, None], clusters)
     return np.asarray(
-        np.linalg.solve(without * 1.0 + 1e-9 * fit.hessian, _by_cluster(fit.scores, clusters)[..., None])[
-            ..., 0
-        ]
+        np.linalg.solve(without + 1e-9 * fit.hessian, _by_cluster(fit.scores, clusters)[..., None])[..., 0]
     )
 
 

@@ -18,6 +18,7 @@ MOST_EFFECTS = 30
 _PLAIN_SHARE = 0.1
 """Controls that also enter unshrunk may use this share of the rows, or of the clusters within which they are equal."""
 _ROWS_A_LEVEL_OF_ODDS = 8
+_LINE, _CURVE = 2, 7
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Variable:
     """[n]: as `Column` describes them."""
     unit: str | None = None
     """What a step of 1 means, if that is not one unit of a column."""
+    width: int = _LINE
+    """The number of splines that stand for a number, where it is a control."""
 
     @classmethod
     def of(cls, table: Table, name: str, is_category: bool = False) -> "Variable":
@@ -103,6 +106,12 @@ def refuse_small_levels(family: Family, fixed: Sequence[Variable]) -> None:
             )
 
 
+def with_curves(variables: Sequence[Variable]) -> list[Variable]:
+    """Return the variables, and each number again as a curve. A fitted curve is level in its tails, but this is not."""
+    numbers = (each for each in variables if not each.column.is_discrete and each.factor.max() > 1)
+    return [*variables, *(replace(each, width=_CURVE) for each in numbers)]
+
+
 def affordable(
     family: Family, rows: Rows, clusters: np.ndarray | None, candidates: Sequence[Variable]
 ) -> list[Variable]:
@@ -115,7 +124,7 @@ def affordable(
             and len(np.unique(np.c_[clusters, each.factor], axis=0)) <= clusters.max() + 1
         )
         units = clusters.max() + 1 if is_of_clusters and clusters is not None else len(rows)
-        return float((each.factor.max() if each.column.is_discrete else 1) / (share * units))
+        return float((each.factor.max() if each.column.is_discrete else each.width - 1) / (share * units))
 
     costs = np.array([cost(each) for each in candidates])
     order = np.argsort(costs, kind="stable")
@@ -123,8 +132,8 @@ def affordable(
 
 
 def as_controls(variables: Sequence[Variable], rows: int) -> tuple[list[np.ndarray], np.ndarray]:
-    """Return the categories as factors, and the numbers as straight lines [rows, m] with a flag where missing."""
-    lines = (splines(each.values, 2) for each in variables if not each.column.is_discrete)
+    """Return the categories as factors, and the numbers as lines or curves [rows, m] with a flag where missing."""
+    lines = (splines(each.values, each.width) for each in variables if not each.column.is_discrete)
     return [each.factor for each in variables if each.column.is_discrete], np.hstack(
         [np.zeros((rows, 0)), *lines]
     )

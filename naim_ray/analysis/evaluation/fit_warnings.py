@@ -32,7 +32,8 @@ def _skewed_target(dataset: Dataset, config: AdditiveConfig) -> list[str]:
     elif y.min() > 0:
         advice = "--log-target or --family gamma"
     else:
-        advice = f"--family {'tweedie' if (y % 1).any() or np.median(y) > 10 else 'negative_binomial'} or --family quantile"
+        are_amounts = (y % 1).any() or np.median(y) > 10
+        advice = f"--family {'tweedie' if are_amounts else 'negative_binomial'} or --family quantile"
     return [
         f'The target "{target.name}" is heavily skewed: half of its variance lies in {extreme:,} of {len(y):,} rows, '
         f"which will steer the fit. Check those values, or use {advice}."

@@ -44,7 +44,7 @@ class HeldOut:
     refit: dict[LeftOut, float] = field(default_factory=dict)
     """For each fit, the `refit_variance` of its loss relative to the full fit's."""
     parameters: dict[LeftOut, dict[str, float]] = field(default_factory=dict)
-    """Each fit's own parameters of the family, averaged over the folds."""
+    """Each fit's own parameters of the family, averaged over the folds. Deviances share the model's."""
 
     @classmethod
     def of(
@@ -69,7 +69,7 @@ class HeldOut:
             left_out: pd.DataFrame([fitted[left_out].family_parameters for _, fitted in tests])
             .mean()
             .to_dict()
-            for left_out in etas
+            for left_out in (etas if model.additive.family.is_log_likelihood else ())
         }
         return cls(is_test, {left_out: eta[is_test] for left_out, eta in etas.items()}, refit, parameters)
 
@@ -79,7 +79,8 @@ class HeldOut:
         return replace(split.dataset.rows, codes={}, group=group).take(self.is_test)
 
     def _scorer(self, model: Model, left_out: LeftOut = NOTHING) -> AdditiveModel:
-        return replace(model.additive, family_parameters=self.parameters[left_out])
+        own = self.parameters.get(left_out)
+        return replace(model.additive, family_parameters=own) if own else model.additive
 
     def losses(self, model: Model, rows: Rows, left_out: LeftOut = NOTHING) -> np.ndarray:
         """Return one fit's loss [n] in the test `rows`."""

@@ -24,7 +24,7 @@ def coordinates(table: Table) -> list[Column]:
             raise InputError(f'{table.label}: the {role} "{cells.name}" is empty in every row.')
         cells.refuse(
             (degrees < low) | (degrees > high),
-            f"but a {role} lies between {low} and {high} degrees. Give the latitude first, and no projected coordinates.",
+            f"but a {role} lies between {low} and {high} degrees. Give the latitude first, and no projected grid.",
         )
     pairs = zip(names, _LIMITS, strict=False)
     return [Column.parse({"name": name, "kind": "numeric", "coordinate": role}) for name, role in pairs]

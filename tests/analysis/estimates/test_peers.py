@@ -117,6 +117,6 @@ def test_doubleml_agrees_given_the_same_predictions(frame):
     predicted = rows[["amount", "dose"]].to_numpy() - found.residuals.to_numpy()
     peer = DoubleMLPLR(DoubleMLData(rows, "amount", "dose"), DMLDummyRegressor(), DMLDummyRegressor())
     peer.fit(external_predictions={"dose": {"ml_l": predicted[:, :1], "ml_m": predicted[:, 1:]}})
-    effect, parameters = found.record["effects"]["dose"], 6  # DoubleML makes no correction for those
+    effect, parameters = found.record["effects"]["dose"], 11  # DoubleML makes no correction for those
     assert found.record["folds"] == 5 and effect["value"] == pytest.approx(peer.coef[0], rel=1e-9)
     assert effect["se"] * np.sqrt(1 - parameters / len(rows)) == pytest.approx(peer.se[0], rel=1e-9)

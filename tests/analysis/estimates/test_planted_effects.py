@@ -32,7 +32,8 @@ def confounded(marked):
 def test_the_photos_remove_a_confounder_that_only_they_show(confounded, marked, tmp_path, capsys):
     confounded.assign(noise=np.arange(len(confounded)) % 7).to_csv(table := tmp_path / "t.csv", index=False)
     flags = f"--table {table} --target y --effects treated --image photo --autoencoder {marked.encoder}"
-    assert main(["estimate", *flags.split(), "--out", str(out := tmp_path / "out")]) == 0
+    out = tmp_path / "out"
+    assert main(["estimate", *flags.split(), "--out", str(out)]) == 0
     values = pd.read_csv(out / "estimates.csv").set_index("controls")["value"]
     assert values["none"] > 1 and values["columns"] > 1 and abs(values["photos"] - 0.5) < 0.06
     effect = json.loads((out / "estimates.json").read_text())["effects"]["treated"]
@@ -80,7 +81,10 @@ def test_a_curved_confounder_and_a_text_are_adjusted_for():
 def test_the_robustness_value_is_the_confounder_that_explains_the_effect_away():
     rng = np.random.default_rng(0)
     hidden = rng.normal(size=50_000)
-    rows = pd.DataFrame({name: 0.3**0.5 * hidden + 0.7**0.5 * rng.normal(size=50_000) for name in ("d", "y")})
+    # The confounder explains 30 % of d, and 30 % of what d leaves of y.
+    rows = pd.DataFrame(
+        {"d": rng.normal(0.3**0.5 * hidden, 0.7**0.5), "y": rng.normal(hidden, 0.7 / 0.3**0.5)}
+    )
     effect = naim_ray.estimate(rows, "y", "d").record["effects"]["d"]
     assert effect["robustness"] == pytest.approx(0.3, abs=0.01)
     assert 0.28 < effect["robustness_of_interval"] < effect["robustness"]
