@@ -1,8 +1,9 @@
 """The effect of a place: one surface over latitude and longitude, in real distances.
 
-The basis has round bumps of several sizes, each half as wide as the one before. Every size has its own prior variance,
-so the evidence decides how much the outcome varies over long and over short distances. Small bumps go only where many
-rows lie. The surface is stored as a table over a fine grid, and it is fitted through that same table.
+The basis has round bumps of several sizes, each half as wide as the one before, and small bumps go only where many rows
+lie. A bump's prior variance is a power of its radius. The powers 1 and 3 resemble Matérn kernels of smoothness 1/2 and
+3/2, and the evidence mixes them with a rougher one. The surface is stored as a table over a fine grid, and it is
+fitted through that same table.
 """
 
 import hashlib
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import block_diag
 from scipy.spatial import KDTree
 
 from naim_ray.additive.inputs import Term
@@ -25,8 +27,9 @@ if TYPE_CHECKING:
     from naim_ray.fitting.assembly import Parts
     from naim_ray.fitting.gam.state import FitState
 
-_MOST_KNOTS, _MOST_BUMPS, _ROWS_A_BUMP, _MOST_SIZES = 256, 1000, 5, 18
-_REACH = 1.75
+_MOST_KNOTS, _MOST_BUMPS, _ROWS_A_BUMP, _MOST_SIZES = 256, 1600, 5, 18
+_POWERS = np.array([0.3, 1, 3])
+_REACH = 2.0
 """A bump's radius, in units of the distance between neighbouring bumps."""
 _MOST_JOINT = 100
 _MOST_PLACES = 100_000  # enough to say where the rows lie
@@ -92,8 +95,8 @@ class Location(BasisTerm):
         self._means = self._heights.T @ (self._rows.T @ data.final) / data.final.sum()
         self._missing = int(np.count_nonzero(data.final[~is_known]))
         self._grams: dict[bytes, np.ndarray] = {}
-        size_of = np.repeat(np.arange(len(self._bumps) + 1), [*(len(each) for each, _ in self._bumps), 1])
-        super().__init__(spec, (size_of == np.arange(len(self._bumps) + 1)[:, None]) * 1.0, data)
+        radii = np.concatenate([np.full(len(centres), radius) for centres, radius in self._bumps])
+        super().__init__(spec, block_diag((radii / radii.max()) ** _POWERS[:, None], [[1.0]]), data)
 
     def _interpolation(self, places: np.ndarray, is_known: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
         """Return each row's weights [n, nodes + 1] on the four grid points around it, and those points' numbers."""
