@@ -52,7 +52,7 @@ def impact_ratio(rng: np.random.Generator, rows: int) -> str | None:
     figures = GroupFigures(
         Judged(selected, selected, None, None), np.arange(rows), np.ones(rows), 0.95, 1, LEAST_RATIO
     )
-    return figures(["a"], (members, list("abc")))["impact"]["verdict"]
+    return figures(["a"], (members, list("abc"))).get("impact", {}).get("verdict")
 
 
 AT_THE_LIMIT = {each.__name__: each for each in (skewed_edit, noisy_edit, adjusted_gap, impact_ratio)}

@@ -98,7 +98,7 @@ def test_the_manuals_commands_run_in_order(tiny, tmp_path):
     with ray_head() as cluster:
         for flags in (
             each
-            for name in ("train", "read", "tune", "edit", "evaluate", "traits", "audit")
+            for name in ("train", "read", "tune", "edit", "evaluate", "traits", "estimate", "audit")
             for each in commands(ROOT / f"docs/how-to/{name}.md")
         ):
             environment = (
@@ -108,9 +108,9 @@ def test_the_manuals_commands_run_in_order(tiny, tmp_path):
                 ["naim", *flags], cwd=tmp_path, env=environment, capture_output=True, text=True
             )
             assert done.returncode == (3 if flags[0] == "audit" else 0), done.stderr
-    subprocess.run(
-        [sys.executable, "-c", *blocks(ROOT / "docs/how-to/python.md", "python")], cwd=tmp_path, check=True
-    )
+    for name in ("python", "estimate"):
+        program = blocks(ROOT / f"docs/how-to/{name}.md", "python")[0]
+        subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
 
 
 @pytest.mark.slow

@@ -94,6 +94,8 @@ def remains(model: Model) -> list[str]:
             f"The lowest and highest value, some quantiles and a histogram of {_quoted(numbers)}. "
             "An extreme value belongs to one row."
         )
+    if any(column.coordinate for column in schema.columns):
+        found.append("A coarse map of the places near which at least five rows lie.")
     if model.additive.calibration:
         found.append(
             "The sorted errors of the held-out rows, for prediction intervals. None is linked to its row."

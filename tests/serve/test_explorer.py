@@ -197,3 +197,12 @@ def test_uploaded_photos_are_compared(page, client, data):
     sentences = [each["sentence"] for each in client.compare(data.photos[:3])["against"]]
     expect(page.locator("[data-view=compare] .finding")).to_have_text(sentences)
     expect(page.locator("[data-view=compare] .answer img")).to_have_count(3)
+
+
+def test_two_values_of_a_column_are_compared(page, client):
+    view = open_view(page, "Effects")
+    view.get_by_role("button", name="x1").first.click()
+    view.get_by_label("From", exact=True).fill("0.2")
+    view.get_by_label("To", exact=True).fill("0.8")
+    view.get_by_role("button", name="Compare").click()
+    expect(view.locator(".contrast .finding")).to_have_text(client.contrast("x1", 0.2, 0.8)["sentence"])

@@ -145,3 +145,27 @@ def test_a_value_beyond_the_curve_but_within_the_training_range_says_what_it_cou
     expect(size).to_have_accessible_description(re.compile(r"Too few training rows.*It counts as 0\.99"))
     size.fill("0.5")
     expect(size).to_have_accessible_description(re.compile("^Training range: .* to 5$"))
+
+
+def test_ordered_classes_and_a_map_are_shown(page, client, tmp_path):
+    rng = np.random.default_rng(3)
+    frame = FRAME.assign(lat=59 + rng.random(900) / 5, lon=18 + rng.random(900) / 3)
+    stars = pd.Series(
+        np.digitize(3 * SCORE + 15 * (frame["lat"] - 59) + rng.logistic(size=900), [3, 5, 6]) + 1,
+        name="stars",
+    )
+    model = NAIMClassifier(pairs=0, additive={"family": "ordinal"}, data={"location": ["lat", "lon"]}).fit(
+        frame, stars
+    )
+    show_model(page, client, model.model_)
+    view = open_view(page, "Effects")
+    view.get_by_role("button", name="location").click()
+    expect(view.locator("svg")).to_contain_text("stars = 3 or higher")
+    expect(view).to_contain_text("North is up")
+    page.screenshot(path=tmp_path / "map.png", full_page=True)
+    answer, row = predict(page), ROW.assign(lat=np.nan, lon=np.nan)
+    with pytest.warns(UserWarning, match="is empty"):
+        probability = model.predict_proba(row)[0]
+    expect(answer.locator(".headline")).to_have_text(f"stars: {1 + probability.argmax()}")
+    expect(answer.locator("table").first.locator("tbody tr")).to_have_count(4)
+    expect(answer.locator("svg")).to_contain_text("location")

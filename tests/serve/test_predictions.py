@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.service_rig import load
+from naim_ray import load as load_estimator
 from naim_ray.client import ServiceError
 from tests.serve.answers import assert_all_right, one_row_each
 
@@ -153,3 +154,10 @@ def test_a_stalled_decoder_holds_up_only_paths_and_their_queue_is_bounded(servic
         finally:
             decoder.resume()
     assert sorted(each.result().status_code for each in sent) == [200, 200, 200, 200, 429]
+
+
+def test_a_contrast_equals_the_local_one(client, tiny):
+    served, local = client.contrast("x1", 0.2, 0.8), load_estimator(tiny.model).contrast("x1", 0.2, 0.8)
+    assert served["sentence"] == local.name and {name: served[name] for name in local.index} == dict(local)
+    with pytest.raises(ServiceError, match='422.*"image" is none'):
+        client.contrast("image", 0, 1)
