@@ -159,5 +159,5 @@ def test_a_stalled_decoder_holds_up_only_paths_and_their_queue_is_bounded(servic
 def test_a_contrast_equals_the_local_one(client, tiny):
     served, local = client.contrast("x1", 0.2, 0.8), load_estimator(tiny.model).contrast("x1", 0.2, 0.8)
     assert served["sentence"] == local.name and {name: served[name] for name in local.index} == dict(local)
-    with pytest.raises(ServiceError, match='422.*"image" is none'):
+    with pytest.raises(ServiceError, match=r'422.*"image" is none'):
         client.contrast("image", 0, 1)
