@@ -67,10 +67,8 @@ def impact_sentence(name: str, grouping: Grouping) -> str:
         f"By {name}, the lowest impact ratio is {_plausibly(impact, False)}: that is how often {impact['lowest']} is "
         f"selected, relative to {impact['highest']}."
     )
-    if small := sum(each["small"] for each in grouping["cells"]):
-        said += f" {small:,} of its {len(grouping['cells']):,} groups are too small to count in that."
-    if impact["verdict"]:
-        said += f" It must be at least {impact['threshold']:g}. Verdict: {impact['verdict']}. {impact['reason'] or ''}"
+    if left_out := len(grouping["cells"]) - impact["groups"]:
+        said += f" {left_out:,} of its {len(grouping['cells']):,} groups are too small to count in that."
     return said.rstrip()
 
 

@@ -89,19 +89,20 @@ class GroupFigures:
             if rows.any()
         ]
 
-    def _impact(self, rates: CellMeans, large: np.ndarray, names: list[str]) -> Impact:
-        """A pass needs every large cell's ratio to be high enough, so only a fail is corrected for their number."""
+    def _impact(self, rates: CellMeans, large: np.ndarray, judged: np.ndarray, names: list[str]) -> Impact:
+        """A pass needs every judged cell's ratio to be high enough, so only a fail is corrected for their number."""
         risk = (1 - self.confidence) / self.tests
-        ratios, lows, _ = _ratios(rates, large, risk)[:, large]
-        high = _ratios(rates, large, risk / large.sum())[2, large].min()
+        ratios, lows, _ = _ratios(rates, large, risk)[:, judged]
+        high = _ratios(rates, large, risk / judged.sum())[2, judged].min()
         verdict: Verdict | None = None
         if (least := self.least_ratio) is not None:
             verdict = "fail" if high < least else "pass" if lows.min() >= least else "inconclusive"
-        labels = np.array(names)[large]
+        labels = np.array(names)
         return {
             **estimate(ratios.min(), lows.min(), high),
-            "lowest": str(labels[ratios.argmin()]),
-            "highest": str(labels[ratios.argmax()]),
+            "groups": int(judged.sum()),
+            "lowest": str(labels[judged][ratios.argmin()]),
+            "highest": str(labels[large][rates.means[large].argmax()]),
             "threshold": least,
             **by_mean(verdict),
         }
@@ -109,7 +110,8 @@ class GroupFigures:
     def __call__(self, columns: list[str], groups: Subgroups) -> Grouping:
         (members, names), risk, (numbers, rates) = groups, 1 - self.confidence, _by_row(self.judged)
         rows = np.bincount(members[members >= 0], minlength=len(names))
-        small = rows < np.clip(SMALL_SHARE * rows.sum(), SMALL_ROWS, 10 * SMALL_ROWS)
+        is_minor = rows < min(SMALL_SHARE * rows.sum(), 10 * SMALL_ROWS)
+        small = is_minor | (rows < SMALL_ROWS)
         means = {
             n: CellMeans.of(v, members, len(names), self.group, self.weight)
             for n, v in (numbers | rates).items()
@@ -133,9 +135,10 @@ class GroupFigures:
         if (selected := means.get("selection_rate")) and known["selection_rate"].any():
             found["selection_ratio"] = float(known["selection_rate"].min() / known["selection_rate"].max())
             large = ~small & ~np.isnan(selected.means)
-            if large.sum() > 1 and selected.means[large].any():
+            judged = ~is_minor & ~np.isnan(selected.means)
+            if judged.sum() > 1 and selected.means[large].any():
                 figures["impact_ratio"] = _ratios(selected, large, risk)
-                found["impact"] = self._impact(selected, large, names)
+                found["impact"] = self._impact(selected, large, judged, names)
         for at, name in enumerate(names):
             own: dict[str, Estimate] = {figure: estimate(*each[:, at]) for figure, each in figures.items()}
             cell: Cell = {"name": name, "rows": int(rows[at]), "small": bool(small[at]), "figures": own}

@@ -46,8 +46,10 @@ class Cell(TypedDict):
 
 
 class Impact(Estimate, Judgement):
-    """The lowest impact ratio of a group that is not small."""
+    """The lowest impact ratio of a group that has 2 % of the rows, or 300."""
 
+    groups: int
+    """The number of such groups."""
     lowest: str
     highest: str
     threshold: float | None
