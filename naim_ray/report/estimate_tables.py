@@ -65,7 +65,7 @@ def _notes(record: EstimatesRecord) -> list[str]:
         f"{_errors(record)} are in parentheses, and {100 * record['confidence']:g} % intervals in brackets.",
     ]
     for stage in (each for each in record["stages"] if each["controls"]):
-        start = "The columns are" if stage["name"] == "columns" else "The photos enter through"
+        start = "The columns are" if stage["name"] == "columns" else "The controls from the photos are"
         notes.append(f"{start} {_some(stage['controls'])}.")
     if record["folds"]:
         notes.append(f"Flexible controls are partialled out by cross-fitting, in {record['folds']} folds.")

@@ -31,7 +31,8 @@ class Controls:
         centred = given - np.average(given, axis=0, weights=weight)
         left = self._absorb(centred / np.maximum(np.linalg.norm(centred * root, axis=0), 1e-300))
         squares, axes = np.linalg.eigh((left.T * weight) @ left)
-        self._basis = left @ (axes[:, squares > NO_VARIANCE] / np.sqrt(squares[squares > NO_VARIANCE]))
+        self.basis = left @ (axes[:, squares > NO_VARIANCE] / np.sqrt(squares[squares > NO_VARIANCE]))
+        """What the fixed effects leave of the dense columns, as columns that are orthonormal under the weights."""
 
     def _absorb(self, values: np.ndarray) -> np.ndarray:
         """Remove the fixed effects from the columns [n, q], by conjugate gradients. One factor takes one step."""
@@ -52,11 +53,11 @@ class Controls:
         """Return the residuals of `values` [n] or [n, q]."""
         columns = values.reshape(len(values), -1)
         left = self._absorb(columns - np.average(columns, axis=0, weights=self.weight))
-        return np.reshape(left - self._basis @ (self._basis.T * self.weight @ left), values.shape)
+        return np.reshape(left - self.basis @ (self.basis.T * self.weight @ left), values.shape)
 
     def parameters(self, clusters: np.ndarray | None = None) -> int:
         """Return the number of fitted coefficients. A factor that is nested in the `clusters` [n] costs none."""
-        count = 1 + self._basis.shape[1]
+        count = 1 + self.basis.shape[1]
         for levels in self.factors:
             is_nested = (
                 clusters is not None and len(np.unique(np.c_[levels, clusters], axis=0)) == levels.max() + 1

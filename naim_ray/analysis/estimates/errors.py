@@ -21,14 +21,18 @@ def _by_cluster(values: np.ndarray, clusters: np.ndarray | None) -> np.ndarray:
 
 
 def _jackknifed(fit: Regression, clusters: np.ndarray) -> np.ndarray:
-    """Return how each cluster moves the estimates [clusters, q + p], by one Newton step without it."""
-    x, count = fit.residuals[:, 1:], len(fit.effects)
-    without = np.tile(fit.hessian, (clusters.max() + 1, 1, 1))
-    for at in range(count):
-        without[:, at, :count] -= _by_cluster(x * (x[:, at] * fit.curvature)[:, None], clusters)
-    return np.asarray(
-        np.linalg.solve(without + 1e-9 * fit.hessian, _by_cluster(fit.scores, clusters)[..., None])[..., 0]
-    )
+    """Return the rows' scores [n, q + p], as if the effects and the controls were fitted without each row's cluster.
+
+    A fit leans towards each cluster, the more so the fewer there are, and the plain residuals hide that.
+    """
+    x, root = fit.residuals[:, 1:], np.sqrt(fit.curvature)
+    level = np.full(len(x), 1 / np.linalg.norm(root))
+    basis = np.c_[np.linalg.qr(x * root[:, None])[0], np.c_[level, fit.controls.basis] * root[:, None]]
+    residuals, hidden = root * (fit.residuals[:, 0] - x @ fit.effects), np.zeros(len(x))
+    for rows in np.split(np.argsort(clusters), np.cumsum(np.bincount(clusters))[:-1]):
+        axes, sizes, _ = np.linalg.svd(basis[rows], full_matrices=False)
+        hidden[rows] = axes @ (residuals[rows] @ axes * sizes**2 / np.maximum(1 - sizes**2, 1e-6))
+    return fit.scores + np.pad(x * (root * hidden)[:, None], ((0, 0), (0, len(fit.hessian) - x.shape[1])))
 
 
 def standard_errors(fit: Regression, kind: Errors, clusters: np.ndarray | None) -> tuple[np.ndarray, int]:
@@ -45,7 +49,8 @@ def standard_errors(fit: Regression, kind: Errors, clusters: np.ndarray | None) 
         variances = inverse.diagonal() * (fit.pearson / spare if has_scale else 1)
     elif kind == "jackknife":
         assert clusters is not None
-        variances = np.square(_jackknifed(fit, clusters)).sum(axis=0) * (rows - 1) / spare
+        moves = _by_cluster(_jackknifed(fit, clusters), clusters) @ inverse
+        variances = np.square(moves).sum(axis=0) * (rows - 1) / (spare + count + fit.controls.basis.shape[1])
     else:
         moves = _by_cluster(fit.scores, clusters) @ inverse
         variances = np.square(moves).sum(axis=0) * groups / (groups - 1) * (rows - 1) / spare

@@ -10,6 +10,11 @@ from doubleml.utils import DMLDummyRegressor
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import naim_ray
+from naim_ray.additive.config import AdditiveConfig
+from naim_ray.additive.families import family_of
+from naim_ray.additive.rows import Rows
+from naim_ray.analysis.estimates.errors import standard_errors
+from naim_ray.analysis.estimates.regression import regress
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 TERMS = ["dose", "member"]
@@ -120,3 +125,18 @@ def test_doubleml_agrees_given_the_same_predictions(frame):
     effect, parameters = found.record["effects"]["dose"], 11  # DoubleML makes no correction for those
     assert found.record["folds"] == 5 and effect["value"] == pytest.approx(peer.coef[0], rel=1e-9)
     assert effect["se"] * np.sqrt(1 - parameters / len(rows)) == pytest.approx(peer.se[0], rel=1e-9)
+
+
+def test_the_jackknife_equals_refitting_without_each_cluster():
+    rng, clusters = np.random.default_rng(0), np.repeat(np.arange(12), np.arange(3, 15))
+    x = rng.normal(size=(len(clusters), 5)) + rng.normal(size=(12, 5))[clusters]
+    y, weight = x.sum(axis=1) + rng.normal(size=len(x)), rng.uniform(0.5, 2, len(x))
+
+    def refitted(rows):
+        return sm.WLS(y[rows], sm.add_constant(x[rows]), weight[rows]).fit().params[1:3]
+
+    moves = [refitted(clusters != each) - refitted(clusters >= 0) for each in range(12)]
+    fit = regress(
+        family_of(AdditiveConfig(family="gaussian"), 0), Rows(x[:, :2], y, weight=weight), [], x[:, 2:]
+    )
+    np.testing.assert_allclose(standard_errors(fit, "jackknife", clusters)[0], np.linalg.norm(moves, axis=0))
