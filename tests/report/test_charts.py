@@ -69,6 +69,8 @@ def every_chart(name):
         "pair of categories": pair("pair", levels, levels),
         "image_pair": pair("image_pair", numeric, numeric),
     }
+    places = (main_effect(name, "numeric", first + X / 5) for first in (59.2, 18.0))
+    terms["location"] = pair("location", *places) | {"near": ["1" * 20 + "0" * 10] * 30, "missing": MISSING}
     for kind in ("image", "text", "codes"):
         terms[kind] = {"name": name, "kind": kind, "density": DENSITY, "missing": MISSING}
     shifted = {"names": [name, "as they are", name], "edges": [0, 1, 2], "means": [0.5, 1, 1.5]}

@@ -96,10 +96,9 @@ def test_the_explorer_starts_an_audit_and_filters_the_history(auditor, browser, 
     expect(page.locator("nav a:visible")).to_have_text(["Jobs", "Audits", "API"])
     form = open_view(page, "Jobs")
     expect(form.get_by_label("System")).to_have_value("vendor")
-    for label, text in {"Table": "t.csv", "Column of scores": "rating", "Attributes": "shop"}.items():
-        form.get_by_role("textbox", name=label).or_(
-            form.get_by_role("combobox", name=label, exact=True)
-        ).fill(text)
+    form.get_by_label("Table").fill("t.csv")
+    for label, text in {"Column of scores": "rating", "Attributes": "shop"}.items():
+        form.get_by_role("textbox", name=label).fill(text)
     form.get_by_role("button", name="Start").click()
     wait_for(lambda: len(list(auditor.client.audits())) == 2)
     page.screenshot(path=tmp_path / "jobs.png", full_page=True)

@@ -200,7 +200,7 @@ def test_uploaded_photos_are_compared(page, client, data):
 
 
 def test_two_values_of_a_column_are_compared(page, client):
-    view = open_view(page, "Effects")
+    view = page.locator("section:visible")
     view.get_by_role("button", name="x1").first.click()
     view.get_by_label("From", exact=True).fill("0.2")
     view.get_by_label("To", exact=True).fill("0.8")

@@ -160,7 +160,7 @@ def test_ordered_classes_and_a_map_are_shown(page, client, tmp_path):
     show_model(page, client, model.model_)
     view = open_view(page, "Effects")
     view.get_by_role("button", name="location").click()
-    expect(view.locator("svg")).to_contain_text("stars = 3 or higher")
+    expect(view.locator("svg")).to_contain_text("odds of stars = 3 or")
     expect(view).to_contain_text("North is up")
     page.screenshot(path=tmp_path / "map.png", full_page=True)
     answer, row = predict(page), ROW.assign(lat=np.nan, lon=np.nan)
