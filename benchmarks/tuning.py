@@ -3,8 +3,8 @@
     python -m benchmarks.tuning DATA [--faces TABLE] [--trials 12]
 
 TABLE has the columns image, identity, Male and Young, which is the target. In each fold, a search on the validation
-rows chooses the dropouts. The spreads are standard deviations of the validation loss in the first fold: over the
-trials, and over the seeds of the networks at the best trial's settings.
+rows chooses the networks' settings. The spreads are standard deviations of the validation loss in the first fold: over
+the trials, and over the seeds of the networks at the best trial's settings.
 """
 
 import argparse
@@ -35,6 +35,7 @@ from naim_ray.fitting.stored import Fit
 from naim_ray.fitting.streams import stream
 from naim_ray.workflows.config import TuneConfig
 from naim_ray.workflows.fits import fit_for
+from naim_ray.workflows.search import space_for
 
 SEEDS = 5
 
@@ -56,7 +57,7 @@ def seeds_spread(fit: Fit, best: AdditiveConfig, work: str) -> float:
     trials, losses = Trials(fit, TuneConfig(), work), []
     for seed in range(SEEDS):
         with mock.patch.object(codes, "stream", lambda _, purpose, seed=seed: stream(seed, purpose)):
-            point = {"dropout": best.dropout, "feature_dropout": best.feature_dropout}
+            point = {name: getattr(best, name) for name in trials.config.space}
             losses.append(replace(trials, folder=f"{work}/{seed}").score(point, lambda *_: None))
     return float(np.std(losses, ddof=1))
 
@@ -68,7 +69,7 @@ def measure(
     losses, networks, spreads = np.zeros((2, len(split.sides))), 0, []
     for fold in split.tests():
         fit, test = fit_for(fold, config), fold.rows(TEST)
-        best, trials = search(fit, tune, cluster)
+        best, trials = search(fit, space_for(fit, tune), cluster)
         models = [each() for each in (linear(fit), replace(fit, config=best))]
         losses[:, fold.sides == TEST] = [
             m.loss(test.y, m.linear_predictor(test.x, test.codes)) for m in models

@@ -1,6 +1,6 @@
 """The settings of the additive model."""
 
-from typing import Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -16,6 +16,25 @@ AND = " & "
 
 # (dropout, feature dropout) where the user sets none. The paper's are those of its Appendix A.8.
 _DROPOUTS = {"default": (0.02, 0.05), "paper": (0.2, 0.5)}
+
+
+class NetworkSettings(NamedTuple):
+    """How the network on a code is trained. The names are those of the fields of `AdditiveConfig`."""
+
+    dropout: float
+    feature_dropout: float
+    network_decay: float
+    network_spread: float
+    network_width: int
+
+
+_NETWORKS = NetworkSettings(*_DROPOUTS["default"], 0.9, 1.5, 128), NetworkSettings(0, 0, 0.01, 0.5, 128)
+"""The first suits wide, noisy codes. The second suits narrow ones, in which an effect may have fine detail."""
+
+
+def _optional(**bounds: float) -> Any:
+    """Return a field that is left out of a dump while it is unset, so that stored fits keep their names."""
+    return Field(default=None, exclude_if=lambda value: value is None, **bounds)  # type: ignore[call-overload]
 
 
 class PaperConfig(Settings):
@@ -42,6 +61,13 @@ class AdditiveConfig(Settings):
     tweedie_power: float = Field(default=1.5, gt=1, lt=2)
     dropout: float | None = Field(default=None, ge=0, lt=1)
     feature_dropout: float | None = Field(default=None, ge=0, lt=1)
+    network_decay: float | None = _optional(ge=0, le=100)
+    """The weight decay of the network on a code."""
+    network_spread: float | None = _optional(ge=0, le=3)
+    """That network reads the code's components scaled by this power of their spread. At 0 they are whitened."""
+    network_width: int | None = _optional(ge=4, le=2048)
+    text_ridge: float | None = _optional(gt=0)
+    """A factor on the ridge penalty that the evidence chooses for a text."""
     pairs: int = Field(default=48, ge=0)
     """The most pairs that screening may add, image × column terms among them."""
     heredity: bool | Literal["auto"] = "auto"
@@ -73,8 +99,14 @@ class AdditiveConfig(Settings):
             raise ValueError(f"the {self.family} family predicts no mean. Leave log_prediction out.")
         return self
 
-    def without_dropouts(self) -> Self:
-        return self.replace(dropout=None, feature_dropout=None)
+    def without_network_settings(self) -> Self:
+        return self.replace(**dict.fromkeys(NetworkSettings._fields))
+
+    @property
+    def networks(self) -> list[NetworkSettings]:
+        """The settings between which a fit chooses for the network on a code. Whatever the user set holds in all."""
+        given = self.model_dump(include=set(NetworkSettings._fields), exclude_none=True)
+        return list(dict.fromkeys(each._replace(**given) for each in _NETWORKS))
 
     @property
     def dropouts(self) -> tuple[float, float]:

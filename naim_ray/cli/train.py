@@ -98,7 +98,11 @@ def write_results(
     model, shown = trained.model, held_out_rows(trained, config.report.output)
     late = list(late)
     if trained.trials is not None:
-        late.append(model_sections.tuning(trained.trials, list(config.tune.space)))
+        late.append(
+            model_sections.tuning(
+                trained.trials, [name for name in config.tune.space if name in trained.trials]
+            )
+        )
     file = storage.join(folder, REPORT)
     write_report(file, model, config.report, shown, are_test_rows=True, early=early, late=late, truth=truth)
 

@@ -159,7 +159,10 @@ def unused_setting_warnings(config: AdditiveConfig) -> list[str]:
         },
         "log_prediction": (config.log_target, "log_target"),
         "paper": (paper, "the paper preset"),
-        **dict.fromkeys(("heredity", "clarity"), (not paper, "the default preset")),
+        **dict.fromkeys(
+            ("heredity", "clarity", "network_decay", "network_spread", "network_width"),
+            (not paper, "the default preset"),
+        ),
         "pairs": (not paper or not config.pairs, "the default preset"),
     }
     return [

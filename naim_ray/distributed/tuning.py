@@ -23,7 +23,7 @@ from naim_ray.io import manifest, storage
 from naim_ray.progress import Meter
 from naim_ray.release import release
 from naim_ray.workflows.config import Range, TuneConfig
-from naim_ray.workflows.search import first_point, is_by_index
+from naim_ray.workflows.search import first_points, is_by_index
 
 _KIND, _VERSION = "search", 1
 _MOST_STAGES = 2**20
@@ -70,7 +70,7 @@ def _tuner(trials: Trials, state: str) -> Any:
             metric=METRIC,
             mode="min",
             num_samples=config.trials,
-            search_alg=BasicVariantGenerator([first_point(config)], random_state=config.seed),
+            search_alg=BasicVariantGenerator(first_points(config), random_state=config.seed),
             scheduler=halving if config.early_stopping else None,
             reuse_actors=True,
             trial_dirname_creator=lambda each: each.trial_id,

@@ -173,9 +173,9 @@ def _last_fit(state: FitState, intervals: bool) -> Parts:
 def _in_stages(
     data: FitData, checkpoints: str | None, report: Callable[[int, float], None], intervals: bool
 ) -> Parts:
-    # Only the last stage has networks, so fits that differ only in their dropouts share the earlier stages.
+    # Only the last stage has networks, so fits that differ only in those settings share the earlier stages.
     own = Checkpoints(checkpoints, data)
-    shared = Checkpoints(checkpoints, data, data.config.without_dropouts())
+    shared = Checkpoints(checkpoints, data, data.config.without_network_settings())
     # The stages alternate small products in NumPy and SciPy, whose thread pools would compete for the cores.
     with threadpool_limits(1, "blas"):
         if not (saved := own.load()) and (saved := shared.load()) and len(saved[0]["losses"]) == len(_STAGES):

@@ -177,9 +177,11 @@ def tuning(trials: pd.DataFrame, settings: list[str]) -> Section:
         values, levels = trials[name], []
         if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
             values, levels = pd.factorize(values.astype(str))
-        chart = charts.trials(name, np.asarray(values, dtype=float), last, stopped, best, list(levels))
+        shown = np.isfinite(x := np.asarray(values, dtype=float))  # the default may be no single value
+        chart = charts.trials(name, x[shown], last[shown], stopped[shown], best[shown], list(levels))
         figures.append(page.figure(chart, name))
-    chosen = ", ".join(f"{name} = {trials[name][best].iloc[0]}" for name in settings)
+    values = trials[settings][best].iloc[0].dropna()
+    chosen = ", ".join(f"{name} = {value}" for name, value in values.items()) or "the default settings"
     summary = (
         f"The best of {len(trials)} trials had {chosen}. Trials are scored on the validation rows, after the "
         "stage that sets each term's scale; one that was stopped shows the loss at which it stopped."

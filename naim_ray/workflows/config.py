@@ -38,7 +38,14 @@ class Range(Settings):
 class TuneConfig(Settings):
     trials: int = Field(12, ge=1, description="How many settings to try.")
     space: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] = Field(
-        {"dropout": Range(low=0, high=0.5), "feature_dropout": Range(low=0, high=0.5)},
+        {
+            "dropout": Range(low=0, high=0.5),
+            "feature_dropout": Range(low=0, high=0.5),
+            "network_decay": Range(low=0.01, high=3, log=True),
+            "network_spread": Range(low=0.5, high=2),
+            "network_width": [128, 64, 256],
+            "text_ridge": [1, 0.5, 2],
+        },
         min_length=1,
         description="For each `additive` setting to search: `{low, high, log}` or a list of choices.",
     )

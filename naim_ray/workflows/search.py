@@ -19,8 +19,10 @@ def is_by_index(axis: Range | list[Any]) -> bool:
 
 def values_at(base: AdditiveConfig, config: TuneConfig, point: Mapping[str, Any]) -> dict[str, Any]:
     def value(name: str, axis: Range | list[Any]) -> Any:
+        if point[name] is None:
+            return getattr(base, name)
         if isinstance(axis, Range):
-            is_whole = type(getattr(base, name, None)) is int
+            is_whole = type(getattr(base, name, None)) is int or name == "network_width"
             return round(point[name]) if is_whole else float(f"{point[name]:.3g}")
         return axis[point[name]] if is_by_index(axis) else point[name]
 
@@ -33,9 +35,29 @@ def _points(axis: Range | list[Any]) -> list[Any]:
     return list(range(len(axis))) if is_by_index(axis) else axis
 
 
-def first_point(config: TuneConfig) -> dict[str, Any]:
+def _lowest_point(config: TuneConfig) -> dict[str, Any]:
     """Return the point with every range's lowest value, which means no dropout, and every list's first choice."""
     return {name: _points(axis)[0] for name, axis in config.space.items()}
+
+
+def first_points(config: TuneConfig) -> list[dict[str, Any]]:
+    """Return the points that come before the random ones.
+
+    In the default space, the second leaves every setting as it is, so that a search loses nothing to a plain fit.
+    """
+    is_default = all(TuneConfig().space.get(name) == axis for name, axis in config.space.items())
+    return [_lowest_point(config), dict.fromkeys(config.space)][: min(1 + is_default, config.trials)]
+
+
+def space_for(fit: Fit, config: TuneConfig) -> TuneConfig:
+    """Return the settings of a search. The default space leaves out what the fit lacks, and what the user has set."""
+    if config.space != TuneConfig().space:
+        return config
+    has_network = fit.config.preset != "paper" and any(not block.is_linear for block in fit.blocks)
+    applies = dict.fromkeys(("network_decay", "network_spread", "network_width"), has_network)
+    applies["text_ridge"] = any(block.kind == "text" for block in fit.blocks)
+    idle = [name for name, has_it in applies.items() if not has_it or getattr(fit.config, name) is not None]
+    return config.replace(space={name: axis for name, axis in config.space.items() if name not in idle})
 
 
 def check_space(base: AdditiveConfig, config: TuneConfig) -> None:
@@ -44,7 +66,7 @@ def check_space(base: AdditiveConfig, config: TuneConfig) -> None:
     try:
         for name, axis in config.space.items():
             for each in _points(axis):
-                base.replace(**values_at(base, config, first_point(config) | {name: each}))
+                base.replace(**values_at(base, config, _lowest_point(config) | {name: each}))
     except InputError as error:
         raise InputError(f"In tune.space: {error}") from None
 

@@ -41,7 +41,7 @@ from naim_ray.progress import say
 from naim_ray.workflows.config import RunConfig, TuneConfig
 from naim_ray.workflows.executor import Executor
 from naim_ray.workflows.fits import fit_and_test, fit_for
-from naim_ray.workflows.search import check_space, idle_search
+from naim_ray.workflows.search import check_space, idle_search, space_for
 from naim_ray.workflows.traits import TraitSearch, check_traits, kept_by_traits
 
 _MOST_CLASSES_WITH_WORDS = 12
@@ -205,9 +205,9 @@ def train(plan: Plan, executor: Executor) -> Trained:
     split = replace(split, control=control)
     fit, trials = fit_for(split, plan.additive, eraser), None
     if plan.tune:
-        all_warnings.extend(idle_search(fit, plan.tune))
+        all_warnings.extend(idle_search(fit, tune := space_for(fit, plan.tune)))
         executor.warn(all_warnings)
-        best, trials = executor.search(fit, plan.tune)
+        best, trials = executor.search(fit, tune)
         fit = replace(fit, config=best)
     dataset = split.dataset
     additive, tests = fit_and_test(fit, split, eraser, ablations(dataset.schema.blocks), executor)

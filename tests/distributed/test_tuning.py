@@ -30,7 +30,7 @@ class KilledOnce(Fit):
 reading = DataConfig(target="y", features=("x1", "x2"))
 dataset, config = prepare(read_table(table, reading), AdditiveConfig())
 fit = KilledOnce(**vars(fit_for(split_dataset(dataset, work), config)))
-tune = TuneConfig(trials=2, early_stopping=False, space={"dropout": {"low": 0, "high": 0.5}})
+tune = TuneConfig(trials=2, early_stopping=False, space={"dropout": {"low": 0, "high": 0.4}})
 with Cluster(RayConfig(), work) as cluster:
     search(fit, tune, cluster)[1].to_csv(f"{work}/trials.csv")
 """
@@ -43,3 +43,14 @@ def test_a_trial_whose_worker_is_killed_runs_again_under_its_own_number(head, ti
     assert not (tmp_path / "killed").read_text(), "Tune's pickles must not lie in the work folder"
     trials = pd.read_csv(tmp_path / "trials.csv")
     assert list(trials["dropout"] > 0) == [False, True] and set(trials["status"]) == {"finished"}
+
+
+def test_the_default_search_tries_the_plain_fit_and_only_settings_that_the_model_has(on_head, tiny, tmp_path):
+    data = ("--table", tiny.table, "--target", "y", "--image", "image", "--autoencoder", tiny.autoencoder)
+    flags = ("--set", "additive.network_width=16", "--set", "traits.enabled=false", "--trials", "3")
+    status, printed = on_head("tune", *data, *flags, "--out", tmp_path)
+    assert status == 0 and "Pre-set" not in printed, printed
+    settings = pd.read_csv(tmp_path / "trials.csv").set_index("trial").loc[:, :"validation_loss"].iloc[:, :-1]
+    assert list(settings) == ["dropout", "feature_dropout", "network_decay", "network_spread"]
+    assert settings.isna().sum(axis=1).tolist() == [0, 4, 0]
+    assert "The best of 3 trials" in (tmp_path / "report.html").read_text()

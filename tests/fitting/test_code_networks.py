@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.networks import discs
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
@@ -113,8 +114,8 @@ def test_classes_with_missing_photos_get_one_too_and_a_resumed_fit_keeps_it(tmp_
     )
 
 
-@pytest.mark.parametrize("setting", ["dropout", "feature_dropout"])
-def test_each_dropout_reaches_the_network_and_fits_that_differ_in_it_share_their_first_stages(
+@pytest.mark.parametrize("setting", ["dropout", "feature_dropout", "network_spread"])
+def test_each_setting_reaches_the_network_and_fits_that_differ_in_it_share_their_first_stages(
     setting, tmp_path, monkeypatch
 ):
     rows, config = nonlinear_rows(1500, 0)[0], AdditiveConfig(**{setting: 0.4})
@@ -132,3 +133,17 @@ def test_each_dropout_reaches_the_network_and_fits_that_differ_in_it_share_their
         ).mean()
         < 0.5
     )
+
+
+def test_the_default_fit_follows_a_ring_that_no_polynomial_of_low_degree_shows():
+    codes, of_photo = discs(5000, rng := np.random.default_rng(3))
+    x = rng.random((5000, 1))
+    rows = Rows(x, of_photo + x[:, 0] + rng.normal(0, 0.1, 5000), codes.astype(np.float32))
+    model, new = fitted(COLUMNS, rows.take(slice(4000))), rows.take(slice(4000, None))
+    assert np.std(effect(model, "image", new.x, new.codes) - of_photo[4000:]) < 0.07  # 0.2 with no network
+
+
+def test_a_setting_that_the_user_gives_holds_in_every_network_that_is_tried():
+    assert [each.network_decay for each in AdditiveConfig().networks] == [0.9, 0.01]
+    assert [each.network_decay for each in AdditiveConfig(network_decay=2).networks] == [2, 2]
+    assert "network_decay" not in AdditiveConfig().model_dump()  # or stored fits would lose their names

@@ -11,15 +11,17 @@ from naim_ray.fitting.streams import Purpose, stream
 _FEWEST_ROWS, _MOST_TESTED = 1000, 6000
 _ALWAYS_FROM_ROWS, _ALWAYS_FROM_NUMBERS = 20_000, 2_000_000
 _PROMISING_Z = 2.0  # the score test's z from which a network is tried
+_NEIGHBOURS, _DETAILED_Z = 10, 4.0
 _FAVOURED_Z = 1.5  # the z of the gain in validation loss from which it is kept
 _MOST_MEMBERS, _ROWS_OF_ALL_MEMBERS = 4, 100_000
 _LEAST_LEVERAGE = 0.005  # degrees of freedom per row, below which leaving out some rows barely changes a fit
 
 
-def _curvature_z(data: FitData, block: str, score: np.ndarray) -> float:
-    """Return the z of a score test for a nonlinear effect of the block, with a cubic kernel on its codes.
+def _curvature_z(data: FitData, block: str, score: np.ndarray) -> np.ndarray:
+    """Return the z of two score tests for a nonlinear effect of the block: a broad one, and one with fine detail.
 
-    It measures whether rows with similar codes have similar residuals. Rows of one group are not compared.
+    They measure whether rows with similar codes have similar residuals, by a cubic kernel and among nearest
+    neighbours. Rows of one group are not compared.
     """
     components = data.components[block]
     rows = np.flatnonzero(components.present & (data.train > 0))
@@ -28,26 +30,30 @@ def _curvature_z(data: FitData, block: str, score: np.ndarray) -> float:
     codes = data.shard.collect(lambda own: components.values[own] * scale, rows)
     scores, group = score[rows], rows if data.group is None else data.group[rows]
     scores = ((scores - scores.mean(axis=0)) / (scores.std() or 1)).astype(np.float32)
-    total = squares = 0.0
+    totals, squares, halves = np.zeros(2), np.zeros(2), np.square(codes).sum(axis=1) / 2
     for part in slices(len(rows), 512):
-        products = codes[part] @ codes.T
-        kernel = products * products * (1 + products)
-        terms = (kernel - kernel.mean()) * (scores[part] @ scores.T) * (group[part, None] != group)
-        total, squares = total + float(terms.sum()), squares + float(np.square(terms).sum())
-    return total / np.sqrt(2 * squares + 1e-300)
+        products, are_apart = codes[part] @ codes.T, group[part, None] != group
+        kernel, alike = products * products * (1 + products), scores[part] @ scores.T * are_apart
+        nearest = np.argpartition(np.where(are_apart, halves - products, np.inf), _NEIGHBOURS)[
+            :, :_NEIGHBOURS
+        ]
+        tests = (kernel - kernel.mean()) * alike, np.take_along_axis(alike, nearest, 1)
+        totals += [float(each.sum()) for each in tests]
+        squares += [float(np.square(each).sum()) for each in tests]
+    return np.asarray(totals / np.sqrt(2 * squares + 1e-300))
 
 
-def _is_promising(state: FitState, block: str) -> bool:
-    """Return whether a network is worth trying. Loading torch alone takes longer than the rest of a small fit."""
+def _worth_trying(state: FitState, block: str) -> int:
+    """Return how many of the networks' settings are worth trying. Loading torch takes longer than a small fit."""
     data = state.data
     count = int(np.count_nonzero(data.components[block].present & (data.train > 0)))
     if count < _FEWEST_ROWS:
-        return False
+        return 0
+    broad, detailed = _curvature_z(data, block, state.derivatives(data.train).score)
+    if detailed > _DETAILED_Z:
+        return len(data.config.networks)
     is_large = count >= _ALWAYS_FROM_ROWS or count * data.codes[block].width >= _ALWAYS_FROM_NUMBERS
-    is_asked_for = data.config != data.config.without_dropouts()
-    if is_large or is_asked_for:
-        return True
-    return _curvature_z(data, block, state.derivatives(data.train).score) > _PROMISING_Z
+    return int(is_large or data.config != data.config.without_network_settings() or broad > _PROMISING_Z)
 
 
 def _train(state: FitState, blocks: list[str], weight: np.ndarray, members: int = 1) -> None:
@@ -59,12 +65,14 @@ def _train(state: FitState, blocks: list[str], weight: np.ndarray, members: int 
             solve(refitted, fewer, 3, clarity=state.data.config.clarity)
         return refitted.linear_predictor()
 
-    for block, layers in train_networks(state.data, blocks, eta_on, weight, members).items():
+    settings = state.data.config.networks[state.network_choice]
+    for block, layers in train_networks(state.data, blocks, settings, eta_on, weight, members).items():
         state.add_network(block, layers)
 
 
-def _with_networks(state: FitState, blocks: list[str]) -> FitState:
-    _train(trial := state.copy(), blocks, state.data.train)
+def _with_networks(state: FitState, blocks: list[str], choice: int) -> FitState:
+    (trial := state.copy()).network_choice = choice
+    _train(trial, blocks, state.data.train)
     return trial
 
 
@@ -80,10 +88,13 @@ def add_networks(state: FitState) -> FitState:
     """
     data = state.data
     can_judge = len(data.validation_rows) and not data.has_few_groups
-    if not (blocks := [block for block in data.flexible_blocks if can_judge and _is_promising(state, block)]):
+    counts = {block: _worth_trying(state, block) for block in data.flexible_blocks if can_judge}
+    if not (blocks := [block for block, count in counts.items() if count]):
         return state
+    trials = (_with_networks(state, blocks, choice) for choice in range(max(counts.values())))
+    best = min(trials, key=lambda each: data.validation_loss(each.linear_predictor()))
     # Judge the networks before refitting the other terms, so that those terms' gain is not credited to them.
-    if not _is_favoured(best := _with_networks(state, blocks), state):
+    if not _is_favoured(best, state):
         return state
     solve(best, data.train, 3, clarity=data.config.clarity)
     parents = {source for term in state.pairs for source in term.spec.sources}
@@ -93,7 +104,12 @@ def add_networks(state: FitState) -> FitState:
         return best
     without_scores.remove(shapes)
     solve(without_scores, data.train, 3, clarity=data.config.clarity)
-    solve(trial := _with_networks(without_scores, blocks), data.train, 3, clarity=data.config.clarity)
+    solve(
+        trial := _with_networks(without_scores, blocks, best.network_choice),
+        data.train,
+        3,
+        clarity=data.config.clarity,
+    )
     return trial if _is_favoured(trial, best) else best
 
 

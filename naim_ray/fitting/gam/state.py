@@ -44,6 +44,8 @@ class FitState:
         self.offset = data.offset[:, None]
         self.networks: dict[str, list[np.ndarray]] = {}
         """The layers of each dense block's network, if it has one. The network's effect is a part of `offset`."""
+        self.network_choice = 0
+        """The index of those networks' settings among the config's."""
         self.optimism = 1.0
         """How many times larger the noise is than the residuals around those networks."""
         self.offset_edf = 0.0
@@ -230,6 +232,7 @@ class FitState:
             "directions": len(self.directions),
             "score_blocks": [grid.block for grid in self.grids[len(self.data.grids) :]],
             "networks": {block: len(layers) for block, layers in self.networks.items()},
+            "network_choice": self.network_choice,
             "dispersion": self.dispersion,
         }, arrays
 
@@ -237,6 +240,7 @@ class FitState:
     def from_state(cls, data: FitData, record: dict[str, Any], arrays: dict[str, np.ndarray]) -> "FitState":
         state = cls(data)
         state.intercept, state.dispersion = arrays["intercept"], record["dispersion"]
+        state.network_choice = record.get("network_choice", 0)
         # The first format names no blocks: it had only the image.
         linear = record.get("linear_blocks") or [() if term[0] else (IMAGE,) for term in record["terms"]]
         within = record.get("within", [None] * len(linear))

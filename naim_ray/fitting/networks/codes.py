@@ -7,17 +7,16 @@ import numpy as np
 import torch
 from scipy.linalg import block_diag
 
+from naim_ray.additive.config import NetworkSettings
 from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.networks.engine import Engine, Inputs
 from naim_ray.fitting.streams import Purpose, stream
 from naim_ray.stats.grouping import paired_z
 
-_WIDTH, _LAYERS = 128, 3
+_LAYERS = 3
 _BATCH, _BATCHES_PER_EPOCH = (128, 1024), 100
-_LEARNING_RATE, _WEIGHT_DECAY = 1e-3, 0.9
-_SPREAD_POWER = 1.5
-"""Components are scaled by this power of their spread. At 0 they would be whitened, which amplifies noise."""
+_LEARNING_RATE = 1e-3
 _STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.1, 10_000
 _ROWS_PER_CHECK, _STEPS_PER_CHECK, _MOST_CHECKS = 40_000, (20, 200), 150
 _PATIENCE, _MOST_RATE_CUTS = 8, 2
@@ -32,18 +31,27 @@ EtaOn = Callable[[np.ndarray], np.ndarray]
 
 class _Trainer:
     def __init__(
-        self, data: FitData, blocks: list[str], eta_on: EtaOn, weight: np.ndarray, member: int
+        self,
+        data: FitData,
+        blocks: list[str],
+        settings: NetworkSettings,
+        eta_on: EtaOn,
+        weight: np.ndarray,
+        member: int,
     ) -> None:
         self.data, self.weight, self.rng = data, weight, stream(data.config.seed, Purpose.CODE_NETWORKS)
         self.components = [data.components[block] for block in blocks]
-        spreads = [each.spread**_SPREAD_POWER for each in self.components]
+        spreads = [each.spread**settings.network_spread for each in self.components]
         self.scales = [each / np.sqrt(np.mean(each**2)) for each in spreads]
-        self.engine = Engine(data, [(len(scale), _WIDTH) for scale in self.scales], _LAYERS, member=member)
+        sizes = [(len(scale), settings.network_width) for scale in self.scales]
+        self.engine = Engine(
+            data, sizes, _LAYERS, member=member, dropouts=(settings.dropout, settings.feature_dropout)
+        )
         for network in self.engine.networks:
             for last in network.layers[-1].parameters():
                 torch.nn.init.zeros_(last)
         self.adam = torch.optim.AdamW(
-            self.engine.weights, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
+            self.engine.weights, _LEARNING_RATE, weight_decay=settings.network_decay, fused=True
         )
         # The validation rows must judge the result, so early stopping uses some of the training groups instead.
         # Each member of an ensemble uses different ones.
@@ -142,11 +150,18 @@ def _ensemble(networks: list[list[np.ndarray]], scale: float) -> list[np.ndarray
 
 
 def train_networks(
-    data: FitData, blocks: list[str], eta_on: EtaOn, weight: np.ndarray, members: int = 1
+    data: FitData,
+    blocks: list[str],
+    settings: NetworkSettings,
+    eta_on: EtaOn,
+    weight: np.ndarray,
+    members: int = 1,
 ) -> dict[str, list[np.ndarray]]:
     """Return the layers of a network on each block's raw code, or nothing if they do not lower the loss."""
     trainers = [
-        t for number in range(members) if (t := _Trainer(data, blocks, eta_on, weight, number)).train()
+        t
+        for number in range(members)
+        if (t := _Trainer(data, blocks, settings, eta_on, weight, number)).train()
     ]
     if not trainers or not (scale := _cautious_scale(data, trainers)):
         return {}

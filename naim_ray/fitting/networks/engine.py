@@ -80,8 +80,9 @@ class Engine:
         layers: int,
         activation: Layer = torch.relu,
         member: int = 0,
+        dropouts: tuple[float, float] | None = None,
     ) -> None:
-        self.data, self.device = data, auto_device()
+        self.data, self.device, self._dropouts = data, auto_device(), dropouts or data.config.dropouts
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(data.config.seed + member)
             self.networks = [Network(*size, layers, data.family.outputs, activation) for size in sizes]
@@ -110,7 +111,7 @@ class Engine:
         score: Callable[[np.ndarray], np.ndarray],
     ) -> None:
         """Set the weights' gradients for one batch. `score` maps its outputs to the loss's negative gradient."""
-        shard, (units, terms) = self.data.shard, self.data.config.dropouts
+        shard, (units, terms) = self.data.shard, self._dropouts
         own = batch[is_own := shard.holds(batch)]
 
         def dropout(rate: float, width: int) -> torch.Tensor:
@@ -123,8 +124,8 @@ class Engine:
         output = self._parallel(
             len(own),
             read(own),
-            lambda h: h * dropout(units, h.shape[1]),
-            lambda e: e * dropout(terms, 1),
+            lambda h: h * dropout(units, h.shape[1]) if units else h,
+            lambda e: e * dropout(terms, 1) if terms else e,
         )
         outputs = np.zeros((len(batch), len(self.bias)))
         outputs[is_own] = as_array(output)

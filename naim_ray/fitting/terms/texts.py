@@ -40,6 +40,7 @@ class Words(BasisTerm):
 
     def __init__(self, spec: Spec, features: sparse.csr_array, data: FitData) -> None:
         self.features, self.mean = features, data.final @ features / data.final.sum()
+        self.ridge_factor = data.config.text_ridge or 1.0
         self._own = features if data.processes.size == 1 else features[data.shard.rows]
         super().__init__(spec, np.ones((1, features.shape[1])), data)
 
@@ -154,7 +155,7 @@ class WordsPosterior(Posterior):
 
     def __init__(self, term: Words, gram: np.ndarray, dispersion: float, curvature: np.ndarray) -> None:
         super().__init__(term, gram, dispersion)
-        self._curvature = curvature[:, None]
+        self._curvature, self._ridge_factor = curvature[:, None], term.ridge_factor
         probes = stream(0, Purpose.PROBES).choice([-1.0, 1.0], (term.size, _TRACE_PROBES))
         self._eigenvalues, counts = quadrature(self._times_gram, probes)
         self._counts = counts / _TRACE_PROBES
@@ -170,13 +171,13 @@ class WordsPosterior(Posterior):
         return 1.0
 
     def learn(self, score: np.ndarray, updates: int) -> None:
-        """Choose the ridge penalty with the greatest evidence."""
+        """Choose the ridge penalty with the greatest evidence, times the setting `text_ridge`."""
         term, free_outputs = self.term, max(score.shape[1] - 1, 1)
         nodes, weights = quadrature(self._times_gram, score + self._times_gram(term.coef))
         ridges = _RIDGES[:, None] * self._curvature.sum() / np.count_nonzero(self._curvature)
         occam = free_outputs * np.log1p(self._eigenvalues / ridges) @ self._counts
         evidence = 1 / (nodes + ridges) @ weights / self.noise - occam
-        best = int(evidence.argmax())
+        best = int(np.abs(np.log(_RIDGES / _RIDGES[evidence.argmax()] / self._ridge_factor)).argmin())
         self._set_variances(self.noise / ridges[best])
         term.edf = free_outputs * float(self._eigenvalues / (self._eigenvalues + ridges[best]) @ self._counts)
         term.occam, term.evidence = float(occam[best]), float(evidence[best])
