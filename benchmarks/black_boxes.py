@@ -4,17 +4,16 @@ Each takes a fold and gives its test rows' links: the fitted target, or the log 
 """
 
 from collections.abc import Callable
-from functools import cache
 
 import lightgbm
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
 from sklearn.svm import SVC, SVR
 
 from naim_ray.additive.families import Family
+from naim_ray.analysis.evaluation.kernels import descend, features_by_kind
 from naim_ray.data.splits.assignment import TEST, TRAIN, VALIDATION
 from naim_ray.datasets.splitting import SplitDataset
 
@@ -29,55 +28,15 @@ class Fold:
         self.known = np.flatnonzero(split.sides != TEST)
         self.discrete = np.array([column.is_discrete for column in split.dataset.schema.columns])
         self.texts = [each for each in rows.codes.values() if sparse.issparse(each)]
-        self.photos = [self._scaled(each) for each in rows.codes.values() if not sparse.issparse(each)]
-
-    def _scaled(self, codes: np.ndarray) -> np.ndarray:
-        """Centred, of mean squared length 1, and with a flag for a missing photo."""
-        centred = codes - np.nanmean(codes[self.known], axis=0)
-        length = np.sqrt(np.nanmean(np.square(centred[self.known]).sum(axis=1)))
-        return np.c_[np.nan_to_num(centred / length), np.isnan(codes[:, 0])].astype(np.float32)
-
-    def kinds(self) -> dict[str, np.ndarray | sparse.csr_array]:
-        """The features of each kind, which the search weighs against each other."""
-        found = {}
-        if not self.discrete.all():
-            numbers = self.x[:, ~self.discrete]
-            normal = QuantileTransformer(n_quantiles=200, output_distribution="normal").fit(
-                numbers[self.known]
-            )
-            scores = np.clip(np.nan_to_num(normal.transform(numbers)), -3, 3)
-            found["numbers"] = np.c_[scores, np.isnan(numbers)] / numbers.shape[1] ** 0.5
-        if self.discrete.any():
-            found["categories"] = OneHotEncoder().fit_transform(self.x[:, self.discrete])
-        if self.photos:
-            found["photos"] = np.hstack(self.photos)
-        if len(self.photos) > 1:
-            found["mean photo"] = np.sum(self.photos, axis=0) / len(self.photos) ** 0.5
-        if self.texts:
-            found["texts"] = sparse.hstack(self.texts, format="csr")
-        return found
+        self.kinds = features_by_kind(split.dataset.schema.columns, rows, self.known)
 
     def loss(self, link: np.ndarray) -> float:
         return float(self.family.loss(self.y[self.valid], link[:, None]).mean())
 
 
-def _search(
-    loss: Callable[[dict[str, float]], float], start: dict[str, float], step: float
-) -> dict[str, float]:
-    """Multiply or divide each setting by `step` for as long as that clearly helps, in two sweeps."""
-    known, best = cache(lambda items: loss(dict(items))), start
-    for name in [*start, *start]:
-        for factor in (step, 1 / step):
-            while known(tuple((trial := best | {name: best[name] * factor}).items())) < 0.999 * known(
-                tuple(best.items())
-            ):
-                best = trial
-    return best
-
-
 def ridge(fold: Fold) -> np.ndarray:
     """With a penalty for each kind of feature."""
-    kinds = fold.kinds()
+    kinds = fold.kinds
 
     def link(weights: dict[str, float], fitted: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         x = sparse.hstack([sparse.csr_array(kinds[kind] * weights[kind]) for kind in kinds], format="csr")
@@ -88,15 +47,14 @@ def ridge(fold: Fold) -> np.ndarray:
             )
         return Ridge().fit(x[fitted], fold.y[fitted]).predict(x[wanted])
 
-    best = _search(lambda each: fold.loss(link(each, fold.train, fold.valid)), dict.fromkeys(kinds, 0.5), 2)
+    best = descend(lambda each: fold.loss(link(each, fold.train, fold.valid)), dict.fromkeys(kinds, 0.5), 2)
     return link(best, fold.known, fold.test)
 
 
 def svm(fold: Fold) -> np.ndarray:
     """With a bandwidth for each kind of feature. A classifier's margins are calibrated on the validation rows."""
     distances = {
-        kind: euclidean_distances(each.astype(np.float32), squared=True)
-        for kind, each in fold.kinds().items()
+        kind: euclidean_distances(each.astype(np.float32), squared=True) for kind, each in fold.kinds.items()
     }
 
     def margin(settings: dict[str, float], fitted: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -123,14 +81,14 @@ def svm(fold: Fold) -> np.ndarray:
     start = (
         dict.fromkeys(distances, 0.1) | {"C": 2.0} | ({} if fold.family.is_classifier else {"epsilon": 0.15})
     )
-    best = _search(loss, start, 3)
+    best = descend(loss, start, 3)
     return calibration(margin(best, fold.train, fold.valid))(margin(best, fold.known, fold.test))
 
 
 def boosting(fold: Fold) -> np.ndarray:
     """The best of three tree sizes, each stopped early. A tree sees a random share of the wide features."""
-    columns, kinds = np.where(fold.discrete & (fold.x < 0), np.nan, fold.x), fold.kinds()
-    x = np.hstack([columns, *(kinds[kind] for kind in ("photos", "mean photo") if kind in kinds)])
+    columns, kinds = np.where(fold.discrete & (fold.x < 0), np.nan, fold.x), fold.kinds
+    x = np.hstack([columns, *(kinds[kind] for kind in ("codes", "mean code") if kind in kinds)])
     if fold.texts:
         common = (kinds["texts"][fold.known] != 0).sum(axis=0) >= 20  # no leaf may hold fewer rows
         x = sparse.csr_matrix(sparse.hstack([sparse.csr_array(x), kinds["texts"][:, common]]))

@@ -39,6 +39,7 @@ class Metrics(FitFacts, Counts):
     image_gain: Gain | None
     gains: NotRequired[dict[str, Gain]]
     boosting: NotRequired["Rival | None"]
+    kernel_machine: NotRequired["Rival | None"]
     quality: NotRequired[Any]
     """The test rows' `evaluation.quality.Quality`."""
 

@@ -17,8 +17,9 @@ from naim_ray.io.ownership.stages import RAY, WORK, remove_stages, stages
 
 REPORT, METRICS, MODEL, EXAMPLES, LOG = "report.html", "metrics.json", "model", "examples", "ray.log"
 TRIALS, UNUSABLE, ROWS, TRAITS = "trials.csv", "unusable_images.csv", "rows.parquet", "traits.json"
+FIRST_REPORT = "first-report.html"
 _WHILE_RUNNING = (".lock", LOG, f"{WORK}/{RAY}/")
-_ABOUT_A_MODEL = (METRICS, ROWS, TRAITS, TRIALS, UNUSABLE, "remedy.json", "recovery.json")
+_ABOUT_A_MODEL = (METRICS, ROWS, TRAITS, TRIALS, UNUSABLE, FIRST_REPORT, "remedy.json", "recovery.json")
 _IMAGE_FLAGS = ("images", "first", "second", "picture", "photo")
 _INPUT_FLAGS = ("config", "directions", "labels", "file", "words", "checks", *_IMAGE_FLAGS)
 

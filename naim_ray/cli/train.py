@@ -5,14 +5,16 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from naim_ray.additive.families import family_of
 from naim_ray.analysis.evaluation import checkup
+from naim_ray.bundle.model import Model
 from naim_ray.cli import outputs
 from naim_ray.cli.inputs import print_warnings, table_of
-from naim_ray.cli.outputs import MODEL, REPORT, ROWS, TRIALS, UNUSABLE, conclude
+from naim_ray.cli.outputs import FIRST_REPORT, MODEL, REPORT, ROWS, TRIALS, UNUSABLE, conclude
 from naim_ray.cli.publishing import publish_model
 from naim_ray.config import Config
 from naim_ray.data.tables.table import Table
@@ -27,7 +29,7 @@ from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.ownership.destination import Destination
 from naim_ray.io.ownership.stages import WORK
-from naim_ray.progress import Meter
+from naim_ray.progress import Meter, say
 from naim_ray.report import model_sections, trait_words
 from naim_ray.report.findings import leading_terms
 from naim_ray.report.model_report import write_report
@@ -107,9 +109,21 @@ def write_results(
     write_report(file, model, config.report, shown, are_test_rows=True, early=early, late=late, truth=truth)
 
 
+def _write_first_report(out: Destination, config: Config, model: Model) -> None:
+    """Write the report on the columns and the photos' gain. Publishing the model removes it again."""
+    warning = (
+        f"This is a first report, without the photos' traits. It gives way to {REPORT} when the run ends."
+    )
+    with replace(out, writes=[FIRST_REPORT], clears=()).staged() as staged:
+        write_report(storage.join(staged, FIRST_REPORT), model, config.report, warnings=[warning])
+    say(f"While the traits are sought, you can read a first report: {out.path(FIRST_REPORT)}")
+
+
 def train(args: Namespace, config: Config, search: bool = False) -> None:
-    out = outputs.training_results(args, config, [TRIALS] if search else [])
+    more = [*([TRIALS] if search else []), *([FIRST_REPORT] if config.data.image else [])]
+    out = outputs.training_results(args, config, more)
     plan = plan_of(config, table := table_of(config), search)
+    plan = replace(plan, preview=partial(_write_first_report, out, config))
     with outputs.run_folder(config, out) as cluster:
         trained = run_plan(out, plan, cluster)
         with published(out, trained, cluster, table) as staged:

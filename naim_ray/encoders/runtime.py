@@ -24,6 +24,17 @@ def granted_threads() -> int | None:
     return int(threads) if threads.isdigit() else None
 
 
+def _onnxruntime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
+    return importlib.import_module("onnxruntime")
+
+
+def finds_gpu(provider: str = "auto") -> bool:
+    """Return whether a session of this process with that provider would run on a GPU."""
+    provider = auto_provider() if provider == "auto" else provider
+    return provider != "cpu" and _CUDA in _onnxruntime().get_available_providers() and _has_cuda_driver()
+
+
 def open_session(
     file: str | bytes,
     provider: str = "cpu",
@@ -36,9 +47,7 @@ def open_session(
 
     A graph that is given as bytes finds any file of weights in the folder `weights_in`.
     """
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
-    import onnxruntime
-
+    onnxruntime = _onnxruntime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4 if quiet else 3
     options.intra_op_num_threads = threads or 0
@@ -49,8 +58,7 @@ def open_session(
     if not _has_vnni():  # the fast kernels for int8 would overflow; the exact ones take 1.7 times as long
         options.add_session_config_entry("session.x64quantprecision", "1")
     providers: list[Any] = ["CPUExecutionProvider"]
-    provider = auto_provider() if provider == "auto" else provider
-    if provider != "cpu" and _CUDA in onnxruntime.get_available_providers() and _has_cuda_driver():
+    if finds_gpu(provider):
         onnxruntime.preload_dlls()
         # Each session would warn that CUDA, which is built in, is not a plugin.
         onnxruntime.set_default_logger_severity(options.log_severity_level)

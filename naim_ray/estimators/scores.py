@@ -126,7 +126,7 @@ class Scores(Base):
     ) -> "Tested":
         """Measure what `naim train` measures, from new fits with this model's settings. The model does not change.
 
-        The figures are what each photo and text adds, and the loss compared with a constant and with gradient boosting.
+        The figures are what each photo and text adds, and the loss compared with a constant and with black boxes.
         By default there are five folds. With `folds=None` one test set is held out, which is quicker. That is also the
         default for a model with a `time` or `split` column, which then chooses the test rows. The result has `gains`,
         `scores`, the held-out predictions as `rows`, and `save(path)`.

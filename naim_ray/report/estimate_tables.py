@@ -1,5 +1,6 @@
 """Estimates as the regression table of a paper: in text, in LaTeX and as a data frame."""
 
+import math
 import textwrap
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import pandas as pd
 from naim_ray.analysis.estimates.record import Effect, EstimatesRecord, Stage
 from naim_ray.data.tables.writers import write_table
 from naim_ray.io import manifest, storage
-from naim_ray.report.numbers import number, p_value
+from naim_ray.report.numbers import p_value
 from naim_ray.report.trait_words import listed
 from naim_ray.report.units import short_change
 
@@ -24,7 +25,18 @@ _TITLES = {"none": "No controls", "columns": "With the columns", "photos": "With
 _IN_LATEX = str.maketrans(
     {mark: "\\" + mark for mark in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": "$<$", ">": "$>$", "−": "$-$", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " "}
+    | {
+        "<": "$<$",
+        ">": "$>$",
+        "−": "$-$",
+        "“": "``",
+        "”": "''",
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "\n": " ",
+        "\r": " ",
+    }
 )
 _NO_CAUSE = (
     "An estimate is a cause only if the controls hold everything that drives both the variable and the outcome, and "
@@ -32,9 +44,10 @@ _NO_CAUSE = (
 )
 
 
-def _figures(effect: Effect) -> list[str]:
+def _figures(effect: Effect, decimals: int) -> list[str]:
     value, se, low, high = (
-        number(each) for each in (effect["value"], effect["se"], effect["low"], effect["high"])
+        f"{each:z,.{decimals}f}".replace("-", "−")
+        for each in (effect["value"], effect["se"], effect["low"], effect["high"])
     )
     p = p_value(effect["p"])
     return [value, f"({se})", f"[{low}, {high}]", f"p {p[0]} {p[1:]}" if p.startswith("<") else f"p = {p}"]
@@ -65,8 +78,10 @@ def _notes(record: EstimatesRecord) -> list[str]:
         f"{_errors(record)} are in parentheses, and {100 * record['confidence']:g} % intervals in brackets.",
     ]
     for stage in (each for each in record["stages"] if each["controls"]):
-        start = "The columns are" if stage["name"] == "columns" else "The controls from the photos are"
-        notes.append(f"{start} {_some(stage['controls'])}.")
+        if stage["name"] == "columns":
+            notes.append(f"The columns are {_some(stage['controls'])}.")
+        else:
+            notes.append(f"The photos enter through {_some([f'“{each}”' for each in stage['controls']])}.")
     if record["folds"]:
         notes.append(f"Flexible controls are partialled out by cross-fitting, in {record['folds']} folds.")
     return notes
@@ -137,7 +152,10 @@ class Estimates:
         body = []
         for name, unit in record["units"].items():
             labels = [name, "" if unit == "one unit more" else f"  {unit}", "", ""]
-            body += map(list, zip(labels, *(_figures(each["effects"][name]) for each in stages), strict=True))
+            effects = [each["effects"][name] for each in stages]
+            # All of an effect's figures end at the second digit of its smallest standard error.
+            decimals = max(1 - math.floor(math.log10(min(each["se"] for each in effects) or 1)), 0)
+            body += map(list, zip(labels, *(_figures(each, decimals) for each in effects), strict=True))
         footer = [
             [f"Fixed effects: {name} ({levels:,})", "no", *["yes"] * (len(stages) - 1)]
             for name, levels in record["fixed"].items()

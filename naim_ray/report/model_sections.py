@@ -52,10 +52,10 @@ def image_gain(gain: Gain) -> str:
 
 
 def headline(model: Model, metrics: Metrics) -> list[Section]:
-    """Return the sections on what the photos add, and on how the model compares with a constant and boosting."""
+    """Return the sections on what the photos add, and on how it compares with a constant and black boxes."""
     metric, gain, rows = metrics["metric"], metrics["image_gain"], held_out_rows(metrics)
     loss, quality = number(metrics["test"][metric], 4), metrics.get("quality")
-    scores = [scores_section(model, quality, rows, {}, metrics.get("boosting"))] if quality else []
+    scores = [scores_section(model, quality, rows, {}, quality_words.black_boxes(metrics))] if quality else []
     if gain is None or (without := metrics["test_without_image"]) is None:
         lead = page.lead(f"On {rows}, the {metric_name(metric)} is {loss}. This model reads no photo.")
         return scores or [
@@ -84,8 +84,8 @@ def training_summary(model: Model) -> str:
         lines.append(image_gain(gain))
     if len(gains) > bool(gain):
         lines += [f'Beyond all other inputs, "{name}" {_removes(each)}' for name, each in gains.items()]
-    if boosting := metrics["boosting"]:
-        lines.append(quality_words.cost_of_readability(metric, boosting))
+    if boxes := quality_words.black_boxes(metrics):
+        lines.append(quality_words.cost_of_readability(metric, boxes))
     return "\n".join(lines)
 
 

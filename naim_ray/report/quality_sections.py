@@ -35,13 +35,13 @@ def _answers(found: Answers) -> list[Markup]:
 
 
 def scores_section(
-    model: Model, quality: Quality, rows: str, others: Mapping[str, Scores], boosting: Rival | None = None
+    model: Model, quality: Quality, rows: str, others: Mapping[str, Scores], boxes: Mapping[str, Rival] = {}
 ) -> Section:
     """Return the table of scores. `rows` describes the rows in words, and `others` holds further models' scores."""
     names, metric = words.suited_scores(model), model.additive.family.metric
     rivals = {
         "A constant": quality["constant"],
-        **({"Gradient boosting": boosting["test"]} if boosting else {}),
+        **{name: each["test"] for name, each in boxes.items()},
         **others,
     }
     lines = [
@@ -49,7 +49,7 @@ def scores_section(
         *([label, *(words.score(name, each.get(name)) for name in names)] for label, each in rivals.items()),
     ]
     blocks = [page.lead(words.against_constant(model, quality, rows))]
-    blocks += [page.text(words.cost_of_readability(metric, boosting))] if boosting else []
+    blocks += [page.text(words.cost_of_readability(metric, boxes))] if boxes else []
     blocks.append(page.table(["", *map(metric_name, names)], lines))
     guide = "Ranges are 95 % intervals that allow for groups. The constant is the best one for these rows."
     blocks.append(page.note(guide))

@@ -1,8 +1,10 @@
 """How well a model predicts, as sentences for pages, terminals and notebooks."""
 
+from collections.abc import Mapping
+
 from naim_ray.analysis.evaluation.outcomes import Measured
 from naim_ray.analysis.evaluation.quality import OfSubgroup, Quality
-from naim_ray.bundle.about import Gain, Rival
+from naim_ray.bundle.about import Gain, Metrics, Rival
 from naim_ray.bundle.model import Model
 from naim_ray.report.numbers import number, per_cent, telling_digits
 from naim_ray.report.units import metric_name
@@ -73,8 +75,15 @@ def is_clear(gain: Gain) -> bool:
     return gain["low"] is not None and gain["high"] is not None and gain["low"] * gain["high"] > 0
 
 
-def cost_of_readability(metric: str, boosting: Rival) -> str:
-    gain = boosting["gain"]
+def black_boxes(metrics: Metrics) -> dict[str, Rival]:
+    found = {"Gradient boosting": metrics.get("boosting"), "A kernel machine": metrics.get("kernel_machine")}
+    return {name: each for name, each in found.items() if each}
+
+
+def cost_of_readability(metric: str, boxes: Mapping[str, Rival]) -> str:
+    """Compare the model with the strongest of the black boxes."""
+    name = max(boxes, key=lambda each: boxes[each]["gain"]["value"])
+    gain, which = boxes[name]["gain"], ", the stronger of two black boxes," if len(boxes) > 1 else ""
     if not is_clear(gain):
         verdict = "Being readable has no clear cost here."
     elif gain["value"] < 0:
@@ -82,7 +91,7 @@ def cost_of_readability(metric: str, boosting: Rival) -> str:
     else:
         verdict = "That is the price of being readable: the outcome has patterns that effects and pairs miss."
     return (
-        "With gradient boosting on the same inputs and split, "
+        f"With {name.lower()}{which} on the same inputs and split, "
         f"the {metric_name(metric)} is {lower_or_higher(gain)}. {verdict}"
     )
 

@@ -11,7 +11,7 @@ from naim_ray.analysis.traits.words import Similarity, Words, read_words
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.decoding import open_image
 from naim_ray.encoders.codes import StoredCodes, read_codes
-from naim_ray.encoders.config import EncoderConfig
+from naim_ray.encoders.config import EncoderConfig, Precision
 from naim_ray.encoders.folder import check_pretrained, read_info
 from naim_ray.io.parts import in_process
 from naim_ray.progress import silent
@@ -36,7 +36,9 @@ def phrase_reader(model: str, phrases: Sequence[str], crop: Crop, executor: Exec
 
     It raises `InputError` if the phrase model cannot be loaded.
     """
-    folder = executor.encoder(model, EncoderConfig(crop=crop, measurements=False, precision="int8"))
+    # ONNX Runtime has no CUDA kernel for int8's products, and would leave them all to one thread of the CPU.
+    precision: Precision = "float32" if executor.encodes_on_gpus() else "int8"
+    folder = executor.encoder(model, EncoderConfig(crop=crop, measurements=False, precision=precision))
     phrase_vectors = vectors_of(read_info(folder).source or check_pretrained(model), phrases)
 
     def similarity(of: DistinctPhotos, places: np.ndarray) -> np.ndarray:

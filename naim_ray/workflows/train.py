@@ -64,6 +64,8 @@ class Plan:
     traits: TraitsConfig = field(default_factory=TraitsConfig)
     show_photos: bool = True
     evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)
+    preview: Callable[[Model], None] | None = None
+    """Receives the tested model without its traits, if naming those will take long."""
 
     @property
     def crop(self) -> Crop:
@@ -145,7 +147,14 @@ def _with_traits(
     plan: Plan, fit: Fit, split: SplitDataset, model: Model, held_out: HeldOut | None, executor: Executor
 ) -> HeldOut | None:
     """Give the model its traits and, if the plan says so, a fit on those alone. Return the final model's test."""
-    search, kept = TraitSearch(model, split, plan.traits, executor).run(), None
+
+    def preview() -> None:
+        if plan.preview and held_out:
+            metrics = held_out.metrics(model, split, plan.evaluation.replace(boosting=False))
+            (early := copy.copy(model)).about = model.about | {"metrics": metrics}
+            plan.preview(early)
+
+    search, kept = TraitSearch(model, split, plan.traits, executor, preview).run(), None
     if plan.traits.alone or (held_out and search.found_any):
         wanted = ablations(model.schema.blocks) if plan.traits.alone else [NOTHING]
         additive, tests = fit_and_test(fit, split, model.eraser, wanted, executor, search.alone)
@@ -214,11 +223,12 @@ def train(plan: Plan, executor: Executor) -> Trained:
     model = Model(dataset.schema, additive, dataset.table.config, autoencoder, eraser=eraser)
     held_out = HeldOut.of(model, tests) if tests else None
     _remember_rows(model, dataset, split.sides != TEST, plan)
-    if dataset.photos and plan.traits.enabled:
-        held_out = _with_traits(plan, fit, split, model, held_out, executor)
-    _remember_words(model, dataset, split.sides != TEST)
     if dataset.table.has(model.target) and not model.schema.classes:
         model.about["currency"] = currency_of(dataset.table.frame[dataset.table.find(model.target)])
+    if dataset.photos and plan.traits.enabled:
+        model.about["warnings"] = warnings
+        held_out = _with_traits(plan, fit, split, model, held_out, executor)
+    _remember_words(model, dataset, split.sides != TEST)
 
     compared = model.additive.summary["validation"]
     if held_out:

@@ -1,5 +1,6 @@
 """Find a model's traits from its rows. This is a stage of training, and the whole of `naim traits`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,6 +57,8 @@ class TraitSearch:
     split: SplitDataset
     config: TraitsConfig
     executor: Executor
+    before_words: Callable[[], None] = lambda: None
+    """Called before the photos are matched with phrases, which takes most of a search's time."""
 
     def __post_init__(self) -> None:
         split, groups = self.split, np.asarray(self.split.dataset.rows.group)
@@ -99,6 +102,7 @@ class TraitSearch:
                 f"{only_measured} pictures under {SMALLEST_SIDE} px are too small for phrases."
             )
         else:
+            self.before_words()
             try:
                 return read_for_words(self._photos, config, self.model.image_info.crop, self.executor)
             except InputError as error:

@@ -17,7 +17,7 @@ from naim_ray.data.tables.columns import Column
 from naim_ray.datasets.splitting import SplitDataset
 from naim_ray.randomness import stream
 
-MOST_ROWS, MOST_CLASSES, FEWEST_GROUPS = 200_000, 30, 30
+MOST_ROWS = 200_000
 _MOST_LEVELS = 64  # a category with more levels is summarised by a ridge score
 _MOST_TREES, _PATIENCE = 1000, 20
 _ROWS_PER_LEAF = 400  # a tree has one leaf for this many rows, within `_LEAVES`

@@ -19,4 +19,4 @@ class EvaluationConfig(Settings):
         lt=1,
         description="The probability at or above which a binary model predicts the second class.",
     )
-    boosting: bool = Field(True, description="In training, also test gradient boosting on the same split.")
+    boosting: bool = Field(True, description="In training, also test black boxes on the same split.")

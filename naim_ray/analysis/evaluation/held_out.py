@@ -1,16 +1,18 @@
 """Predictions for rows that a fit never saw, and what each photo, text or code column adds to them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from naim_ray.additive.families import Family
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.rows import Rows
-from naim_ray.analysis.evaluation import boosting
+from naim_ray.analysis.evaluation.boosting import boosted_eta
 from naim_ray.analysis.evaluation.config import EvaluationConfig
 from naim_ray.analysis.evaluation.gain import loss_removed, refit_variance
+from naim_ray.analysis.evaluation.kernels import kernel_eta, suits_a_kernel
 from naim_ray.analysis.evaluation.quality import Quality, measure
 from naim_ray.analysis.evaluation.scoring import describe_fit, rival, scores
 from naim_ray.analysis.evaluation.subgroups import subgroups_by_column
@@ -24,6 +26,7 @@ from naim_ray.fitting.stored import at_least_a_column
 LeftOut = frozenset[str]
 """The names of the blocks that a fit leaves out."""
 NOTHING: LeftOut = frozenset()
+_MOST_CLASSES, _FEWEST_GROUPS = 30, 30  # for a black box
 
 
 def photo_terms(blocks: Sequence[Block]) -> LeftOut:
@@ -101,19 +104,17 @@ class HeldOut:
         frame = frame.join(pd.DataFrame(model.predictions(response), used[self.is_test]))
         return frame.reindex(numbers).fillna({"side": "left out"}).rename_axis("row").reset_index()
 
-    def _boosting(self, model: Model, split: SplitDataset) -> Rival | None:
-        """Compare with gradient boosting. Return None if the rows are too few for it, or the classes too many."""
+    def _rival(
+        self, model: Model, split: SplitDataset, predict: Callable[[SplitDataset, Rows, Family], np.ndarray]
+    ) -> Rival | None:
+        """Compare with a black box. Return None if the rows are too few for one, or the classes too many."""
         family = model.additive.family.of_rivals
         eta, groups = np.zeros((len(split.sides), family.outputs)), split.counts()["groups"]
-        if (
-            groups["train"] < boosting.FEWEST_GROUPS
-            or groups["validation"] < 2
-            or eta.shape[1] > boosting.MOST_CLASSES
-        ):
+        if groups["train"] < _FEWEST_GROUPS or groups["validation"] < 2 or eta.shape[1] > _MOST_CLASSES:
             return None
         for test in split.tests():
             rows = replace(test.dataset.rows, codes=model.apply_eraser(test.dataset.rows.codes))
-            eta[test.sides == TEST] = boosting.boosted_eta(test, rows, family)
+            eta[test.sides == TEST] = predict(test, rows, family)
         return rival(self._scorer(model), self.rows(split), self.etas[NOTHING], eta[self.is_test])
 
     def _quality(self, model: Model, split: SplitDataset, config: EvaluationConfig) -> Quality:
@@ -133,6 +134,7 @@ class HeldOut:
             return loss_removed(losses[left_out], losses[NOTHING], test, metric, refit, split.folds)
 
         photos = photo_terms(model.schema.blocks)
+        has_kernel = settings.boosting and suits_a_kernel(split, additive.family)
         return {
             **describe_fit(model),
             "split": "column"
@@ -148,6 +150,7 @@ class HeldOut:
             "test_without_image": self.scores(model, test, photos) if photos else None,
             "image_gain": gain(photos) if photos else None,
             "gains": {block.column: gain(frozenset([block.name])) for block in model.schema.blocks},
-            "boosting": self._boosting(model, split) if settings.boosting else None,
+            "boosting": self._rival(model, split, boosted_eta) if settings.boosting else None,
+            "kernel_machine": self._rival(model, split, kernel_eta) if has_kernel else None,
             "quality": self._quality(model, split, settings),
         }

@@ -128,6 +128,21 @@ def test_boosting_wins_only_where_effects_and_pairs_cannot_hold_the_outcome(thre
     assert ("price of being readable" in repr(tested)) == three_way
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than a constant")
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_readability_is_judged_against_a_kernel_machine_where_that_beats_boosting(classes):
+    """The effect is smooth in all ten numbers of a code, and the rows are too few for our network."""
+    rng = np.random.default_rng(0)
+    codes = rng.normal(size=(1200, 10))
+    y = np.linalg.norm(codes, axis=1) + rng.normal(0, 0.1, 1200)
+    X, y = pd.DataFrame({"code": list(codes)}), pd.qcut(y, classes, labels=False) if classes else y
+    model = (NAIMClassifier if classes else NAIMRegressor)(codes="code", bands=False).fit(X[:200], y[:200])
+    tested = model.cross_validate(X, y, folds=None)
+    kernel, trees = (tested.metrics[name]["gain"] for name in ("kernel_machine", "boosting"))
+    assert kernel["low"] > 0 and kernel["value"] > trees["value"]
+    assert "With a kernel machine, the stronger" in repr(tested) and "price of being readable" in repr(tested)
+
+
 def test_a_count_model_names_its_exposure_and_gets_diagnostics_that_suit_it():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"power": rng.random(3000), "years": rng.uniform(0.1, 1, 3000)})

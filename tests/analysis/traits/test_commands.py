@@ -121,3 +121,23 @@ def test_a_decoder_draws_each_trait(naim, tiny, tmp_path):
 def test_worth_is_worded_in_the_users_units(released, model, change, words):
     model = store.load(f"models/{model}")
     assert higher_or_lower(model, change, -1, (change - 0.1, change + 0.1)) == words.format(model.target)
+
+
+@pytest.mark.long
+def test_a_first_report_is_on_disk_while_phrases_are_read_and_gone_afterwards(
+    naim, marked, tmp_path, monkeypatch
+):
+    out, pages = tmp_path / "run", []
+
+    def read_for_words(*_):
+        pages.append((out / "first-report.html").read_text())
+        return {}
+
+    monkeypatch.setattr("naim_ray.workflows.traits.read_for_words", read_for_words)
+    (tmp_path / "p.txt").write_text("a red square")
+    data = ("--table", marked.table, "--target", "y", "--image", "photo", "--autoencoder", marked.encoder)
+    status, printed = naim("train", *data, "--phrases", tmp_path / "p.txt", "--out", out)
+    assert status == 0 and "first-report.html" in printed, printed
+    gain = f"removes {read(out / 'metrics.json')['image_gain']['value']:.1%}"
+    assert gain in pages[0] and "This is a first report" in pages[0]
+    assert [each.name for each in out.glob("*.html")] == ["report.html"]
