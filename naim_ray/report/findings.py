@@ -28,6 +28,7 @@ def findings(model: Model, warnings: int) -> list[str]:
         confirmed := [each for each in model.traits.findings["traits"] if each["confirmed"]]
     ):
         sentences += [trait_words.finding(model, each) for each in confirmed[:_MOST_TRAITS]]
+        sentences += [trait_words.remainder(model, each) for each in model.traits.findings["remainders"]]
         sentences.append(
             " ".join([*trait_words.steps(model.traits.findings), "These are associations, not causes."])
         )

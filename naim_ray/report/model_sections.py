@@ -145,7 +145,8 @@ def ordered_classes(model: Model) -> list[Section]:
     )
     note = (
         "To check that, each cut is fitted alone. The table gives a term's effect at that cut, as a multiple of its "
-        "effect in the model. A term differs if its multiples lie clearly and far apart."
+        "effect in the model. All may exceed 1, because the model shrinks its effects, so compare them with each "
+        "other. A term differs only if they lie far apart, and its p is small too."
     )
     return [Section("The order of the classes", [*blocks, page.text(note), page.table(header, lines)])]
 

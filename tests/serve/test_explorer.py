@@ -44,6 +44,11 @@ def test_every_kind_of_effect_can_be_browsed_by_keyboard(page, client, tmp_path)
     terms = model["effects"]["terms"] = sorted(
         model["effects"]["terms"] + more["terms"], key=lambda t: -t["importance"]
     )
+    model["columns"] += [
+        {"name": term["name"], "kind": term["kind"], "levels": term["x"]}
+        for term in more["terms"]
+        if "x" in term
+    ]
     assert {"numeric", "categorical", "date", "pair", "image"} <= {term["kind"] for term in terms}
     draw_locally(page, model)
     page.reload()
@@ -75,7 +80,7 @@ def test_a_typed_row_and_a_dropped_photo_give_a_waterfall_beside_the_photo(page,
     assert float(page.locator(".headline strong").inner_text()) == pytest.approx(
         expected["prediction"], rel=1e-3
     )
-    expect(page.locator(".finding")).to_have_text(
+    expect(page.locator(".finding:visible")).to_have_text(
         f"80 % prediction interval: {expected['low']:.4g} to {expected['high']:.4g}"
     )
     page.get_by_text("Every step").click()
@@ -185,7 +190,7 @@ def test_an_uploaded_photo_is_explained(page, client, data):
     open_view(page, "One photo")
     page.get_by_label("Drop a photo").set_input_files(data.photos[0])
     page.get_by_role("button", name="Explain").click()
-    expect(page.locator(".finding")).to_have_text(client.explain(data.photos[0])["sentence"])
+    expect(page.locator(".finding:visible")).to_have_text(client.explain(data.photos[0])["sentence"])
     assert page.locator(".map img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 640
 
 

@@ -144,7 +144,7 @@ def test_an_edit_outside_the_crop_is_reported_as_unseen(marked, tmp_path, side, 
     cropped.fit(marked.frame[:200], marked.y[:200])
     found = cropped.audit(frame.assign(photo=files), overlays=tmp_path / "margin.png", threshold=0.1)
     assert (found.verdict, found.record["edits"]["margin"]["rows_seen"]) == ("inconclusive", 0)
-    assert "the encoder saw no change" in repr(found) and "central square" in found.page().html()
+    assert "the encoder saw no change" in repr(found) and "that the model is given" in found.page().html()
 
 
 def test_a_tables_fingerprint_follows_its_content_and_not_the_question(marked):

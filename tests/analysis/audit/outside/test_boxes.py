@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
-from PIL import Image
+from PIL import Image, ImageEnhance
 
 from benchmarks import outside_truths
 from naim_ray.errors import InputError
@@ -71,9 +71,15 @@ def test_a_models_noise_is_not_taken_for_a_response(photos, size, verdict):
             0, 0.15, len(images)
         )
 
-    edit = audit(noisy, photos, edits="brightness", threshold=0.15).record["edits"]["brightness"]
-    assert edit["verdict"] == verdict and edit["noise"] == pytest.approx(0.15, rel=0.15)
-    assert edit["typical"]["low"] <= 0.3 * size <= edit["typical"]["high"]
+    images = list(map(Image.open, photos["photo"]))
+    brighter = [ImageEnhance.Brightness(each).enhance(1.3) for each in images]
+    truth = size * np.mean(np.subtract(brightness(brighter), brightness(images)))
+    edits = [
+        audit(noisy, photos, edits="brightness", threshold=0.15).record["edits"]["brightness"]
+        for _ in range(20)
+    ]
+    assert all(each["verdict"] == verdict and each["noise"] == pytest.approx(0.15, rel=0.2) for each in edits)
+    assert sum(each["typical"]["low"] <= truth <= each["typical"]["high"] for each in edits) >= 18
 
 
 def test_an_edit_that_changes_no_pixel_tests_nothing(photos):
