@@ -8,7 +8,6 @@
 
 import argparse
 import time
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from scipy.special import expit
 import naim_ray
 from benchmarks import fields
 from benchmarks.kept_aside import LISTING
-from benchmarks.report import print_table
+from benchmarks.report import print_chosen
 from naim_ray import NAIMClassifier, NAIMRegressor
 from naim_ray.stats.places import areas, in_space
 
@@ -229,21 +228,5 @@ def photos_of_place(args: argparse.Namespace) -> Iterator[list]:
             yield [name, what, f"{gain['value']:.1%}", f"{gain['low']:.1%} to {gain['high']:.1%}"]
 
 
-def main() -> None:
-    every = coverage, confounders, counts, contrasts, grades, places, photos_of_place
-    measures = {each.__name__: each for each in every}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=measures)
-    for folder in ("data", "more"):
-        parser.add_argument(folder, type=Path, nargs="?")
-    parser.add_argument("--sets", nargs="+")
-    parser.add_argument("--draws", type=int)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        rows = measures[args.measure](args)
-        print_table(next(rows), rows)
-
-
 if __name__ == "__main__":
-    main()
+    print_chosen(__doc__, [coverage, confounders, counts, contrasts, grades, places, photos_of_place])

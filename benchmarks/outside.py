@@ -10,7 +10,6 @@
 import argparse
 import itertools
 import sys
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from PIL import Image, ImageDraw, ImageEnhance
 
 import naim_ray
 from benchmarks import fields, outside_truths, planted_photos
-from benchmarks.report import print_table
+from benchmarks.report import print_chosen
 from benchmarks.scale import measure
 
 SIDE = 64
@@ -129,6 +128,19 @@ def _small_network():
     widths = [3, 16, 32, 32]
     layers = [(nn.Conv2d(a, b, 3, 2, 1), nn.BatchNorm2d(b), nn.ReLU()) for a, b in itertools.pairwise(widths)]
     return nn.Sequential(*sum(layers, ()), nn.MaxPool2d(SIDE // 8), nn.Flatten(), nn.Linear(widths[-1], 1))
+
+
+def _resnet():
+    """Return an untrained ResNet-18 with one output."""
+    import transformers
+    from torch import nn
+
+    class Network(transformers.ResNetForImageClassification):
+        def forward(self, pictures):
+            return super().forward(pictures).logits
+
+    shapes = {"layer_type": "basic", "depths": [2] * 4, "hidden_sizes": [64, 128, 256, 512]}
+    return nn.Sequential(Network(transformers.ResNetConfig(num_labels=1, **shapes)))
 
 
 def _export(network, file: Path) -> None:
@@ -246,8 +258,8 @@ for start in range(0, len(files), 32):
 
 
 def speed(args: argparse.Namespace) -> Iterator[list]:
-    """Distinct crops of the lesions go through the small network. The search for traits is switched off."""
-    yield ["Photos", "Plain loop (s)", "Audit (s)", "Ratio", "The audit's peak memory (GiB)"]
+    """Distinct crops of the lesions go through each network. The search for traits is switched off."""
+    yield ["Network", "Photos", "Plain loop (s)", "Audit (s)", "Ratio", "The audit's peak memory (GiB)"]
     (folder := args.work / "many").mkdir(exist_ok=True)
     sources, files = (
         sorted((args.data / "lesions").rglob("*.jpg")),
@@ -259,8 +271,9 @@ def speed(args: argparse.Namespace) -> Iterator[list]:
             Image.open(sources[number % len(sources)]).crop(
                 (10 * across, 5 * down, 160 + 10 * across, 130 + 5 * down)
             ).save(file)
-    _export(_small_network(), network := args.work / "network.onnx")
-    for count in (args.photos // 4, args.photos):
+    cases = [("three layers", args.photos // 4), ("three layers", args.photos), ("ResNet-18", args.photos)]
+    for name, count in (each for each in cases if not args.sets or each[0] in args.sets):
+        _export(_resnet() if name == "ResNet-18" else _small_network(), network := args.work / "network.onnx")
         pd.DataFrame({"image": files[:count]}).to_csv(table := args.work / "many.csv", index=False)
         loop = measure(sys.executable, "-c", _PLAIN_LOOP, network, table)
         flags = (
@@ -269,29 +282,18 @@ def speed(args: argparse.Namespace) -> Iterator[list]:
             "--set",
             "traits.enabled=false",
             "--out",
-            args.work / f"speed-{count}-{args.seed}",
+            args.work / f"speed-{name}-{count}-{args.seed}",
         )
         audit = measure(sys.executable, "-m", "naim_ray.cli", "audit", "--scorer", network, *flags)
-        yield [count, f"{loop[0]:.0f}", f"{audit[0]:.0f}", f"{audit[0] / loop[0]:.2f}", f"{audit[2]:.2f}"]
-
-
-def main() -> None:
-    measures = {each.__name__: each for each in (limits, boxes, shortcuts, errors, speed)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=measures)
-    for folder in ("data", "more", "work"):
-        parser.add_argument(folder, type=Path, nargs="?")
-    parser.add_argument("--sets", nargs="+")
-    parser.add_argument("--draws", type=int)
-    parser.add_argument("--photos", type=int, default=100_000)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    if args.work:
-        args.work.mkdir(parents=True, exist_ok=True)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        rows = measures[args.measure](args)
-        print_table(next(rows), rows)
+        yield [
+            name,
+            count,
+            f"{loop[0]:.0f}",
+            f"{audit[0]:.0f}",
+            f"{audit[0] / loop[0]:.2f}",
+            f"{audit[2]:.2f}",
+        ]
 
 
 if __name__ == "__main__":
-    main()
+    print_chosen(__doc__, [limits, boxes, shortcuts, errors, speed], photos=100_000)

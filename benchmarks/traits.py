@@ -9,7 +9,6 @@
 
 import argparse
 import itertools
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +18,7 @@ import pandas as pd
 
 from benchmarks import fields, planted_photos
 from benchmarks.real_data import ENCODER, FOLDS, held_out_links, in_folds, naim, prepared, score
-from benchmarks.report import print_table
+from benchmarks.report import print_chosen
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.analysis.traits.candidates import correlations
 from naim_ray.analysis.traits.comparing import PhotoComparer
@@ -235,20 +234,5 @@ def loss(args: argparse.Namespace) -> Iterator[list]:
         yield [name, *(f"{each:.4f}" for each in losses), f"{losses[1] / losses[0]:.3f}"]
 
 
-def main() -> None:
-    measures = {each.__name__: each for each in (drivers, three, null, differences, real, halves, loss)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=measures)
-    for folder in ("data", "more", "work"):
-        parser.add_argument(folder, type=Path)
-    parser.add_argument("--sets", nargs="+", choices=[*fields.FIELDS, "planted"])
-    parser.add_argument("--draws", type=int)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        rows = measures[args.measure](args)
-        print_table(next(rows), rows)
-
-
 if __name__ == "__main__":
-    main()
+    print_chosen(__doc__, [drivers, three, null, differences, real, halves, loss])
