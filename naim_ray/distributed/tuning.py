@@ -23,7 +23,7 @@ from naim_ray.io import manifest, storage
 from naim_ray.progress import Meter
 from naim_ray.release import release
 from naim_ray.workflows.config import Range, TuneConfig
-from naim_ray.workflows.search import first_points, is_by_index
+from naim_ray.workflows.search import UNTUNED, first_points, is_by_index
 
 _KIND, _VERSION = "search", 1
 _MOST_STAGES = 2**20
@@ -43,7 +43,8 @@ def _space(trials: Trials) -> dict[str, Any]:
             return tune.choice(list(range(len(axis))) if is_by_index(axis) else axis)
         return (tune.loguniform if axis.log else tune.uniform)(axis.low, axis.high)
 
-    return {name: domain(name, axis) for name, axis in trials.config.space.items()}
+    space = {name: domain(name, axis) for name, axis in trials.config.space.items()}
+    return space | {UNTUNED: tune.randint(0, 1)}  # only 0 is drawn, but a first point may hold 1
 
 
 def _tuner(trials: Trials, state: str) -> Any:
@@ -129,5 +130,7 @@ def search(task: Fit, config: TuneConfig, cluster: Cluster) -> tuple[AdditiveCon
         }
         for number, record in enumerate(records)
     )
-    best = int(table["validation_loss"].idxmin())
+    # Trials tie where no network is kept, and then the settings stay as they are.
+    preferred = sorted(table.index, key=lambda at: not records[at]["point"].get(UNTUNED))
+    best = int(table["validation_loss"][preferred].idxmin())
     return settings[best], table.assign(best=table["trial"] == best)

@@ -9,6 +9,8 @@ from naim_ray.errors import InputError
 from naim_ray.fitting.stored import Fit
 from naim_ray.workflows.config import Range, TuneConfig
 
+UNTUNED = "(untuned)"
+"""A point in which this is true stands for the settings as they are."""
 _FIXED = ("family", "log_target", *(setting for family in FAMILIES.values() for setting in family.settings))
 
 
@@ -19,7 +21,7 @@ def is_by_index(axis: Range | list[Any]) -> bool:
 
 def values_at(base: AdditiveConfig, config: TuneConfig, point: Mapping[str, Any]) -> dict[str, Any]:
     def value(name: str, axis: Range | list[Any]) -> Any:
-        if point[name] is None:
+        if point.get(UNTUNED):
             return getattr(base, name)
         if isinstance(axis, Range):
             is_whole = type(getattr(base, name, None)) is int or name == "network_width"
@@ -46,7 +48,9 @@ def first_points(config: TuneConfig) -> list[dict[str, Any]]:
     In the default space, the second leaves every setting as it is, so that a search loses nothing to a plain fit.
     """
     is_default = all(TuneConfig().space.get(name) == axis for name, axis in config.space.items())
-    return [_lowest_point(config), dict.fromkeys(config.space)][: min(1 + is_default, config.trials)]
+    return [_lowest_point(config), _lowest_point(config) | {UNTUNED: True}][
+        : min(1 + is_default, config.trials)
+    ]
 
 
 def space_for(fit: Fit, config: TuneConfig) -> TuneConfig:

@@ -53,4 +53,4 @@ def test_the_default_search_tries_the_plain_fit_and_only_settings_that_the_model
     settings = pd.read_csv(tmp_path / "trials.csv").set_index("trial").loc[:, :"validation_loss"].iloc[:, :-1]
     assert list(settings) == ["dropout", "feature_dropout", "network_decay", "network_spread"]
     assert settings.isna().sum(axis=1).tolist() == [0, 4, 0]
-    assert "The best of 3 trials" in (tmp_path / "report.html").read_text()
+    assert "The best of 3 trials had the default settings" in (tmp_path / "report.html").read_text()

@@ -104,7 +104,7 @@ def test_the_explorer_starts_an_audit_and_filters_the_history(auditor, browser, 
     page.screenshot(path=tmp_path / "jobs.png", full_page=True)
     rows = (view := open_view(page, "Audits")).locator(".history tbody tr")
     expect(rows).to_have_count(2)
-    expect(rows.first).to_contain_text("shop (gap in scores): −0.75")
+    expect(rows.first).to_contain_text("shop (gap in scores): -0.75")
     expect(rows.first).to_contain_text("shop (lowest impact ratio): 0.25")
     expect(view.locator(".trends svg")).to_have_count(3, timeout=60_000)
     page.screenshot(path=tmp_path / "audits.png", full_page=True)
