@@ -30,7 +30,7 @@ def test_a_submitted_job_trains_the_demo(head, tmp_path):
         < report.index("The square moves")
         < report.index("The global shift")
     )
-    moved = re.search(r"One unit more of right, .*? an average of \+([\d.]+)", report)
+    moved = re.search(r"one unit of right changes the average prediction by \+([\d.]+)", report)
     assert float(moved[1]) == pytest.approx(2, rel=0.1)
 
 
