@@ -48,11 +48,10 @@ class NAIMClassifier(ClassifierMixin, TakesGroups, NAIM):
         if (
             family := FAMILIES.get((self.additive or {}).get("family", ""))
         ) and family.outcome == "ordered classes":
-            is_ordered = isinstance(dtype := getattr(y, "dtype", None), pd.CategoricalDtype) and dtype.ordered
-            order = (
-                map(str, dtype.categories) if is_ordered else DataConfig.parse(dict(self.data or {})).order
-            )
-            target = in_order(target, tuple(order))
+            order = DataConfig.parse(dict(self.data or {})).order
+            if isinstance(dtype := getattr(y, "dtype", None), pd.CategoricalDtype) and dtype.ordered:
+                order = tuple(map(str, dtype.categories))
+            target = in_order(target, order)
             places = [levels.index(level) for level in target.levels]
             self.classes_, index = self.classes_[places], np.argsort(places)[index]
         self._fit(X, index.astype(float), target, {}, weight=sample_weight, groups=groups, offset=offset)

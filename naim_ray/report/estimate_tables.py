@@ -149,7 +149,7 @@ class Estimates:
     def _parts(self) -> list[list[list[str]]]:
         """Return the table's header, body and footer, each as lines of cells."""
         record, stages = self.record, self.record["stages"]
-        body = []
+        body: list[list[str]] = []
         for name, unit in record["units"].items():
             labels = [name, "" if unit == "one unit more" else f"  {unit}", "", ""]
             effects = [each["effects"][name] for each in stages]

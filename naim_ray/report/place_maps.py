@@ -21,7 +21,7 @@ def place_map(term: TermRecord, scale: Scale) -> tuple[Chart, str]:
     north, east = (np.array(axis["x"]) for axis in term["axes"])
     up, across = ((1.5 * each[0] - each[1] / 2, 1.5 * each[-1] - each[-2] / 2) for each in (north, east))
     limit = max(float(np.quantile(np.abs(values[near] if near.any() else values), 0.99)), 1e-12)
-    picture = np.where(near[..., None], colours(values, limit), np.uint8(_NO_ROWS))
+    picture = np.where(near[..., None], colours(values, limit), np.array(_NO_ROWS, np.uint8))
     layers = [marks.pictures([page.png_uri(to_png(picture[::-1]))], across[0], up[0], across[1], up[1])]
     step = -(-len(east) // _READOUTS)
     i, j = step * np.array(np.nonzero(near[step // 2 :: step, step // 2 :: step])) + step // 2

@@ -37,8 +37,8 @@ def measurements_by_row(photos: PhotoColumn, executor: Executor) -> dict[str, np
 
 def trait_scores(model: Model, codes: Codes) -> dict[str, np.ndarray]:
     """Return each trait's scores [rows] by its label, in the units that its effect is per."""
-    found, terms = {}, model.traits.terms if model.traits else {}
-    for term, own in terms.items():
+    found: dict[str, np.ndarray] = {}
+    for term, own in model.traits.terms.items() if model.traits else ():
         scores = own.readout(np.asarray(model.apply_eraser({term: codes[term]})[term]))
         found |= dict(zip(model.trait_labels(term), scores.T, strict=False))
     return found

@@ -1,6 +1,7 @@
 """The plan of an estimate, and the rows and variables that it is made from."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -87,7 +88,9 @@ class Sample:
                 f"Rows that are {why}: {(~keep).sum():,} of {len(keep):,}, left out."
             )
         lists = {name: getattr(self, name) for name in ("effects", "fixed", "linear", "other_traits")}
-        taken = {name: each and [variable.take(keep) for variable in each] for name, each in lists.items()}
+        taken: dict[str, Any] = {
+            name: each and [variable.take(keep) for variable in each] for name, each in lists.items()
+        }
         return replace(self, dataset=self.dataset.take(keep), **taken)
 
 

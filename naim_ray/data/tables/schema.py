@@ -300,7 +300,7 @@ def infer_schema(
         )
     if {block.name for block in blocks} & {column.name for column in columns}:
         raise InputError('A feature is named "image", which is the name of the image\'s term. Rename it.')
-    if config.location and LOCATION in (each.name for each in (*blocks, *columns)):
+    if config.location and LOCATION in [each.name for each in blocks] + [each.name for each in columns]:
         raise InputError(
             f'A feature is named "{LOCATION}", as the location\'s term is. Rename it, or list it in data.exclude.'
         )

@@ -50,7 +50,7 @@ def named_separator(cells: Cells) -> str:
     if cells.is_nested:
         return IN_LISTS
     levels = cells.levels()
-    shares = {mark: np.mean([mark in level for level in levels] or [0]) for mark in _SEPARATORS}
+    shares = {mark: np.mean([mark in level for level in levels] or [False]) for mark in _SEPARATORS}
     return next(
         (mark for mark, share in shares.items() if share and share >= max(shares.values()) / 4), IN_LISTS
     )

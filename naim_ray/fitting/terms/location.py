@@ -88,7 +88,7 @@ class Location(BasisTerm):
             Axis(source, _knots(own)) for source, own in zip(spec.sources, self._sample.T, strict=True)
         )
         self._bumps = _bumps(in_space(*self._sample.T))
-        self._rows, nodes = self._interpolation(np.nan_to_num(places), is_known)
+        self._rows, nodes = self._interpolation(np.nan_to_num(places), np.asarray(is_known))
         self._own = self._rows[data.shard.rows]
         # The last node stands for a missing place, which has a coefficient of its own.
         self._heights = sparse.block_diag([self._heights_at(nodes), [[1.0]]], format="csr")
