@@ -5,7 +5,7 @@ READY := .venv/.installed
 SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo tools test test-long test-slow gpu lint lock
+.PHONY: install demo tools test test-long test-slow gpu-quick gpu lint lock
 
 install: $(READY)
 
@@ -34,24 +34,36 @@ test-long: $(READY) tools
 test-slow: $(READY) tools
 	$(BIN)/pytest -m slow $(SIDE_BY_SIDE)
 
+# Runs a module, and adds what it prints to runs/gpu/results.md as it comes. A failure is noted and does not stop the rest.
+record = { printf '\n%s\n\n' '`$(1)`'; $(BIN)/python -u -m $(1) || echo FAILED; } | tee -a runs/gpu/results.md
+
+# The headline figures, which are meant to take five minutes.
+gpu-quick: $(READY)
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch can use no GPU here.')"
+	mkdir -p runs/gpu && : > runs/gpu/results.md
+	$(call record,benchmarks.gpu_encoding runs/gpu/photos)
+	$(call record,benchmarks.gpu_agreement runs/gpu/photos dinov2-small --count 256)
+	$(call record,pytest tests/gpu/test_encoders.py)
+	$(call record,benchmarks.gpu filmstrip)
+
 # Every GPU test and benchmark. With FACES=DIR, a folder of aligned CelebA pictures, also those on faces,
 # and with their list_attr_celeba.txt as ATTRIBUTES, the filmstrips.
-gpu: $(READY)
-	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch can use no GPU here.')"
-	$(BIN)/pytest tests/gpu
-	$(BIN)/python -m benchmarks.gpu filmstrip memory
-	$(BIN)/python -m benchmarks.gpu train
-	$(BIN)/python -m benchmarks.gpu_scaling
-	$(BIN)/python -m benchmarks.networks
-	$(BIN)/naim demo --out runs/gpu/demo
-	$(BIN)/python -m benchmarks.gpu_agreement runs/gpu/demo/data/images runs/gpu/demo/model/autoencoder
+gpu: gpu-quick
+	$(call record,pytest tests/gpu --ignore tests/gpu/test_encoders.py)
+	$(call record,benchmarks.gpu memory)
+	$(call record,benchmarks.gpu train)
+	$(call record,benchmarks.gpu_scaling)
+	$(call record,benchmarks.networks)
+	$(call record,naim_ray.cli demo --out runs/gpu/demo)
+	$(call record,benchmarks.gpu_agreement runs/gpu/demo/data/images runs/gpu/demo/model/autoencoder)
 ifdef ATTRIBUTES
-	$(BIN)/python -m benchmarks.strips faces "$(FACES)" runs/gpu/strips --attributes "$(ATTRIBUTES)" --steps $(FACE_STEPS)
+	$(call record,benchmarks.strips faces "$(FACES)" runs/gpu/strips --attributes "$(ATTRIBUTES)" --steps $(FACE_STEPS))
 endif
 ifdef FACES
-	$(BIN)/python -m benchmarks.faces "$(FACES)" runs/gpu/faces --preset gpu-64 --steps $(FACE_STEPS) --runs tuned baseline
-	$(BIN)/python -m benchmarks.gpu_agreement "$(FACES)" runs/gpu/faces/tuned dinov2-small --count 256
+	$(call record,benchmarks.faces "$(FACES)" runs/gpu/faces --preset gpu-64 --steps $(FACE_STEPS) --runs tuned baseline)
+	$(call record,benchmarks.gpu_agreement "$(FACES)" runs/gpu/faces/tuned dinov2-small --count 256)
 endif
+	! grep -qx FAILED runs/gpu/results.md
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -31,7 +31,7 @@ def encode_timed(encoder: OnnxEncoder, pictures: np.ndarray) -> tuple[np.ndarray
 
 def compare(folder: str, files: list[Path]) -> list[str]:
     info = read_info(folder)
-    pictures = np.stack([decode(file.read_bytes(), info.size) for file in files])
+    pictures = np.stack([decode(file.read_bytes(), info.size, crop=info.crop) for file in files])
     cpu, gpu = (OnnxEncoder(folder, provider=provider) for provider in ("cpu", "cuda"))
     (expected, cpu_rate), (found, gpu_rate) = (encode_timed(each, pictures) for each in (cpu, gpu))
     spread = np.sqrt(expected.var(axis=0).mean())

@@ -9,7 +9,9 @@ import argparse
 import json
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -19,7 +21,7 @@ from benchmarks.report import print_table
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.analysis.evaluation.boosting import boosted_eta
 from naim_ray.data.config import DataConfig
-from naim_ray.data.splits.assignment import TEST, TRAIN, VALIDATION
+from naim_ray.data.splits.assignment import TEST, VALIDATION
 from naim_ray.data.tables.readers import read_table
 from naim_ray.datasets.dataset import prepare
 from naim_ray.datasets.splitting import SplitDataset
@@ -30,31 +32,37 @@ from naim_ray.workflows.train import Plan, train
 OBJECTIVES = {"gaussian": "l2", "binary": "binary", "poisson": "poisson"}
 
 
-def peer(split: SplitDataset, family: str) -> np.ndarray:
-    """[test rows, 1]: the best of three tree sizes, stopped early, then fitted to the validation rows too."""
-    rows, discrete = split.dataset.rows, np.array([each.is_discrete for each in split.dataset.schema.columns])
-    x, start = np.where(discrete & (rows.x < 0), np.nan, rows.x), rows.offset
-    if start is not None:  # LightGBM fits no intercept of its own beside an offset
-        start = start + np.log(rows.y[split.sides != TEST].sum() / np.exp(start[split.sides != TEST]).sum())
+def tuned_lightgbm(
+    x: Any, y: np.ndarray, offset: np.ndarray | None, is_valid: np.ndarray, family: str, categories: Any
+) -> Callable[[Any, np.ndarray | None], np.ndarray]:
+    """The best of three tree sizes, stopped early, then fitted to the validation rows too. It predicts the link."""
+    # LightGBM fits no intercept of its own beside an offset.
+    intercept = 0 if offset is None else np.log(y.sum() / np.exp(offset).sum())
 
     def of(mask: np.ndarray, **options: object) -> lightgbm.Dataset:
-        categories, own = np.flatnonzero(discrete).tolist(), None if start is None else start[mask]
-        return lightgbm.Dataset(
-            x[mask], rows.y[mask], init_score=own, categorical_feature=categories, **options
-        )
+        start = None if offset is None else intercept + offset[mask]
+        return lightgbm.Dataset(x[mask], y[mask], init_score=start, categorical_feature=categories, **options)
 
-    trials, training, known, test = [], split.sides == TRAIN, split.sides != TEST, split.sides == TEST
+    trials = []
     for leaves in (4, 12, 31):
         settings = {"objective": OBJECTIVES[family], "num_leaves": leaves, "learning_rate": 0.05}
         settings |= {"feature_fraction": 0.7, "verbose": -1, "num_threads": 1}
-        stop, fitted = lightgbm.early_stopping(40, verbose=False), of(training)
-        trees = lightgbm.train(
-            settings, fitted, 3000, [of(split.sides == VALIDATION, reference=fitted)], callbacks=[stop]
-        )
+        stop, fitted = lightgbm.early_stopping(40, verbose=False), of(~is_valid)
+        trees = lightgbm.train(settings, fitted, 3000, [of(is_valid, reference=fitted)], callbacks=[stop])
         trials.append((*trees.best_score["valid_0"].values(), trees.best_iteration, settings))
     _, rounds, settings = min(trials, key=lambda trial: trial[0])
-    trees = lightgbm.train(settings, of(known), round(rounds * known.sum() / training.sum()))
-    return (trees.predict(x[test], raw_score=True) + (0 if start is None else start[test]))[:, None]
+    trees = lightgbm.train(settings, of(np.ones(len(y), bool)), round(rounds / np.mean(~is_valid)))
+    return lambda x, offset: trees.predict(x, raw_score=True) + (0 if offset is None else intercept + offset)
+
+
+def peer(split: SplitDataset, family: str) -> np.ndarray:
+    """Return LightGBM's links [test rows, 1]."""
+    discrete = np.array([each.is_discrete for each in split.dataset.schema.columns])
+    known, test = split.dataset.rows.take(split.sides != TEST), split.rows(TEST)
+    x, x_test = (np.where(discrete & (each.x < 0), np.nan, each.x) for each in (known, test))
+    is_valid = split.sides[split.sides != TEST] == VALIDATION
+    link = tuned_lightgbm(x, known.y, known.offset, is_valid, family, np.flatnonzero(discrete).tolist())
+    return link(x_test, test.offset)[:, None]
 
 
 def measure(path: Path, task: dict[str, str]) -> list[str]:

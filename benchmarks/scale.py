@@ -36,7 +36,7 @@ def measure(*command: object) -> tuple[float, float, float]:
                 memory += member.memory_full_info().pss
         peak = max(peak, memory)
         with contextlib.suppress(psutil.TimeoutExpired):
-            if process.wait(0.2):
+            if process.wait(1):
                 raise SystemExit(f"This failed: {' '.join(map(str, command))}")
             return time.perf_counter() - started, sum(cpu.values()), peak / 2**30
 

@@ -1,6 +1,6 @@
-"""Test loss and fit time beside EBM's defaults, on paired splits of real tables.
+"""Test loss and fit time beside EBM's defaults or a tuned LightGBM, on paired splits of real tables.
 
-    python -m benchmarks.tables DATA --out RESULTS
+    python -m benchmarks.tables DATA --out RESULTS [--peer lightgbm]
 
 DATA holds `tables.json` ({name: {"target", "family", "exposure"?}}) and one `NAME.csv.gz` for each entry.
 Every fit is stored in RESULTS as it ends and is not run again, so a run can be resumed or shared between
@@ -15,9 +15,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.metrics import log_loss, mean_poisson_deviance, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 
+from benchmarks.readability import tuned_lightgbm
 from benchmarks.report import print_table
 
 LOSSES = {"gaussian": root_mean_squared_error, "binary": log_loss, "poisson": mean_poisson_deviance}
@@ -35,6 +37,27 @@ def ebm(family: str) -> Fit:
         objective = "poisson_deviance" if family == "poisson" else "rmse"
         model = ExplainableBoostingRegressor(n_jobs=1, objective=objective).fit(frame, y, init_score=offset)
         return lambda frame, offset: model.predict(frame, init_score=offset)
+
+    return fit
+
+
+def lightgbm(family: str) -> Fit:
+    def fit(frame: pd.DataFrame, y: np.ndarray, offset: np.ndarray | None) -> Predict:
+        levels = {
+            name: pd.CategoricalDtype(frame[name].dropna().unique()) for name in frame.select_dtypes("str")
+        }
+        is_valid = np.random.default_rng(0).random(len(y)) < 0.2
+        link = tuned_lightgbm(frame.astype(levels), y, offset, is_valid, family, "auto")
+
+        def predict(frame: pd.DataFrame, offset: np.ndarray | None) -> np.ndarray:
+            known = frame.assign(
+                **{n: frame[n].where(frame[n].isin(t.categories)) for n, t in levels.items()}
+            )
+            return {"binary": expit, "poisson": np.exp}.get(family, np.asarray)(
+                link(known.astype(levels), offset)
+            )
+
+        return predict
 
     return fit
 
@@ -57,7 +80,7 @@ def naim(family: str) -> Fit:
     return fit
 
 
-MODELS = {"ebm": ebm, "naim": naim}
+MODELS = {"ebm": ebm, "lightgbm": lightgbm, "naim": naim}
 
 
 def measure(model: str, path: Path, task: dict[str, str], split: int) -> dict[str, float]:
@@ -66,7 +89,7 @@ def measure(model: str, path: Path, task: dict[str, str], split: int) -> dict[st
     y = frame.pop(task["target"]).to_numpy(float)
     offset = np.log(frame.pop(task["exposure"]).to_numpy(float)) if "exposure" in task else None
     test, train = np.split(np.random.default_rng(split).permutation(len(y)), [len(y) // 5])
-    fit = MODELS[model](task["family"])
+    fit = MODELS[model](task.get("fitted_as", task["family"]))
     with threadpool_limits(1):
         started = time.process_time()
         predict = fit(frame.iloc[train], y[train], None if offset is None else offset[train])
@@ -75,10 +98,12 @@ def measure(model: str, path: Path, task: dict[str, str], split: int) -> dict[st
     return {"loss": float(LOSSES[task["family"]](y[test], predicted)), "seconds": seconds}
 
 
-def summarise(out: Path, tables: list[str], splits: int) -> None:
+def summarise(out: Path, tables: list[str], splits: int, peer: str) -> None:
     lines, time_ratios = [], []
     for table in tables:
-        paths = [[out / f"{model}-{table}-{split}.json" for model in MODELS] for split in range(splits)]
+        paths = [
+            [out / f"{model}-{table}-{split}.json" for model in (peer, "naim")] for split in range(splits)
+        ]
         paired = [[json.loads(p.read_text()) for p in pair] for pair in paths if all(map(Path.exists, pair))]
         if not paired:
             continue
@@ -97,7 +122,7 @@ def summarise(out: Path, tables: list[str], splits: int) -> None:
             ]
         )
     if lines:
-        header = ["Table", "Splits", "EBM loss", "Our loss", "Change", "EBM CPU s", "Our CPU s", "Time ratio"]
+        header = ["Table", "Splits", "Its loss", "Our loss", "Change", "Its CPU s", "Our CPU s", "Time ratio"]
         print_table(header, lines)
         print(f"\nGeometric mean of the time ratios: {np.exp(np.log(time_ratios).mean()):.3f}")
 
@@ -106,7 +131,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--models", nargs="*", choices=list(MODELS), default=list(MODELS))
+    parser.add_argument("--peer", choices=["ebm", "lightgbm"], default="ebm")
     parser.add_argument("--tables", nargs="+", help="default: all")
     parser.add_argument("--splits", type=int, default=3)
     args = parser.parse_args()
@@ -115,13 +140,13 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     for split in range(args.splits):
         for table in tables:
-            for model in args.models:
+            for model in (args.peer, "naim"):
                 path = args.out / f"{model}-{table}-{split}.json"
                 if not path.exists():
                     result = measure(model, args.data / f"{table}.csv.gz", tasks[table], split)
                     path.write_text(json.dumps(result))
                     print(f"{model}, {table}, split {split}: {result}", flush=True)
-    summarise(args.out, tables, args.splits)
+    summarise(args.out, tables, args.splits, args.peer)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Decides whether this process may use a GPU, and whether torch can.
+"""Decides whether this process may use a GPU, and what torch can compute on.
 
 Ray's count is not enough. It includes Apple's and AMD's GPUs and NVIDIA cards of any age and driver, and a task that
 reserves no GPU sees them all.
@@ -42,3 +42,9 @@ def cuda_problem() -> str | None:
     except RuntimeError as error:
         return str(error).partition("\n")[0]
     return None
+
+
+def cpu_has_bf16() -> bool:
+    import torch
+
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))

@@ -13,7 +13,17 @@ FINE_TUNING_STEPS = (500, 20_000)
 _FOR_OWN_ENCODER = ("cpu-32", "gpu-64", "gpu-128")
 """The presets that "auto" takes with no GPU, with up to three, and with more."""
 _FOR_PRETRAINED = ("cpu-decoder-64", "gpu-decoder-64", "gpu-decoder-128")
-AUTOMATIC = (*_FOR_OWN_ENCODER, *_FOR_PRETRAINED)
+QUICK_DECODER = "cpu-decoder-64-quick"
+"""A CPU without bf16 instructions gets this decoder, since it needs most of a working day for the usual one."""
+AUTOMATIC = (*_FOR_OWN_ENCODER, *_FOR_PRETRAINED, QUICK_DECODER)
+
+
+def promise_of(recipe: Recipe) -> str:
+    """Return what is known of a run's length before it begins."""
+    preset = all_presets()[QUICK_DECODER]
+    if recipe.name == QUICK_DECODER and recipe.steps <= preset["steps"] and recipe.batch <= preset["batch"]:
+        return "It is made to end within two hours on two cores, and its first steps will tell more exactly."
+    return "The first steps will tell how long that takes."
 
 
 def resolve(config: AutoencoderConfig, *, gpus: int, start_from: AutoencoderInfo | None = None) -> Recipe:

@@ -21,8 +21,8 @@ PHOTO_SIZE = 128
 COVERED = 0.99
 _BLOCK = 2048
 _ONE_IN = 20  # one photo in this many is a candidate in `matched_photos`
-_SAME_PHOTO = 1e-3
-"""The distance, in radii, below which two codes are of one photo. Rounding on two machines stays far below it."""
+_SAME_CODE, _SAME_MEASUREMENTS = 1e-2, 1e-3
+"""Two codes are of one photo within this share of the radius, or of their measurements' spread."""
 
 
 def one_for_each_group(codes: Dense, groups: np.ndarray, seed: int) -> np.ndarray:
@@ -32,8 +32,8 @@ def one_for_each_group(codes: Dense, groups: np.ndarray, seed: int) -> np.ndarra
 
 
 class _Neighbours:
-    def __init__(self, among: np.ndarray, measured: int) -> None:
-        among, self._measured = among[:, measured:], measured
+    def __init__(self, among: np.ndarray, entries: slice) -> None:
+        among, self._entries = among[:, entries], entries
         self._centre = among.mean(axis=0)
         self._among = among - self._centre
         self._squares = np.square(self._among).sum(axis=1)
@@ -42,7 +42,7 @@ class _Neighbours:
         """Return each code's distance [n] to its nearest neighbour."""
         distances = np.empty(len(codes), np.float32)
         for rows in slices(len(codes), _BLOCK):
-            centred = (codes[rows][:, self._measured :] - self._centre).astype(np.float32)
+            centred = (codes[rows][:, self._entries] - self._centre).astype(np.float32)
             nearest = (self._squares - 2 * centred @ self._among.T).argmin(axis=1)
             distances[rows] = np.linalg.norm(centred - self._among[nearest], axis=1)
         return distances
@@ -69,7 +69,9 @@ class Reference:
         rows = one_for_each_group(codes, groups, seed)
         kept = min(MOST_CODES, max(1, len(rows) * 4 // 5))
         others = rows[kept : kept + MOST_CODES]
-        distances = _Neighbours(codes[rows[:kept]], measured)(codes[others]) if len(others) else [0.0]
+        distances = (
+            _Neighbours(codes[rows[:kept]], slice(measured, None))(codes[others]) if len(others) else [0.0]
+        )
         return rows[:kept], float(np.quantile(distances, COVERED))
 
     @property
@@ -78,15 +80,23 @@ class Reference:
 
     @cached_property
     def _nearest(self) -> _Neighbours:
-        return _Neighbours(self.codes, self.measured)
+        return _Neighbours(self.codes, slice(self.measured, None))
 
     def distances(self, codes: Dense) -> np.ndarray:
         """Return each code's distance [n] from the nearest sampled code, in radii."""
         return np.asarray(self._nearest(codes) / self.radius)
 
     def count_among(self, codes: Dense) -> int:
-        """Return how many of the codes belong to photos in the sample."""
-        return int((self._nearest(codes) <= _SAME_PHOTO * self.radius).sum())
+        """Return how many of the codes belong to photos in the sample.
+
+        The measurements decide, if there are any. An int8 network's code differs between devices, and they do not.
+        """
+        if not self.measured:
+            return int((self._nearest(codes) <= _SAME_CODE * self.radius).sum())
+        spread = np.sqrt(self.codes[:, : self.measured].var(axis=0).sum())
+        return int(
+            (_Neighbours(self.codes, slice(self.measured))(codes) <= _SAME_MEASUREMENTS * spread).sum()
+        )
 
     def far(self, codes: np.ndarray) -> np.ndarray:
         """Return a mask of the codes [n, d] that lie farther from the training codes than real ones do."""

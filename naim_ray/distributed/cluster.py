@@ -23,9 +23,10 @@ from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.parts import Task
 from naim_ray.progress import say
+from naim_ray.threads import cores_limited_to, machine_cores
 
-WORTH_SECONDS = 60
-"""Work shorter than this stays in the command's process, since a private Ray costs half as much CPU time."""
+WORTH_SECONDS = 30
+"""Work stays in the command's process unless the idle cores would save this much, which a private Ray costs."""
 PARTS_PER_GPU = 8
 """The fewest parts for each GPU. Fewer finish before a GPU's node has started and loaded the encoder."""
 
@@ -43,6 +44,8 @@ class Cluster(contextlib.ExitStack):
         """Whether every stage is to run on Ray, however small."""
         self.may_use_gpus = 0 not in (config.gpus_per_worker, config.gpus)
         self.tracker = self.enter_context(Tracker(config, storage.name(storage.parent(work))))
+        self._cores = config.cpus or machine_cores()
+        self.enter_context(cores_limited_to(config.cpus))
         if not self.may_use_gpus:
             self.enter_context(cpu_only())
 
@@ -130,20 +133,21 @@ class Cluster(contextlib.ExitStack):
     def _here_while_short(
         self, task: Task, pending: Pending, on_ray: Callable[[Task, Pending], Iterator[None]]
     ) -> Iterator[None]:
-        """Run parts in this process, and hand the rest to Ray once the first show that they will take long."""
-        started, done = time.monotonic(), 0
+        """Run parts in this process, and hand the rest to Ray once the first show that it would save time."""
+        started, cpu_started, done = time.monotonic(), time.process_time(), 0
         while done < len(pending) and not self.is_asked_for and "capacity" not in vars(self):
             task(*pending[done])
             done += 1
             yield
             left = len(pending) - done
-            if left > 1 and (time.monotonic() - started) / done * left > WORTH_SECONDS:
+            idle = time.monotonic() - started - (time.process_time() - cpu_started) / self._cores
+            if left > 1 and idle / done * left > WORTH_SECONDS:
                 break
         if done < len(pending):
             yield from on_ray(task, pending[done:])
 
     def run(self, task: Task, pending: Pending) -> Iterator[None]:
-        """Run parts on CPUs, as a `Runner`. They go to Ray Data unless they are too quick to be worth starting it."""
+        """Run parts on CPUs, as a `Runner`. They go to Ray Data unless starting it would cost more than it saves."""
         return self._here_while_short(task, pending, self._on_ray_data)
 
     def encode(self, task: Task, pending: Pending) -> Iterator[None]:

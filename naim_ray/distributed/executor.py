@@ -43,10 +43,6 @@ class RayExecutor(Executor):
     def encode(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
         return self._cluster.encode(task, pending)
 
-    def encodes_on_gpus(self) -> bool:
-        cluster = self._cluster
-        return bool(cluster.gpus_for(is_short=True)) if cluster.is_given else super().encodes_on_gpus()
-
     def encoder(self, name_or_folder: str, settings: EncoderConfig) -> str:
         return autoencoder_folder(name_or_folder, self.work, settings)
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from naim_ray.autoencoder import detail
 from naim_ray.autoencoder.config import AutoencoderConfig, Recipe
-from naim_ray.autoencoder.presets import AUTOMATIC, resolve
+from naim_ray.autoencoder.presets import AUTOMATIC, QUICK_DECODER, promise_of, resolve
+from naim_ray.cuda import cpu_has_bf16
 from naim_ray.data.images.packing import PackedImages, pack
 from naim_ray.data.images.sources import ImageColumn
 from naim_ray.distributed.capacity import WorkerResources
@@ -80,9 +81,10 @@ def recipe_for(
             gpus = cluster.config.workers or cluster.capacity.gpus
         elif cluster.is_given and cluster.may_use_gpus and not cluster.capacity.gpus:
             say("The cluster shows no GPU. If it starts GPU nodes on demand, set ray.gpus_per_worker=1.")
-    recipe = _seeing(
-        resolve(config, gpus=gpus, start_from=read_info(start) if start else None), start, settings
-    )
+    info = read_info(start) if start else None
+    if config.preset == "auto" and not gpus and info and not info.has_decoder and not cpu_has_bf16():
+        config = config.replace(preset=QUICK_DECODER)
+    recipe = _seeing(resolve(config, gpus=gpus, start_from=info), start, settings)
     recipe.check_encoder()
     return recipe
 
@@ -137,7 +139,7 @@ def pretrain_on(
         ).paths
     say(
         f'Pretraining the preset "{recipe.name}": {recipe.steps:,} steps of {recipe.batch} pictures at '
-        f"{recipe.frame_size} px, on {resources}. The first steps will tell how long that takes."
+        f"{recipe.frame_size} px, on {resources}. {promise_of(recipe)}"
     )
     loop = partial(_loop, pictures, recipe, out, start, code_parts)
     run_on_workers(loop, resources, cluster, Meter("Pretraining, steps"))

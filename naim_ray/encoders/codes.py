@@ -16,11 +16,12 @@ from naim_ray.data.images.sources import BATCH_ROWS, Chunk, ImageColumn, Problem
 from naim_ray.encoders.code_cache import CodeCache
 from naim_ray.encoders.code_keys import key_of, key_prefix
 from naim_ray.encoders.folder import AutoencoderInfo, read_info
-from naim_ray.encoders.runtime import OnnxEncoder, granted_threads
+from naim_ray.encoders.runtime import OnnxEncoder
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.io.parts import Pipelined, Runner, Task, in_process, read_part, run_parts, write_part
 from naim_ray.progress import Progress, silent
+from naim_ray.threads import ahead, cores
 
 _MISSES_IN_A_ROW = 8
 """After this many parts in a row with an uncached photo, the driver leaves the rest to the workers."""
@@ -37,7 +38,7 @@ def shared_encoder(folder: str, encoder_id: str) -> OnnxEncoder:
 
 @functools.lru_cache(maxsize=2)
 def _opened(folder: str, encoder_id: str, provider: str) -> OnnxEncoder:
-    encoder = OnnxEncoder(folder, provider=provider, threads=granted_threads())
+    encoder = OnnxEncoder(folder, provider=provider, threads=1, passes=cores())
     if encoder.info.encoder_id != encoder_id:
         raise InputError(f"The autoencoder in {folder} was replaced while in use. Start again.")
     return encoder
@@ -51,23 +52,39 @@ class _Photo(NamedTuple):
     picture: tuple[np.ndarray, Handling] | None = None
 
 
-def _read(info: AutoencoderInfo, config: DataConfig, chunk: Chunk) -> Iterator[_Photo | ImageError]:
-    """Yield each row's photo, and decode it only if the cache lacks its code."""
-    prefix, seen = key_prefix(info, config), set()
+def _looked_up(prefix: bytes, chunk: Chunk) -> Iterator[tuple[_Photo | ImageError, bytes | None]]:
+    """Yield each row's photo, with its file if the cache lacks its code."""
+    seen = set()
     with CodeCache() as cache:
         for content in chunk.contents():
-            try:
-                if isinstance(content, ImageError):
-                    raise content
-                if (key := key_of(prefix, content)) in seen:
-                    yield _Photo(key)
-                elif cached := cache.get(key):
-                    yield _Photo(key, cached)
-                else:
-                    yield _Photo(key, picture=info.picture(content, config))
-                seen.add(key)
-            except ImageError as error:
-                yield error.with_traceback(None)
+            if isinstance(content, ImageError):
+                yield content, None
+                continue
+            is_new = (key := key_of(prefix, content)) not in seen
+            cached = cache.get(key) if is_new else None
+            yield _Photo(key, cached), content if is_new and not cached else None
+            seen.add(key)
+
+
+def _read(info: AutoencoderInfo, config: DataConfig, chunk: Chunk) -> Iterator[_Photo | ImageError]:
+    """Yield each row's photo, and decode it only if the cache lacks its code."""
+
+    def decoded(
+        found: tuple[_Photo | ImageError, bytes | None],
+    ) -> tuple[_Photo | ImageError, ImageError | None]:
+        photo, content = found
+        if isinstance(photo, ImageError) or content is None:
+            return photo, None
+        try:
+            return photo._replace(picture=info.picture(content, config)), None
+        except ImageError as error:
+            return photo, error.with_traceback(None)
+
+    unusable_files: dict[bytes, ImageError] = {}
+    for photo, error in ahead(decoded, _looked_up(key_prefix(info, config), chunk)):
+        if isinstance(photo, _Photo) and error:
+            unusable_files[photo.key] = error
+        yield unusable_files.get(photo.key, photo) if isinstance(photo, _Photo) else photo
 
 
 def _encode(
@@ -103,7 +120,7 @@ def _encode(
                 waiting[photo.key] = photo.picture
             if waiting and not encoder:
                 raise _NotCachedError
-            if len(waiting) == BATCH_ROWS:
+            if encoder and len(waiting) == max(BATCH_ROWS, encoder.batch):
                 encode_waiting()
         encode_waiting()
     rows = np.zeros(chunk.stop - chunk.start, entry)

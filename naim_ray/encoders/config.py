@@ -27,7 +27,8 @@ class EncoderConfig(Settings):
         description="Whether a code begins with the picture's brightness, colours and so on. Default: true.",
     )
     precision: Precision | None = Field(
-        None, description="`float32`, the default, or `int8`, which is faster on a CPU and gives other codes."
+        None,
+        description="`float32`, or `int8`, which is faster on a CPU. Default: `int8` for `dinov2-small` only.",
     )
     mean: Colours | None = Field(
         None,

@@ -110,7 +110,7 @@ def load_vision_model(checkpoint: Checkpoint) -> Any:
     with loading(checkpoint.name):
         model_type = checkpoint.config().model_type
         kind = getattr(transformers, _VISION_TOWERS.get(model_type, "AutoModel"))
-        model = checkpoint.load(kind, "sdpa" if model_type == "dinov2" else "eager")
+        model = checkpoint.load(kind, "eager")
     if model.main_input_name != "pixel_values":
         raise InputError(f'{checkpoint.name} is of the type "{model_type}", which encodes no pictures alone.')
     return model

@@ -7,7 +7,7 @@ from naim_ray.encoders import folder
 from naim_ray.encoders.config import DEFAULT_CROP, EncoderConfig
 from naim_ray.encoders.measurements import MEASUREMENTS
 from naim_ray.encoders.measuring import add_measurements
-from naim_ray.encoders.quantize import quantize
+from naim_ray.encoders.quantize import LARGEST_WEIGHT, quantize
 from naim_ray.io import storage
 from naim_ray.io.storage import PathLike
 
@@ -45,7 +45,7 @@ def publish_encoder(
     if precision == "int8":
         description += ", in int8"
         quantize(os.path.join(staged, folder.ONNX_FILE))
-        network_id = storage.fingerprint(network_id, precision)
+        network_id = storage.fingerprint(network_id, precision, LARGEST_WEIGHT)
     info = folder.AutoencoderInfo(
         size=size,
         code_size=code_size,

@@ -18,7 +18,7 @@ from naim_ray.io import storage
 from naim_ray.io.storage import PathLike
 
 PATCHES = 9
-"""DINOv2 sees this many patches a side. That is 126 px, at a third of the cost of the usual 224."""
+"""Without a setting, DINOv2 sees this many patches a side. That is 126 px, at a third of the cost of the usual 224."""
 
 _USUAL_SIDE = 224
 _CLASS_TOKENS = ("cls_token", "class_embedding")

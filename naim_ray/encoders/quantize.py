@@ -2,6 +2,7 @@
 
 Weights get a scale for each output, and activations one for each token, found as it passes. ONNX Runtime's
 own dynamic quantisation has one scale for a whole batch, which makes a code depend on the other pictures.
+Only standard operators are used, so an exported model runs anywhere.
 """
 
 import os
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import onnx
-from onnx import NodeProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from naim_ray.encoders.folder import ONNX_WEIGHTS
 from naim_ray.errors import InputError
@@ -17,8 +18,10 @@ from naim_ray.errors import InputError
 FLOAT_PRODUCTS = 6
 """The products of a transformer's first block stay in float32: in DINOv2 they cause most of the error."""
 
-_LARGEST = 127
-_CONTRIB = "com.microsoft"
+_LARGEST, LARGEST_WEIGHT = 127, 64
+"""A CPU without VNNI adds two products in 16 bits. Larger weights would overflow, or need kernels a third slower."""
+_STEPS_OF_INPUT = ("abs", "max", "step", "scale", "scaled", "int8")
+_STEPS_OF_OUTPUT = ("sums", "floats", "unscaled")
 _CONSTANTS = {
     "int8/last_axis": np.array([-1]),
     "int8/step": np.array(1 / _LARGEST, np.float32),
@@ -42,18 +45,49 @@ def _round_tokens(x: str, opset: int) -> Iterator[NodeProto]:
 
 
 def _product(x: str, w: str, y: str) -> Iterator[NodeProto]:
-    inputs = [f"{x}/int8", f"{w}/int8", "int8/one", f"{w}/scale", "int8/zero"]
-    yield helper.make_node("MatMulIntegerToFloat", inputs, [f"{y}/unscaled"], domain=_CONTRIB)
+    yield helper.make_node("MatMulInteger", [f"{x}/int8", f"{w}/int8", "int8/zero"], [f"{y}/sums"])
+    yield helper.make_node("Cast", [f"{y}/sums"], [f"{y}/floats"], to=TensorProto.FLOAT)
+    yield helper.make_node("Mul", [f"{y}/floats", f"{w}/scale"], [f"{y}/unscaled"])
     yield helper.make_node("Mul", [f"{y}/unscaled", f"{x}/scale"], [y])
+
+
+def weight_products(graph: GraphProto) -> list[NodeProto]:
+    """Return the nodes that multiply by a float32 matrix of weights."""
+    weights = {w.name for w in graph.initializer if len(w.dims) == 2 and w.data_type == w.FLOAT}
+    return [node for node in graph.node if node.op_type == "MatMul" and node.input[1] in weights]
+
+
+def restore_products(graph: GraphProto) -> None:
+    """Turn the quantised products back into float32 ones, whose weights stay rounded."""
+    arrays, restored, steps = {each.name: each for each in graph.initializer}, {}, set()
+    for node in graph.node:
+        # Stored encoders of format 3 and earlier have ONNX Runtime's own MatMulIntegerToFloat.
+        if node.op_type.startswith("MatMulInteger") and "int8/zero" in node.input:
+            x, w, y = (name.rpartition("/")[0] for name in (*node.input[:2], node.output[0]))
+            restored[f"{y}/unscaled"] = x, w
+            steps |= {f"{x}/{each}" for each in _STEPS_OF_INPUT} | {
+                f"{y}/{each}" for each in _STEPS_OF_OUTPUT
+            }
+    for w in {w for _, w in restored.values()}:
+        whole, scale = (numpy_helper.to_array(arrays.pop(f"{w}/{each}")) for each in ("int8", "scale"))
+        arrays[w] = numpy_helper.from_array(whole * scale, w)
+    nodes = [
+        helper.make_node("MatMul", restored[node.input[0]], node.output)
+        if not restored.keys().isdisjoint(node.input)
+        else node
+        for node in graph.node
+        if steps.isdisjoint(node.output)
+    ]
+    kept = [each for name, each in arrays.items() if name not in _CONSTANTS]
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
 
 
 def quantize(file: str) -> None:
     """Quantise the encoder in `file`, in place."""
     model = onnx.load(file)
     graph, opsets = model.graph, {each.domain: each.version for each in model.opset_import}
-    weights = {w.name: w for w in graph.initializer if len(w.dims) == 2 and w.data_type == w.FLOAT}
-    products = [node for node in graph.node if node.op_type == "MatMul" and node.input[1] in weights]
-    chosen = {node.output[0] for node in products[FLOAT_PRODUCTS:]}
+    weights = {each.name: each for each in graph.initializer}
+    chosen = {node.output[0] for node in weight_products(graph)[FLOAT_PRODUCTS:]}
     if not chosen:
         raise InputError("Setting encoder.precision: int8 is for transformers, and this encoder is none.")
 
@@ -69,15 +103,13 @@ def quantize(file: str) -> None:
             rounded.add(x)
         nodes += _product(x, w, node.output[0])
         values = numpy_helper.to_array(weights[w])
-        scale = np.maximum(np.abs(values).max(axis=0) / _LARGEST, _CONSTANTS["int8/least"])
+        scale = np.maximum(np.abs(values).max(axis=0) / LARGEST_WEIGHT, _CONSTANTS["int8/least"])
         arrays |= {f"{w}/int8": np.rint(values / scale).astype(np.int8), f"{w}/scale": scale}
 
     used = {name for node in nodes for name in node.input}
     kept = [w for w in graph.initializer if w.name in used or f"{w.name}/int8" not in arrays]
     kept += [numpy_helper.from_array(values, name) for name, values in arrays.items()]
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
-    if _CONTRIB not in opsets:
-        model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
     if is_large := os.path.exists(weights_file := os.path.join(os.path.dirname(file), ONNX_WEIGHTS)):
         os.remove(weights_file)
     onnx.save(model, file, save_as_external_data=is_large, location=ONNX_WEIGHTS)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from naim_ray.data.images.crop import Crop
-from naim_ray.encoders.config import DEFAULT_CROP, DEFAULTS, EncoderConfig
+from naim_ray.encoders.config import DEFAULT_CROP, DEFAULT_ENCODER, DEFAULTS, EncoderConfig
 from naim_ray.encoders.folder import (
     HUB,
     PRETRAINED,
@@ -17,8 +17,10 @@ from naim_ray.errors import InputError, nearest
 from naim_ray.io import manifest, storage
 from naim_ray.progress import say
 
-_IMPORT_VERSION = 2
+_IMPORT_VERSION = 3
 """This enters a cached import's name. Raise it when a change makes the same files import as another encoder."""
+_OWN_DEFAULTS = {DEFAULT_ENCODER: {"precision": "int8", "resolution": 112}}
+"""These settings were measured to halve an encoder's time at little cost in test loss."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,9 @@ def autoencoder_folder(
     check_autoencoder(name_or_folder, settings)
     if not (source := _source(name_or_folder)):
         return storage.absolute(name_or_folder)
+    settings = EncoderConfig.parse(
+        _OWN_DEFAULTS.get(name_or_folder, {}) | settings.model_dump(exclude_none=True)
+    )
 
     def write(out: str) -> None:
         say(f"Exporting the encoder {name_or_folder} to ONNX, once for this machine.")

@@ -1,8 +1,11 @@
 """Encodes pictures with ONNX Runtime, without torch."""
 
 import ctypes
+import functools
 import importlib
+import math
 import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -18,18 +21,12 @@ _CUDA = "CUDAExecutionProvider"
 _PIXELS = {"cpu": 1 << 17, "cuda": 1 << 22}
 
 
-def granted_threads() -> int | None:
-    """Return the cores that Ray granted this worker, or None outside Ray."""
-    threads = os.environ.get("OMP_NUM_THREADS", "")
-    return int(threads) if threads.isdigit() else None
-
-
 def _onnxruntime() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
     return importlib.import_module("onnxruntime")
 
 
-def finds_gpu(provider: str = "auto") -> bool:
+def finds_gpu(provider: str) -> bool:
     """Return whether a session of this process with that provider would run on a GPU."""
     provider = auto_provider() if provider == "auto" else provider
     return provider != "cpu" and _CUDA in _onnxruntime().get_available_providers() and _has_cuda_driver()
@@ -55,7 +52,9 @@ def open_session(
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if weights_in:
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", weights_in)
-    if not _has_vnni():  # the fast kernels for int8 would overflow; the exact ones take 1.7 times as long
+    if (
+        not _has_vnni()
+    ):  # int8 weights beyond ±64, as stored encoders may have, would overflow the fast kernels
         options.add_session_config_entry("session.x64quantprecision", "1")
     providers: list[Any] = ["CPUExecutionProvider"]
     if finds_gpu(provider):
@@ -90,31 +89,64 @@ def check_pictures(pictures: np.ndarray, size: int) -> None:
 
 
 class OnnxEncoder:
-    """The encoder of an autoencoder folder. `provider` is the one that really runs: "cpu" or "cuda"."""
+    """The encoder of an autoencoder folder. `provider` is the one that really runs: "cpu" or "cuda".
+
+    `threads` share the work of one pass, which answers soonest. `passes` run side by side, which encodes the most.
+    """
 
     def __init__(
-        self, folder: PathLike, *, provider: str = "auto", threads: int | None = None, gpu: int = 0
+        self,
+        folder: PathLike,
+        *,
+        provider: str = "auto",
+        threads: int | None = None,
+        gpu: int = 0,
+        passes: int = 1,
     ) -> None:
         if provider not in PROVIDERS:
             raise InputError(f'There is no provider "{provider}". {nearest(provider, PROVIDERS)}')
         local, self.info = open_folder(folder)
         self.folder, self.threads = local, threads
-        self._session = open_session(os.path.join(local, ONNX_FILE), provider, threads, gpu)
+        self._as_stored = functools.cache(
+            lambda: open_session(os.path.join(local, ONNX_FILE), provider, threads, gpu)
+        )
+        self._session = self._half(provider, gpu) or self._as_stored()
         self.provider = "cuda" if _CUDA in self._session.get_providers() else "cpu"
         if provider == "cuda" and self.provider != "cuda":
             raise InputError(
                 'The provider "cuda" was asked for, but ONNX Runtime can use no GPU here. It needs an '
                 'NVIDIA driver for CUDA 13 and onnxruntime-gpu[cuda,cudnn]; or choose "cpu" or "auto".'
             )
+        self._passes = passes if self.provider == "cpu" else 1
+        takes_one = (
+            self._session.get_inputs()[0].shape[0] == 1
+        )  # a file whose codes would depend on the batch
+        self._in_a_pass = 1 if takes_one else max(1, _PIXELS[self.provider] // self.info.size**2)
+        self.batch = self._in_a_pass * self._passes
+        """The number of pictures that keeps the device busy."""
+
+    def _half(self, provider: str, gpu: int) -> Any:
+        """Return a session in half precision, or None if no GPU runs it."""
+        if not finds_gpu(provider):
+            return None
+        from naim_ray.encoders.half import in_half_precision
+
+        graph = in_half_precision(os.path.join(self.folder, ONNX_FILE))
+        session = graph and open_session(graph, provider, self.threads, gpu)
+        return session if session and _CUDA in session.get_providers() else None
+
+    def _pass(self, pictures: np.ndarray) -> np.ndarray:
+        feed = {"pictures": np.ascontiguousarray(pictures)}
+        codes = self._session.run(None, feed)[0]
+        # Half precision overflows at 65,504.
+        return np.asarray(codes if np.isfinite(codes).all() else self._as_stored().run(None, feed)[0])
 
     def encode(self, pictures: np.ndarray) -> np.ndarray:
         """Return the codes, float32 [n, d], of pictures, uint8 [n, size, size, 3]."""
         check_pictures(pictures, self.info.size)
-        codes = np.empty((len(pictures), self.info.code_size), np.float32)
-        chunk = max(1, _PIXELS[self.provider] // self.info.size**2)
-        if self._session.get_inputs()[0].shape[0] == 1:  # a user's file whose codes would depend on the batch
-            chunk = 1
-        for start in range(0, len(pictures), chunk):
-            part = np.ascontiguousarray(pictures[start : start + chunk])
-            codes[start : start + chunk] = self._session.run(None, {"pictures": part})[0]
-        return codes
+        if not len(pictures):
+            return np.empty((0, self.info.code_size), np.float32)
+        count = min(len(pictures), self._passes * math.ceil(len(pictures) / self.batch))
+        with ThreadPoolExecutor(self._passes) as pool:
+            run = pool.map if self._passes > 1 else map
+            return np.vstack(list(run(self._pass, np.array_split(pictures, count))))

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from naim_ray.io import storage
 from naim_ray.scorers.answers import SUFFIX, Answers, opened, pixel_checksum
 from naim_ray.scorers.base import Score, Scorer
 from naim_ray.scorers.secrets import described
+from naim_ray.threads import ahead
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
 _OUTAGE_BATCHES = 3
@@ -133,8 +135,9 @@ class CallPart:
 
     def __call__(self, part: Part, path: str) -> None:
         call, missed = _Caller(self._model(), self.scorer, self.interval), 0
-        contents = enumerate(itertools.chain.from_iterable(chunk.contents() for chunk in part.chunks))
-        photos = ((at, photo) for at, content in contents if (photo := opened(content, self.reading)))
+        contents = itertools.chain.from_iterable(chunk.contents() for chunk in part.chunks)
+        decoded = ahead(partial(opened, config=self.reading), contents, self.scorer.config.batch or 1)
+        photos = ((at, photo) for at, photo in enumerate(decoded) if photo)
         while missed < _OUTAGE_BATCHES and (
             batch := dict(itertools.islice(photos, self.scorer.config.batch))
         ):

@@ -10,13 +10,14 @@ from PIL import Image, ImageOps
 from scipy.special import softmax
 
 from naim_ray.cuda import auto_provider
-from naim_ray.encoders.runtime import granted_threads, open_session
+from naim_ray.encoders.runtime import open_session
 from naim_ray.errors import InputError, nearest
 from naim_ray.io import storage
 from naim_ray.randomness import stream
 from naim_ray.scorers.base import Score, Scorer
 from naim_ray.scorers.config import ScorerConfig
 from naim_ray.scorers.secrets import described
+from naim_ray.threads import cores
 
 _TYPES = {
     "tensor(uint8)": np.uint8,
@@ -73,7 +74,7 @@ class OnnxModel(Scorer):
     def _session(self, provider: str) -> Any:
         folder = None if storage.is_remote(self._path) else os.path.dirname(self._path)
         content = storage.read_bytes(self._path)
-        return open_session(content, provider, granted_threads(), quiet=True, weights_in=folder)
+        return open_session(content, provider, cores(), quiet=True, weights_in=folder)
 
     def _read_input(self, inputs: list[Any]) -> None:
         shape = [side if isinstance(side, int) else 0 for side in inputs[0].shape] if len(inputs) == 1 else []

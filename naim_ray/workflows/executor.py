@@ -14,7 +14,6 @@ from naim_ray.data.images.sources import ImageColumn
 from naim_ray.data.tables.table import Warnings
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.registry import autoencoder_folder
-from naim_ray.encoders.runtime import finds_gpu
 from naim_ray.errors import InputError
 from naim_ray.io.parts import Task, in_process
 from naim_ray.progress import Progress, silent
@@ -47,9 +46,6 @@ class Executor:
     def encode(self, task: Task, pending: list[tuple[Any, str]]) -> Iterator[None]:
         """Run an encoder's work, which may use GPUs. This method is a `Runner`."""
         return in_process(task, pending)
-
-    def encodes_on_gpus(self) -> bool:
-        return finds_gpu()
 
     def encoder(self, name_or_folder: str, settings: EncoderConfig) -> str:
         """Return the encoder's folder, in a place that every worker can read."""

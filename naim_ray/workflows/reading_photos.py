@@ -11,7 +11,7 @@ from naim_ray.analysis.traits.words import Similarity, Words, read_words
 from naim_ray.data.images.crop import Crop
 from naim_ray.data.images.decoding import open_image
 from naim_ray.encoders.codes import StoredCodes, read_codes
-from naim_ray.encoders.config import EncoderConfig, Precision
+from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.folder import check_pretrained, read_info
 from naim_ray.io.parts import in_process
 from naim_ray.progress import silent
@@ -19,6 +19,8 @@ from naim_ray.workflows.executor import Executor
 
 SMALLEST_SIDE = 64
 _SIZE_SAMPLE, _FEW_PHOTOS = 9, 64
+_SIDES = {"siglip-base": 160}
+"""At this side, the model takes under half of its time at 224 px. At 128 px, it no longer recognises much."""
 
 
 def are_too_small(photos: Mapping[str, DistinctPhotos]) -> bool:
@@ -31,14 +33,16 @@ def are_too_small(photos: Mapping[str, DistinctPhotos]) -> bool:
     return bool(np.median(sides) < SMALLEST_SIDE)
 
 
+def reader_settings(model: str, crop: Crop) -> EncoderConfig:
+    return EncoderConfig(crop=crop, measurements=False, precision="int8", resolution=_SIDES.get(model))
+
+
 def phrase_reader(model: str, phrases: Sequence[str], crop: Crop, executor: Executor) -> Similarity:
     """Return a function that scores the phrases against photos, cropped as the model's encoder crops them.
 
     It raises `InputError` if the phrase model cannot be loaded.
     """
-    # ONNX Runtime has no CUDA kernel for int8's products, and would leave them all to one thread of the CPU.
-    precision: Precision = "float32" if executor.encodes_on_gpus() else "int8"
-    folder = executor.encoder(model, EncoderConfig(crop=crop, measurements=False, precision=precision))
+    folder = executor.encoder(model, reader_settings(model, crop))
     phrase_vectors = vectors_of(read_info(folder).source or check_pretrained(model), phrases)
 
     def similarity(of: DistinctPhotos, places: np.ndarray) -> np.ndarray:

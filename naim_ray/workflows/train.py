@@ -243,7 +243,9 @@ def train(plan: Plan, executor: Executor) -> Trained:
         model.about |= {"data": data, "metrics": held_out.metrics(model, split, plan.evaluation)}
     if len(model.additive.family.cuts) > 1:
         model.about["proportional_odds"] = check_model(model, dataset.rows.take(split.sides != TEST))
-    late = fit_warnings.after_fitting(model, compared)
+    late = fit_warnings.after_fitting(model, compared) + fit_warnings.effects_may_multiply(
+        model, dataset.rows.y
+    )
     model.about |= {
         "notices": [each for each in all_warnings if each not in warnings],
         "warnings": [*late, *warnings],

@@ -1,5 +1,7 @@
 """The decoder for a pretrained encoder, with its optimiser, its guidance and the steering of its strips."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -7,13 +9,14 @@ import torch
 from naim_ray.analysis.paths.routes import draw, manipulation
 from naim_ray.analysis.paths.steering import Steering
 from naim_ray.autoencoder.config import AutoencoderConfig
-from naim_ray.autoencoder.presets import resolve
+from naim_ray.autoencoder.presets import promise_of, resolve
 from naim_ray.autoencoder.pretraining import checkpoints
 from naim_ray.autoencoder.pretraining.batches import ImageArray
 from naim_ray.autoencoder.pretraining.loop import pretrain
 from naim_ray.autoencoder.pretraining.muon import orthogonalised
 from naim_ray.autoencoder.sampling.decoding import Decoder
 from naim_ray.data import synth
+from naim_ray.distributed import pretraining
 from naim_ray.distributed.pretraining import as_begun
 from naim_ray.encoders.config import DEFAULTS
 from naim_ray.encoders.folder import read_info
@@ -43,6 +46,16 @@ def decoder(imported, tmp_path_factory):
 def test_a_pretrained_encoder_gets_it_on_any_hardware(imported, gpus, name):
     recipe = resolve(AutoencoderConfig(), gpus=gpus, start_from=read_info(imported))
     assert (recipe.name, recipe.design, recipe.size) == (name, "lean", 36)
+
+
+@pytest.mark.parametrize(("has_bf16", "name"), [(True, "cpu-decoder-64"), (False, "cpu-decoder-64-quick")])
+def test_a_cpu_without_bf16_gets_the_preset_that_says_when_it_ends(imported, monkeypatch, has_bf16, name):
+    monkeypatch.setattr(pretraining, "cpu_has_bf16", lambda: has_bf16)
+    cluster = SimpleNamespace(has_cuda=False, is_given=False)
+    recipe = pretraining.recipe_for(AutoencoderConfig(), None, cluster, str(imported))
+    assert recipe.name == name
+    assert ("within two hours" in promise_of(recipe)) != has_bf16
+    assert "within two hours" not in promise_of(recipe.replace(steps=50_000))
 
 
 def test_it_is_refused_without_one(tmp_path):

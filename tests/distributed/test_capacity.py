@@ -55,6 +55,15 @@ def test_only_work_that_proves_long_moves_to_a_private_ray(tmp_path, monkeypatch
     assert (len(steps), len(done)) == (10, here)
 
 
+def test_long_work_that_keeps_the_cores_busy_needs_no_ray(tmp_path, monkeypatch):
+    monkeypatch.setattr(clusters, "WORTH_SECONDS", 0.05)
+    monkeypatch.setattr(clusters.time, "process_time", time.monotonic)
+    with clusters.Cluster(RayConfig(cpus=1), str(tmp_path)) as cluster:
+        cluster._on_ray_data, done = lambda task, pending: iter(pending), []
+        list(cluster.run(lambda item, _: done.append(time.sleep(0.01)), [(n, "") for n in range(10)]))
+    assert len(done) == 10
+
+
 def test_with_no_gpus_allowed_the_command_itself_opens_none(tmp_path):
     with clusters.Cluster(RayConfig(gpus=0), str(tmp_path)):
         assert auto_provider() == "cpu"

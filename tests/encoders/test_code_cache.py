@@ -58,6 +58,14 @@ def test_rows_that_share_a_photo_cost_one_encoding(folder, encoded, monkeypatch,
     assert sum(encoded) == 50 and os.path.exists(cache_file()) == (limit != "0")
 
 
+@pytest.mark.parametrize("cores", ["1", "3"])
+def test_every_row_with_the_same_broken_file_is_a_problem(folder, monkeypatch, cores):
+    monkeypatch.setenv("OMP_NUM_THREADS", cores)
+    codes, problems = encode_images(column([b"broken", *PHOTOS, b"broken"]), folder)
+    assert sorted(problems) == [0, len(PHOTOS) + 1]
+    np.testing.assert_array_equal(codes[1:-1], encode_images(column(PHOTOS), folder)[0])
+
+
 def test_a_second_run_needs_no_encoding_and_no_workers_and_tells_the_same(folder, encoded, tmp_path):
     first, second = (column([b"no picture", None, *PHOTOS]) for _ in range(2))
     codes, problems = encode_images(first, folder)

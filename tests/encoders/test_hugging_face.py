@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import transformers as hf
@@ -13,12 +14,14 @@ from PIL import Image
 
 from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.folder import ONNX_WEIGHTS
+from naim_ray.encoders.half import in_half_precision
 from naim_ray.encoders.patches import PatchEncoder
 from naim_ray.encoders.phrase_codes import check_phrase_model, phrase_codes
 from naim_ray.encoders.pixels import to_signal
 from naim_ray.encoders.pretrained import PretrainedEncoder
+from naim_ray.encoders.quantize import weight_products
 from naim_ray.encoders.registry import autoencoder_folder, check_autoencoder
-from naim_ray.encoders.runtime import OnnxEncoder
+from naim_ray.encoders.runtime import OnnxEncoder, open_session
 from naim_ray.errors import InputError
 
 pytestmark = pytest.mark.long
@@ -31,6 +34,10 @@ MODELS = {
     "resnet": lambda: hf.ResNetModel(hf.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1])),
     "dinov2": lambda: hf.Dinov2Model(hf.Dinov2Config(**VISION, initializer_range=0.2)),
 }
+HAVE_CUDA_KERNELS = """Add Cast Concat Conv Div Expand Flatten Gather Gelu Gemm GlobalAveragePool HardSigmoid
+LayerNormalization MatMul Max Min Mul Reciprocal ReduceMean Reshape Shape Softmax Split Slice Sqrt Squeeze Sub Tile
+Transpose Unsqueeze Where"""
+"""`tests/gpu/test_encoders.py` checks on a GPU that ONNX Runtime really runs them there."""
 PICTURES = np.random.default_rng(0).integers(0, 256, (5, 24, 24, 3), np.uint8)
 
 
@@ -82,6 +89,41 @@ def test_int8_is_another_encoder_near_the_first_whose_codes_do_not_depend_on_the
     assert exact.info.encoder_id != rounded.info.encoder_id
     assert 1e-4 < (codes - wanted).std() / wanted.std(axis=0).mean() < 0.1
     np.testing.assert_allclose(np.vstack([rounded.encode(each[None]) for each in PICTURES]), codes, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["dinov2", "siglip"])
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_a_gpus_graph_has_only_half_products_and_gives_the_cpus_codes(tmp_path, kind, precision):
+    saved(kind, tmp_path)
+    encoder = encoder_of(tmp_path, resolution=24, precision=precision, measurements=True)
+    file = f"{encoder.folder}/encoder.onnx"
+    assert {node.domain for node in onnx.load(file).graph.node} == {""}
+    onnx.checker.check_model(model := onnx.load_from_string(graph := in_half_precision(file)))
+    assert not weight_products(model.graph)
+    assert {node.op_type for node in model.graph.node} <= set(HAVE_CUDA_KERNELS.split())
+    found, wanted = open_session(graph).run(None, {"pictures": PICTURES})[0], encoder.encode(PICTURES)
+    measured = len(encoder.info.measurements)
+    np.testing.assert_allclose(found[:, :measured], wanted[:, :measured], atol=1e-5)
+    gap = (found - wanted)[:, measured:].std() / wanted[:, measured:].std(axis=0).mean()
+    assert 0 < gap < (0.1 if precision == "int8" else 0.01)
+
+
+def test_codes_that_overflow_half_precision_are_computed_again(tmp_path):
+    model = saved("dinov2", tmp_path)
+    model.encoder.layer[0].mlp.fc2.weight.data *= 1e7
+    model.save_pretrained(tmp_path)
+    wanted = (encoder := encoder_of(tmp_path, resolution=24)).encode(PICTURES)
+    with np.errstate(over="ignore"):
+        encoder._session = open_session(in_half_precision(f"{encoder.folder}/encoder.onnx"))
+    assert not np.isfinite(encoder._session.run(None, {"pictures": PICTURES})[0]).all()
+    np.testing.assert_array_equal(encoder.encode(PICTURES), wanted)
+
+
+def test_passes_side_by_side_give_each_picture_its_own_code(tmp_path):
+    saved("dinov2", tmp_path)
+    encoder = encoder_of(tmp_path, resolution=24)
+    found = OnnxEncoder(encoder.folder, threads=1, passes=3).encode(PICTURES)
+    np.testing.assert_allclose(found, encoder.encode(PICTURES), atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ from naim_ray.randomness import stream
 _SKEWED = 3.5
 """A log-normal target whose middle 95 % span a factor of 20 has about this skewness."""
 _MANY_LEVELS = 100
+_CLEARLY_AHEAD = 0.05
+"""The share of the loss that boosting removes, at the low end of its interval."""
 
 
 def _skewed_target(dataset: Dataset, config: AdditiveConfig) -> list[str]:
@@ -37,6 +39,22 @@ def _skewed_target(dataset: Dataset, config: AdditiveConfig) -> list[str]:
     return [
         f'The target "{target.name}" is heavily skewed: half of its variance lies in {extreme:,} of {len(y):,} rows, '
         f"which will steer the fit. Check those values, or use {advice}."
+    ]
+
+
+def effects_may_multiply(model: Model, y: np.ndarray) -> list[str]:
+    """Suggest a log scale if boosting is clearly ahead on a count or an amount. Pairs hold only part of a product."""
+    rival, config = model.about.get("metrics", {}).get("boosting"), model.additive.config
+    if not rival or not model.additive.family.is_least_squares or config.log_target or y.min() < 0:
+        return []
+    if (rival["gain"]["low"] or 0) < _CLEARLY_AHEAD or np.median(y) >= y.mean():
+        return []
+    advice = (
+        "--family poisson" if not (y % 1).any() else "--log-target" if y.min() > 0 else "--family tweedie"
+    )
+    return [
+        f'Boosting predicts "{model.target}" better than the sum of effects does. The effects on a count or an amount '
+        f"often multiply instead, so try {advice}."
     ]
 
 

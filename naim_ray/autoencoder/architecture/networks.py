@@ -8,6 +8,7 @@ from naim_ray.autoencoder.architecture.adm import Encoder
 from naim_ray.autoencoder.architecture.denoiser import Denoiser
 from naim_ray.autoencoder.designs.design import Design
 from naim_ray.autoencoder.designs.registry import design_named
+from naim_ray.cuda import cpu_has_bf16
 
 if TYPE_CHECKING:
     from naim_ray.autoencoder.config import Shapes
@@ -27,5 +28,4 @@ def half_precision(design: Design, device: torch.device) -> torch.dtype | None:
     if device.type == "cuda":
         bf16 = "cuda" in design.bf16_devices and torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if bf16 else torch.float16
-    is_native = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
-    return torch.bfloat16 if is_native and "cpu" in design.bf16_devices else None
+    return torch.bfloat16 if cpu_has_bf16() and "cpu" in design.bf16_devices else None

@@ -21,6 +21,8 @@ _UNUSED = {"code_size": 768, "encoder_widths": (1,)}  # the pretrained encoder d
 _PRESETS: Presets = {
     "cpu-decoder-64": CPU | _UNUSED | dict(size=64, widths=(96, 128, 192), embed_width=256, steps=8_000, batch=64,
                                            learning_rate=2e-3, checkpoint_every=1_000),
+    "cpu-decoder-64-quick": CPU | _UNUSED | dict(size=64, widths=(64, 96, 128), embed_width=192, steps=6_000,
+                                                 learning_rate=2e-3, checkpoint_every=1_000),
     "gpu-decoder-64": GPU | _UNUSED | dict(size=64, patch=2, widths=(96, 192, 256, 256), attention=(8,),
                                            steps=30_000, learning_rate=1e-3, micro_batch=128),
     "gpu-decoder-128": GPU | _UNUSED | dict(size=128, patch=4, widths=(192, 256, 384, 384), attention=(8,),

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import threading
 import warnings
 from typing import NamedTuple
 
@@ -56,6 +57,29 @@ class Handling(NamedTuple):
     range_guessed: bool = False
 
 
+class _WithoutDecodersWarnings:
+    """Hides the decoders' warnings while any thread is inside. `catch_warnings` alone is not safe in threads."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._filters = threading.Lock(), 0, contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._inside += 1
+            if self._inside == 1:
+                self._filters.enter_context(warnings.catch_warnings())
+                warnings.filterwarnings("ignore", module="PIL|pi_heif")
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._filters.close()
+
+
+_QUIETLY = _WithoutDecodersWarnings()
+
+
 def upright(image: Image.Image) -> Image.Image:
     """Return the image turned as its EXIF says. `ImageOps.exif_transpose` fails on files with odd EXIF fields."""
     image.load()
@@ -96,7 +120,7 @@ def as_seen(image: Image.Image, background: str | None = None) -> tuple[Image.Im
         with contextlib.suppress(ImageCms.PyCMSError, TypeError):  # viewers ignore a broken profile too
             srgb = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
-    return image.convert("RGB"), False
+    return image if image.mode == "RGB" else image.convert("RGB"), False
 
 
 def _dim_16_bit_colour(image: Image.Image, content: bytes) -> np.ndarray | None:
@@ -127,7 +151,7 @@ def _open(
 ) -> tuple[Image.Image, bool]:
     """Return the upright RGB picture, and whether its range was guessed. Raise `ImageError` if it is unusable."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _QUIETLY, np.errstate(all="ignore"):
             image = Image.open(io.BytesIO(content), formats=FORMATS)
             if image.width * image.height > max_pixels:
                 raise Image.DecompressionBombError

@@ -52,7 +52,7 @@ def _store(config: DataConfig, chunk: Chunk, path: str) -> None:
     handling: list[Handling] = []
     for batch, found in pictures(chunk, _SIZE, config, handling):
         digests += [hashlib.blake2b(picture.tobytes(), digest_size=8).digest() for picture in batch]
-        blocks = batch.reshape(-1, THUMBNAIL, 4, THUMBNAIL, 4, 3).mean(axis=(2, 4))
+        blocks = sum(batch[:, down::4, across::4].astype(np.uint16) for down, across in np.ndindex(4, 4)) / 16
         thumbnails.append(np.rint(blocks).astype(np.uint8).reshape(len(batch), -1))
         problems |= found
     known = np.frombuffer(b"".join(digests), dtype="<u8").copy()

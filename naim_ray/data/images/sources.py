@@ -25,6 +25,7 @@ from naim_ray.data.tables.table import Table
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.release import release
+from naim_ray.threads import ahead
 
 CHUNK_ROWS = 512
 BATCH_ROWS = 32
@@ -131,19 +132,24 @@ def pictures(
 
     Each row's `Handling` is appended to `handling`.
     """
-    rows = enumerate(chunk.contents(), chunk.start)
+
+    def decoded(content: Content) -> tuple[np.ndarray, Handling] | ImageError:
+        try:
+            return content if isinstance(content, ImageError) else preprocess(content, size, config, crop)
+        except ImageError as error:
+            return error.with_traceback(None)
+
+    rows = enumerate(ahead(decoded, chunk.contents(), BATCH_ROWS), chunk.start)
     while batch := list(itertools.islice(rows, BATCH_ROWS)):
-        decoded, problems = np.zeros((len(batch), size, size, 3), np.uint8), {}
-        for index, (row, content) in enumerate(batch):
-            try:
-                if isinstance(content, ImageError):
-                    raise content
-                decoded[index], applied = preprocess(content, size, config, crop)
-            except ImageError as error:
-                problems[row], applied = error.with_traceback(None), Handling()
+        pixels, problems = np.zeros((len(batch), size, size, 3), np.uint8), {}
+        for index, (row, found) in enumerate(batch):
+            if isinstance(found, ImageError):
+                problems[row], applied = found, Handling()
+            else:
+                pixels[index], applied = found
             if handling is not None:
                 handling.append(applied)
-        yield decoded, problems
+        yield pixels, problems
 
 
 def _paths(part: str, column: str) -> list[str | None]:

@@ -76,7 +76,10 @@ class _Step:
         self.scores = state.project(derivatives.score[own] - derivatives.hessian_product(self._change, own))
         self.decrement = 0.0
         """The fall of the objective that the quadratic model predicted for the step."""
-        self._cuts = np.cumsum([term.size for term in state.terms])[:-1]
+        self._spans = state.spans
+
+    def _split(self, values: np.ndarray) -> list[np.ndarray]:
+        return [values[span] for span in self._spans]
 
     def take(
         self, eta: np.ndarray, posteriors: list[Posterior], clarity: list[np.ndarray], steps: int
@@ -84,22 +87,25 @@ class _Step:
         """Update the state and `eta` in place, and return the fall of the penalised objective."""
         state, derivatives, shard = self.state, self.derivatives, self.state.data.shard
         precision = np.concatenate([posterior.precision for posterior in posteriors])[:, None]
+        of_pairs = [(u, span) for u, span in zip(clarity, self._spans, strict=True) if u.size]
 
         def penalty(coef: np.ndarray) -> np.ndarray:
-            parts = zip(clarity, np.split(coef, self._cuts), strict=True)
-            return precision * coef + np.concatenate([u @ (u.T @ part) for u, part in parts])
+            found = precision * coef
+            for u, span in of_pairs:
+                found[span] += u @ (u.T @ coef[span])
+            return np.asarray(found)
 
         coef = np.concatenate([term.coef for term in state.terms])
         residual = np.concatenate(self.scores) - penalty(coef)
         move, direction, before = np.zeros_like(coef), np.zeros_like(coef), np.inf
         for _ in range(steps):
-            parts = zip(posteriors, np.split(residual, self._cuts), strict=True)
+            parts = zip(posteriors, self._split(residual), strict=True)
             preconditioned = np.concatenate([posterior.solve(part) for posterior, part in parts])
             size = float(np.vdot(residual, preconditioned))
             if not size > _LEAST_RESIDUAL * state.dispersion:
                 break
             direction, before = preconditioned + size / before * direction, size
-            change = state.total(np.split(direction, self._cuts))
+            change = state.total(self._split(direction))
             shift = -self._inverse @ shard.sum(derivatives.hessian_product(change, shard.rows).sum(axis=0))
             change += shift
             projected = state.project(derivatives.hessian_product(change, shard.rows))
@@ -121,7 +127,7 @@ class _Step:
         start = objective(0)
         for length in STEP_LENGTHS:
             if (fall := start - objective(length)) >= 0:
-                for term, part in zip(state.terms, np.split(coef + length * move, self._cuts), strict=True):
+                for term, part in zip(state.terms, self._split(coef + length * move), strict=True):
                     term.coef = part.copy()
                 state.intercept = state.intercept + length * self.intercept
                 eta += length * change

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -164,6 +165,11 @@ class FitState:
     def members(self, sources: Sequence[int]) -> frozenset[str]:
         return frozenset(self.data.name(self.grids[source]) for source in sources)
 
+    @property
+    def spans(self) -> list[slice]:
+        """Where each term's coefficients lie among those of all terms."""
+        return list(starmap(slice, pairwise(accumulate((term.size for term in self.terms), initial=0))))
+
     def total(self, coefs: Sequence[np.ndarray]) -> np.ndarray:
         """Return the sum [rows, k] of the terms with these coefficients, at the shard's rows."""
         shard = self.data.shard
@@ -177,7 +183,7 @@ class FitState:
     def project(self, values: np.ndarray) -> list[np.ndarray]:
         """Return Bᵀ values [m, k] for each term's basis B, summed over the shards. It is the transpose of `total`."""
         sums = self.data.shard.sum(np.concatenate([term.project_own(values) for term in self.terms]))
-        return np.split(sums, np.cumsum([term.size for term in self.terms])[:-1])
+        return [sums[span] for span in self.spans]
 
     def linear_predictor(self) -> np.ndarray:
         """Return the linear predictor [n, k] of all rows."""

@@ -116,7 +116,7 @@ class Main(BasisTerm):
         return effect
 
     def _gather(self, values: np.ndarray) -> np.ndarray:
-        return np.stack([self.grid.gather(column, self.shard.rows) for column in values.T], axis=1)
+        return np.array([self.grid.gather(column, self.shard.rows) for column in values.T]).T
 
     def project_own(self, values: np.ndarray) -> np.ndarray:
         return self.basis.T @ self._gather(values)

@@ -122,7 +122,8 @@ class Pair(BasisTerm):
         return np.r_[projected, np.tensordot(self._network, sums, ((1, 2), (1, 2)))]
 
     def project_own(self, values: np.ndarray) -> np.ndarray:
-        return self._project_cells(np.stack([self._gather_own(column) for column in values.T]))
+        sums = [self._gather_own(column) for column in values.T]
+        return self._project_cells(np.stack(sums) if sums[1:] else sums[0][None])  # stacking copies
 
     def gram(self, weight: np.ndarray) -> np.ndarray:
         mass, count = self.gather(weight), len(self._a)

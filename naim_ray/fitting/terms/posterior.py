@@ -75,12 +75,14 @@ class Posterior:
             roots = np.sqrt(1 + self.gram * scale**2)
             remaining, self._root = roots**-2, scale / roots
         else:
-            whitened = self.gram * np.outer(scale, scale)
+            whitened = self.gram * scale
+            whitened *= scale[:, None]
             whitened.flat[:: len(scale) + 1] += 1
             factor = lapack.dpotrf(whitened.T, lower=1, overwrite_a=1)[0]
             roots = factor.diagonal().copy()
             inverse = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
-            remaining, self._root = np.einsum("ij,ij->j", inverse, inverse), inverse * scale
+            remaining = np.einsum("ij,ij->j", inverse, inverse)
+            self._root = np.multiply(inverse, scale, out=inverse)
         self._edf_by_coef = np.maximum(1 - remaining, 0)  # [m]: each coefficient's degree of freedom
         self._occam = 2 * float(np.log(roots).sum())
 

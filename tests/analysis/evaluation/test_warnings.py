@@ -108,3 +108,13 @@ def test_a_repeated_flag_is_joined_or_draws_a_warning(naim, tmp_path):
         "area",
         "ward",
     ]
+
+
+def test_counts_whose_effects_multiply_get_the_family_that_closes_the_gap_to_boosting(naim, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 2, (4000, 5)), columns=list("abcde"))
+    frame.assign(y=rng.poisson(20 * np.exp(0.9 * frame.sum(axis=1)))).to_csv(tmp_path / "t.csv", index=False)
+    flags = ("train", "--table", tmp_path / "t.csv", "--target", "y")
+    assert "try --family poisson" in naim(*flags, "--out", tmp_path / "sum")[1]
+    assert "Boosting predicts" not in naim(*flags, "--family", "poisson", "--out", tmp_path / "product")[1]
+    assert json.loads((tmp_path / "product/metrics.json").read_text())["boosting"]["gain"]["low"] < 0

@@ -1,0 +1,58 @@
+"""How many cores this process may use, and how work that releases Python's lock is spread over them."""
+
+import collections
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 16
+"""More threads would only wait for Python's lock, and each may hold a decoded photo."""
+_LIMIT: ContextVar[int | None] = ContextVar("the most cores to use", default=None)
+
+
+@contextlib.contextmanager
+def cores_limited_to(count: int | None) -> Iterator[None]:
+    token = _LIMIT.set(count)
+    try:
+        yield
+    finally:
+        _LIMIT.reset(token)
+
+
+@functools.cache
+def machine_cores() -> int:
+    """Return the cores that the machine or the container gives this process."""
+    return int(joblib.cpu_count())
+
+
+def cores() -> int:
+    """Return the cores that Ray granted this worker, or else all that may be used."""
+    if (granted := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(granted):
+        return int(granted)
+    return min(filter(None, (machine_cores(), _LIMIT.get())))
+
+
+def ahead(function: Callable[[Item], Result], items: Iterable[Item], least: int = 0) -> Iterator[Result]:
+    """Yield the function's results in order, while threads work on the next items: `least` of them, or a few each."""
+    if (count := min(cores(), _MOST_THREADS)) == 1:
+        yield from map(function, items)
+        return
+    pool, waiting = ThreadPoolExecutor(count), collections.deque[Future[Result]]()
+    try:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > max(least, 2 * count):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
