@@ -3,6 +3,7 @@
 import posixpath
 from argparse import Namespace
 from dataclasses import replace
+from typing import Any
 
 from naim_ray.autoencoder.config import Recipe
 from naim_ray.autoencoder.presets import resolve
@@ -37,6 +38,17 @@ def _images(source: str, config: Config) -> ImageColumn:
     return images
 
 
+def _as_imported(start: str, begun: dict[str, Any], work: str) -> str:
+    """Return the copy of `start` that a run began with, if it is there. A new import may have other defaults."""
+    for name in storage.children(work):
+        if name.startswith("encoder-") and manifest.is_sealed(folder := storage.join(work, name)):
+            info = read_info(folder)
+            is_named = info.description.startswith(f"pretrained encoder {storage.name(start)} at ")
+            if is_named and begun.get("start") == info.id_as_a_start:
+                return folder
+    return start
+
+
 def _announce(out: str) -> None:
     info = read_info(out)
     if info.terms:
@@ -60,9 +72,13 @@ def pretrain(args: Namespace, config: Config) -> None:
     with run_folder(config, place) as cluster:
         made = Recipe.parse(finished.recipe).fingerprint_fields() if finished and finished.recipe else None
         seeing = config.encoder
-        if (begun := made or checkpoints.newest_run(out)) and not (start and manifest.is_sealed(start)):
+        begun = made or checkpoints.newest_run(out)
+        start = _as_imported(start, begun, cluster.work) if start else None
+        if begun and not (start and manifest.is_sealed(start)):
             # A run that has begun keeps its view. Its record names the crop only if that is the whole photo.
             seeing = seeing.with_defaults("whole" if "crop" in begun else "square", "measurements" in begun)
+            if start and not seeing.resolution:
+                seeing = seeing.replace(resolution=begun["size"])
         seen = scan(
             images, cluster.work, cluster.run, Meter("Checking images, parts"), crop_of(start, seeing)
         )

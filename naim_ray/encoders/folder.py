@@ -72,6 +72,11 @@ class AutoencoderInfo:
     measurement_scale: float = 1.0
     """An entry of the code is its measurement times this, over the measurement's `spread`."""
 
+    @property
+    def id_as_a_start(self) -> str:
+        """The fingerprint by which a checkpoint knows the autoencoder that its run started from."""
+        return storage.fingerprint(self.encoder_id, self.run_id)
+
     def picture(self, content: bytes, config: DataConfig) -> tuple[np.ndarray, Handling]:
         """Return an image file as this encoder's picture, uint8 [size, size, 3], and what was done to it."""
         return preprocess(content, self.size, config, self.crop)

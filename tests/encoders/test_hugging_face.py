@@ -12,8 +12,11 @@ import transformers as hf
 from huggingface_hub import constants
 from PIL import Image
 
+from naim_ray.autoencoder.pretraining.batches import ImageArray
+from naim_ray.autoencoder.pretraining.loop import pretrain
+from naim_ray.encoders import registry
 from naim_ray.encoders.config import EncoderConfig
-from naim_ray.encoders.folder import ONNX_WEIGHTS
+from naim_ray.encoders.folder import ONNX_WEIGHTS, read_info
 from naim_ray.encoders.half import in_half_precision
 from naim_ray.encoders.patches import PatchEncoder
 from naim_ray.encoders.phrase_codes import check_phrase_model, phrase_codes
@@ -257,3 +260,39 @@ def test_weights_too_large_for_one_onnx_file_stay_beside_it(tmp_path, monkeypatc
     picture = np.asarray(Image.fromarray(PICTURES[0]).resize((32, 32)))
     patches = PatchEncoder.of(encoder.folder)(picture)
     np.testing.assert_allclose(patches.mean(axis=(0, 1)), encoder.encode(picture[None])[0, -32:], atol=1e-4)
+
+
+def test_a_decoders_run_goes_on_with_its_own_encoder_after_the_defaults_change(naim, tmp_path, monkeypatch):
+    saved("dinov2", model := tmp_path / "model")
+    (tmp_path / "photos").mkdir()
+    for number, picture in enumerate(PICTURES):
+        Image.fromarray(picture).save(tmp_path / f"photos/{number}.png")
+    steps = []
+
+    def in_process(cluster, images, recipe, out, start):
+        def progress(done, *_):
+            steps.append(done)
+            if steps[-2:] == [2, 4] and steps.count(4) == 1:
+                raise InputError("stopped")
+
+        pictures = ImageArray(images.load(recipe.size, recipe.crop))
+        pretrain(pictures, recipe, out, start_from=start, progress=progress)
+
+    monkeypatch.setattr("naim_ray.cli.pretrain.pretrain_on", in_process)
+    flags = (
+        "--images",
+        tmp_path / "photos",
+        "--autoencoder",
+        model,
+        "--preset",
+        "tiny",
+        "--out",
+        tmp_path / "out",
+    )
+    schedule = ("--set", "autoencoder.steps=6", "--set", "autoencoder.checkpoint_every=2")
+    assert "stopped" in naim("pretrain", *flags, *schedule)[1]
+    monkeypatch.setitem(registry._OWN_DEFAULTS, str(model), {"precision": "int8", "resolution": 24})
+    status, printed = naim("pretrain", *flags, *schedule)
+    assert status == 0, printed
+    assert steps[-2:] == [4, 6] and steps.count(2) == 1
+    assert read_info(tmp_path / "out").size == 72

@@ -61,7 +61,7 @@ def pretrain(
     run = recipe.fingerprint_fields() | {
         "picture count": len(images),
         "sample of pictures": hashlib.sha256(probes.tobytes()).hexdigest()[:16],
-        "start": start_info and storage.fingerprint(start_info.encoder_id, start_info.run_id),
+        "start": start_info and start_info.id_as_a_start,
     }
     run_id = storage.fingerprint(run)
     if manifest.sealed_files(out) and folder.read_info(out, verify=True).run_id == run_id:
