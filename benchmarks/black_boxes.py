@@ -8,6 +8,7 @@ from collections.abc import Callable
 import lightgbm
 import numpy as np
 from scipy import sparse
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import SVC, SVR
@@ -85,6 +86,34 @@ def svm(fold: Fold) -> np.ndarray:
     return calibration(margin(best, fold.train, fold.valid))(margin(best, fold.known, fold.test))
 
 
+def _kernel_ridge(fold: Fold, parts: list[list[str]]) -> np.ndarray:
+    """A sum of RBF kernels, one on each part of the kinds of feature. Only kinds within a part can interact."""
+    distances = {kind: euclidean_distances(each, squared=True) for kind, each in fold.kinds.items()}
+
+    def link(settings: dict[str, float], fitted: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        cells, y = np.ix_(np.r_[fitted, wanted], fitted), fold.y[fitted]
+        kernel = sum(
+            settings.get(f"part {at}", 1)
+            * np.exp(sum(-settings[kind] * distances[kind][cells] for kind in part))
+            for at, part in enumerate(parts)
+        )
+        machine = KernelRidge(settings["ridge"], kernel="precomputed").fit(kernel[: len(y)], y - y.mean())
+        return machine.predict(kernel[len(y) :]) + y.mean()
+
+    start = (
+        dict.fromkeys(distances, 0.1) | {"ridge": 0.3} | {f"part {at}": 1.0 for at in range(1, len(parts))}
+    )
+    return link(
+        descend(lambda each: fold.loss(link(each, fold.train, fold.valid)), start, 3), fold.known, fold.test
+    )
+
+
+def photos_apart(fold: Fold) -> np.ndarray:
+    """For regression: any effect of the photos, plus any effect of all other inputs together."""
+    photos = [kind for kind in fold.kinds if "code" in kind]
+    return _kernel_ridge(fold, [photos, [kind for kind in fold.kinds if kind not in photos]])
+
+
 def boosting(fold: Fold) -> np.ndarray:
     """The best of three tree sizes, each stopped early. A tree sees a random share of the wide features."""
     columns, kinds = np.where(fold.discrete & (fold.x < 0), np.nan, fold.x), fold.kinds
@@ -116,3 +145,4 @@ def boosting(fold: Fold) -> np.ndarray:
 
 
 PEERS = {"ridge": ridge, "RBF SVM": svm, "LightGBM": boosting}
+PROBES = {"photos apart": photos_apart}

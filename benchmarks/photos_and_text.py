@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.black_boxes import PEERS, Fold
+from benchmarks.black_boxes import PEERS, PROBES, Fold
 from benchmarks.real_data import SETS, held_out_links, in_folds, naim, prepared, score
 from benchmarks.report import print_table
 from naim_ray.additive.families import family_of
@@ -23,7 +23,9 @@ def compare(data: Path, out: Path, name: str, models: list[str]) -> list[str]:
     for model in models:
         if not (file := out / f"{name}-{model}.npy").exists():
             fit = (
-                naim(config) if model == "naim" else lambda fold, peer=PEERS[model]: peer(Fold(fold, family))
+                naim(config)
+                if model == "naim"
+                else lambda fold, peer=(PEERS | PROBES)[model]: peer(Fold(fold, family))
             )
             np.save(file, held_out_links(split, fit))
         losses[model] = score(split, config, np.load(file))
@@ -40,7 +42,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--models", nargs="+", choices=["naim", *PEERS], default=["naim", *PEERS])
+    parser.add_argument("--models", nargs="+", choices=["naim", *PEERS, *PROBES], default=["naim", *PEERS])
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     with threadpool_limits(1):

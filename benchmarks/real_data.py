@@ -19,6 +19,8 @@ from naim_ray.encoders.registry import autoencoder_folder
 from naim_ray.workflows.fits import fit_for
 
 ENCODER = "dinov2-small"
+FORMER = EncoderConfig(crop="square", measurements=False, precision="float32", resolution=126)
+"""The settings that were the defaults in the release cf6cfae."""
 FOLDS = 5
 ROOMS = ("frontal_photo", "bedroom_photo", "bathroom_photo", "kitchen_photo")
 

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import fields, planted_photos
-from benchmarks.real_data import ENCODER, FOLDS, held_out_links, in_folds, naim, prepared, score
+from benchmarks.real_data import ENCODER, FOLDS, FORMER, held_out_links, in_folds, naim, prepared, score
 from benchmarks.report import print_chosen
 from naim_ray.additive.config import AdditiveConfig
 from naim_ray.analysis.traits.candidates import correlations
@@ -224,10 +224,10 @@ def halves(args: argparse.Namespace) -> Iterator[list]:
 
 
 def loss(args: argparse.Namespace) -> Iterator[list]:
-    yield ["Data", "Central square, no measurements", "Whole photo, with measurements", "Ratio"]
+    yield ["Data", "Former encoder", "Default encoder", "Ratio"]
     for name in args.sets or [*WITH_OUTCOMES, "rooms"]:
         losses = []
-        for encoder in (EncoderConfig(crop="square", measurements=False), EncoderConfig()):
+        for encoder in (FORMER, EncoderConfig()):
             dataset, config = with_outcome(name, args)
             split = in_folds(dataset, encoder)
             losses.append(score(split, config, held_out_links(split, naim(config))))
