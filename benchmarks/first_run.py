@@ -62,7 +62,7 @@ def run(checkout: Path, table: Path, name: str, work: Path) -> list[str]:
         checkout.name,
         f"{wall:.0f}",
         f"{cpu:.0f}",
-        f"{test.get('log_loss') or test['rmse']:.4f}",
+        f"{test.get('log_loss') or test['log_rmse']:.4f}",
         "; ".join(names),
     ]
 

@@ -1,7 +1,10 @@
 """An ONNX file as a scorer. It has one input, a batch of pictures, and gives one or several scores for each."""
 
 import itertools
+import math
 import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +12,7 @@ import pandas as pd
 from PIL import Image, ImageOps
 from scipy.special import softmax
 
-from naim_ray.cuda import auto_provider
-from naim_ray.encoders.runtime import open_session
+from naim_ray.encoders.runtime import finds_gpu, open_session
 from naim_ray.errors import InputError, nearest
 from naim_ray.io import storage
 from naim_ray.randomness import stream
@@ -71,10 +73,10 @@ class OnnxModel(Scorer):
             raise InputError(f"There is no ONNX file at {subject}.")
         return cls(storage.absolute(subject), config, output)
 
-    def _session(self, provider: str) -> Any:
+    def _session(self, provider: str, passes: int = 1) -> Any:
         folder = None if storage.is_remote(self._path) else os.path.dirname(self._path)
         content = storage.read_bytes(self._path)
-        return open_session(content, provider, cores(), quiet=True, weights_in=folder)
+        return open_session(content, provider, cores() // passes, quiet=True, weights_in=folder)
 
     def _read_input(self, inputs: list[Any]) -> None:
         shape = [side if isinstance(side, int) else 0 for side in inputs[0].shape] if len(inputs) == 1 else []
@@ -163,10 +165,16 @@ class OnnxModel(Scorer):
             self.score_name = f"the {'probability' if self._has_logits else 'score'} of class {self._column}"
 
     def load(self) -> Score:
-        session = self._session(auto_provider())
+        # On a CPU, shares of a batch side by side are faster than threads that meet after every layer.
+        is_whole = self._fixed_batch > 1 or finds_gpu("auto")
+        passes = 1 if is_whole else min(cores(), self.config.batch or 1)
+        session = self._session("auto", passes)
 
         def score(images: list[Image.Image], rows: pd.DataFrame) -> np.ndarray:
-            found = self._outputs(session, images)
+            size = math.ceil(len(images) / passes)
+            shares = (images[start : start + size] for start in range(0, len(images), size))
+            with ThreadPoolExecutor(passes) as pool:
+                found = np.vstack(list(pool.map(partial(self._outputs, session), shares)))
             return np.asarray((softmax(found, axis=1) if self._has_logits else found)[:, self._column])
 
         return score
