@@ -17,13 +17,12 @@ from benchmarks.report import print_table
 from benchmarks.tables import measure
 
 CROSSED = [[], [("hr", "workingday")], [("hr", "workingday"), ("yr", "mnth")]]
-SPLITS = 3
 
 
 def rows(data: Path, file: Path) -> Iterator[list[str]]:
     def loss(model: str, family: str) -> float:
         task = {"target": "cnt", "family": "gaussian", "fitted_as": family}
-        return sum(measure(model, file, task, split)["loss"] for split in range(SPLITS)) / SPLITS
+        return measure(model, file, task, split=0)["loss"]
 
     frame = pd.read_csv(data / "bike.csv.gz")
     frame.to_csv(file, index=False)

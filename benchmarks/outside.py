@@ -271,10 +271,9 @@ def speed(args: argparse.Namespace) -> Iterator[list]:
             Image.open(sources[number % len(sources)]).crop(
                 (10 * across, 5 * down, 160 + 10 * across, 130 + 5 * down)
             ).save(file)
-    cases = [("three layers", args.photos // 4), ("three layers", args.photos), ("ResNet-18", args.photos)]
-    for name, count in (each for each in cases if not args.sets or each[0] in args.sets):
+    for name in args.sets or ["three layers", "ResNet-18"]:
         _export(_resnet() if name == "ResNet-18" else _small_network(), network := args.work / "network.onnx")
-        pd.DataFrame({"image": files[:count]}).to_csv(table := args.work / "many.csv", index=False)
+        pd.DataFrame({"image": files}).to_csv(table := args.work / "many.csv", index=False)
         loop = measure(sys.executable, "-c", _PLAIN_LOOP, network, table)
         flags = (
             "--table",
@@ -282,12 +281,12 @@ def speed(args: argparse.Namespace) -> Iterator[list]:
             "--set",
             "traits.enabled=false",
             "--out",
-            args.work / f"speed-{name}-{count}-{args.seed}",
+            args.work / f"speed-{name}-{args.photos}-{args.seed}",
         )
         audit = measure(sys.executable, "-m", "naim_ray.cli", "audit", "--scorer", network, *flags)
         yield [
             name,
-            count,
+            args.photos,
             f"{loop[0]:.0f}",
             f"{audit[0]:.0f}",
             f"{audit[0] / loop[0]:.2f}",
