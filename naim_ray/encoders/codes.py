@@ -45,46 +45,45 @@ def _opened(folder: str, encoder_id: str, provider: str) -> OnnxEncoder:
 
 
 class _Photo(NamedTuple):
-    """A row's photo, with its cached entry or its decoded picture. With neither, it repeats an earlier row's."""
+    """A row's photo, with its cached entry, its picture, its file or its error. With none, it repeats an earlier one."""
 
     key: bytes
     cached: bytes | None = None
     picture: tuple[np.ndarray, Handling] | None = None
+    file: bytes | None = None
+    error: ImageError | None = None
 
 
-def _looked_up(prefix: bytes, chunk: Chunk) -> Iterator[tuple[_Photo | ImageError, bytes | None]]:
+def _looked_up(prefix: bytes, chunk: Chunk) -> Iterator[_Photo]:
     """Yield each row's photo, with its file if the cache lacks its code."""
     seen = set()
     with CodeCache() as cache:
         for content in chunk.contents():
             if isinstance(content, ImageError):
-                yield content, None
-                continue
-            is_new = (key := key_of(prefix, content)) not in seen
-            cached = cache.get(key) if is_new else None
-            yield _Photo(key, cached), content if is_new and not cached else None
-            seen.add(key)
+                yield _Photo(b"", error=content)
+            elif (key := key_of(prefix, content)) in seen:
+                yield _Photo(key)
+            else:
+                seen.add(key)
+                yield _Photo(key, cached) if (cached := cache.get(key)) else _Photo(key, file=content)
 
 
 def _read(info: AutoencoderInfo, config: DataConfig, chunk: Chunk) -> Iterator[_Photo | ImageError]:
     """Yield each row's photo, and decode it only if the cache lacks its code."""
 
-    def decoded(
-        found: tuple[_Photo | ImageError, bytes | None],
-    ) -> tuple[_Photo | ImageError, ImageError | None]:
-        photo, content = found
-        if isinstance(photo, ImageError) or content is None:
-            return photo, None
+    def decoded(photo: _Photo) -> _Photo:
         try:
-            return photo._replace(picture=info.picture(content, config)), None
+            return (
+                photo if photo.file is None else _Photo(photo.key, picture=info.picture(photo.file, config))
+            )
         except ImageError as error:
-            return photo, error.with_traceback(None)
+            return _Photo(photo.key, error=error.with_traceback(None))
 
-    unusable_files: dict[bytes, ImageError] = {}
-    for photo, error in ahead(decoded, _looked_up(key_prefix(info, config), chunk)):
-        if isinstance(photo, _Photo) and error:
-            unusable_files[photo.key] = error
-        yield unusable_files.get(photo.key, photo) if isinstance(photo, _Photo) else photo
+    errors: dict[bytes, ImageError] = {}
+    for photo in ahead(decoded, _looked_up(key_prefix(info, config), chunk)):
+        if photo.error:
+            errors[photo.key] = photo.error
+        yield errors.get(photo.key, photo)
 
 
 def _encode(

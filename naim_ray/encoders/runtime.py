@@ -52,9 +52,8 @@ def open_session(
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if weights_in:
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", weights_in)
-    if (
-        not _has_vnni()
-    ):  # int8 weights beyond ±64, as stored encoders may have, would overflow the fast kernels
+    # A stored encoder may have int8 weights beyond ±64, which would overflow the fast kernels.
+    if not _has_vnni():
         options.add_session_config_entry("session.x64quantprecision", "1")
     providers: list[Any] = ["CPUExecutionProvider"]
     if finds_gpu(provider):
@@ -118,11 +117,8 @@ class OnnxEncoder:
                 'NVIDIA driver for CUDA 13 and onnxruntime-gpu[cuda,cudnn]; or choose "cpu" or "auto".'
             )
         self._passes = passes if self.provider == "cpu" else 1
-        takes_one = (
-            self._session.get_inputs()[0].shape[0] == 1
-        )  # a file whose codes would depend on the batch
-        self._in_a_pass = 1 if takes_one else max(1, _PIXELS[self.provider] // self.info.size**2)
-        self.batch = self._in_a_pass * self._passes
+        takes_one = self._session.get_inputs()[0].shape[0] == 1  # its codes would depend on the batch
+        self.batch = self._passes * (1 if takes_one else max(1, _PIXELS[self.provider] // self.info.size**2))
         """The number of pictures that keeps the device busy."""
 
     def _half(self, provider: str, gpu: int) -> Any:
