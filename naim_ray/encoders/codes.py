@@ -45,7 +45,7 @@ def _opened(folder: str, encoder_id: str, provider: str) -> OnnxEncoder:
 
 
 class _Photo(NamedTuple):
-    """A row's photo, with its cached entry, its picture, its file or its error. With none, it repeats an earlier one."""
+    """A row's photo, with its cached entry, its picture, its file or its error. With none, it is a repeat."""
 
     key: bytes
     cached: bytes | None = None
