@@ -75,11 +75,9 @@ def test_every_presets_weights_still_fit_its_networks_and_its_runs_resume(releas
 
 
 def test_dinov2_keeps_its_id_and_its_codes(released):
+    as_before = EncoderConfig(crop="square", measurements=False, precision="float32", resolution=126)
     try:
-        encoder = OnnxEncoder(
-            autoencoder_folder("dinov2-small", settings=EncoderConfig(crop="square", measurements=False)),
-            provider="cpu",
-        )
+        encoder = OnnxEncoder(autoencoder_folder("dinov2-small", settings=as_before), provider="cpu")
     except InputError as error:
         pytest.skip(str(error))
     with safetensors.safe_open("golden/autoencoders.safetensors", "numpy") as golden:
