@@ -14,7 +14,7 @@ _FOR_OWN_ENCODER = ("cpu-32", "gpu-64", "gpu-128")
 """The presets that "auto" takes with no GPU, with up to three, and with more."""
 _FOR_PRETRAINED = ("cpu-decoder-64", "gpu-decoder-64", "gpu-decoder-128")
 QUICK_DECODER = "cpu-decoder-64-quick"
-"""A CPU without bf16 instructions gets this decoder, since it needs most of a working day for the usual one."""
+"""A CPU without bf16 instructions gets this decoder, since it needs over two hours for the usual one."""
 AUTOMATIC = (*_FOR_OWN_ENCODER, *_FOR_PRETRAINED, QUICK_DECODER)
 
 

@@ -20,7 +20,7 @@ from naim_ray.progress import say
 _IMPORT_VERSION = 3
 """This enters a cached import's name. Raise it when a change makes the same files import as another encoder."""
 _OWN_DEFAULTS = {DEFAULT_ENCODER: {"precision": "int8", "resolution": 112}}
-"""These settings were measured to halve an encoder's time at little cost in test loss."""
+"""These settings trade a little test loss for speed. The benchmarks in the manual give both."""
 
 
 @dataclass(frozen=True)
