@@ -1,7 +1,7 @@
 """Measure whether decoded filmstrips of unseen photos show the attribute that they claim, and nothing else.
 
     python -m benchmarks.strips faces FACES WORK --attributes list_attr_celeba.txt
-    python -m benchmarks.strips lesions LESIONS WORK [--steps N]
+    python -m benchmarks.strips lesions LESIONS WORK [--preset NAME] [--steps N]
 
 A tenth of the groups is held out. The others train a decoder for DINOv2, the directions, an additive model, and a
 judge: logistic probes on SigLIP's codes of photos at the frames' size. WORK keeps the codes and the decoder, so a
@@ -96,6 +96,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--attributes")
     parser.add_argument("--faces", type=int, default=24_000)
     parser.add_argument("--resolution", type=int, default=112, help="the encoder's")
+    parser.add_argument("--preset", default="auto")
     parser.add_argument("--steps", type=int, help="default: the preset's")
     parser.add_argument("--strips", type=int, default=100, help="for each attribute")
     parser.add_argument("--frames", type=int, default=4)
@@ -118,7 +119,9 @@ def main() -> None:
     if not manifest.is_sealed(folder := args.work / "decoder"):
         device, started = auto_device(), time.process_time()
         recipe = resolve(
-            AutoencoderConfig(steps=args.steps), gpus=int(device == "cuda"), start_from=encoder.info
+            AutoencoderConfig(preset=args.preset, steps=args.steps),
+            gpus=int(device == "cuda"),
+            start_from=encoder.info,
         )
         given = {"start_from": start, "codes": codes[~unseen], "device": device}
         pretrain(ImageArray(pictures[~unseen]), recipe, folder, **given, progress=Meter("Steps"))

@@ -41,6 +41,14 @@ def cores() -> int:
     return min(filter(None, (machine_cores(), _LIMIT.get())))
 
 
+def side_by_side(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    """Return the function's results in order, computed on that many threads."""
+    if threads == 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))
+
+
 def ahead(function: Callable[[Item], Result], items: Iterable[Item], least: int = 0) -> Iterator[Result]:
     """Yield the function's results in order, while threads work on the next items: `least` of them, or a few each."""
     if (count := min(cores(), _MOST_THREADS)) == 1:

@@ -26,7 +26,9 @@ def promise_of(recipe: Recipe) -> str:
     return "The first steps will tell how long that takes."
 
 
-def resolve(config: AutoencoderConfig, *, gpus: int, start_from: AutoencoderInfo | None = None) -> Recipe:
+def resolve(
+    config: AutoencoderConfig, *, gpus: int, has_bf16: bool = True, start_from: AutoencoderInfo | None = None
+) -> Recipe:
     """Return the preset with the user's changes.
 
     If `start_from` has a decoder, its shapes are kept and the preset gives only a shortened schedule. If it is a
@@ -41,6 +43,8 @@ def resolve(config: AutoencoderConfig, *, gpus: int, start_from: AutoencoderInfo
         values = dict(presets[config.preset])
     elif earlier:
         values = dict(presets.get(earlier["name"], earlier))
+    elif start_from and not gpus and not has_bf16:
+        values = dict(presets[QUICK_DECODER])
     else:
         names = _FOR_PRETRAINED if start_from else _FOR_OWN_ENCODER
         values = dict(presets[names[0 if gpus == 0 else 1 if gpus < 4 else 2]])

@@ -16,6 +16,7 @@ from naim_ray.data.images.sources import ImageColumn, folder_table, image_column
 from naim_ray.data.images.unusable import refuse_unusable, rows_to_keep
 from naim_ray.data.tables.readers import read_table
 from naim_ray.distributed.pretraining import as_begun, distinct, pretrain_on, recipe_for
+from naim_ray.encoders.config import EncoderConfig
 from naim_ray.encoders.folder import check_free, destination, read_info
 from naim_ray.encoders.registry import autoencoder_folder, check_autoencoder, crop_of
 from naim_ray.errors import InputError
@@ -38,15 +39,24 @@ def _images(source: str, config: Config) -> ImageColumn:
     return images
 
 
-def _as_imported(start: str, begun: dict[str, Any], work: str) -> str:
-    """Return the copy of `start` that a run began with, if it is there. A new import may have other defaults."""
+def _encoder_as_begun(
+    start: str | None, settings: EncoderConfig, begun: dict[str, Any], work: str
+) -> tuple[str | None, EncoderConfig]:
+    """Return the encoder and the settings with which a run began, since a new import may have other defaults.
+
+    That is the run's own copy of `start`. If the copy is gone, the run's record fills in the settings left open.
+    """
+    if not begun or (start and manifest.is_sealed(start)):
+        return start, settings
     for name in storage.children(work):
-        if name.startswith("encoder-") and manifest.is_sealed(folder := storage.join(work, name)):
+        if start and name.startswith("encoder-") and manifest.is_sealed(folder := storage.join(work, name)):
             info = read_info(folder)
             is_named = info.description.startswith(f"pretrained encoder {storage.name(start)} at ")
             if is_named and begun.get("start") == info.id_as_a_start:
-                return folder
-    return start
+                return folder, settings
+    # The record names the crop only if that is the whole photo.
+    settings = settings.with_defaults("whole" if "crop" in begun else "square", "measurements" in begun)
+    return start, settings.replace(resolution=settings.resolution or begun["size"]) if start else settings
 
 
 def _announce(out: str) -> None:
@@ -71,14 +81,8 @@ def pretrain(args: Namespace, config: Config) -> None:
     images = _images(args.images, config)
     with run_folder(config, place) as cluster:
         made = Recipe.parse(finished.recipe).fingerprint_fields() if finished and finished.recipe else None
-        seeing = config.encoder
         begun = made or checkpoints.newest_run(out)
-        start = _as_imported(start, begun, cluster.work) if start else None
-        if begun and not (start and manifest.is_sealed(start)):
-            # A run that has begun keeps its view. Its record names the crop only if that is the whole photo.
-            seeing = seeing.with_defaults("whole" if "crop" in begun else "square", "measurements" in begun)
-            if start and not seeing.resolution:
-                seeing = seeing.replace(resolution=begun["size"])
+        start, seeing = _encoder_as_begun(start, config.encoder, begun, cluster.work)
         seen = scan(
             images, cluster.work, cluster.run, Meter("Checking images, parts"), crop_of(start, seeing)
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from naim_ray.autoencoder import detail
 from naim_ray.autoencoder.config import AutoencoderConfig, Recipe
-from naim_ray.autoencoder.presets import AUTOMATIC, QUICK_DECODER, promise_of, resolve
+from naim_ray.autoencoder.presets import AUTOMATIC, promise_of, resolve
 from naim_ray.cuda import cpu_has_bf16
 from naim_ray.data.images.packing import PackedImages, pack
 from naim_ray.data.images.sources import ImageColumn
@@ -82,9 +82,7 @@ def recipe_for(
         elif cluster.is_given and cluster.may_use_gpus and not cluster.capacity.gpus:
             say("The cluster shows no GPU. If it starts GPU nodes on demand, set ray.gpus_per_worker=1.")
     info = read_info(start) if start else None
-    if config.preset == "auto" and not gpus and info and not info.has_decoder and not cpu_has_bf16():
-        config = config.replace(preset=QUICK_DECODER)
-    recipe = _seeing(resolve(config, gpus=gpus, start_from=info), start, settings)
+    recipe = _seeing(resolve(config, gpus=gpus, has_bf16=cpu_has_bf16(), start_from=info), start, settings)
     recipe.check_encoder()
     return recipe
 

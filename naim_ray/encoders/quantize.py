@@ -6,7 +6,7 @@ Only standard operators are used, so an exported model runs anywhere.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import onnx
@@ -44,6 +44,11 @@ def _round_tokens(x: str, opset: int) -> Iterator[NodeProto]:
     yield helper.make_node("QuantizeLinear", [f"{x}/scaled", "int8/one", "int8/zero"], [f"{x}/int8"])
 
 
+def _round_weights(w: str, values: np.ndarray) -> dict[str, np.ndarray]:
+    scale = np.maximum(np.abs(values).max(axis=0) / LARGEST_WEIGHT, _CONSTANTS["int8/least"])
+    return {f"{w}/int8": np.rint(values / scale).astype(np.int8), f"{w}/scale": scale}
+
+
 def _product(x: str, w: str, y: str) -> Iterator[NodeProto]:
     yield helper.make_node("MatMulInteger", [f"{x}/int8", f"{w}/int8", "int8/zero"], [f"{y}/sums"])
     yield helper.make_node("Cast", [f"{y}/sums"], [f"{y}/floats"], to=TensorProto.FLOAT)
@@ -55,6 +60,35 @@ def weight_products(graph: GraphProto) -> list[NodeProto]:
     """Return the nodes that multiply by a float32 matrix of weights."""
     weights = {w.name for w in graph.initializer if len(w.dims) == 2 and w.data_type == w.FLOAT}
     return [node for node in graph.node if node.op_type == "MatMul" and node.input[1] in weights]
+
+
+def replace_products(
+    graph: GraphProto,
+    products: Sequence[NodeProto],
+    convert_input: Callable[[str], Iterable[NodeProto]],
+    convert_weights: Callable[[str, np.ndarray], dict[str, np.ndarray]],
+    multiply: Callable[[str, str, str], Iterable[NodeProto]],
+) -> None:
+    """Replace each of the `products` y = x w by the nodes `multiply(x, w, y)`, which read the converted x and w."""
+    chosen, weights = {node.output[0] for node in products}, {each.name: each for each in graph.initializer}
+    nodes: list[NodeProto] = []
+    converted = set()
+    for node in graph.node:
+        if chosen.isdisjoint(node.output):
+            nodes.append(node)
+            continue
+        x, w = node.input
+        if x not in converted:  # query, key and value share their input
+            nodes += convert_input(x)
+            converted.add(x)
+        nodes += multiply(x, w, node.output[0])
+    used = {name for node in nodes for name in node.input}
+    replaced = dict.fromkeys(node.input[1] for node in products)
+    kept = [each for name, each in weights.items() if name in used or name not in replaced]
+    for w in replaced:
+        arrays = convert_weights(w, numpy_helper.to_array(weights[w]))
+        kept += map(numpy_helper.from_array, arrays.values(), arrays)
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
 
 
 def restore_products(graph: GraphProto) -> None:
@@ -84,32 +118,12 @@ def restore_products(graph: GraphProto) -> None:
 
 def quantize(file: str) -> None:
     """Quantise the encoder in `file`, in place."""
-    model = onnx.load(file)
-    graph, opsets = model.graph, {each.domain: each.version for each in model.opset_import}
-    weights = {each.name: each for each in graph.initializer}
-    chosen = {node.output[0] for node in weight_products(graph)[FLOAT_PRODUCTS:]}
-    if not chosen:
+    graph = (model := onnx.load(file)).graph
+    if not (products := weight_products(graph)[FLOAT_PRODUCTS:]):
         raise InputError("Setting encoder.precision: int8 is for transformers, and this encoder is none.")
-
-    nodes: list[NodeProto] = []
-    rounded, arrays = set(), dict(_CONSTANTS)
-    for node in graph.node:
-        if chosen.isdisjoint(node.output):
-            nodes.append(node)
-            continue
-        x, w = node.input
-        if x not in rounded:  # query, key and value share their input
-            nodes += _round_tokens(x, opsets[""])
-            rounded.add(x)
-        nodes += _product(x, w, node.output[0])
-        values = numpy_helper.to_array(weights[w])
-        scale = np.maximum(np.abs(values).max(axis=0) / LARGEST_WEIGHT, _CONSTANTS["int8/least"])
-        arrays |= {f"{w}/int8": np.rint(values / scale).astype(np.int8), f"{w}/scale": scale}
-
-    used = {name for node in nodes for name in node.input}
-    kept = [w for w in graph.initializer if w.name in used or f"{w.name}/int8" not in arrays]
-    kept += [numpy_helper.from_array(values, name) for name, values in arrays.items()]
-    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
+    opset = next(each.version for each in model.opset_import if not each.domain)
+    graph.initializer.extend(map(numpy_helper.from_array, _CONSTANTS.values(), _CONSTANTS))
+    replace_products(graph, products, lambda x: _round_tokens(x, opset), _round_weights, _product)
     if is_large := os.path.exists(weights_file := os.path.join(os.path.dirname(file), ONNX_WEIGHTS)):
         os.remove(weights_file)
     onnx.save(model, file, save_as_external_data=is_large, location=ONNX_WEIGHTS)

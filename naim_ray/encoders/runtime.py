@@ -5,7 +5,6 @@ import functools
 import importlib
 import math
 import os
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from naim_ray.cuda import auto_provider
 from naim_ray.encoders.folder import ONNX_FILE, open_folder
 from naim_ray.errors import InputError, nearest
 from naim_ray.io.storage import PathLike
+from naim_ray.threads import side_by_side
 
 PROVIDERS = ("auto", "cpu", "cuda")
 _CUDA = "CUDAExecutionProvider"
@@ -134,8 +134,9 @@ class OnnxEncoder:
     def _pass(self, pictures: np.ndarray) -> np.ndarray:
         feed = {"pictures": np.ascontiguousarray(pictures)}
         codes = self._session.run(None, feed)[0]
-        # Half precision overflows at 65,504.
-        return np.asarray(codes if np.isfinite(codes).all() else self._as_stored().run(None, feed)[0])
+        if not np.isfinite(codes).all() and self._session is not self._as_stored():
+            codes = self._as_stored().run(None, feed)[0]  # half precision overflows at 65,504
+        return np.asarray(codes)
 
     def encode(self, pictures: np.ndarray) -> np.ndarray:
         """Return the codes, float32 [n, d], of pictures, uint8 [n, size, size, 3]."""
@@ -143,6 +144,4 @@ class OnnxEncoder:
         if not len(pictures):
             return np.empty((0, self.info.code_size), np.float32)
         count = min(len(pictures), self._passes * math.ceil(len(pictures) / self.batch))
-        with ThreadPoolExecutor(self._passes) as pool:
-            run = pool.map if self._passes > 1 else map
-            return np.vstack(list(run(self._pass, np.array_split(pictures, count))))
+        return np.vstack(side_by_side(self._pass, np.array_split(pictures, count), self._passes))

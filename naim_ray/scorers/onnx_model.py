@@ -3,7 +3,6 @@
 import itertools
 import math
 import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Self
 
@@ -19,7 +18,7 @@ from naim_ray.randomness import stream
 from naim_ray.scorers.base import Score, Scorer
 from naim_ray.scorers.config import ScorerConfig
 from naim_ray.scorers.secrets import described
-from naim_ray.threads import cores
+from naim_ray.threads import cores, side_by_side
 
 _TYPES = {
     "tensor(uint8)": np.uint8,
@@ -173,8 +172,7 @@ class OnnxModel(Scorer):
         def score(images: list[Image.Image], rows: pd.DataFrame) -> np.ndarray:
             size = math.ceil(len(images) / passes)
             shares = (images[start : start + size] for start in range(0, len(images), size))
-            with ThreadPoolExecutor(passes) as pool:
-                found = np.vstack(list(pool.map(partial(self._outputs, session), shares)))
+            found = np.vstack(side_by_side(partial(self._outputs, session), shares, passes))
             return np.asarray((softmax(found, axis=1) if self._has_logits else found)[:, self._column])
 
         return score

@@ -21,6 +21,14 @@ _CLEARLY_AHEAD = 0.05
 """The share of the loss that boosting removes, at the low end of its interval."""
 
 
+def _on_a_log_scale(y: np.ndarray) -> str:
+    """Return the options that suit an outcome which is never negative. Whole numbers may be counts or amounts."""
+    of_amounts = "--log-target or --family gamma" if y.min() > 0 else "--family tweedie"
+    if (y % 1).any():
+        return of_amounts
+    return f"--family poisson or negative_binomial for a count, and {of_amounts} for an amount"
+
+
 def _skewed_target(dataset: Dataset, config: AdditiveConfig) -> list[str]:
     y, target = dataset.rows.y, dataset.schema.target
     if not family_of(config).is_least_squares or config.log_target or target is None or len(np.unique(y)) < 3:
@@ -29,13 +37,9 @@ def _skewed_target(dataset: Dataset, config: AdditiveConfig) -> list[str]:
     if abs(skewness := float(np.mean(deviations**3))) < _SKEWED:
         return []
     extreme = 1 + int(np.searchsorted(np.cumsum(np.sort(deviations**2)[::-1]), len(y) / 2))
-    if skewness < 0 or y.min() < 0:
-        advice = "--family quantile"
-    elif y.min() > 0:
-        advice = "--log-target or --family gamma"
-    else:
-        are_amounts = (y % 1).any() or np.median(y) > 10
-        advice = f"--family {'tweedie' if are_amounts else 'negative_binomial'} or --family quantile"
+    advice = "--family quantile"
+    if skewness > 0 and y.min() >= 0:
+        advice = f"{_on_a_log_scale(y)}, or else {advice}"
     return [
         f'The target "{target.name}" is heavily skewed: half of its variance lies in {extreme:,} of {len(y):,} rows, '
         f"which will steer the fit. Check those values, or use {advice}."
@@ -49,12 +53,9 @@ def effects_may_multiply(model: Model, y: np.ndarray) -> list[str]:
         return []
     if (rival["gain"]["low"] or 0) < _CLEARLY_AHEAD or np.median(y) >= y.mean():
         return []
-    advice = (
-        "--family poisson" if not (y % 1).any() else "--log-target" if y.min() > 0 else "--family tweedie"
-    )
     return [
         f'Boosting predicts "{model.target}" better than the sum of effects does. The effects on a count or an amount '
-        f"often multiply instead, so try {advice}."
+        f"often multiply instead, so try {_on_a_log_scale(y)}."
     ]
 
 
