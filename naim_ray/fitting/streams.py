@@ -24,6 +24,7 @@ class Purpose(IntEnum):
     CURVATURE = 10
     CROSS_FIT = 11
     DRIFT = 12
+    OVERLAP = 13
 
 
 def stream(seed: int, purpose: Purpose, *step: int) -> np.random.Generator:

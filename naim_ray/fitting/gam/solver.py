@@ -12,6 +12,7 @@ Optimization, 2006), with the Fisher information for the Hessian and each term's
 
 import numpy as np
 
+from naim_ray.fitting.gam.overlap import update_own_shares
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.terms.base import BasisTerm
 from naim_ray.fitting.terms.posterior import WEAKEST, Posterior, between_groups, centred_gram
@@ -218,6 +219,8 @@ def solve(
             curvature = derivatives.curvature
             clarities = [_clarity(state, term, curvature, clarity) for term in state.terms]
             posteriors = _posteriors(state, curvature, clarities, is_last)
+            if sum(bool(term.spec.blocks) for term in state.terms) > 1:
+                update_own_shares(state, curvature, posteriors)
         if number % 2 == 0:
             _update_inflation(state, eta, derivatives, posteriors)
         step = _Step(state, derivatives)

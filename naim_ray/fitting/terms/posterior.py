@@ -55,6 +55,8 @@ class Posterior:
         self, term: "BasisTerm", gram: np.ndarray, dispersion: float, weakest: float = WEAKEST
     ) -> None:
         self.term, self.gram, self.dispersion, self._weakest = term, gram, dispersion, weakest
+        self.own_share = 1.0
+        """The share of the term's degrees of freedom that other terms do not take from it (see `gam/overlap.py`)."""
         self._information = np.maximum(term.spectra @ (gram if gram.ndim == 1 else gram.diagonal()), 1e-9)
         self._set_variances(
             np.where(term.variances > 0, term.variances, _FIRST * self.noise / self._information)
@@ -92,6 +94,10 @@ class Posterior:
             return self._root[:, None] ** 2 * values
         return self._root.T @ (self._root @ values)
 
+    def explained(self, scores: np.ndarray) -> float:
+        """Return the sum of squares that the term alone explains of noise whose `scores` [m, probes] are given."""
+        return float(np.vdot(scores, self.solve(scores)))
+
     def heteroscedasticity(self, derivatives: LossDerivatives) -> float:
         """Return the mean squared score of the rows, weighted by their leverage on this term, over the plain mean."""
         term, rows = self.term, np.arange(0, len(derivatives.score), 1 + len(derivatives.score) // _MOST_ROWS)
@@ -116,10 +122,9 @@ class Posterior:
             variance = shares.sum(axis=0)
             size = np.square(self.solve(partial)).sum(axis=1) / variance
             shares /= variance
-            self._set_variances(
-                term.variances * (shares @ size) / (free_outputs * shares @ self._edf_by_coef + 1e-12)
-            )
+            counts = self.own_share * free_outputs * shares @ self._edf_by_coef
+            self._set_variances(term.variances * (shares @ size) / (counts + 1e-12))
         mean = self.solve(partial)
-        term.edf = free_outputs * float(self._edf_by_coef.sum())
+        term.edf = self.own_share * free_outputs * float(self._edf_by_coef.sum())
         term.occam = free_outputs * self._occam
         term.evidence = float((partial * mean).sum()) / self.noise - term.occam

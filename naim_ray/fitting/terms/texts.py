@@ -166,6 +166,13 @@ class WordsPosterior(Posterior):
         effect -= shard.sum((curvature * effect).sum(axis=0)) / self._curvature.sum()
         return shard.sum(self.term.project_own(curvature * effect))
 
+    def _edf(self, ridge: float) -> float:
+        return float(self._eigenvalues / (self._eigenvalues + ridge) @ self._counts)
+
+    def explained(self, scores: np.ndarray) -> float:
+        """Return the expected value, which is close since a text has many degrees of freedom."""
+        return scores.shape[1] * self._edf(self.precision[0])
+
     def heteroscedasticity(self, derivatives: LossDerivatives) -> float:
         """Return 1, since a text's words are spread over all the rows and so face the average noise."""
         return 1.0
@@ -177,7 +184,8 @@ class WordsPosterior(Posterior):
         ridges = _RIDGES[:, None] * self._curvature.sum() / np.count_nonzero(self._curvature)
         occam = free_outputs * np.log1p(self._eigenvalues / ridges) @ self._counts
         evidence = 1 / (nodes + ridges) @ weights / self.noise - occam
-        best = int(np.abs(np.log(_RIDGES / _RIDGES[evidence.argmax()] / self._ridge_factor)).argmin())
+        favoured = (evidence + (1 - self.own_share) * occam).argmax()
+        best = int(np.abs(np.log(_RIDGES / _RIDGES[favoured] / self._ridge_factor)).argmin())
         self._set_variances(self.noise / ridges[best])
-        term.edf = free_outputs * float(self._eigenvalues / (self._eigenvalues + ridges[best]) @ self._counts)
+        term.edf = self.own_share * free_outputs * self._edf(ridges[best, 0])
         term.occam, term.evidence = float(occam[best]), float(evidence[best])
