@@ -19,13 +19,13 @@ from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.code_networks import add_networks, retrain_networks
 from naim_ray.fitting.gam.code_scores import add_scores
 from naim_ray.fitting.gam.cross_fit import OutOfFold, cross_fit, eta_variance_tables
+from naim_ray.fitting.gam.level_pairs import add_level_pairs
 from naim_ray.fitting.gam.pair_networks import add_pair_networks
 from naim_ray.fitting.gam.pruning import prune
 from naim_ray.fitting.gam.screening import add_pairs, add_weak_pairs, pooled_prior_variance
 from naim_ray.fitting.gam.significance import CLEAR_EVIDENCE
 from naim_ray.fitting.gam.solver import solve
 from naim_ray.fitting.gam.state import FitState
-from naim_ray.fitting.gam.text_pairs import add_text_pairs
 from naim_ray.fitting.noise import calibrate
 from naim_ray.fitting.process_group import ALONE, ProcessGroup
 from naim_ray.fitting.terms.base import BasisTerm
@@ -106,7 +106,7 @@ def _pairs(state: FitState) -> FitState:
         else:
             add_pairs(state, data.flexible_blocks, of_columns=False)
             solve(state, data.train, 2)
-    return add_text_pairs(add_weak_pairs(state, pooled_variance) if pooled_variance else state)
+    return add_level_pairs(add_weak_pairs(state, pooled_variance) if pooled_variance else state)
 
 
 def _joint(state: FitState) -> FitState:

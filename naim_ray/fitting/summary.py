@@ -79,9 +79,11 @@ def _overlap(data: FitData, components: Components) -> dict[str, float]:
 
 def summarise(model: AdditiveModel, data: FitData) -> dict[str, Any]:
     rows, names, used = data.rows, model.term_names, data.final > 0
-    variances, texts = np.zeros(len(names)), {pair.name: pair.block for pair in model.text_pairs}
-    shard = data.shard
-    of_blocks = {name: np.empty_like(data.y[shard.rows]) for name in (*model.blocks, *texts)}
+    variances, shard = np.zeros(len(names)), data.shard
+    # A pair of a block has a histogram in place of a chart, unless it is a single table.
+    pairs = (term for term in model.terms if len(term.inputs) == 2 and len(model.tables_of(term.name)) != 1)
+    block_of = {name: name for name in model.blocks} | {term.name: term.inputs[0].name for term in pairs}
+    of_blocks = {name: np.empty_like(data.y[shard.rows]) for name in block_of}
     for span in shard.spans:
         effects = model.effects(rows.x[span], data.own_codes(span))
         variances += data.final[span] @ np.square(effects).sum(axis=2)
@@ -98,7 +100,7 @@ def summarise(model: AdditiveModel, data: FitData) -> dict[str, Any]:
                 "mass": grid.mass.round(7).tolist()
             }
     for name, effect in of_blocks.items():
-        density[name] = _histogram(np.where(present(rows.codes[texts.get(name, name)]), effect, np.nan)[used])
+        density[name] = _histogram(np.where(present(rows.codes[block_of[name]]), effect, np.nan)[used])
     overlaps = [_overlap(data, data.components[n]) for n, block in data.blocks.items() if block.is_photo]
     variances = variances if variances.any() else variances + 1
     inputs = {each.name for term in model.terms for each in term.inputs}

@@ -222,6 +222,8 @@ def _spread(term: TermRecord, scales: Sequence[Scale], truth: Curve | None) -> T
     counts = np.diff(np.interp(even, edges, np.r_[0, np.cumsum(term["density"]["counts"])]))
     chart = charts.histogram(even, counts, shown.title)
     spread = f"The chart shows how the effect of {term['name']} is spread over the training rows."
+    if term["kind"] == "code_pair":
+        spread += " The levels differ in which features matter, and this pair holds those differences."
     return TermChart(chart, " ".join([spread, *_missing(term, [scale])]))
 
 

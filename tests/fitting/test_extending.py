@@ -95,7 +95,7 @@ class Place(BasisTerm):
         parts.tables.append(LookupTable("place", self.axes, self.cells @ self.coef))
 
     @classmethod
-    def recognises(cls, term):
+    def recognises(cls, model, term):
         return term.name == "place"
 
     @classmethod

@@ -22,7 +22,7 @@ from naim_ray.fitting.process_group import ALONE, TorchProcessGroup
 from naim_ray.fitting.row_store import RowsOnDisk
 from naim_ray.fitting.shard import CHUNK, Shard
 from naim_ray.io.parts import write_part
-from tests.support.planted import COLUMNS, draw, gaussian_rows, nonlinear_rows, numeric
+from tests.support.planted import COLUMNS, categorical, draw, gaussian_rows, nonlinear_rows, numeric
 
 COUNT = 4500
 
@@ -98,7 +98,10 @@ def _cases(folder):
     codes = {"front": on_disk(front, folder / "front"), "back": back, "title": words}
     classes = Rows(x, np.digitize(eta, [-1, 1]).astype(float), codes, group=rng.integers(900, size=COUNT))
     detail = Rows(x[:, :2], 3 * np.sin(14 * x[:, 0] * x[:, 1]) + rng.normal(0, 0.3, COUNT))
+    level = rng.integers(8, size=COUNT)
+    by_level = level / 4 + np.vecdot(front, rng.normal(size=(8, 6))[level]) + rng.normal(size=COUNT)
     return [
+        ([categorical("shop", 8)], Rows(level[:, None] * 1.0, by_level, on_disk(front, folder / "own")), {}),
         (COLUMNS, plain, {"monotone": {"b": "increasing"}}),
         (COLUMNS, plain, {"preset": "paper", "paper": {"epochs": 2, "width": 16, "image_width": 16}}),
         (COLUMNS, plain.take(slice(300)), {"family": "quantile"}),  # one worker has no rows

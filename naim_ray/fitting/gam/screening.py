@@ -40,7 +40,7 @@ def _features(state: FitState, source: int, count: int) -> np.ndarray:
     return features.astype(np.float32)
 
 
-def _evidence(chi: np.ndarray, ratio: np.ndarray) -> np.ndarray:
+def score_evidence(chi: np.ndarray, ratio: np.ndarray) -> np.ndarray:
     """Return twice the log Bayes factor of a coefficient, from its χ² and its `ratio` of prior to sampling variance."""
     return chi * ratio / (1 + ratio) - np.log1p(ratio)
 
@@ -67,7 +67,7 @@ def pair_evidence(state: FitState, derivatives: LossDerivatives, sources: Sequen
     order = np.arange(1.0, count + 1)
     information = total[-1].reshape(chi.shape) / len(derivatives.score)
     spectrum = np.minimum(information, 1) / np.outer(order, order)[None, :, None, :] ** 2
-    evidence = [_evidence(chi, strength * spectrum).sum(axis=(1, 3)) for strength in _STRENGTHS]
+    evidence = [score_evidence(chi, strength * spectrum).sum(axis=(1, 3)) for strength in _STRENGTHS]
     return state.data.free_outputs * np.array(evidence)
 
 
@@ -139,7 +139,7 @@ def _add_own_directions(state: FitState, block: str, sources: Sequence[int]) -> 
         scores = (shapes[:, :, None] * derivatives.score[:, None, :]).reshape(len(shapes), -1)
         design_effect = main.design_effect if (main := state.find(source)) else 1.0
         z = linear.project(scores) / np.sqrt(design_effect * np.square(scores).sum(axis=0) + 1e-300)
-        evidence = _evidence(z[..., None] ** 2, spectrum).sum(axis=0)  # [shapes, strengths]
+        evidence = score_evidence(z[..., None] ** 2, spectrum).sum(axis=0)  # [shapes, strengths]
         shape, strength = np.unravel_index(evidence.argmax(), evidence.shape)
         ratio = spectrum[:, 0, strength]
         found.append((evidence.max(), source, z[:, shape] * ratio / (1 + ratio)))

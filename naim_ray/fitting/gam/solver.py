@@ -31,6 +31,7 @@ _LEAST_RESIDUAL = 1e-9  # the squared preconditioned residual at which CG stops,
 _STALE_CURVATURE = 0.15
 """The share by which the rows' curvatures may move before the Gram matrices are formed anew."""
 _LARGE_TERM = 400  # with this many coefficients, a prior gets one update a round and not two
+_ROUNDS_OF_SHARES = 3  # the rounds for which the terms keep their shares of the degrees of freedom
 MOST_CLOSING_STEPS = 25
 """The number of Newton steps under the last priors, after which a fit counts as not converged."""
 
@@ -211,18 +212,20 @@ def solve(
         state.intercept = state.intercept + data.family.best_shift(data.y, eta, weight)
         return True
     curvature, fall = np.zeros(len(eta)), np.inf
+    may_overlap = sum(bool(term.spec.blocks) for term in state.terms) > 1
     for number in range(rounds):
         derivatives = data.family.derivatives(data.y, eta, weight)
         state.dispersion = dispersion_of(state, derivatives)
         # The Gram matrices only precondition the step and guide the priors, so they may lag a little.
-        if np.abs(derivatives.curvature - curvature).sum() > _STALE_CURVATURE * derivatives.curvature.sum():
+        moved = np.abs(derivatives.curvature - curvature).sum()
+        if is_stale := moved > _STALE_CURVATURE * derivatives.curvature.sum():
             curvature = derivatives.curvature
             clarities = [_clarity(state, term, curvature, clarity) for term in state.terms]
             posteriors = _posteriors(state, curvature, clarities, is_last)
-            if sum(bool(term.spec.blocks) for term in state.terms) > 1:
-                update_own_shares(state, curvature, posteriors)
         if number % 2 == 0:
             _update_inflation(state, eta, derivatives, posteriors)
+        if may_overlap and (is_stale or number % _ROUNDS_OF_SHARES == 0):
+            update_own_shares(state, curvature, posteriors)
         step = _Step(state, derivatives)
         for term, posterior, score, u in zip(state.terms, posteriors, step.scores, clarities, strict=True):
             posterior.dispersion = state.dispersion

@@ -6,13 +6,16 @@ from typing import Any, cast
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.records import Effects, TermRecord
 from naim_ray.fitting.terms.base import BasisTerm, ChartForm
+from naim_ray.fitting.terms.code_pairs import CodesByLevel
 from naim_ray.fitting.terms.codes import Linear
 from naim_ray.fitting.terms.columns import Main
 from naim_ray.fitting.terms.location import Location
 from naim_ray.fitting.terms.pairs import Pair
 from naim_ray.fitting.terms.texts import Words
 
-KINDS: dict[str, type[BasisTerm]] = {each.kind: each for each in (Main, Pair, Location, Linear, Words)}
+KINDS: dict[str, type[BasisTerm]] = {
+    each.kind: each for each in (Main, Pair, Location, Linear, Words, CodesByLevel)
+}
 """Where two kinds recognise the same fitted term, the later one describes it."""
 
 
@@ -20,7 +23,7 @@ def describe(model: AdditiveModel) -> Effects:
     """Return every term's table, band, data density and importance, as `effects.json` holds them."""
     summary, records = model.summary, []
     for term in model.terms:
-        kind = next(each for each in reversed(KINDS.values()) if each.recognises(term))
+        kind = next(each for each in reversed(KINDS.values()) if each.recognises(model, term))
         record = {"name": term.name, "importance": summary["importance"][term.name]}
         record |= summary.get("statistics", {}).get(term.name, {"edf": None, "evidence": None})
         records.append(cast(TermRecord, record | kind.describe(model, term)))

@@ -47,7 +47,7 @@ class Spec:
     blocks: tuple[str, ...] = ()
     """The block that a linear term reads, or the several blocks that share it."""
     within: int | None = None
-    """For a text, the category within whose levels words have effects of their own."""
+    """The category within whose levels a block's features have weights of their own."""
 
 
 def normalised(spectra: np.ndarray) -> np.ndarray:
@@ -128,7 +128,7 @@ class BasisTerm(ABC):
 
     @classmethod
     @abstractmethod
-    def recognises(cls, term: Term) -> bool:
+    def recognises(cls, model: AdditiveModel, term: Term) -> bool:
         """Return whether a term of a fitted model is of this kind."""
 
     @classmethod
@@ -178,9 +178,8 @@ class BasisTerm(ABC):
 
         `root` is a square root of the coefficients' covariance. Random draws of them estimate that variance.
         """
-        effects = self.at(
-            self.table(root.T @ stream(0, Purpose.PROBES).normal(size=(self.size, PROBES))), rows
-        )
+        draws = stream(0, Purpose.PROBES).normal(size=(self.size, PROBES))
+        effects = self.at(self.table(root[:, None] * draws if root.ndim == 1 else root.T @ draws), rows)
         return np.einsum("nj,nj->n", effects, effects), np.ones(1)
 
     def simplest_shape(self) -> np.ndarray | None:

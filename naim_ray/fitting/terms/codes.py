@@ -91,7 +91,7 @@ class Linear(BasisTerm):
         )
 
     @classmethod
-    def recognises(cls, term: Term) -> bool:
+    def recognises(cls, model: AdditiveModel, term: Term) -> bool:
         return len(term.inputs) == 1 and term.inputs[0].kind in ("image", "images", "codes")
 
     @classmethod

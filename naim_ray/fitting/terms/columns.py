@@ -139,7 +139,7 @@ class Main(BasisTerm):
         parts.mains[self.grid.source] = self.table(self.coef)
 
     @classmethod
-    def recognises(cls, term: Term) -> bool:
+    def recognises(cls, model: AdditiveModel, term: Term) -> bool:
         return [each.kind for each in term.inputs] == ["column"]
 
     @classmethod

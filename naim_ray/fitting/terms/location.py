@@ -167,7 +167,7 @@ class Location(BasisTerm):
         parts.density[LOCATION] = vars(MapFrame.around(self._sample)) | {"missing": self._missing}
 
     @classmethod
-    def recognises(cls, term: Term) -> bool:
+    def recognises(cls, model: AdditiveModel, term: Term) -> bool:
         return term.name == LOCATION and len(term.inputs) == 2
 
     @classmethod

@@ -149,7 +149,7 @@ class Pair(BasisTerm):
         parts.pairs[self.spec.sources] = table
 
     @classmethod
-    def recognises(cls, term: Term) -> bool:
+    def recognises(cls, model: AdditiveModel, term: Term) -> bool:
         return len(term.inputs) == 2
 
     @classmethod

@@ -71,7 +71,7 @@ class Words(BasisTerm):
         parts.blocks[name] = BlockTerm([np.ascontiguousarray(layer.T)], np.zeros((0, len(layer))), "text")
 
     @classmethod
-    def recognises(cls, term: Term) -> bool:
+    def recognises(cls, model: AdditiveModel, term: Term) -> bool:
         return term.inputs[0].kind == "text"
 
     @classmethod
