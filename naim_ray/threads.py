@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -54,13 +55,15 @@ def ahead(function: Callable[[Item], Result], items: Iterable[Item], least: int 
     if (count := min(cores(), _MOST_THREADS)) == 1:
         yield from map(function, items)
         return
-    pool, waiting = ThreadPoolExecutor(count), collections.deque[Future[Result]]()
+    # Handing over each small item by itself would cost a fifth of the time.
+    size, remaining = max(least // (2 * count), 1), iter(items)
+    pool, waiting = ThreadPoolExecutor(count), collections.deque[Future[list[Result]]]()
     try:
-        for item in items:
-            waiting.append(pool.submit(function, item))
-            if len(waiting) > max(least, 2 * count):
-                yield waiting.popleft().result()
+        while some := list(itertools.islice(remaining, size)):
+            waiting.append(pool.submit(list, map(function, some)))
+            if len(waiting) > 2 * count:
+                yield from waiting.popleft().result()
         while waiting:
-            yield waiting.popleft().result()
+            yield from waiting.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

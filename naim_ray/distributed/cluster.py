@@ -25,8 +25,11 @@ from naim_ray.io.parts import Task
 from naim_ray.progress import say
 from naim_ray.threads import cores_limited_to, machine_cores
 
-WORTH_SECONDS = 30
-"""Work stays in the command's process unless the idle cores would save this much, which a private Ray costs."""
+WORTH_SECONDS, _RAYS_SHARE = 30, 1 / 3
+"""Work stays in the command's process unless the idle cores would save more than a private Ray costs.
+
+That is this many seconds, and this share of the work's time.
+"""
 PARTS_PER_GPU = 8
 """The fewest parts for each GPU. Fewer finish before a GPU's node has started and loaded the encoder."""
 
@@ -140,8 +143,9 @@ class Cluster(contextlib.ExitStack):
             done += 1
             yield
             left = len(pending) - done
-            idle = time.monotonic() - started - (time.process_time() - cpu_started) / self._cores
-            if left > 1 and idle / done * left > WORTH_SECONDS:
+            busy = (time.process_time() - cpu_started) / self._cores
+            saved = (1 - _RAYS_SHARE) * (time.monotonic() - started) - busy
+            if left > 1 and saved / done * left > WORTH_SECONDS:
                 break
         if done < len(pending):
             yield from on_ray(task, pending[done:])

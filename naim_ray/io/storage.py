@@ -22,6 +22,7 @@ from naim_ray.errors import InputError
 from naim_ray.io import s3
 
 PathLike = str | os.PathLike[str]
+_LOCAL = fs.LocalFileSystem()
 _PARTIAL = re.compile(r"\.[0-9a-f]{8}\.partial$")
 """The ending of a file or folder that is still being written."""
 
@@ -99,7 +100,7 @@ def resolve(path: PathLike) -> tuple[fs.FileSystem, str]:
     """Return the file system that holds `path`, and the path within it."""
     full = absolute(path)
     if not is_remote(full):
-        return fs.LocalFileSystem(), full
+        return _LOCAL, full
     scheme, inner = full.split("://", 1)
     return _remote_filesystem(f"{scheme}://{inner.split('/')[0]}", os.environ.get("AWS_ENDPOINT_URL")), inner
 

@@ -10,7 +10,7 @@ from PIL import Image
 from naim_ray.scorers.config import ScorerConfig
 
 Score = Callable[[list[Image.Image], pd.DataFrame], Any]
-"""A function that returns a number for each photo. The frame has the photos' rows."""
+"""A function that returns a number for each `prepared` photo. The frame has the photos' rows."""
 
 
 class Unavailable(ConnectionError):
@@ -44,6 +44,10 @@ class Scorer(ABC):
     @abstractmethod
     def load(self) -> Score:
         """Load the model in this process."""
+
+    def prepared(self, image: Image.Image) -> Image.Image:
+        """Return a photo as the model needs it. This runs while earlier photos are scored, on several threads."""
+        return image
 
     def columns(self, names: Sequence[str]) -> Sequence[str]:
         """Return which of a table's columns the model is given."""

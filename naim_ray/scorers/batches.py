@@ -8,7 +8,6 @@ import time
 from collections import Counter
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ import pandas as pd
 from PIL import Image
 
 from naim_ray.data.config import DataConfig
-from naim_ray.data.images.sources import Chunk
+from naim_ray.data.images.sources import Chunk, Content
 from naim_ray.errors import InputError
 from naim_ray.io import storage
 from naim_ray.scorers.answers import SUFFIX, Answers, opened, pixel_checksum
@@ -35,6 +34,13 @@ class Part(NamedTuple):
     chunks: list[Chunk]
     cells: pd.DataFrame
     keys: np.ndarray
+
+
+class _Photo(NamedTuple):
+    image: Image.Image
+    """The photo as the model is given it."""
+    checksum: int
+    """The checksum of its pixels at their own size."""
 
 
 def _in_time(score: Score, images: list[Image.Image], cells: pd.DataFrame, seconds: float) -> Any:
@@ -117,18 +123,20 @@ class CallPart:
     def _path(self, keys: np.ndarray) -> str:
         return storage.join(self.folder, hashlib.sha256(keys.tobytes()).hexdigest()[:24] + SUFFIX)
 
-    def _answer(
-        self, call: _Caller, images: list[Image.Image], cells: pd.DataFrame, keys: np.ndarray
-    ) -> bool:
+    def _photo(self, content: Content) -> _Photo | None:
+        image = opened(content, self.reading)
+        return image and _Photo(self.scorer.prepared(image), pixel_checksum(image))
+
+    def _answer(self, call: _Caller, photos: list[_Photo], cells: pd.DataFrame, keys: np.ndarray) -> bool:
         """Get and store the answers to a batch, unless a worker that died has done so. Return whether there are any."""
         if storage.exists(path := self._path(keys)):
             return True
-        if (scores := call(images, cells)) is not None:
-            Answers(keys, scores, np.array(list(map(pixel_checksum, images)), np.uint32)).write(path)
+        if (scores := call([each.image for each in photos], cells)) is not None:
+            Answers(keys, scores, np.array([each.checksum for each in photos], np.uint32)).write(path)
             return True
         has_any = False
-        for at in range(len(images) if len(images) > 1 else 0):  # one bad photo must not fail the others
-            has_any |= self._answer(call, images[at : at + 1], cells.iloc[at : at + 1], keys[at : at + 1])
+        for at in range(len(photos) if len(photos) > 1 else 0):  # one bad photo must not fail the others
+            has_any |= self._answer(call, photos[at : at + 1], cells.iloc[at : at + 1], keys[at : at + 1])
             if at and not has_any and call.was_unavailable:
                 break
         return has_any
@@ -136,7 +144,7 @@ class CallPart:
     def __call__(self, part: Part, path: str) -> None:
         call, missed = _Caller(self._model(), self.scorer, self.interval), 0
         contents = itertools.chain.from_iterable(chunk.contents() for chunk in part.chunks)
-        decoded = ahead(partial(opened, config=self.reading), contents, self.scorer.config.batch or 1)
+        decoded = ahead(self._photo, contents, self.scorer.config.batch or 1)
         photos = ((at, photo) for at, photo in enumerate(decoded) if photo)
         while missed < _OUTAGE_BATCHES and (
             batch := dict(itertools.islice(photos, self.scorer.config.batch))

@@ -25,7 +25,10 @@ class ScorerConfig(Settings):
         description="The most photos that an audit may score. Default: 20,000 at a URL, else 2 million.",
     )
     batch: int | None = Field(
-        None, ge=1, le=4096, description="The photos in one call. Default: 8 at a URL, else 32."
+        None,
+        ge=1,
+        le=4096,
+        description="The photos in one call. Default: 8 at a URL, 64 for an ONNX file, else 32.",
     )
     rate: PositiveFloat | None = Field(
         None,

@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,8 @@ def _checksums(path: str) -> list[str]:
 
 
 class OnnxModel(Scorer):
+    defaults: ClassVar[dict[str, Any]] = Scorer.defaults | {"batch": 64}
+
     def __init__(self, path: str, config: ScorerConfig, output: str | None) -> None:
         super().__init__(config)
         self._path = path
@@ -101,7 +103,7 @@ class OnnxModel(Scorer):
         mean, std = (", ".join(map("{:g}".format, each)) for each in (config.mean, config.std))
         return f"{said}, with colours from 0 to 1 less ({mean}) and divided by ({std})"
 
-    def _fitted(self, image: Image.Image) -> np.ndarray:
+    def prepared(self, image: Image.Image) -> Image.Image:
         size = self._size[0] or image.width, self._size[1] or image.height
         resample = Image.Resampling.BICUBIC
         fitted = (
@@ -109,7 +111,7 @@ class OnnxModel(Scorer):
             if self.config.crop == "whole"
             else ImageOps.fit(image, size, resample)
         )
-        return np.atleast_3d(np.asarray(fitted if fitted.mode == self._mode else fitted.convert(self._mode)))
+        return fitted if fitted.mode == self._mode else fitted.convert(self._mode)
 
     def _run(self, session: Any, pictures: list[np.ndarray]) -> np.ndarray:
         """Return the output [n, k] for pictures of one size."""
@@ -130,7 +132,7 @@ class OnnxModel(Scorer):
 
     def _outputs(self, session: Any, images: list[Image.Image]) -> np.ndarray:
         found = []
-        for _, alike in itertools.groupby(map(self._fitted, images), np.shape):
+        for _, alike in itertools.groupby(map(np.atleast_3d, images), np.shape):
             while pictures := list(itertools.islice(alike, self._fixed_batch or None)):
                 found.append(self._run(session, pictures))
         return np.vstack(found)
@@ -139,7 +141,8 @@ class OnnxModel(Scorer):
         blotches = stream(0, "trial pictures").integers(0, 256, (_TRIAL_PICTURES, 4, 4, 3), np.uint8)
         try:
             return self._outputs(
-                session, [Image.fromarray(each).resize((_TRIAL_SIDE,) * 2) for each in blotches]
+                session,
+                [self.prepared(Image.fromarray(each).resize((_TRIAL_SIDE,) * 2)) for each in blotches],
             )
         except Exception as error:  # ONNX Runtime's errors share no type
             raise InputError(

@@ -49,5 +49,4 @@ def test_three_views_predict_as_well_as_a_ridge_regression_on_their_mean():
         ridge = RidgeCV(np.geomspace(1, 1e5)).fit(sum(train.codes.values()), train.y)
         ours, peer = model.linear_predictor(test.x, test.codes)[:, 0], ridge.predict(sum(test.codes.values()))
         ratios.append(np.std(ours - test.y) / np.std(peer - test.y))
-    print(ratios)
     assert np.mean(ratios) < 1.01

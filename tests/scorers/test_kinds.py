@@ -121,7 +121,8 @@ def onnx_file(path, kind, shape, weights):
 
 
 def scores(subject, images, output=None):
-    return open_scorer(subject, ScorerConfig(), output).load()(images, None)
+    scorer = open_scorer(subject, ScorerConfig(), output)
+    return scorer.load()(list(map(scorer.prepared, images)), None)
 
 
 @pytest.mark.parametrize("shape", [["n", 3, 16, 24], [1, 20, 20, 3], [2, 3, "h", "w"]])

@@ -139,7 +139,7 @@ def pictures(
         except ImageError as error:
             return error.with_traceback(None)
 
-    rows = enumerate(ahead(decoded, chunk.contents(), BATCH_ROWS), chunk.start)
+    rows = enumerate(ahead(decoded, chunk.contents(), 2 * BATCH_ROWS), chunk.start)
     while batch := list(itertools.islice(rows, BATCH_ROWS)):
         pixels, problems = np.zeros((len(batch), size, size, 3), np.uint8), {}
         for index, (row, found) in enumerate(batch):

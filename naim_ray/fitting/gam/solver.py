@@ -31,7 +31,7 @@ _LEAST_RESIDUAL = 1e-9  # the squared preconditioned residual at which CG stops,
 _STALE_CURVATURE = 0.15
 """The share by which the rows' curvatures may move before the Gram matrices are formed anew."""
 _LARGE_TERM = 400  # with this many coefficients, a prior gets one update a round and not two
-_ROUNDS_OF_SHARES = 3  # the rounds for which the terms keep their shares of the degrees of freedom
+_ROUNDS_OF_SHARES = 6  # the rounds for which the terms keep their shares of the degrees of freedom
 MOST_CLOSING_STEPS = 25
 """The number of Newton steps under the last priors, after which a fit counts as not converged."""
 
