@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # A component's strength is the ratio of its prior variance to its sampling variance.
 WEAKEST, _FIRST, _STRONGEST = 1e-3, 10.0, 1e10
+_SETTLED, _GROWING = 0.1, 1.2
+"""A prior stays as it is if an update would add less than `_SETTLED` to the evidence, and no component is growing."""
 _MOST_ROWS = 150_000  # enough to judge how uneven the noise is
 PROBES = 4
 
@@ -123,7 +125,10 @@ class Posterior:
             size = np.square(self.solve(partial)).sum(axis=1) / variance
             shares /= variance
             counts = self.own_share * free_outputs * shares @ self._edf_by_coef
-            self._set_variances(term.variances * (shares @ size) / (counts + 1e-12))
+            factors = (shares @ size) / (counts + 1e-12)
+            if counts @ (factors - 1) ** 2 < _SETTLED and factors.max() < _GROWING:
+                break  # a new factorisation is the costliest step of a fit
+            self._set_variances(term.variances * factors)
         mean = self.solve(partial)
         term.edf = self.own_share * free_outputs * float(self._edf_by_coef.sum())
         term.occam = free_outputs * self._occam
