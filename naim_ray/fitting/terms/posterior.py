@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 
 # A component's strength is the ratio of its prior variance to its sampling variance.
 WEAKEST, _FIRST, _STRONGEST = 1e-3, 10.0, 1e10
-_SETTLED, _GROWING = 0.1, 1.2
-"""A prior stays as it is if an update would add less than `_SETTLED` to the evidence, and no component is growing."""
+_GROWING = 1.2  # the factor from which a component counts as growing, however weak it still is
 _MOST_ROWS = 150_000  # enough to judge how uneven the noise is
 PROBES = 4
 
@@ -111,10 +110,11 @@ class Posterior:
         weighted, leverage, all_squares, all_curvature = term.shard.sum(np.array(sums))
         return max(1.0, float(weighted / (leverage * all_squares / (all_curvature or 1) or 1)))
 
-    def learn(self, score: np.ndarray, updates: int) -> None:
+    def learn(self, score: np.ndarray, updates: int, least_gain: float = 0) -> None:
         """Move the prior towards the greatest evidence (MacKay's fixed point).
 
-        `score` [m, k] is minus the objective's gradient at the term's present coefficients.
+        `score` [m, k] is minus the objective's gradient at the term's present coefficients. The prior stays as it is if
+        an update would add less than `least_gain` to the evidence, and no component is growing.
         """
         term = self.term
         free_outputs = max(score.shape[1] - 1, 1)  # the classes' effects sum to zero
@@ -126,7 +126,7 @@ class Posterior:
             shares /= variance
             counts = self.own_share * free_outputs * shares @ self._edf_by_coef
             factors = (shares @ size) / (counts + 1e-12)
-            if counts @ (factors - 1) ** 2 < _SETTLED and factors.max() < _GROWING:
+            if counts @ (factors - 1) ** 2 < least_gain and factors.max() < _GROWING:
                 break  # a new factorisation is the costliest step of a fit
             self._set_variances(term.variances * factors)
         mean = self.solve(partial)
