@@ -125,7 +125,7 @@ class CallPart:
 
     def _photo(self, content: Content) -> _Photo | None:
         image = opened(content, self.reading)
-        return image and _Photo(self.scorer.prepared(image), pixel_checksum(image))
+        return _Photo(self.scorer.prepared(image), pixel_checksum(image)) if image else None
 
     def _answer(self, call: _Caller, photos: list[_Photo], cells: pd.DataFrame, keys: np.ndarray) -> bool:
         """Get and store the answers to a batch, unless a worker that died has done so. Return whether there are any."""

@@ -132,7 +132,7 @@ class OnnxModel(Scorer):
 
     def _outputs(self, session: Any, images: list[Image.Image]) -> np.ndarray:
         found = []
-        for _, alike in itertools.groupby(map(np.atleast_3d, images), np.shape):
+        for _, alike in itertools.groupby((np.atleast_3d(np.asarray(each)) for each in images), np.shape):
             while pictures := list(itertools.islice(alike, self._fixed_batch or None)):
                 found.append(self._run(session, pictures))
         return np.vstack(found)

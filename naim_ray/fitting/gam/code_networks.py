@@ -13,6 +13,8 @@ _ALWAYS_FROM_ROWS, _ALWAYS_FROM_NUMBERS = 20_000, 2_000_000
 _PROMISING_Z = 2.0  # the score test's z from which a network is tried
 _NEIGHBOURS, _DETAILED_Z = 10, 4.0
 _FAVOURED_Z = 1.5  # the z of the gain in validation loss from which it is kept
+_CERTAIN_Z = 3.0
+"""From this z of a score test, a network is kept unless it does harm. The last ensemble gains far more than one."""
 _MOST_MEMBERS, _ROWS_OF_ALL_MEMBERS = 4, 100_000
 _LEAST_LEVERAGE = 0.005  # degrees of freedom per row, below which leaving out some rows barely changes a fit
 
@@ -43,17 +45,19 @@ def _curvature_z(data: FitData, block: str, score: np.ndarray) -> np.ndarray:
     return np.asarray(totals / np.sqrt(2 * squares + 1e-300))
 
 
-def _worth_trying(state: FitState, block: str) -> int:
-    """Return how many of the networks' settings are worth trying. Loading torch takes longer than a small fit."""
+def _worth_trying(state: FitState, block: str) -> tuple[int, float]:
+    """Return how many of the networks' settings are worth trying, and the larger z of the two score tests.
+
+    Often none is, and loading torch takes longer than a small fit.
+    """
     data = state.data
     count = int(np.count_nonzero(data.components[block].present & (data.train > 0)))
     if count < _FEWEST_ROWS:
-        return 0
+        return 0, 0.0
     broad, detailed = _curvature_z(data, block, state.derivatives(data.train).score)
-    if detailed > _DETAILED_Z:
-        return len(data.config.networks)
     is_large = count >= _ALWAYS_FROM_ROWS or count * data.codes[block].width >= _ALWAYS_FROM_NUMBERS
-    return int(is_large or data.config != data.config.without_network_settings() or broad > _PROMISING_Z)
+    is_promising = is_large or data.config != data.config.without_network_settings() or broad > _PROMISING_Z
+    return len(data.config.networks) if detailed > _DETAILED_Z else int(is_promising), max(broad, detailed)
 
 
 def _train(state: FitState, blocks: list[str], weight: np.ndarray, members: int = 1) -> None:
@@ -70,15 +74,17 @@ def _train(state: FitState, blocks: list[str], weight: np.ndarray, members: int 
         state.add_network(block, layers)
 
 
-def _with_networks(state: FitState, blocks: list[str], choice: int) -> FitState:
-    (trial := state.copy()).network_choice = choice
-    _train(trial, blocks, state.data.train)
-    return trial
+def _best_networks(state: FitState, blocks: list[str], choices: int) -> FitState:
+    """Return the state with networks, under the best of the first few `choices` of settings."""
+    trials = [state.copy() for _ in range(choices)]
+    for choice, trial in enumerate(trials):
+        trial.network_choice = choice
+        _train(trial, blocks, state.data.train)
+    return min(trials, key=lambda each: state.data.validation_loss(each.linear_predictor()))
 
 
-def _is_favoured(trial: FitState, rival: FitState) -> bool:
-    loss_z = trial.validation_loss_z(rival)
-    return bool(trial.networks) and loss_z < -_FAVOURED_Z
+def _is_favoured(trial: FitState, rival: FitState, least_z: float) -> bool:
+    return bool(trial.networks) and trial.validation_loss_z(rival) < -least_z
 
 
 def add_networks(state: FitState) -> FitState:
@@ -88,13 +94,13 @@ def add_networks(state: FitState) -> FitState:
     """
     data = state.data
     can_judge = len(data.validation_rows) and not data.has_few_groups
-    counts = {block: _worth_trying(state, block) for block in data.flexible_blocks if can_judge}
-    if not (blocks := [block for block, count in counts.items() if count]):
+    worth = {block: _worth_trying(state, block) for block in data.flexible_blocks if can_judge}
+    if not (blocks := [block for block, (count, _) in worth.items() if count]):
         return state
-    trials = (_with_networks(state, blocks, choice) for choice in range(max(counts.values())))
-    best = min(trials, key=lambda each: data.validation_loss(each.linear_predictor()))
+    counts, score_zs = zip(*(worth[block] for block in blocks), strict=True)
+    best = _best_networks(state, blocks, max(counts))
     # Judge the networks before refitting the other terms, so that those terms' gain is not credited to them.
-    if not _is_favoured(best, state):
+    if not _is_favoured(best, state, -_FAVOURED_Z if max(score_zs) > _CERTAIN_Z else _FAVOURED_Z):
         return state
     solve(best, data.train, 3, clarity=data.config.clarity)
     parents = {source for term in state.pairs for source in term.spec.sources}
@@ -104,13 +110,9 @@ def add_networks(state: FitState) -> FitState:
         return best
     without_scores.remove(shapes)
     solve(without_scores, data.train, 3, clarity=data.config.clarity)
-    solve(
-        trial := _with_networks(without_scores, blocks, best.network_choice),
-        data.train,
-        3,
-        clarity=data.config.clarity,
-    )
-    return trial if _is_favoured(trial, best) else best
+    trial = _best_networks(without_scores, blocks, max(counts))
+    solve(trial, data.train, 3, clarity=data.config.clarity)
+    return trial if _is_favoured(trial, best, 0) else best
 
 
 def _mean_square(state: FitState, weight: np.ndarray) -> float:

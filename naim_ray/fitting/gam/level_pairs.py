@@ -13,9 +13,8 @@ from naim_ray.stats.newton import LossDerivatives
 
 _FAVOURED_Z = 0.5  # standard errors; this is enough, since a useless pair clearly raises the loss
 _CANDIDATES = 3  # only the categories with the largest effects are tried, since each costs a solve
-_PRIOR_SHARES = np.geomspace(
-    1e-3, 10, 13
-)  # the variances of a pair's effect to screen, over that of the noise
+_PRIOR_SHARES = np.geomspace(1e-3, 10, 13)
+"""The variances of a pair's effect that are screened, as shares of the noise's."""
 
 
 def _candidates(state: FitState, block: str) -> list[int]:

@@ -28,7 +28,7 @@ def update_own_shares(state: FitState, curvature: np.ndarray, posteriors: list[P
         """Return Bᵀ values for all terms, with the intercept partialled out."""
         return np.concatenate(state.project(values - own * shard.sum(values.sum(axis=0)) / curvature.sum()))
 
-    signs = stream(0, Purpose.OVERLAP).choice(np.int8([-1, 1]), (len(curvature), PROBES))
+    signs = stream(0, Purpose.OVERLAP).choice(np.array([-1, 1], np.int8), (len(curvature), PROBES))
     scores = project(signs[shard.rows] * np.sqrt(own))
     precision = np.concatenate([posterior.precision for posterior in posteriors])[:, None]
     residual, coef, direction, before = scores.copy(), np.zeros_like(scores), np.zeros_like(scores), np.inf

@@ -174,9 +174,8 @@ class FitState:
         """Return the sum [rows, k] of the terms with these coefficients, at the shard's rows."""
         shard = self.data.shard
         tables = [term.table(coef) for term, coef in zip(self.terms, coefs, strict=True)]
-        total = np.zeros(
-            (shard.rows.stop - shard.rows.start, coefs[0].shape[1] if coefs else len(self.intercept))
-        )
+        outputs = coefs[0].shape[1] if coefs else len(self.intercept)
+        total = np.zeros((shard.rows.stop - shard.rows.start, outputs))
         for span in shard.spans:
             for term, table in zip(self.terms, tables, strict=True):
                 total[shard.local(span)] += term.at(table, span)
