@@ -34,7 +34,7 @@ def test_a_submitted_job_trains_the_demo(head, tmp_path):
     assert float(moved[1]) == pytest.approx(2, rel=0.1)
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_two_pretraining_workers_agree_with_one_and_report_their_losses(on_head, tiny, tmp_path):
     settings = (
         "ray.workers=2",

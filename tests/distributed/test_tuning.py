@@ -45,6 +45,7 @@ def test_a_trial_whose_worker_is_killed_runs_again_under_its_own_number(head, ti
     assert list(trials["dropout"] > 0) == [False, True] and set(trials["status"]) == {"finished"}
 
 
+@pytest.mark.slow
 def test_the_default_search_tries_the_plain_fit_and_only_settings_that_the_model_has(on_head, tiny, tmp_path):
     data = ("--table", tiny.table, "--target", "y", "--image", "image", "--autoencoder", tiny.autoencoder)
     flags = ("--set", "additive.network_width=16", "--set", "traits.enabled=false", "--trials", "3")

@@ -62,6 +62,7 @@ def wide_rows(count, seed):
     return Rows(x[:, None], of_photo + x + rng.normal(0, 0.3, count), codes)
 
 
+@pytest.mark.slow
 def test_a_network_gains_by_stopping_on_rows_that_the_linear_term_has_not_seen(monkeypatch):
     def error():
         model, new = fitted(COLUMNS, wide_rows(2000, 2), dropout=0.02), wide_rows(3000, 9)
@@ -115,6 +116,7 @@ def test_classes_with_missing_photos_get_one_too_and_a_resumed_fit_keeps_it(tmp_
 
 
 @pytest.mark.parametrize("setting", ["dropout", "feature_dropout", "network_spread"])
+@pytest.mark.slow
 def test_each_setting_reaches_the_network_and_fits_that_differ_in_it_share_their_first_stages(
     setting, tmp_path, monkeypatch
 ):

@@ -47,6 +47,7 @@ def quick_leases(monkeypatch):
     monkeypatch.setattr(lease, "_EXPIRY_SECONDS", 2)
 
 
+@pytest.mark.slow
 def test_a_holder_that_stalled_neither_renews_nor_releases_nor_publishes(bucket, quick_leases):
     command = [sys.executable, "-c", HOLDER, folder := f"{bucket}/stalled"]
     holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)

@@ -31,7 +31,6 @@ _LEAST_RESIDUAL = 1e-9  # the squared preconditioned residual at which CG stops,
 _STALE_CURVATURE = 0.15
 """The share by which the rows' curvatures may move before the Gram matrices are formed anew."""
 _LARGE_TERM = 400  # with this many coefficients, a prior gets one update a round and not two
-_SETTLED_PRIOR = 0.1  # before the last fit, the gain in evidence below which a prior is not updated
 _ROUNDS_OF_SHARES = 6  # the rounds for which the terms keep their shares of the degrees of freedom
 MOST_CLOSING_STEPS = 25
 """The number of Newton steps under the last priors, after which a fit counts as not converged."""
@@ -230,8 +229,7 @@ def solve(
         step = _Step(state, derivatives)
         for term, posterior, score, u in zip(state.terms, posteriors, step.scores, clarities, strict=True):
             posterior.dispersion = state.dispersion
-            updates = 2 if term.size < _LARGE_TERM else 1
-            posterior.learn(score - u @ (u.T @ term.coef), updates, 0 if is_last else _SETTLED_PRIOR)
+            posterior.learn(score - u @ (u.T @ term.coef), 2 if term.size < _LARGE_TERM else 1)
         previous, fall = fall, step.take(eta, posteriors, clarities, steps)
         if max(previous, fall) < _tolerance(state):
             break

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 # A component's strength is the ratio of its prior variance to its sampling variance.
 WEAKEST, _FIRST, _STRONGEST = 1e-3, 10.0, 1e10
-_GROWING = 1.2  # the factor from which a component counts as growing, however weak it still is
 _MOST_ROWS = 150_000  # enough to judge how uneven the noise is
 PROBES = 4
 
@@ -110,11 +109,10 @@ class Posterior:
         weighted, leverage, all_squares, all_curvature = term.shard.sum(np.array(sums))
         return max(1.0, float(weighted / (leverage * all_squares / (all_curvature or 1) or 1)))
 
-    def learn(self, score: np.ndarray, updates: int, least_gain: float = 0) -> None:
+    def learn(self, score: np.ndarray, updates: int) -> None:
         """Move the prior towards the greatest evidence (MacKay's fixed point).
 
-        `score` [m, k] is minus the objective's gradient at the term's present coefficients. The prior stays as it is if
-        an update would add less than `least_gain` to the evidence, and no component is growing.
+        `score` [m, k] is minus the objective's gradient at the term's present coefficients.
         """
         term = self.term
         free_outputs = max(score.shape[1] - 1, 1)  # the classes' effects sum to zero
@@ -125,10 +123,7 @@ class Posterior:
             size = np.square(self.solve(partial)).sum(axis=1) / variance
             shares /= variance
             counts = self.own_share * free_outputs * shares @ self._edf_by_coef
-            factors = (shares @ size) / (counts + 1e-12)
-            if counts @ (factors - 1) ** 2 < least_gain and factors.max() < _GROWING:
-                break  # a new factorisation is the costliest step of a fit
-            self._set_variances(term.variances * factors)
+            self._set_variances(term.variances * (shares @ size) / (counts + 1e-12))
         mean = self.solve(partial)
         term.edf = self.own_share * free_outputs * float(self._edf_by_coef.sum())
         term.occam = free_outputs * self._occam

@@ -177,7 +177,7 @@ class WordsPosterior(Posterior):
         """Return 1, since a text's words are spread over all the rows and so face the average noise."""
         return 1.0
 
-    def learn(self, score: np.ndarray, updates: int, least_gain: float = 0) -> None:
+    def learn(self, score: np.ndarray, updates: int) -> None:
         """Choose the ridge penalty with the greatest evidence, times the setting `text_ridge`."""
         term, free_outputs = self.term, max(score.shape[1] - 1, 1)
         nodes, weights = quadrature(self._times_gram, score + self._times_gram(term.coef))
