@@ -32,10 +32,16 @@ from naim_ray.workflows.train import Plan, train
 OBJECTIVES = {"gaussian": "l2", "binary": "binary", "poisson": "poisson"}
 
 
-def tuned_lightgbm(
-    x: Any, y: np.ndarray, offset: np.ndarray | None, is_valid: np.ndarray, family: str, categories: Any
+def boosted_link(
+    x: Any,
+    y: np.ndarray,
+    offset: np.ndarray | None,
+    is_valid: np.ndarray,
+    family: str,
+    categories: Any,
+    is_tuned: bool = True,
 ) -> Callable[[Any, np.ndarray | None], np.ndarray]:
-    """The best of three tree sizes, stopped early, then fitted to the validation rows too. It predicts the link."""
+    """LightGBM, stopped early. Tuning takes the best of three tree sizes, and fits it to the validation rows too."""
     # LightGBM fits no intercept of its own beside an offset.
     intercept = 0 if offset is None else np.log(y.sum() / np.exp(offset).sum())
 
@@ -44,14 +50,15 @@ def tuned_lightgbm(
         return lightgbm.Dataset(x[mask], y[mask], init_score=start, categorical_feature=categories, **options)
 
     trials = []
-    for leaves in (4, 12, 31):
+    for leaves in (4, 12, 31) if is_tuned else (31,):
         settings = {"objective": OBJECTIVES[family], "num_leaves": leaves, "learning_rate": 0.05}
         settings |= {"feature_fraction": 0.7, "verbose": -1, "num_threads": 1}
         stop, fitted = lightgbm.early_stopping(40, verbose=False), of(~is_valid)
         trees = lightgbm.train(settings, fitted, 3000, [of(is_valid, reference=fitted)], callbacks=[stop])
         trials.append((*trees.best_score["valid_0"].values(), trees.best_iteration, settings))
-    _, rounds, settings = min(trials, key=lambda trial: trial[0])
-    trees = lightgbm.train(settings, of(np.ones(len(y), bool)), round(rounds / np.mean(~is_valid)))
+    if is_tuned:
+        _, rounds, settings = min(trials, key=lambda trial: trial[0])
+        trees = lightgbm.train(settings, of(np.ones(len(y), bool)), round(rounds / np.mean(~is_valid)))
     return lambda x, offset: trees.predict(x, raw_score=True) + (0 if offset is None else intercept + offset)
 
 
@@ -61,7 +68,7 @@ def peer(split: SplitDataset, family: str) -> np.ndarray:
     known, test = split.dataset.rows.take(split.sides != TEST), split.rows(TEST)
     x, x_test = (np.where(discrete & (each.x < 0), np.nan, each.x) for each in (known, test))
     is_valid = split.sides[split.sides != TEST] == VALIDATION
-    link = tuned_lightgbm(x, known.y, known.offset, is_valid, family, np.flatnonzero(discrete).tolist())
+    link = boosted_link(x, known.y, known.offset, is_valid, family, np.flatnonzero(discrete).tolist())
     return link(x_test, test.offset)[:, None]
 
 

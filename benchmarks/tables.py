@@ -1,6 +1,6 @@
-"""Test loss and fit time beside EBM's defaults or a tuned LightGBM, on paired splits of real tables.
+"""Test loss and fit time beside EBM's defaults or LightGBM, on paired splits of real tables.
 
-    python -m benchmarks.tables DATA --out RESULTS [--peer lightgbm]
+    python -m benchmarks.tables DATA --out RESULTS [--peer lightgbm | tuned-lightgbm]
 
 DATA holds `tables.json` ({name: {"target", "family", "exposure"?}}) and one `NAME.csv.gz` for each entry.
 Every fit is stored in RESULTS as it ends and is not run again, so a run can be resumed or shared between
@@ -11,6 +11,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss, mean_poisson_deviance, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 
-from benchmarks.readability import tuned_lightgbm
+from benchmarks.readability import boosted_link
 from benchmarks.report import print_table
 
 LOSSES = {"gaussian": root_mean_squared_error, "binary": log_loss, "poisson": mean_poisson_deviance}
@@ -41,13 +42,13 @@ def ebm(family: str) -> Fit:
     return fit
 
 
-def lightgbm(family: str) -> Fit:
+def lightgbm(family: str, is_tuned: bool = False) -> Fit:
     def fit(frame: pd.DataFrame, y: np.ndarray, offset: np.ndarray | None) -> Predict:
         levels = {
             name: pd.CategoricalDtype(frame[name].dropna().unique()) for name in frame.select_dtypes("str")
         }
         is_valid = np.random.default_rng(0).random(len(y)) < 0.2
-        link = tuned_lightgbm(frame.astype(levels), y, offset, is_valid, family, "auto")
+        link = boosted_link(frame.astype(levels), y, offset, is_valid, family, "auto", is_tuned)
 
         def predict(frame: pd.DataFrame, offset: np.ndarray | None) -> np.ndarray:
             known = frame.assign(
@@ -80,7 +81,7 @@ def naim(family: str) -> Fit:
     return fit
 
 
-MODELS = {"ebm": ebm, "lightgbm": lightgbm, "naim": naim}
+MODELS = {"ebm": ebm, "lightgbm": lightgbm, "tuned-lightgbm": partial(lightgbm, is_tuned=True), "naim": naim}
 
 
 def measure(model: str, path: Path, task: dict[str, str], split: int) -> dict[str, float]:
@@ -131,7 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--peer", choices=["ebm", "lightgbm"], default="ebm")
+    parser.add_argument("--peer", choices=[name for name in MODELS if name != "naim"], default="ebm")
     parser.add_argument("--tables", nargs="+", help="default: all")
     parser.add_argument("--splits", type=int, default=3)
     args = parser.parse_args()

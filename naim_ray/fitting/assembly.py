@@ -95,7 +95,7 @@ def parts_of(state: FitState) -> Parts:
             if increasing.keys() & set(key):
                 table *= (np.outer(*(state.grids[s].coarse_mass for s in key)) > 0)[..., None]
                 state.offset = state.offset + look_up(table, *(state.grids[s].coarse_place() for s in key))
-        solve(state, data.final, 4, steps=20)
+        solve(state, data.final, 3, is_last=True)
         free = _stored_terms(state)
         parts = replace(free, mains=parts.mains | free.mains, pairs=parts.pairs | free.pairs)
     parts.bands, parts.statistics, parts.missable = bands, statistics, missable

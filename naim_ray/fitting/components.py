@@ -1,7 +1,7 @@
 """Dense codes as whitened principal components, on which their linear terms are fitted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -64,7 +64,6 @@ class Components:
     whiten: np.ndarray
     """The affine map [d + 1, m] from a code to its components."""
     mean: np.ndarray
-    _last_gram: list[np.ndarray] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -108,15 +107,13 @@ class Components:
         return np.where(self.present, self.times(direction), np.nan).astype(np.float64)
 
     def gram(self, weight: np.ndarray) -> np.ndarray:
-        """Return the weighted Gram matrix [m, m]. The last one is cached, since Gaussian solves ask for it again."""
-        if not (self._last_gram and np.array_equal(self._last_gram[0], weight)):
-            gram = np.zeros((len(self.spread),) * 2)
-            for chunk in self.shard.chunks:
-                counted = np.flatnonzero(weight[chunk])
-                scaled = self.values[chunk][counted] * np.sqrt(weight[chunk][counted, None])
-                gram += scaled.T @ scaled
-            self._last_gram[:] = weight, self.shard.sum(gram)
-        return self._last_gram[1]
+        """Return the weighted Gram matrix [m, m]."""
+        gram = np.zeros((len(self.spread),) * 2)
+        for chunk in self.shard.chunks:
+            counted = np.flatnonzero(weight[chunk])
+            scaled = self.values[chunk][counted] * np.sqrt(weight[chunk][counted, None])
+            gram += scaled.T @ scaled
+        return self.shard.sum(gram)
 
     def coefficients(self, weights: np.ndarray) -> np.ndarray:
         """Convert `weights` [d, k] on the raw code to coefficients [m, k] on the components."""

@@ -19,6 +19,7 @@ from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.code_networks import add_networks, retrain_networks
 from naim_ray.fitting.gam.code_scores import add_scores
 from naim_ray.fitting.gam.cross_fit import OutOfFold, cross_fit, eta_variance_tables
+from naim_ray.fitting.gam.curvature import Curvatures
 from naim_ray.fitting.gam.level_pairs import add_level_pairs
 from naim_ray.fitting.gam.pair_networks import add_pair_networks
 from naim_ray.fitting.gam.pruning import prune
@@ -44,9 +45,9 @@ def _unpaired_columns(state: FitState) -> list[BasisTerm]:
 
 def _main_effects(state: FitState) -> FitState:
     state.add_proposed()
-    solve(state, state.data.train, 10)
-    prune(state, _unpaired_columns(state))
-    solve(state, state.data.train, 3)
+    solve(state, state.data.train, 8)
+    if prune(state, _unpaired_columns(state)):
+        solve(state, state.data.train, 3)
     return state
 
 
@@ -59,11 +60,12 @@ def _choose_pairs(state: FitState, blocks: Sequence[str] = ()) -> float:
     prune(state, state.pairs, lenient=lenient)
     if state.pairs:
         # The pairs have reduced the noise, so a pruned column may have become significant.
+        columns = {term.spec.sources for term in state.mains}
         state.add_proposed()
-        solve(state, data.train, 4)
+        solve(state, data.train, 3)
         prune(state, _unpaired_columns(state), lenient=lenient)
-        prune(state, pairs := state.pairs, lenient=lenient)
-        if pairs != state.pairs:  # a parent may have lost its last pair
+        has_changed = columns != {term.spec.sources for term in state.mains}
+        if has_changed and prune(state, state.pairs, lenient=lenient):  # a parent may have lost its last pair
             prune(state, _unpaired_columns(state), lenient=lenient)
     solve(state, data.train, 2)
     return pooled_variance
@@ -111,7 +113,7 @@ def _pairs(state: FitState) -> FitState:
 
 def _joint(state: FitState) -> FitState:
     add_pair_networks(state)
-    solve(state, state.data.train, 3, clarity=state.data.config.clarity)
+    solve(state, state.data.train, 2, clarity=state.data.config.clarity)
     return add_networks(state)
 
 
@@ -144,8 +146,8 @@ def _settle_parameters(state: FitState, weight: np.ndarray) -> None:
 def _solve_on_all_rows(state: FitState) -> bool:
     data = state.data
     # The priors converge slowly if there are few groups, or if only the most recent rows support a shape.
-    rounds = 12 if data.has_few_groups or data.time_sources else 4
-    return solve(state, data.final, rounds, steps=10, clarity=data.config.clarity, is_last=True)
+    rounds = 12 if data.has_few_groups or data.time_sources else 3
+    return solve(state, data.final, rounds, clarity=data.config.clarity, is_last=True)
 
 
 def _last_fit(state: FitState, intervals: bool) -> Parts:
@@ -189,7 +191,8 @@ def _in_stages(
             if number == len(losses):
                 _settle_parameters(state, data.train)
                 state = stage(state)
-                losses.append(data.validation_loss(state.linear_predictor()))
+                state.curvatures = Curvatures()  # a resumed fit has none, and must give the same model
+                losses.append(state.validation_loss())
                 record, arrays = state.to_state()
                 (own if stage is _joint else shared).save({**record, "losses": losses}, arrays)
             report(number, losses[number])

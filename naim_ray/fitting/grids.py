@@ -1,6 +1,7 @@
 """Where each input's knots lie, where the rows fall among them, and the shapes that a term is built from."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -13,6 +14,14 @@ MAX_PAIR_KNOTS = 64
 MAX_PAIR_LEVELS = 48
 
 
+class PairCells(NamedTuple):
+    """Where the rows lie along one axis of a pair, while it is fitted."""
+
+    cell: np.ndarray
+    refine: np.ndarray
+    """The matrix [cells, coarse cells] that turns a table on the coarse axis into one on these cells."""
+
+
 def beam_basis(position: np.ndarray, count: int) -> np.ndarray:
     """Return a basis [n, count] on [0, 1]: a straight line, then waves of increasing frequency.
 
@@ -22,6 +31,21 @@ def beam_basis(position: np.ndarray, count: int) -> np.ndarray:
     rate = (order + 0.5) * np.pi
     ends = np.exp(-rate * u) - (-1.0) ** order * np.exp(-rate * (1 - u))
     return np.hstack([12**0.5 * (u - 0.5), np.cos(rate * u) - np.sin(rate * u) + ends])[:, :count]
+
+
+def sum_into_cells(
+    values: np.ndarray, cell: np.ndarray, fraction: np.ndarray | None, size: int
+) -> np.ndarray:
+    """Return the sums [size] of some rows' `values`: the transpose of interpolation."""
+    if fraction is None:
+        return np.bincount(cell, values, size).astype(float, copy=False)
+    total = np.zeros(size)
+    for chunk in slices(len(values)):
+        own = cell[chunk].astype(np.intp)
+        upper = np.bincount(own, values[chunk] * fraction[chunk], size)
+        total += np.bincount(own, values[chunk], size) - upper
+        total[1:] += upper[:-1]
+    return total
 
 
 def _place_knots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,7 +94,7 @@ class Grid:
         block: str | None = None,
         is_score: bool = False,
     ) -> None:
-        self.source, self._values, self.block, self.is_score = source, values, block, is_score
+        self.source, self.block, self.is_score = source, block, is_score
         if levels is None:
             knots, spikes = _place_knots(values[(weight > 0) & ~np.isnan(values)])
             self.axis, self.position = Axis(source, knots), _positions(knots, spikes)
@@ -89,17 +113,9 @@ class Grid:
     def varies(self) -> bool:
         return bool(np.count_nonzero(self.mass) > 1)
 
-    def gather(self, values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
-        """Sum the `values` of some rows into cells: the transpose of interpolation."""
-        total = np.zeros(self.size)
-        for chunk in slices(len(values)):
-            cell = self.cell[rows][chunk].astype(np.intp)
-            total += np.bincount(cell, values[chunk], self.size)
-            if self.fraction is not None:
-                upper = np.bincount(cell, values[chunk] * self.fraction[rows][chunk], self.size)
-                total -= upper
-                total[1:] += upper[:-1]
-        return total
+    def gather(self, values: np.ndarray) -> np.ndarray:
+        """Return the sums [cells] of the rows' `values` [n]."""
+        return sum_into_cells(values, self.cell, self.fraction, self.size)
 
     def centre(self, shapes: np.ndarray) -> np.ndarray:
         """Return `shapes` [cells, m] with mean zero over the rows, and with zeros in the empty cells."""
@@ -137,9 +153,14 @@ class Grid:
 
     def coarse_place(self) -> Place:
         """Return where the rows lie on the coarse axis."""
-        if self.is_discrete:
-            return self.pair_cell.astype(np.intp), None
-        return self.coarse.locate(self._values)
+        cells, fractions = self.coarse.locate(self.axis.points)
+        cell = np.r_[cells, self.coarse.size + np.array([MISSING, VOID])].take(self.cell)
+        if fractions is None or self.coarse is self.axis:
+            return cell, self.fraction
+        fraction = np.r_[fractions, 0, 0].take(self.cell)
+        if self.fraction is not None:
+            fraction += self.fraction * np.r_[np.diff(cells + fractions), 0, 0, 0].take(self.cell)
+        return cell, fraction
 
     @cached_property
     def coarse_mass(self) -> np.ndarray:
@@ -173,14 +194,12 @@ class Grid:
         return (shapes - mass @ shapes) * (mass > 0)[:, None], frequency, rank
 
     @cached_property
-    def pair_cell(self) -> np.ndarray:
-        """Each row's cell [n] while pairs are fitted: its nearest fine knot, or its level's coarse cell."""
-        if not self.is_discrete:
-            return self.nearest
-        return np.r_[self.coarse.points, self.coarse.size + np.array([MISSING, VOID])].astype(np.uint8)[
-            self.cell
-        ]
+    def coarse_cells(self) -> PairCells:
+        """Each row at its nearest coarse knot, or in its level's coarse cell."""
+        nearest = self.refine.argmax(axis=1)
+        return PairCells(nearest.astype(np.uint8).take(self.nearest), np.eye(self.coarse.size))
 
-    def on_pair_cells(self, shapes: np.ndarray) -> np.ndarray:
-        """Convert `shapes` [coarse cells, m] to the cells that `pair_cell` uses."""
-        return shapes if self.is_discrete else self.refine @ shapes
+    @property
+    def fine_cells(self) -> PairCells:
+        """Each row at its nearest fine knot, or in its level's coarse cell."""
+        return self.coarse_cells if self.is_discrete else PairCells(self.nearest, self.refine)

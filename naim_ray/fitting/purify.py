@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.linalg import lapack
 
 from naim_ray.additive.lookup import look_up
 from naim_ray.fitting.grids import Grid
@@ -16,7 +17,11 @@ def _minimum_norm_solution(gram: np.ndarray, sums: np.ndarray) -> np.ndarray:
     """Return the minimum-norm solution of normal equations. They are singular, as both axes span the constant."""
     diagonal = gram.diagonal()
     scale = np.divide(1, np.sqrt(diagonal), out=np.zeros(len(gram)), where=diagonal > 0)[:, None]
-    return scale * (np.linalg.pinv(scale * gram * scale.T, rcond=1e-8, hermitian=True) @ (scale * sums))
+    # With a pivoted Cholesky factor L of full column rank, the pseudo-inverse is L(LᵀL)⁻²Lᵀ.
+    factor, pivots, rank, _ = lapack.dpstrf(scale * gram * scale.T, tol=1e-8, lower=1)
+    root = np.tril(factor)[np.argsort(pivots), :rank]
+    half = np.linalg.solve(root.T @ root, root.T) * scale.T
+    return np.asarray(half.T @ (half @ sums))
 
 
 def _margins(table: np.ndarray, grids: tuple[Grid, Grid], weight: np.ndarray) -> list[np.ndarray]:
@@ -46,9 +51,11 @@ class Margins:
 
     def __init__(self, pair: "Pair", weight: np.ndarray) -> None:
         self._pair, self._weight = pair, weight
-        self._hats = [grid.on_pair_cells(np.diag(1.0 * (grid.coarse_mass > 0))) for grid in pair.grids]
+        self._hats = [
+            own.refine * (g.coarse_mass > 0) for own, g in zip(pair.placed, pair.grids, strict=True)
+        ]
         self._occupied = np.outer(*(np.count_nonzero(hat, axis=1) for hat in self._hats)) > 0
-        mass = pair.gather(weight) * self._occupied
+        mass = pair.mass(weight) * self._occupied
         self._inverse = _minimum_norm_solution(gram := self._gram(mass), np.eye(len(gram)))
         sums = [hat.T @ each for hat, each in zip(self._hats, pair.slice_sums(mass), strict=True)]
         self._coarse = self._inverse @ np.vstack(sums)
@@ -71,7 +78,7 @@ class Margins:
         pair, hats = self._pair, self._hats
         first, second = np.split(self._coarse @ pair.coef, [hats[0].shape[1]])
         pure = pair.table(pair.coef).reshape(*pair.shape, -1) - (hats[0] @ first)[:, None] - hats[1] @ second
-        mass = pair.gather(self._weight**2) * self._occupied
+        mass = pair.mass(self._weight**2) * self._occupied
         if group is not None:
             mass *= 1 + excess_group_size(self._weight * pair.effect().T, group)
         meats = [self._gram(mass * each**2) for each in np.moveaxis(pure, -1, 0)]

@@ -9,6 +9,7 @@ from naim_ray.additive.lookup import MISSING
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.fitting.components import Components
 from naim_ray.fitting.fit_data import FitData
+from naim_ray.fitting.terms import recognised
 from naim_ray.stats.ridge import ridge_path
 
 _BINS = 40
@@ -80,9 +81,8 @@ def _overlap(data: FitData, components: Components) -> dict[str, float]:
 def summarise(model: AdditiveModel, data: FitData) -> dict[str, Any]:
     rows, names, used = data.rows, model.term_names, data.final > 0
     variances, shard = np.zeros(len(names)), data.shard
-    # A pair of a block has a histogram in place of a chart, unless it is a single table.
-    pairs = (term for term in model.terms if len(term.inputs) == 2 and len(model.tables_of(term.name)) != 1)
-    block_of = {name: name for name in model.blocks} | {term.name: term.inputs[0].name for term in pairs}
+    as_histograms = (term for term in model.terms if "histogram" in recognised(model, term).charts.values())
+    block_of = {term.name: term.inputs[0].name for term in as_histograms}
     of_blocks = {name: np.empty_like(data.y[shard.rows]) for name in block_of}
     for span in shard.spans:
         effects = model.effects(rows.x[span], data.own_codes(span))

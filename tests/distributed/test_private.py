@@ -13,7 +13,6 @@ from tests.support.tools import tool
 pytestmark = pytest.mark.long
 
 
-@pytest.mark.slow
 def test_a_private_ray_sends_nothing_out_prints_no_noise_and_leaves_no_process(tiny, tmp_path):
     """The command gets none of the switches from its environment, so it has to set them itself."""
     environment = {name: value for name, value in os.environ.items() if name not in QUIET | ONE_MACHINE}

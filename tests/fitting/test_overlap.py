@@ -32,7 +32,7 @@ def test_the_degrees_of_freedom_are_those_of_the_joint_model():
     for name in VIEWS:
         state.add_linear(name)
     for _ in range(3):
-        solve(state, data.final, 10, steps=30)
+        solve(state, data.final, 10)
     scales = [np.sqrt(t.variances @ t.spectra / (state.dispersion * t.inflation)) for t in state.terms]
     basis = np.hstack([t.at(np.diag(s), slice(None)) for t, s in zip(state.terms, scales, strict=True)])
     gram = basis.T @ basis

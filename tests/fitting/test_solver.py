@@ -23,7 +23,7 @@ def solved(columns, rows, sources, family="gaussian"):
     state = FitState(data)
     for source in sources:
         state.add(Spec("column", (source,)))
-    assert solver.solve(state, data.final, 30, steps=30, is_last=True)
+    assert solver.solve(state, data.final, 30, is_last=True)
     return state
 
 

@@ -19,14 +19,14 @@ from naim_ray.additive.families.information import scale_variance
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.terms.base import BasisTerm
-from naim_ray.fitting.terms.posterior import centred_gram
 from naim_ray.stats.grouping import NOISE_MODEL_DEGREES
 from naim_ray.stats.newton import LossDerivatives
 
 FEWEST_GROUPS = 15
 _MOST_DIRECTIONS, _MOST_OF_PAIRS = 1500, 150
-_LEAST_PRIORITY = 0.02  # a direction of lower priority is never taken jointly
+_LEAST_PRIORITY = 0.15  # a direction of lower priority is never taken jointly
 _SHARED_ERRORS = 16
+_STALE = 0.02  # the share by which the curvatures of the solver's Gram matrices may be off
 
 
 class Band(NamedTuple):
@@ -52,20 +52,19 @@ def reason_for_no_bands(data: FitData) -> str | None:
 class _Rotated:
     """A term in rotated coordinates, or directions, in which its prior is white and its Gram matrix is diagonal."""
 
-    def __init__(self, term: BasisTerm, derivatives: LossDerivatives, state: FitState) -> None:
+    def __init__(self, term: BasisTerm, gram: np.ndarray, state: FitState) -> None:
         self.term, self.noise = term, state.dispersion * term.inflation
         self._scale = np.sqrt(term.variances @ term.spectra / self.noise)
         self.shapes: dict[int, np.ndarray] = {}
         """What each direction adds to the main effects [cells, m], by source. It is empty for a diagonal term."""
         self._purifying: dict[int, np.ndarray] = {}
-        gram = centred_gram(term, derivatives.curvature)
         if gram.ndim == 1:
             strengths, self._vectors = gram * self._scale**2, None
         else:
             strengths, vectors = np.linalg.eigh(gram * np.outer(self._scale, self._scale))
             self._vectors = self._scale[:, None] * vectors
             self.shapes, self._purifying = term.in_main_effects(
-                self._vectors, derivatives.weight, state.data.group
+                self._vectors, state.data.final, state.data.group
             )
         self.strengths = np.maximum(strengths, 0)
         """The ratio [m] of the data's precision to the prior's, in each direction."""
@@ -226,7 +225,8 @@ def bands_of(state: FitState) -> dict[int, Band]:
     data, derivatives = state.data, state.derivatives(state.data.final)
     if not (sources := sorted({source for term in state.terms for source in term.main_sources})):
         return {}
-    terms = [_Rotated(term, derivatives, state) for term in state.terms]
+    curvature = state.curvatures.near(derivatives.curvature, _STALE)
+    terms = [_Rotated(term, curvature.gram(term), state) for term in state.terms]
     joint = _joint(state, derivatives, terms)
     covariances = _covariances(state, derivatives, terms, joint)
     starts, found = 1 + np.cumsum([0, *map(np.count_nonzero, joint)]), {}

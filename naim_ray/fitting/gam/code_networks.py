@@ -13,7 +13,7 @@ _ALWAYS_FROM_ROWS, _ALWAYS_FROM_NUMBERS = 20_000, 2_000_000
 _PROMISING_Z = 2.0  # the score test's z from which a network is tried
 _NEIGHBOURS, _DETAILED_Z = 10, 4.0
 _FAVOURED_Z = 1.5  # the z of the gain in validation loss from which it is kept
-_CERTAIN_Z = 3.0
+_CERTAIN_Z, _HARMFUL_Z = 3.0, 1.5
 """From this z of a score test, a network is kept unless it does harm. The last ensemble gains far more than one."""
 _MOST_MEMBERS, _ROWS_OF_ALL_MEMBERS = 4, 100_000
 _LEAST_LEVERAGE = 0.005  # degrees of freedom per row, below which leaving out some rows barely changes a fit
@@ -80,11 +80,7 @@ def _best_networks(state: FitState, blocks: list[str], choices: int) -> FitState
     for choice, trial in enumerate(trials):
         trial.network_choice = choice
         _train(trial, blocks, state.data.train)
-    return min(trials, key=lambda each: state.data.validation_loss(each.linear_predictor()))
-
-
-def _is_favoured(trial: FitState, rival: FitState, least_z: float) -> bool:
-    return bool(trial.networks) and trial.validation_loss_z(rival) < -least_z
+    return min(trials, key=FitState.validation_loss)
 
 
 def add_networks(state: FitState) -> FitState:
@@ -94,13 +90,17 @@ def add_networks(state: FitState) -> FitState:
     """
     data = state.data
     can_judge = len(data.validation_rows) and not data.has_few_groups
-    worth = {block: _worth_trying(state, block) for block in data.flexible_blocks if can_judge}
-    if not (blocks := [block for block, (count, _) in worth.items() if count]):
+    blocks, choices, is_certain = [], 0, False
+    for block in data.flexible_blocks if can_judge else ():
+        count, score_z = _worth_trying(state, block)
+        if count:
+            blocks.append(block)
+            choices, is_certain = max(choices, count), is_certain or score_z > _CERTAIN_Z
+    if not blocks:
         return state
-    counts, score_zs = zip(*(worth[block] for block in blocks), strict=True)
-    best = _best_networks(state, blocks, max(counts))
+    best = _best_networks(state, blocks, choices)
     # Judge the networks before refitting the other terms, so that those terms' gain is not credited to them.
-    if not _is_favoured(best, state, -_FAVOURED_Z if max(score_zs) > _CERTAIN_Z else _FAVOURED_Z):
+    if not best.networks or best.validation_loss_z(state) >= (_HARMFUL_Z if is_certain else -_FAVOURED_Z):
         return state
     solve(best, data.train, 3, clarity=data.config.clarity)
     parents = {source for term in state.pairs for source in term.spec.sources}
@@ -110,9 +110,9 @@ def add_networks(state: FitState) -> FitState:
         return best
     without_scores.remove(shapes)
     solve(without_scores, data.train, 3, clarity=data.config.clarity)
-    trial = _best_networks(without_scores, blocks, max(counts))
+    trial = _best_networks(without_scores, blocks, choices)
     solve(trial, data.train, 3, clarity=data.config.clarity)
-    return trial if _is_favoured(trial, best, 0) else best
+    return trial if trial.networks and trial.validation_loss_z(best) < 0 else best
 
 
 def _mean_square(state: FitState, weight: np.ndarray) -> float:
@@ -131,7 +131,7 @@ def retrain_networks(state: FitState) -> None:
         return
     out_of_sample = _mean_square(state, data.valid)
     state.offset, state.networks = data.offset[:, None], {}
-    solve(state, data.final, 4, steps=10, clarity=data.config.clarity)
+    solve(state, data.final, 4, clarity=data.config.clarity)
     members = int(np.clip(_ROWS_OF_ALL_MEMBERS // np.count_nonzero(data.final), 1, _MOST_MEMBERS))
     _train(state, blocks, data.final, members)
     state.optimism = max(1.0, (out_of_sample / (_mean_square(state, data.final) or 1)) ** 0.5)

@@ -24,9 +24,8 @@ _OUTER_SHARE = 0.0005  # the share of the scores that lies outside each end of t
 _ROUGHNESS = 1e-2  # the penalty on a wave is this times the fourth power of its frequency
 _ROUNDS, _STEP_LENGTHS = 8, (1, 0.3, 0.1)
 _TOLERANCE = 0.1  # the least fall of the penalised sum of squares that counts, in error variances
-_MOST_EXCESS = (
-    0.03  # the share of the validation loss that a curve may add, where it replaces the linear part
-)
+_MOST_EXCESS = 0.03
+"""The share of the validation loss that a curve may add, where it replaces the linear part."""
 _VALLEY = 0.3  # a histogram's bin is a valley below this share of the lower peak beside it
 
 
@@ -216,8 +215,9 @@ def _is_nonlinear(trial: FitState) -> bool:
     return data.validation_loss_z(eta - term.at(nonlinear_part, data.validation_rows), eta) > CLEAR_Z
 
 
-def _loss(state: FitState) -> float:
-    return state.data.validation_loss(state.linear_predictor())
+def _is_as_good(trial: FitState, state: FitState) -> bool:
+    is_close = trial.validation_loss() < (1 + _MOST_EXCESS) * state.validation_loss()
+    return is_close and trial.validation_loss_z(state) < CLEAR_Z
 
 
 def add_scores(state: FitState, block: str) -> FitState:
@@ -229,11 +229,10 @@ def add_scores(state: FitState, block: str) -> FitState:
     for number in range(_MOST_SCORES):
         for replaces_linear in (True, False) if number == 0 else (False,):
             trial = _with_score(state, block, replaces_linear)
-            loss_z = trial.validation_loss_z(state)
             # A linear part can mimic a curve through the slight curvature of the codes' manifold, and is then wrong
             # off the manifold. So a clearly nonlinear shape replaces it even if it does no better on the rows.
-            is_as_good = loss_z < CLEAR_Z and _loss(trial) < (1 + _MOST_EXCESS) * _loss(state)
-            if (is_as_good if replaces_linear else loss_z < -CLEAR_Z) and _is_nonlinear(trial):
+            fits = _is_as_good(trial, state) if replaces_linear else trial.validation_loss_z(state) < -CLEAR_Z
+            if fits and _is_nonlinear(trial):
                 state = trial
                 break
         else:

@@ -85,8 +85,8 @@ def cross_fit(state: FitState, validation_eta: np.ndarray) -> OutOfFold:
     eta, eta_variance = np.zeros((len(rows), 1)), np.zeros(len(rows))
     for fold in np.unique(folds):
         own, weight, refit = rows[folds == fold], data.final.copy(), state.copy()
-        weight[own] = 0
-        solve(refit, weight, 2, steps=10, clarity=data.config.clarity, is_last=True)
+        weight[own], refit.curvatures = 0, state.curvatures.for_a_fold()
+        solve(refit, weight, 1, clarity=data.config.clarity, is_last=True)
         eta[folds == fold] = refit.linear_predictor()[own]
         eta_variance[folds == fold] = summed(eta_variance_tables(refit, weight), data.rows.x[own])
     return OutOfFold(rows, eta, eta_variance)

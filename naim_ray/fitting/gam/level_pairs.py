@@ -38,7 +38,7 @@ def _with_text_pair(state: FitState, block: str) -> FitState:
         return trial
 
     trials = map(tried, _candidates(state, block))
-    best = min([state, *trials], key=lambda each: state.data.validation_loss(each.linear_predictor()))
+    best = min([state, *trials], key=FitState.validation_loss)
     return best if best.validation_loss_z(state) < -_FAVOURED_Z else state
 
 
@@ -64,9 +64,11 @@ def _with_code_pair(state: FitState, block: str) -> FitState:
         if frozenset([block, data.names[source]]) not in data.forced
         if len(data.components[block].spread) > 1 and len(common_levels(data, block, source)) > 1
     ]
+    if not terms:
+        return state
     derivatives = state.derivatives(data.train)
     evidence = [_screen(state, term, derivatives) for term in terms]
-    if max(evidence, default=0) < CLEAR_EVIDENCE:
+    if max(evidence) < CLEAR_EVIDENCE:
         return state
     trial, term = state.copy(), terms[int(np.argmax(evidence))]
     trial.remove(replaced := [each for each in trial.pairs if each.names(trial) == term.names(trial)])

@@ -7,6 +7,7 @@ import numpy as np
 
 from naim_ray.additive.lookup import MISSING
 from naim_ray.fitting.gam.state import FitState
+from naim_ray.fitting.networks.pairs import train_surfaces
 from naim_ray.fitting.terms.pairs import Pair
 
 _DETAILED = 40.0  # the degrees of freedom from which a pair has detail for a network to learn
@@ -25,8 +26,6 @@ def add_pair_networks(state: FitState) -> None:
     detailed = (term for term in state.pairs if _is_detailed(state, term))
     if not (pairs := sorted(detailed, key=lambda term: -term.edf)[:_MOST_PAIRS]):
         return
-    from naim_ray.fitting.networks.pairs import train_surfaces  # it needs torch
-
     surfaces = train_surfaces(state.data, pairs, state.derivatives(state.data.train))
     for pair, shapes in zip(pairs, surfaces, strict=True):
         mass = np.outer(*(grid.coarse_mass for grid in pair.grids))[..., None]

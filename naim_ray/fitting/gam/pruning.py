@@ -13,22 +13,23 @@ _THRESHOLDS = (0.5, 3.0, 8.0, np.inf)  # the thresholds of evidence to try
 _MOST_LOSS_Z, _MOST_LOSS_Z_IF_LENIENT = 2.0, 0.5  # standard errors of validation loss that pruning may add
 
 
-def prune(state: FitState, candidates: Sequence[BasisTerm], lenient: bool = False) -> None:
+def prune(state: FitState, candidates: Sequence[BasisTerm], lenient: bool = False) -> bool:
     """Remove the insignificant candidates under the highest threshold of evidence that does not harm validation loss.
 
     With `lenient`, less harm is tolerated, so more weak terms stay. Use it if weak terms are known to matter as a set.
+    Return whether any term was removed.
     """
     data = state.data
     candidates = [term for term in candidates if state.members(term.spec.sources) not in data.forced]
     if not data.config.prune or not candidates:
-        return
+        return False
     found = significant(state, candidates)
     weak = [term for term in candidates if term.spec.sources not in found.sources]
     sets = [[term for term in weak if term.evidence < threshold] for threshold in _THRESHOLDS]
     lenient = lenient or found.rest_matters
     if not len(data.validation_rows) or data.has_few_groups:
-        state.remove(sets[0] if lenient else weak)
-        return
+        state.remove(chosen := sets[0] if lenient else weak)
+        return bool(chosen)
     full, chosen = state.linear_predictor()[data.validation_rows], sets[0]
     effects = {id(term): term.effect(data.validation_rows) for term in weak}
     etas = [full - sum(effects[id(term)] for term in dropped) for dropped in sets]
@@ -40,6 +41,7 @@ def prune(state: FitState, candidates: Sequence[BasisTerm], lenient: bool = Fals
         ):
             chosen = dropped
     state.remove(chosen)
+    return bool(chosen)
 
 
 def prune_block_pairs(state: FitState) -> None:

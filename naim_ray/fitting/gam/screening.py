@@ -46,29 +46,43 @@ def score_evidence(chi: np.ndarray, ratio: np.ndarray) -> np.ndarray:
 
 
 def pair_evidence(state: FitState, derivatives: LossDerivatives, sources: Sequence[int]) -> np.ndarray:
-    """Return the evidence [strengths, s, s] of every pair of the `sources` under each prior, from score tests."""
+    """Return the evidence [strengths, s, s] of every pair of the `sources` under each prior, from score tests.
+
+    Only the upper triangle is set.
+    """
     count = int(np.clip(_MOST_FEATURES // len(sources), 2, 6))
     tables = [_features(state, source, count) for source in sources]
+    stacked, starts = np.vstack(tables), np.cumsum([0, *map(len, tables[:-1])])
     width, outputs = count * len(sources), derivatives.score.shape[1]
     scale = np.sqrt(np.square(derivatives.score).mean()) + 1e-150
     total = np.zeros((outputs + 1, width, width))
     for chunk in state.data.shard.chunks:
-        features = np.hstack([t[state.grids[s].nearest[chunk]] for s, t in zip(sources, tables, strict=True)])
-        score = (derivatives.score[chunk] / scale).astype(np.float32)
-        for output in range(outputs):
-            total[output] += features.T @ (features * score[:, output, None])
+        rows = chunk.start + np.flatnonzero(derivatives.weight[chunk])
+        cells = np.array([state.grids[source].nearest[rows] for source in sources]).T + starts
+        features = stacked.take(cells, axis=0).reshape(len(rows), width)
+        score = (derivatives.score[rows] / scale).astype(np.float32)
+        for output, own in enumerate(score.T):
+            rooted = features * np.sqrt(np.abs(own[:, None]))
+            above, below = rooted[own > 0], rooted[own < 0]
+            total[output] += above.T @ above - below.T @ below  # symmetric products take half the time
         squares = np.square(features) * np.sqrt(np.square(score).mean(axis=1, keepdims=True))
         total[-1] += squares.T @ squares
     total = state.data.shard.sum(total)
-    chi = (np.square(total[:-1]).mean(axis=0) / (total[-1] + 1e-9)).reshape((len(sources), count) * 2)
+    first, second = np.triu_indices(len(sources), 1)
+    by_pair = total.reshape(-1, *(len(sources), count) * 2)[
+        :, first, :, second
+    ]  # [pairs, k + 1, count, count]
+    chi = np.square(by_pair[:, :-1]).mean(axis=1) / (by_pair[:, -1] + 1e-9)
     # A product is correlated within groups only as far as both of its factors are.
     design_effect = np.array([main.design_effect if (main := state.find(s)) else 1.0 for s in sources])
-    chi /= np.minimum.outer(design_effect, design_effect)[:, None, :, None]
+    chi /= np.minimum(design_effect[first], design_effect[second])[:, None, None]
     order = np.arange(1.0, count + 1)
-    information = total[-1].reshape(chi.shape) / len(derivatives.score)
-    spectrum = np.minimum(information, 1) / np.outer(order, order)[None, :, None, :] ** 2
-    evidence = [score_evidence(chi, strength * spectrum).sum(axis=(1, 3)) for strength in _STRENGTHS]
-    return state.data.free_outputs * np.array(evidence)
+    spectrum = np.minimum(by_pair[:, -1] / len(derivatives.score), 1) / np.outer(order, order) ** 2
+    evidence = np.zeros((len(_STRENGTHS), len(sources), len(sources)))
+    evidence[:, first, second] = [
+        score_evidence(chi, each * spectrum).sum(axis=(1, 2)) for each in _STRENGTHS
+    ]
+    return state.data.free_outputs * evidence
 
 
 def _grow(state: FitState) -> bool:

@@ -91,7 +91,7 @@ def _passing(
     tests, eta, found = TrendTests(trial, weight), trial.linear_predictor(), []
     for term in absent:
         shape = term.simplest_shape()
-        p_value = np.inf if shape is None else tests.p_value(shape) / _TREND_SHARE
+        p_value = np.inf if shape is None else tests.p_value(shape, level) / _TREND_SHARE
         if p_value < level or term.evidence >= _PROMISING:
             fitted = _fitted_alone(trial, eta, term, weight)
             of_any_shape = _p_value_of_evidence(term, _studentised_evidence(trial, trial.terms, fitted))

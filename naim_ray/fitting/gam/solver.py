@@ -12,33 +12,35 @@ Optimization, 2006), with the Fisher information for the Hessian and each term's
 
 import numpy as np
 
+from naim_ray.fitting.gam.curvature import Curvature
+from naim_ray.fitting.gam.design import Design
 from naim_ray.fitting.gam.overlap import update_own_shares
 from naim_ray.fitting.gam.state import FitState
+from naim_ray.fitting.gam.steps import NewtonSteps, Priors
 from naim_ray.fitting.terms.base import BasisTerm
-from naim_ray.fitting.terms.posterior import WEAKEST, Posterior, between_groups, centred_gram
+from naim_ray.fitting.terms.posterior import WEAKEST, Posterior, Residuals, between_groups
 from naim_ray.stats.grouping import excess_group_size, within_group_correlation
-from naim_ray.stats.newton import STEP_LENGTHS, LossDerivatives
+from naim_ray.stats.newton import LossDerivatives
 
 # Maximising the evidence often sets a component of a prior to zero. Leaving each a fraction of a degree of freedom
 # in the last fit predicts a little better, and lets the bands allow for shapes that the rows could not rule out.
 # Few groups can rule out less, so a term that rests on `_FEW_GROUPS` groups keeps twice as much, and on fewer, more.
 # A category's floor grows with the square root of its levels, as the null deviation of their summed evidence does.
 _LEAST_STRENGTH, _FEW_GROUPS = 0.3, 100
-_TOLERANCE, _TOLERANCE_PER_ROW = 0.2, 2e-6
-"""A gain in log likelihood is negligible below the larger of this total and this amount per row."""
-_CG_SHARE_OF_TOLERANCE = 0.1
-_LEAST_RESIDUAL = 1e-9  # the squared preconditioned residual at which CG stops, over the dispersion
-_STALE_CURVATURE = 0.15
-"""The share by which the rows' curvatures may move before the Gram matrices are formed anew."""
-_LARGE_TERM = 400  # with this many coefficients, a prior gets one update a round and not two
+_TOLERANCE, _TOLERANCE_PER_ROW, _TOLERANCE_PER_EDF = 0.2, 2e-6, 0.005
+"""A gain in log likelihood is negligible below this total, or this amount per row or per degree of freedom."""
 _ROUNDS_OF_SHARES = 6  # the rounds for which the terms keep their shares of the degrees of freedom
+_CG_STEPS, _LAST_CG_STEPS, _CLOSING_CG_STEPS = 3, 5, 30
 MOST_CLOSING_STEPS = 25
 """The number of Newton steps under the last priors, after which a fit counts as not converged."""
 
 
 def _tolerance(state: FitState) -> float:
     """Return the negligible gain, in units of the objective."""
-    return state.dispersion * max(_TOLERANCE, _TOLERANCE_PER_ROW * len(state.offset))
+    edf = sum(term.edf for term in state.terms)
+    return state.dispersion * max(
+        _TOLERANCE, _TOLERANCE_PER_ROW * len(state.offset), _TOLERANCE_PER_EDF * edf
+    )
 
 
 def dispersion_of(state: FitState, derivatives: LossDerivatives) -> float:
@@ -51,90 +53,22 @@ def dispersion_of(state: FitState, derivatives: LossDerivatives) -> float:
     return max(ratio * count / residual_degrees, 1e-200)
 
 
-def _clarity(state: FitState, term: BasisTerm, curvature: np.ndarray, strength: float) -> np.ndarray:
-    """Return U [m, r] of the penalty ½‖Uᵀ coef‖² on a pair's covariances with its two main effects."""
-    columns = [np.zeros((term.size, 0))]
-    for source in term.spec.sources if term.is_interaction and strength else ():
-        if parent := state.find(source):
-            effect = parent.effect()
-            norm = np.sqrt(curvature @ effect**2) + 1e-150
-            columns.append(strength**0.5 * term.project(curvature[:, None] * effect / norm))
-    return np.hstack(columns)
-
-
-class _Step:
-    """One Newton step. The intercept is solved for exactly, inside every product with the Hessian."""
-
-    def __init__(self, state: FitState, derivatives: LossDerivatives) -> None:
-        self.state, self.derivatives = state, derivatives
-        hessian = np.array(
-            [derivatives.hessian(output).sum(axis=0) for output in range(len(state.intercept))]
+def _hessian(
+    state: FitState, term: BasisTerm, curvature: Curvature, clarity: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the term's Hessian, and U [m, r] of the penalty ½‖Uᵀ coef‖² on a pair's covariances with its parents."""
+    if not (term.is_interaction and clarity):
+        return curvature.gram(term), np.zeros((term.size, 0))
+    if term.spec not in curvature.with_clarity:
+        u, weight = np.zeros((term.size, 0)), curvature.of_rows
+        for effect in (parent.effect() for parent in map(state.find, term.spec.sources) if parent):
+            norm = np.sqrt(weight @ effect**2) + 1e-150
+            u = np.c_[u, clarity**0.5 * term.project(weight[:, None] * effect / norm)]
+        curvature.with_clarity[term.spec] = (
+            curvature.gram(term) + u @ u.T if u.size else curvature.gram(term),
+            u,
         )
-        self._inverse = np.linalg.pinv(hessian, rcond=1e-10, hermitian=True)
-        self.intercept = self._inverse @ derivatives.score.sum(axis=0)
-        own = state.data.shard.rows
-        self._change = np.broadcast_to(self.intercept, derivatives.score[own].shape).copy()
-        """The step's change of the linear predictor, in the shard's rows."""
-        self.scores = state.project(derivatives.score[own] - derivatives.hessian_product(self._change, own))
-        self.decrement = 0.0
-        """The fall of the objective that the quadratic model predicted for the step."""
-        self._spans = state.spans
-
-    def _split(self, values: np.ndarray) -> list[np.ndarray]:
-        return [values[span] for span in self._spans]
-
-    def take(
-        self, eta: np.ndarray, posteriors: list[Posterior], clarity: list[np.ndarray], steps: int
-    ) -> float:
-        """Update the state and `eta` in place, and return the fall of the penalised objective."""
-        state, derivatives, shard = self.state, self.derivatives, self.state.data.shard
-        precision = np.concatenate([posterior.precision for posterior in posteriors])[:, None]
-        of_pairs = [(u, span) for u, span in zip(clarity, self._spans, strict=True) if u.size]
-
-        def penalty(coef: np.ndarray) -> np.ndarray:
-            found = precision * coef
-            for u, span in of_pairs:
-                found[span] += u @ (u.T @ coef[span])
-            return np.asarray(found)
-
-        coef = np.concatenate([term.coef for term in state.terms])
-        residual = np.concatenate(self.scores) - penalty(coef)
-        move, direction, before = np.zeros_like(coef), np.zeros_like(coef), np.inf
-        for _ in range(steps):
-            parts = zip(posteriors, self._split(residual), strict=True)
-            preconditioned = np.concatenate([posterior.solve(part) for posterior, part in parts])
-            size = float(np.vdot(residual, preconditioned))
-            if not size > _LEAST_RESIDUAL * state.dispersion:
-                break
-            direction, before = preconditioned + size / before * direction, size
-            change = state.total(self._split(direction))
-            shift = -self._inverse @ shard.sum(derivatives.hessian_product(change, shard.rows).sum(axis=0))
-            change += shift
-            projected = state.project(derivatives.hessian_product(change, shard.rows))
-            hessian_direction = np.concatenate(projected) + penalty(direction)
-            length = size / float(np.vdot(direction, hessian_direction))
-            move += length * direction
-            residual -= length * hessian_direction
-            self._change += length * change
-            self.intercept += length * shift
-            self.decrement += length * size / 2
-            if length * size < _CG_SHARE_OF_TOLERANCE * _tolerance(state):
-                break
-        change = shard.whole(self._change)
-
-        def objective(length: float) -> float:
-            moved = coef + length * move
-            return derivatives.objective(eta + length * change) + float(np.vdot(moved, penalty(moved))) / 2
-
-        start = objective(0)
-        for length in STEP_LENGTHS:
-            if (fall := start - objective(length)) >= 0:
-                for term, part in zip(state.terms, self._split(coef + length * move), strict=True):
-                    term.coef = part.copy()
-                state.intercept = state.intercept + length * self.intercept
-                eta += length * change
-                return fall
-        return 0.0
+    return curvature.with_clarity[term.spec]
 
 
 def _least_strength(state: FitState, term: BasisTerm) -> float:
@@ -144,20 +78,14 @@ def _least_strength(state: FitState, term: BasisTerm) -> float:
     return _LEAST_STRENGTH * levels**0.5 * (1 + shared * _FEW_GROUPS / state.data.effective_groups)
 
 
-def _posteriors(
-    state: FitState, curvature: np.ndarray, clarities: list[np.ndarray], is_last: bool
-) -> list[Posterior]:
-    terms = state.terms
-    grams = [centred_gram(term, curvature) for term in terms]
-    return [
-        term.posterior(
-            gram + u @ u.T if u.size else gram,
-            state.dispersion,
-            curvature,
-            _least_strength(state, term) if is_last else WEAKEST,
-        )
-        for term, gram, u in zip(terms, grams, clarities, strict=True)
-    ]
+def _priors(state: FitState, design: Design, curvature: Curvature, clarity: float, is_last: bool) -> Priors:
+    posteriors, clarities = [], []
+    for term in state.terms:
+        hessian, u = _hessian(state, term, curvature, clarity)
+        weakest = _least_strength(state, term) if is_last else WEAKEST
+        posteriors.append(term.posterior(hessian, state.dispersion, curvature.of_rows, weakest))
+        clarities.append(u)
+    return Priors(design.spans, posteriors, clarities)
 
 
 def _update_design_effects(state: FitState, eta: np.ndarray, weight: np.ndarray) -> None:
@@ -183,9 +111,10 @@ def _update_inflation(
     state: FitState, eta: np.ndarray, derivatives: LossDerivatives, posteriors: list[Posterior]
 ) -> None:
     """Update each term's variance inflation, so that neither groups nor outliers count as evidence."""
+    residuals = Residuals.of(derivatives, state.data.shard)
     for term, posterior in zip(state.terms, posteriors, strict=True):
         # The geometric mean with the old value damps oscillation.
-        term.heteroscedasticity = (term.heteroscedasticity * posterior.heteroscedasticity(derivatives)) ** 0.5
+        term.heteroscedasticity = (term.heteroscedasticity * posterior.heteroscedasticity(residuals)) ** 0.5
     _update_design_effects(state, eta, derivatives.weight)
 
 
@@ -194,7 +123,6 @@ def solve(
     weight: np.ndarray,
     rounds: int,
     *,
-    steps: int = 6,
     clarity: float = 0.0,
     is_last: bool = False,
 ) -> bool:
@@ -204,38 +132,33 @@ def solve(
     """
     if state.networks:
         around = state.around_networks()
-        converged = solve(around, weight, rounds, steps=steps, clarity=clarity, is_last=is_last)
+        converged = solve(around, weight, rounds, clarity=clarity, is_last=is_last)
         state.intercept, state.dispersion = around.intercept, around.dispersion
         return converged
-    data, eta = state.data, state.linear_predictor()
+    data = state.data
     if not state.terms:
-        state.intercept = state.intercept + data.family.best_shift(data.y, eta, weight)
+        state.intercept = state.intercept + data.family.best_shift(data.y, state.linear_predictor(), weight)
         return True
-    curvature, fall = np.zeros(len(eta)), np.inf
+    newton, curvature, fall = NewtonSteps(state, weight), None, np.inf
+    steps = _LAST_CG_STEPS if is_last else _CG_STEPS
     may_overlap = sum(bool(term.spec.blocks) for term in state.terms) > 1
     for number in range(rounds):
-        derivatives = data.family.derivatives(data.y, eta, weight)
+        derivatives = newton.linearise()
         state.dispersion = dispersion_of(state, derivatives)
-        # The Gram matrices only precondition the step and guide the priors, so they may lag a little.
-        moved = np.abs(derivatives.curvature - curvature).sum()
-        if is_stale := moved > _STALE_CURVATURE * derivatives.curvature.sum():
-            curvature = derivatives.curvature
-            clarities = [_clarity(state, term, curvature, clarity) for term in state.terms]
-            posteriors = _posteriors(state, curvature, clarities, is_last)
+        before, curvature = curvature, state.curvatures.near(derivatives.curvature)
+        if curvature is not before:
+            priors = _priors(state, newton.design, curvature, clarity, is_last)
         if number % 2 == 0:
-            _update_inflation(state, eta, derivatives, posteriors)
-        if may_overlap and (is_stale or number % _ROUNDS_OF_SHARES == 0):
-            update_own_shares(state, curvature, posteriors)
-        step = _Step(state, derivatives)
-        for term, posterior, score, u in zip(state.terms, posteriors, step.scores, clarities, strict=True):
-            posterior.dispersion = state.dispersion
-            posterior.learn(score - u @ (u.T @ term.coef), 2 if term.size < _LARGE_TERM else 1)
-        previous, fall = fall, step.take(eta, posteriors, clarities, steps)
+            _update_inflation(state, newton.eta, derivatives, priors.posteriors)
+        if may_overlap and (curvature is not before or number % _ROUNDS_OF_SHARES == 0):
+            update_own_shares(newton.design, data.shard, curvature.of_rows, priors)
+        priors.learn(newton.scores, state.coef, state.dispersion)
+        previous, fall = fall, newton.take(priors, steps, _tolerance(state))
         if max(previous, fall) < _tolerance(state):
             break
     for _ in range(MOST_CLOSING_STEPS if is_last else 0):
-        if step.decrement < _tolerance(state):
+        if newton.decrement < _tolerance(state):
             break
-        step = _Step(state, data.family.derivatives(data.y, eta, weight))
-        step.take(eta, posteriors, clarities, steps)
-    return bool(step.decrement < _tolerance(state))
+        newton.linearise()
+        newton.take(priors, _CLOSING_CG_STEPS, _tolerance(state))
+    return bool(newton.decrement < _tolerance(state))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,8 @@ import numpy as np
 from naim_ray.additive.block_terms import network_at
 from naim_ray.additive.config import IMAGE
 from naim_ray.fitting.fit_data import FitData
+from naim_ray.fitting.gam.curvature import Curvatures
+from naim_ray.fitting.gam.design import Design
 from naim_ray.fitting.grids import Grid
 from naim_ray.fitting.terms import KINDS
 from naim_ray.fitting.terms.base import BasisTerm, Spec
@@ -54,6 +55,7 @@ class FitState:
         self.dispersion = 1.0
         self.correlation = 0.0
         """The covariance of two rows' noise within a group, over the dispersion. A solve updates it."""
+        self.curvatures = Curvatures()
 
     def add_score(self, block: str, direction: np.ndarray) -> int:
         """Make a direction of a block's codes an input like any column, and return its source.
@@ -166,30 +168,17 @@ class FitState:
         return frozenset(self.data.name(self.grids[source]) for source in sources)
 
     @property
-    def spans(self) -> list[slice]:
-        """Where each term's coefficients lie among those of all terms."""
-        return list(starmap(slice, pairwise(accumulate((term.size for term in self.terms), initial=0))))
+    def coef(self) -> np.ndarray:
+        """The coefficients [m, k] of all terms, one after another."""
+        return np.concatenate([np.zeros((0, len(self.intercept))), *(term.coef for term in self.terms)])
 
-    def total(self, coefs: Sequence[np.ndarray]) -> np.ndarray:
-        """Return the sum [rows, k] of the terms with these coefficients, at the shard's rows."""
-        shard = self.data.shard
-        tables = [term.table(coef) for term, coef in zip(self.terms, coefs, strict=True)]
-        outputs = coefs[0].shape[1] if coefs else len(self.intercept)
-        total = np.zeros((shard.rows.stop - shard.rows.start, outputs))
-        for span in shard.spans:
-            for term, table in zip(self.terms, tables, strict=True):
-                total[shard.local(span)] += term.at(table, span)
-        return total
-
-    def project(self, values: np.ndarray) -> list[np.ndarray]:
-        """Return Bᵀ values [m, k] for each term's basis B, summed over the shards. It is the transpose of `total`."""
-        sums = self.data.shard.sum(np.concatenate([term.project_own(values) for term in self.terms]))
-        return [sums[span] for span in self.spans]
-
-    def linear_predictor(self) -> np.ndarray:
+    def linear_predictor(self, design: Design | None = None) -> np.ndarray:
         """Return the linear predictor [n, k] of all rows."""
-        own = self.total([term.coef for term in self.terms])
+        own = (design or Design(self.terms, self.data.shard)).total(self.coef)
         return self.data.shard.whole(own) + self.intercept + self.offset
+
+    def validation_loss(self) -> float:
+        return self.data.validation_loss(self.linear_predictor())
 
     def validation_loss_z(self, rival: "FitState") -> float:
         """Return by how many standard errors this state's validation loss exceeds the rival's."""

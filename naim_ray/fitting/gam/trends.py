@@ -6,13 +6,12 @@ a few rows with extreme scores, which would otherwise pass for strong evidence.
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import fdtrc, logsumexp, stdtr
+from scipy.special import chdtri, fdtrc, logsumexp, stdtr
 
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.stats.grouping import NOISE_MODEL_DEGREES, excess_group_size, within_group_correlation
 
 _MOST_CONTROLS, _MOST_CONTROL_CELLS = 30, 4_000_000
-_LEAST_SQUARED_T = 3.0  # a squared t below this is never significant, so its variance needs no correction
 _BINS = 100
 
 
@@ -40,6 +39,14 @@ def _tail_inflation(regressor: np.ndarray, scores: np.ndarray) -> float:
     return total**2 / max(-2 * minimize_scalar(bound, bounds=(0, 2), options={"xatol": 0.01}).fun, 1e-9)
 
 
+def _orthonormal(vectors: np.ndarray) -> np.ndarray:
+    """Return an orthonormal basis [r, n] of the span of the `vectors` [m, n]. This is much faster than QR."""
+    gram = vectors @ vectors.T
+    scale = (gram.diagonal() + 1e-300) ** -0.5
+    squares, axes = np.linalg.eigh(gram * scale * scale[:, None])
+    return np.asarray((scale * axes.T)[squares > 1e-9] / np.sqrt(squares[squares > 1e-9, None]) @ vectors)
+
+
 class TrendTests:
     """Tests given the terms of `state`, on the rows that `weight` [n] counts. Every worker must build it."""
 
@@ -51,7 +58,7 @@ class TrendTests:
         most = int(np.clip(_MOST_CONTROL_CELLS // count, 2, min(_MOST_CONTROLS, max(count // 3, 2))))
         strongest = sorted(state.terms, key=lambda term: -term.evidence)[:most]
         controls = [np.ones(count), *(term.effect()[self._rows, -1] for term in strongest)]
-        self._controls = np.linalg.qr(np.column_stack(controls) * self._root[:, None])[0]
+        self._controls = _orthonormal(np.array(controls) * self._root)
         self._residuals = self._residualised(derivatives.score[self._rows] / self._root[:, None])
         edf = state.offset_edf + sum(term.edf for term in state.terms)
         self._degrees = count - 1 - max(edf / outputs, len(strongest))
@@ -59,9 +66,9 @@ class TrendTests:
         self._groups = min(data.count_groups(weight), 1.5 * data.effective_groups)
 
     def _residualised(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray(values - self._controls @ (self._controls.T @ values))
+        return np.asarray(values - self._controls.T @ (self._controls @ values))
 
-    def _p_value(self, x: np.ndarray, residuals: np.ndarray) -> float:
+    def _p_value(self, x: np.ndarray, residuals: np.ndarray, level: float) -> float:
         """Return the two-sided p-value of `x` [n], which has length 1.
 
         Both `x` and `residuals` are scaled by the square root of the rows' curvatures.
@@ -70,7 +77,7 @@ class TrendTests:
         remaining, spread = residuals - total * x, x * np.sqrt(self._weight)
         noise = np.square(remaining * self._root).sum() / (self._root**2 @ self._weight) * len(x) / degrees
         variance = noise * (spread @ spread) + 1e-300
-        if total**2 < _LEAST_SQUARED_T * variance:
+        if total**2 < chdtri(1, level) * variance:  # the corrections only enlarge the variance
             return 1.0
         sums, sizes, scores = x * remaining, spread**2, residuals * self._root
         model_variance = variance
@@ -95,13 +102,16 @@ class TrendTests:
         )
         return float(2 * stdtr(degrees, -abs(total) / np.sqrt(variance)))
 
-    def p_value(self, shape: np.ndarray) -> float:
-        """Return the p-value of a regressor [n]. For several classes it is the least, with Bonferroni's factor."""
+    def p_value(self, shape: np.ndarray, level: float) -> float:
+        """Return the p-value of a regressor [n]. For several classes it is the least, with Bonferroni's factor.
+
+        One that is clearly above `level` is given as 1.
+        """
         whole = shape[self._rows] * self._root
         x = self._residualised(whole)
         if not x @ x > 1e-10 * (whole @ whole):
             return 1.0
-        p_values = [self._p_value(x / np.linalg.norm(x), each) for each in self._residuals.T]
+        p_values = [self._p_value(x / np.linalg.norm(x), each, level) for each in self._residuals.T]
         return min(p_values) * len(p_values)
 
     def joint_p_value(self, shapes: list[np.ndarray]) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
+from naim_ray.additive.inputs import Term
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.records import Effects, TermRecord
 from naim_ray.fitting.terms.base import BasisTerm, ChartForm
@@ -19,14 +20,18 @@ KINDS: dict[str, type[BasisTerm]] = {
 """Where two kinds recognise the same fitted term, the later one describes it."""
 
 
+def recognised(model: AdditiveModel, term: Term) -> type[BasisTerm]:
+    """Return the kind of a fitted model's term."""
+    return next(each for each in reversed(KINDS.values()) if each.recognises(model, term))
+
+
 def describe(model: AdditiveModel) -> Effects:
     """Return every term's table, band, data density and importance, as `effects.json` holds them."""
     summary, records = model.summary, []
     for term in model.terms:
-        kind = next(each for each in reversed(KINDS.values()) if each.recognises(model, term))
         record = {"name": term.name, "importance": summary["importance"][term.name]}
         record |= summary.get("statistics", {}).get(term.name, {"edf": None, "evidence": None})
-        records.append(cast(TermRecord, record | kind.describe(model, term)))
+        records.append(cast(TermRecord, record | recognised(model, term).describe(model, term)))
     return {
         "intercept": model.intercept.tolist(),
         "pruned": summary["pruned"],

@@ -16,8 +16,7 @@ from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.names import pair_name
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.shard import Shard
-from naim_ray.fitting.streams import Purpose, stream
-from naim_ray.fitting.terms.posterior import PROBES, Posterior
+from naim_ray.fitting.terms.posterior import Factor, Posterior, normal_probes
 
 if TYPE_CHECKING:
     from naim_ray.fitting.assembly import Parts
@@ -29,7 +28,7 @@ ByMainEffect = dict[int, np.ndarray]
 """Arrays over the cells of some main effects, by the source of each."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Spec:
     """All that is needed to build a term again. A checkpoint stores it."""
 
@@ -93,6 +92,8 @@ class BasisTerm(ABC):
         self.occam = 0.0
         """The Occam factor: what the evidence charges for the breadth of the prior."""
         self.edf = 0.0
+        self.factor: Factor | None = None
+        """The last factorisation of the posterior, which serves for as long as the prior stays near its own."""
 
     @classmethod
     def proposed(cls, data: FitData) -> list[Spec]:
@@ -162,6 +163,10 @@ class BasisTerm(ABC):
         """Return Bᵀ values [m, k] over all rows."""
         return self.shard.sum(self.project_own(values[self.shard.rows]))
 
+    def moments(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return Bᵀ weight [m, 1] and `gram`."""
+        return self.project(weight[:, None]), self.gram(weight)
+
     def effect(self, rows: np.ndarray | None = None) -> np.ndarray:
         """Return the fitted effect [rows, k] at any rows, or at all of them."""
         return self.at(self.table(self.coef), slice(None) if rows is None else rows)
@@ -171,16 +176,21 @@ class BasisTerm(ABC):
     ) -> Posterior:
         return Posterior(self, gram, dispersion, weakest)
 
-    def leverage(
-        self, root: np.ndarray, rows: np.ndarray, curvature: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the posterior variance of the effect at some rows, and the factor that corrects their residuals.
+    def spread(self, root: np.ndarray) -> np.ndarray:
+        """Return a table from which `leverage` finds the posterior variance of the effect.
 
         `root` is a square root of the coefficients' covariance. Random draws of them estimate that variance.
         """
-        draws = stream(0, Purpose.PROBES).normal(size=(self.size, PROBES))
-        effects = self.at(self.table(root[:, None] * draws if root.ndim == 1 else root.T @ draws), rows)
-        return np.einsum("nj,nj->n", effects, effects), np.ones(1)
+        draws = normal_probes(self.size)
+        return self.table(root[:, None] * draws if root.ndim == 1 else root.T @ draws)
+
+    def leverage(
+        self, spread: np.ndarray, rows: slice, curvature: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the variance of the effect at some rows, and the weights that it gives their squared residuals."""
+        effects = self.at(spread, rows)
+        variance = np.einsum("nj,nj->n", effects, effects)
+        return variance, variance
 
     def simplest_shape(self) -> np.ndarray | None:
         """Return one regressor [n] by which a t-test can find the term, if there is one."""

@@ -124,7 +124,7 @@ class CodesByLevel(BasisTerm):
     @classmethod
     def recognises(cls, model: AdditiveModel, term: Term) -> bool:
         is_pair = len(term.inputs) == 2 and term.inputs[0].kind in ("image", "codes")
-        return is_pair and term.name in model.summary["density"]  # a pair of one score has no histogram
+        return is_pair and len(model.tables_of(term.name)) > 1  # a pair of one score has one table
 
     @classmethod
     def describe(cls, model: AdditiveModel, term: Term) -> dict[str, Any]:

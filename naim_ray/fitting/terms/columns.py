@@ -3,14 +3,15 @@
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import blas, block_diag
 
 from naim_ray.additive.inputs import Term
 from naim_ray.additive.lookup import MISSING, Axis, LookupTable
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.fitting.fit_data import FitData
-from naim_ray.fitting.grids import MAX_KNOTS, Grid, beam_basis
-from naim_ray.fitting.terms.base import BasisTerm, ByMainEffect, ChartForm, Spec, normalised
+from naim_ray.fitting.grids import MAX_KNOTS, Grid, beam_basis, sum_into_cells
+from naim_ray.fitting.terms.base import ByMainEffect, ChartForm, Spec, normalised
+from naim_ray.fitting.terms.cells import CellTerm
 
 if TYPE_CHECKING:
     from naim_ray.fitting.assembly import Parts
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 _SMOOTH_WAVES = 32
 _MOST_JOINT_WAVES = 20
 _HALFWAY_TO_HC2 = 30  # the degrees of freedom at which the correction is halfway from HC3 to HC2
-_MOST_LEVERAGE = 0.99
+_LEAST_LEVERAGE, _MOST_LEVERAGE = 0.002, 0.99
 
 
 def _numeric_basis(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
@@ -80,12 +81,13 @@ def describe_cells(table: LookupTable, cells: slice | int) -> dict[str, Any]:
     return {"effect": effect.tolist(), "low": (effect - margin).tolist(), "high": (effect + margin).tolist()}
 
 
-class Main(BasisTerm):
+class Main(CellTerm):
     kind, null_tail = "column", 0.23
     charts: ClassVar[dict[str, ChartForm]] = {"numeric": "curve", "date": "curve", "categorical": "levels"}
 
     def __init__(self, spec: Spec, grid: Grid, data: FitData) -> None:
         self.grid, self.is_category = grid, grid.is_discrete
+        self.cells, self.cell, self.fraction = grid.size, grid.cell, grid.fraction
         super().__init__(spec, self._make_basis(), data)
 
     def _make_basis(self) -> np.ndarray:
@@ -108,32 +110,19 @@ class Main(BasisTerm):
     def table(self, coef: np.ndarray) -> np.ndarray:
         return self.basis @ coef
 
-    def at(self, table: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
-        cell = self.grid.cell[rows].astype(np.intp)
-        effect = table.take(cell, axis=0)
-        if self.grid.fraction is not None:
-            effect += self.grid.fraction[rows, None] * (table[1:] - table[:-1]).take(cell, axis=0)
-        return effect
+    def project_cells(self, sums: np.ndarray) -> np.ndarray:
+        return self.basis.T @ sums
 
-    def _gather(self, values: np.ndarray) -> np.ndarray:
-        return np.array([self.grid.gather(column, self.shard.rows) for column in values.T]).T
-
-    def project_own(self, values: np.ndarray) -> np.ndarray:
-        return self.basis.T @ self._gather(values)
-
-    def _mass(self, weight: np.ndarray) -> np.ndarray:
-        return self.shard.sum(self.grid.gather(weight[self.shard.rows], self.shard.rows))
-
-    def gram(self, weight: np.ndarray) -> np.ndarray:
-        grid, own = self.grid, self.shard.rows
-        gram = self.basis.T @ (self._mass(weight)[:, None] * self.basis)
-        if grid.fraction is not None:
+    def cell_gram(self, mass: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        weighted, own = mass[:, None] * self.basis, self.shard.rows
+        if self.fraction is not None:
             # ((1−t)a + tb)² = (1−t)a² + tb² − t(1−t)(b−a)²
-            inside = weight[own] * grid.fraction[own] * (1 - grid.fraction[own])
-            per_interval = self.shard.sum(np.bincount(grid.cell[own], inside, grid.size).astype(float))[:-1]
-            steps = np.diff(self.basis, axis=0)
-            gram -= steps.T @ (per_interval[:, None] * steps)
-        return gram
+            inside = weight[own] * self.fraction[own] * (1 - self.fraction[own])
+            per_interval = self.shard.sum(sum_into_cells(inside, self.cell[own], None, self.cells))
+            steps = per_interval[:-1, None] * np.diff(self.basis, axis=0)
+            weighted[:-1] += steps
+            weighted[1:] -= steps
+        return self.basis.T @ weighted
 
     def store(self, parts: "Parts", state: "FitState") -> None:
         parts.mains[self.grid.source] = self.table(self.coef)
@@ -163,19 +152,27 @@ class Main(BasisTerm):
     def main_sources(self) -> tuple[int, ...]:
         return self.spec.sources
 
+    def spread(self, root: np.ndarray) -> np.ndarray:
+        """Return the exact variance [cells, 1]."""
+        if root.ndim == 1:
+            return root[:, None] ** 2
+        shapes = blas.dtrmm(1.0, root, self.basis.T, lower=1)
+        return np.asarray(np.einsum("jc,jc->c", shapes, shapes)[:, None])
+
     def leverage(
-        self, root: np.ndarray, rows: np.ndarray, curvature: np.ndarray
+        self, spread: np.ndarray, rows: slice, curvature: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the exact variance, and a factor that takes each row's score as if that row were left out.
+        """Weight each row's score as if that row were left out.
 
         Otherwise one outlier in a rare level would count as strong evidence that the column's levels differ. The
         correction fades from HC3 to HC2 (MacKinnon and White, 1985) as the term gains degrees of freedom, since each
         of them then has little influence on the prior.
         """
-        cells = root**2 if root.ndim == 1 else np.square(self.table(root.T)).sum(axis=1)
-        variance = self.at(cells[:, None], rows)[:, 0]
+        variance = self.at(spread, rows)[:, 0]
+        weights, high = variance.copy(), np.flatnonzero(variance * curvature > _LEAST_LEVERAGE)
         power = 1 + _HALFWAY_TO_HC2 / (_HALFWAY_TO_HC2 + self.edf)
-        return variance, (1 - np.minimum(variance * curvature, _MOST_LEVERAGE)) ** power
+        weights[high] /= (1 - np.minimum(variance[high] * curvature[high], _MOST_LEVERAGE)) ** power
+        return variance, weights
 
     def simplest_shape(self) -> np.ndarray | None:
         return straight_line(self.grid)
@@ -199,9 +196,9 @@ class ManyLevels(Main):
     def table(self, coef: np.ndarray) -> np.ndarray:
         return self.grid.centre(coef)
 
-    def project_own(self, values: np.ndarray) -> np.ndarray:
-        sums = self._gather(values) * (self.grid.mass > 0)[:, None]
+    def project_cells(self, sums: np.ndarray) -> np.ndarray:
+        sums = sums * (self.grid.mass > 0)[:, None]
         return sums - np.outer(self.grid.mass, sums.sum(axis=0))
 
-    def gram(self, weight: np.ndarray) -> np.ndarray:
-        return self._mass(weight) * (1 - self.grid.mass) * (self.grid.mass > 0)
+    def cell_gram(self, mass: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return mass * (1 - self.grid.mass) * (self.grid.mass > 0)

@@ -6,7 +6,6 @@ lie. A bump's prior variance is a power of its radius. The powers 1 and 3 resemb
 fitted through that same table.
 """
 
-import hashlib
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -94,7 +93,6 @@ class Location(BasisTerm):
         self._heights = sparse.block_diag([self._heights_at(nodes), [[1.0]]], format="csr")
         self._means = self._heights.T @ (self._rows.T @ data.final) / data.final.sum()
         self._missing = int(np.count_nonzero(data.final[~is_known]))
-        self._grams: dict[bytes, np.ndarray] = {}
         radii = np.concatenate([np.full(len(centres), radius) for centres, radius in self._bumps])
         super().__init__(spec, block_diag((radii / radii.max()) ** _POWERS[:, None], [[1.0]]), data)
 
@@ -139,16 +137,11 @@ class Location(BasisTerm):
         )
 
     def gram(self, weight: np.ndarray) -> np.ndarray:
-        """Keep the last few results, because a least-squares fit asks for the same ones again and again."""
-        if (key := hashlib.sha256(weight.tobytes()).digest()) not in self._grams:
-            own = weight[self.shard.rows]
-            between_nodes = self._own.T @ (self._own * own[:, None])
-            gram = (self._heights.T @ (between_nodes @ self._heights)).toarray()
-            cross = np.outer(self._heights.T @ (self._own.T @ own) - own.sum() / 2 * self._means, self._means)
-            for old in list(self._grams)[:-2]:
-                del self._grams[old]
-            self._grams[key] = self.shard.sum(gram - cross - cross.T)
-        return self._grams[key]
+        own = weight[self.shard.rows]
+        between_nodes = self._own.T @ (self._own * own[:, None])
+        gram = (self._heights.T @ (between_nodes @ self._heights)).toarray()
+        cross = np.outer(self._heights.T @ (self._own.T @ own) - own.sum() / 2 * self._means, self._means)
+        return self.shard.sum(gram - cross - cross.T)
 
     def joint_priority(self, strengths: np.ndarray, shapes: ByMainEffect, information: float) -> np.ndarray:
         return strengths * (np.arange(self.size) >= self.size - _MOST_JOINT)

@@ -1,5 +1,6 @@
 """The interaction of two columns, or of a column and one score of a block's code."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -8,10 +9,12 @@ from naim_ray.additive.inputs import Term
 from naim_ray.additive.lookup import MISSING
 from naim_ray.additive.model import AdditiveModel
 from naim_ray.additive.records import AxisRecord, TermRecord
+from naim_ray.additive.rows import slices
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.grids import Grid
 from naim_ray.fitting.purify import Margins
-from naim_ray.fitting.terms.base import BasisTerm, ByMainEffect, ChartForm, Spec, normalised
+from naim_ray.fitting.terms.base import ByMainEffect, ChartForm, Spec, normalised
+from naim_ray.fitting.terms.cells import CellTerm
 from naim_ray.fitting.terms.columns import describe_axis, straight_line
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from naim_ray.fitting.gam.state import FitState
 
 _NETWORK_SHARE = 0.25
+_CACHED_ENTRIES = 16_000  # a Gram matrix is filled in pieces of this size, which is several times faster
 
 
 def _spectra(spec: Spec, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -47,8 +51,20 @@ def _spectra(spec: Spec, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.c_[spectra, np.full((len(spectra), spec.network.shape[-1]), _NETWORK_SHARE)]
 
 
-class Pair(BasisTerm):
-    """A basis of products of two inputs' centred shapes. While fitting, a row is placed at its nearest fine knots."""
+@cache
+def _triangle(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the indices of a symmetric matrix's distinct entries, and each entry's place [size, size] among them."""
+    i, j = np.triu_indices(size)
+    place = np.empty((size, size), dtype=np.intp)
+    place[i, j] = place[j, i] = np.arange(len(i))
+    return i, j, place
+
+
+class Pair(CellTerm):
+    """A basis of products of two inputs' centred shapes.
+
+    While fitting, a row is placed at its nearest fine knots. A weak pair is smooth enough for the coarse ones.
+    """
 
     kind, is_interaction = "pair", True
     charts: ClassVar[dict[str, ChartForm]] = {"pair": "heat map", "image_pair": "heat map"}
@@ -70,13 +86,15 @@ class Pair(BasisTerm):
             np.argsort(rank, axis=None, kind="stable")[: spec.size], rank.shape
         )
         self._coarse = first[:, : self._a.max() + 1], second[:, : self._b.max() + 1]
-        self._fine = [grid.on_pair_cells(shapes) for grid, shapes in zip(grids, self._coarse, strict=True)]
+        self.placed = [grid.coarse_cells if spec.has_pooled_prior else grid.fine_cells for grid in grids]
+        self._fine = [own.refine @ shapes for own, shapes in zip(self.placed, self._coarse, strict=True)]
         self.shape = len(self._fine[0]), len(self._fine[1])
-        cell = grids[0].pair_cell.astype(np.intp) * self.shape[1] + grids[1].pair_cell
-        self.cell = cell.astype(np.min_scalar_type(self.shape[0] * self.shape[1]))
+        cell = self.placed[0].cell.astype(np.intp) * self.shape[1] + self.placed[1].cell
+        self.cells = self.shape[0] * self.shape[1]
+        self.cell = cell.astype(np.min_scalar_type(self.cells))
         if spec.network is not None:
-            half = grids[0].on_pair_cells(np.moveaxis(spec.network, -1, 0))
-            self._network = np.swapaxes(grids[1].on_pair_cells(np.swapaxes(half, 1, 2)), 1, 2)  # [k, a, b]
+            half = self.placed[0].refine @ np.moveaxis(spec.network, -1, 0)
+            self._network = half @ self.placed[1].refine.T  # [k, a, b]
         super().__init__(spec, _spectra(spec, frequency_a[self._a], frequency_b[self._b]), data)
 
     @classmethod
@@ -94,15 +112,9 @@ class Pair(BasisTerm):
             table += np.tensordot(coef[len(self._a) :].T, self._network, 1)
         return table.reshape(len(table), -1).T
 
-    def at(self, table: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
-        return table.take(self.cell[rows], axis=0)
-
-    def _gather_own(self, values: np.ndarray) -> np.ndarray:
-        sums = np.bincount(self.cell[self.shard.rows], values, self.shape[0] * self.shape[1])
-        return sums.reshape(self.shape).astype(float, copy=False)
-
-    def gather(self, values: np.ndarray) -> np.ndarray:
-        return self.shard.sum(self._gather_own(values[self.shard.rows]))
+    def mass(self, weight: np.ndarray) -> np.ndarray:
+        """Return the sums of all rows' `weight` [n], with an axis for each input."""
+        return self.gather(weight).reshape(self.shape)
 
     def slice_sums(self, mass: np.ndarray) -> list[np.ndarray]:
         """Return [cells, m] for each axis: every basis function times `mass`, summed over the other axis."""
@@ -115,29 +127,28 @@ class Pair(BasisTerm):
             return sums
         return [np.c_[own, (self._network * mass).sum(axis=2 - axis).T] for axis, own in enumerate(sums)]
 
-    def _project_cells(self, sums: np.ndarray) -> np.ndarray:
+    def _project_tables(self, sums: np.ndarray) -> np.ndarray:
         projected = (self._fine[0].T @ sums @ self._fine[1])[:, self._a, self._b].T
         if self.spec.network is None:
             return projected
         return np.r_[projected, np.tensordot(self._network, sums, ((1, 2), (1, 2)))]
 
-    def project_own(self, values: np.ndarray) -> np.ndarray:
-        sums = [self._gather_own(column) for column in values.T]
-        return self._project_cells(np.stack(sums) if sums[1:] else sums[0][None])  # stacking copies
+    def project_cells(self, sums: np.ndarray) -> np.ndarray:
+        return self._project_tables(sums.T.reshape(-1, *self.shape))
 
-    def gram(self, weight: np.ndarray) -> np.ndarray:
-        mass, count = self.gather(weight), len(self._a)
-        squares, lookups = [], []
+    def cell_gram(self, mass: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        mass, count = mass.reshape(self.shape), len(self._a)
+        squares, places = [], []
         for shapes, chosen in zip(self._fine, (self._a, self._b), strict=True):
-            i, j = np.triu_indices(shapes.shape[1])
-            lookup = np.empty((shapes.shape[1],) * 2, dtype=np.intp)
-            lookup[i, j] = lookup[j, i] = np.arange(len(i))
+            i, j, place = _triangle(shapes.shape[1])
             squares.append(shapes[:, i] * shapes[:, j])
-            lookups.append(lookup[chosen][:, chosen])
-        gram = np.empty((self.size, self.size))
-        gram[:count, :count] = np.linalg.multi_dot([squares[0].T, mass, squares[1]])[lookups[0], lookups[1]]
+            places.append(place.take(chosen, axis=1))
+        products, gram = squares[0].T @ (mass @ squares[1]), np.empty((self.size, self.size))
+        starts, order = places[0] * products.shape[1], np.argsort(self._a, kind="stable")
+        for rows in (order[part] for part in slices(count, _CACHED_ENTRIES // count)):
+            gram[rows, :count] = products.take(starts[self._a[rows]] + places[1][self._b[rows]])
         if self.spec.network is not None:
-            gram[:, count:] = self._project_cells(self._network * mass)
+            gram[:, count:] = self._project_tables(self._network * mass)
             gram[count:] = gram[:, count:].T
         return gram
 
@@ -179,6 +190,15 @@ class Pair(BasisTerm):
     @property
     def main_sources(self) -> tuple[int, ...]:
         return self.spec.sources
+
+    def spread(self, root: np.ndarray) -> np.ndarray:
+        draws = super().spread(root)
+        return np.einsum("cj,cj->c", draws, draws)
+
+    def leverage(
+        self, spread: np.ndarray, rows: slice, curvature: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return (variance := spread.take(self.cell[rows])), variance
 
     def simplest_shape(self) -> np.ndarray | None:
         first, second = map(straight_line, self.grids)

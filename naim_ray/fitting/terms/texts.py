@@ -20,8 +20,7 @@ from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.streams import Purpose, stream
 from naim_ray.fitting.terms.base import BasisTerm, ByMainEffect, ChartForm, Spec
 from naim_ray.fitting.terms.codes import describe_spread
-from naim_ray.fitting.terms.posterior import Posterior
-from naim_ray.stats.newton import LossDerivatives
+from naim_ray.fitting.terms.posterior import Posterior, Residuals
 
 if TYPE_CHECKING:
     from naim_ray.fitting.assembly import Parts
@@ -173,7 +172,7 @@ class WordsPosterior(Posterior):
         """Return the expected value, which is close since a text has many degrees of freedom."""
         return scores.shape[1] * self._edf(self.precision[0])
 
-    def heteroscedasticity(self, derivatives: LossDerivatives) -> float:
+    def heteroscedasticity(self, residuals: Residuals) -> float:
         """Return 1, since a text's words are spread over all the rows and so face the average noise."""
         return 1.0
 
@@ -186,6 +185,7 @@ class WordsPosterior(Posterior):
         evidence = 1 / (nodes + ridges) @ weights / self.noise - occam
         favoured = (evidence + (1 - self.own_share) * occam).argmax()
         best = int(np.abs(np.log(_RIDGES / _RIDGES[favoured] / self._ridge_factor)).argmin())
-        self._set_variances(self.noise / ridges[best])
+        self._set_prior(self.noise / ridges[best])
+        self._follow_prior()
         term.edf = self.own_share * free_outputs * self._edf(ridges[best, 0])
         term.occam, term.evidence = float(occam[best]), float(evidence[best])
