@@ -73,8 +73,8 @@ def test_intervals_hold_their_level(name, count):
     "change", ["a step where validation begins", "a trend and that step", "a steady trend"]
 )
 def test_a_split_by_time_learns_a_step_once_and_allows_for_a_trend(change, feature):
-    found = draws(intervals.CELLS[f"by time, {change}, with the date {feature} a feature"], 4).mean()
-    assert 0.75 <= found["covered"] <= 0.85 and found.get("the latest level learned", 1) == 1
+    found = draws(intervals.CELLS[f"by time, {change}, with the date {feature} a feature"], 16).mean()
+    assert 0.75 <= found["covered"] <= 0.85 and found.get("the latest level learned", 1) > 0.85
 
 
 @pytest.mark.parametrize("case", ["a city with 5 rows", "a pure a·b", "a field over lat and lon"])

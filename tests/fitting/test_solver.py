@@ -11,10 +11,13 @@ from naim_ray.additive.config import AdditiveConfig
 from naim_ray.additive.rows import Rows
 from naim_ray.fitting.fit_data import FitData
 from naim_ray.fitting.gam import solver
+from naim_ray.fitting.gam.curvature import Curvatures
+from naim_ray.fitting.gam.design import Design
 from naim_ray.fitting.gam.state import FitState
 from naim_ray.fitting.process_group import ALONE
 from naim_ray.fitting.terms.base import Spec
 from naim_ray.fitting.terms.posterior import Posterior, centred_gram
+from naim_ray.stats.conjugate import ConjugateGradients
 from tests.support.planted import COLUMNS, categorical, draw
 
 
@@ -91,3 +94,69 @@ def test_a_fit_that_stops_short_says_so(monkeypatch):
     monkeypatch.setattr(solver, "_tolerance", lambda state: 0.0)
     with pytest.warns(UserWarning, match="converge"):
         NAIMClassifier(pairs=0).fit(x, eta > 0)
+
+
+def test_a_factor_that_is_rescaled_to_a_near_prior_gives_nearly_the_exact_evidence():
+    x, _, _, rng = draw(2000)
+    state = solved(COLUMNS, Rows(x, np.sin(9 * x[:, 0]) + rng.normal(0, 0.5, 2000)), (0,))
+    (term,), y = state.terms, state.data.y - state.data.y.mean()
+    gram, design = centred_gram(term, np.ones(2000)), basis(term) - basis(term).mean(axis=0)
+
+    def found(gram):
+        Posterior(term, gram, state.dispersion).learn(design.T @ (y[:, None] - design @ term.coef), updates=0)
+        return np.array([term.edf, term.occam, term.evidence + term.occam])
+
+    before, factor = found(gram), term.factor
+    term.variances = 1.3 * term.variances
+    rescaled = found(gram)
+    assert term.factor is factor
+    exact = found(gram.copy())
+    assert term.factor is not factor
+    assert (np.abs(rescaled - exact) < 0.15 * np.abs(before - exact)).all()
+
+    factor, term.variances = term.factor, 30 * term.variances
+    found(factor.gram)
+    assert term.factor is not factor
+
+
+def test_gram_matrices_are_reused_only_for_the_same_rows_or_for_a_fold_of_them():
+    curvatures, rows = Curvatures(), np.r_[np.ones(99), 0]
+    kept, fewer = curvatures.near(rows), np.r_[0, rows[1:]]
+    assert curvatures.near(1.1 * rows) is kept and curvatures.for_a_fold().near(fewer) is kept
+    assert curvatures.for_a_fold().near(np.ones(100)) is not kept
+    for other in (fewer, np.ones(100), 1.5 * rows):
+        assert curvatures.near(other) is not kept and curvatures.near(rows) is kept
+
+
+@pytest.mark.parametrize("is_reused", [False, True])
+def test_the_design_multiplies_as_the_terms_bases_side_by_side_do(is_reused):
+    x, _, eta, rng = draw(17_500)  # more rows than one span of the shard
+    x[rng.random(x.shape) < 0.05] = np.nan
+    state = FitState(FitData(COLUMNS, Rows(x, eta), None, AdditiveConfig(), 0, ALONE, True))
+    state.add_proposed()
+    for sources, is_weak in (((0, 1), False), ((0, 2), True), ((1, 3), False)):
+        state.add_pair(sources, 20, is_weak)
+    whole, design = np.hstack(list(map(basis, state.terms))), Design(state.terms, state.data.shard, is_reused)
+    coef, values = rng.normal(size=(whole.shape[1], 3)), rng.normal(size=(len(whole), 3))
+    np.testing.assert_allclose(design.total(coef), whole @ coef, atol=1e-9)
+    np.testing.assert_allclose(design.project(values), whole.T @ values, atol=1e-8)
+    weight = rng.random(len(whole))
+    for term, span in zip(state.terms, design.spans, strict=True):
+        centred = whole[:, span] - np.average(whole[:, span], axis=0, weights=weight)
+        np.testing.assert_allclose(centred_gram(term, weight), (centred.T * weight) @ centred, atol=1e-7)
+
+
+def test_conjugate_gradients_gain_from_the_directions_of_earlier_systems():
+    rng = np.random.default_rng(0)
+    root, target = rng.normal(size=(60, 20)) * np.geomspace(1, 20, 20), rng.normal(size=(20, 1))
+    gram, kept = root.T @ root, ConjugateGradients()
+
+    def solved_by(solver, ridge):
+        return solver.solve(gram.__matmul__, lambda each: ridge * each, np.copy, target, 5, 1e-20)
+
+    for ridge in (40.0, 5.0, 20.0):
+        solved_by(kept, ridge)
+    exact, (found, fall) = np.linalg.solve(gram + 10 * np.eye(20), target), solved_by(kept, 10.0)
+    np.testing.assert_allclose(found, exact, atol=1e-7)
+    assert fall == pytest.approx(np.vdot(exact, target) / 2)
+    assert solved_by(ConjugateGradients(), 10.0)[1] < 0.8 * fall

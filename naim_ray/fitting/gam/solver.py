@@ -8,6 +8,7 @@ With a basis B and coefficients β for each term, and the linear predictor η = 
 and κ the factor by which groups and uneven noise inflate its sampling variance. The last sum is GAMI-Net's
 marginal-clarity penalty, in squares. The method is line-search Newton–CG (Nocedal and Wright, Numerical
 Optimization, 2006), with the Fisher information for the Hessian and each term's own block as the preconditioner.
+`steps.py` takes those steps.
 """
 
 import numpy as np
@@ -31,6 +32,7 @@ _TOLERANCE, _TOLERANCE_PER_ROW, _TOLERANCE_PER_EDF = 0.2, 2e-6, 0.005
 """A gain in log likelihood is negligible below this total, or this amount per row or per degree of freedom."""
 _ROUNDS_OF_SHARES = 6  # the rounds for which the terms keep their shares of the degrees of freedom
 _CG_STEPS, _LAST_CG_STEPS, _CLOSING_CG_STEPS = 3, 5, 30
+"""The most steps of conjugate gradients in a Newton step. Few are enough for as long as the priors still change."""
 MOST_CLOSING_STEPS = 25
 """The number of Newton steps under the last priors, after which a fit counts as not converged."""
 

@@ -1,1 +1,1 @@
-"""The torch networks that learn effects."""
+"""The networks that learn effects."""

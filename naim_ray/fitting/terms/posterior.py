@@ -176,7 +176,7 @@ class Posterior:
         mean = factor.solve(partial)
         squares = np.square(mean).sum(axis=1)
         for _ in range(0 if term.spec.has_pooled_prior else updates):
-            ratios = term.variances / self.noise
+            ratios = term.variances / term.variances.max()
             shares = self._grown / (ratios @ term.spectra)
             sizes = term.spectra @ (squares * shares**2) * ratios
             counts = term.spectra @ (factor.edf * shares) * ratios
