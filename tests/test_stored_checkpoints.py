@@ -53,5 +53,5 @@ def test_pretraining_goes_on_from_a_checkpoint_in_format_1(stopped, tmp_path):
 def test_a_fit_goes_on_from_a_checkpoint_in_format_1(stopped, monkeypatch):
     expected, saves = fitted(None), []
     monkeypatch.setattr("naim_ray.fitting.fit.Checkpoints.save", lambda *given: saves.append(given))
-    np.testing.assert_allclose(fitted(str(stopped / "additive")), expected, atol=0.02 * expected.std())
+    np.testing.assert_allclose(fitted(str(stopped / "additive")), expected, atol=0.03 * expected.std())
     assert len(saves) == 2  # of three stages

@@ -12,7 +12,7 @@ import numpy as np
 Operator = Callable[[np.ndarray], np.ndarray]
 """A symmetric linear map of arrays [m, k]."""
 
-_MOST_DIRECTIONS = 24
+_MOST_DIRECTIONS, _MOST_NUMBERS = 24, 3_000_000  # a text has very many coefficients
 
 
 def pseudo_inverse(matrix: np.ndarray, least: float) -> np.ndarray:
@@ -55,6 +55,8 @@ class ConjugateGradients:
                 break
             length = float(np.vdot(residual, direction)) / curvature
             self._known.append((direction / curvature**0.5, product / curvature**0.5))
+            if len(self._known) * target.size > _MOST_NUMBERS:
+                self._known.popleft()
             found += length * direction
             residual -= length * whole
             fall += length * length * curvature / 2

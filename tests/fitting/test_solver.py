@@ -18,7 +18,7 @@ from naim_ray.fitting.process_group import ALONE
 from naim_ray.fitting.terms.base import Spec
 from naim_ray.fitting.terms.posterior import Posterior, centred_gram
 from naim_ray.stats.conjugate import ConjugateGradients
-from tests.support.planted import COLUMNS, categorical, draw
+from tests.support.planted import COLUMNS, categorical, draw, fitted, gaussian_rows
 
 
 def solved(columns, rows, sources, family="gaussian"):
@@ -160,3 +160,10 @@ def test_conjugate_gradients_gain_from_the_directions_of_earlier_systems():
     np.testing.assert_allclose(found, exact, atol=1e-7)
     assert fall == pytest.approx(np.vdot(exact, target) / 2)
     assert solved_by(ConjugateGradients(), 10.0)[1] < 0.8 * fall
+
+
+def test_a_sample_of_many_rows_judges_the_noise_as_all_of_them_do(monkeypatch):
+    rows = gaussian_rows(3000)
+    whole = fitted(COLUMNS, rows).linear_predictor(rows.x, rows.codes)
+    monkeypatch.setattr("naim_ray.fitting.terms.posterior._MOST_ROWS", 1100)
+    assert 0 < np.std(fitted(COLUMNS, rows).linear_predictor(rows.x, rows.codes) - whole) < 0.01

@@ -66,10 +66,8 @@ def _hessian(
         for effect in (parent.effect() for parent in map(state.find, term.spec.sources) if parent):
             norm = np.sqrt(weight @ effect**2) + 1e-150
             u = np.c_[u, clarity**0.5 * term.project(weight[:, None] * effect / norm)]
-        curvature.with_clarity[term.spec] = (
-            curvature.gram(term) + u @ u.T if u.size else curvature.gram(term),
-            u,
-        )
+        gram = curvature.gram(term)
+        curvature.with_clarity[term.spec] = gram + u @ u.T if u.size else gram, u
     return curvature.with_clarity[term.spec]
 
 

@@ -58,7 +58,6 @@ class NewtonSteps:
         self._state, self._weight, self._shard = state, weight, state.data.shard
         self.design = Design(state.terms, self._shard, is_reused=True)
         self.eta = state.linear_predictor(self.design)
-        self._loss: float | None = None
         self.decrement = np.inf
         """The fall of the objective that the quadratic model predicted for the last step."""
         self._gradients, self._their_curvature = ConjugateGradients(), np.zeros(len(weight))
@@ -100,15 +99,13 @@ class NewtonSteps:
         )
         own, shift = self._change(move)
         change = self._shard.whole(own) + self._shift
-        if self._loss is None:
-            self._loss = self._at.objective(self.eta)
-        start = self._loss + priors.value(coef)
+        start = self._at.objective(self.eta) + priors.value(coef)
         for length in STEP_LENGTHS:
             moved, eta = coef + length * move, self.eta + length * change
-            if (fall := start - (loss := self._at.objective(eta)) - priors.value(moved)) >= 0:
+            if (fall := start - self._at.objective(eta) - priors.value(moved)) >= 0:
                 for term, span in zip(state.terms, self.design.spans, strict=True):
                     term.coef = moved[span]
                 state.intercept = state.intercept + length * (self._shift + shift)
-                self.eta, self._loss = eta, loss
+                self.eta = eta
                 return fall
         return 0.0

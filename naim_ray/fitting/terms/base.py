@@ -185,7 +185,7 @@ class BasisTerm(ABC):
         return self.table(root[:, None] * draws if root.ndim == 1 else root.T @ draws)
 
     def leverage(
-        self, spread: np.ndarray, rows: slice, curvature: np.ndarray
+        self, spread: np.ndarray, rows: slice | np.ndarray, curvature: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the variance of the effect at some rows, and the weights that it gives their squared residuals."""
         effects = self.at(spread, rows)

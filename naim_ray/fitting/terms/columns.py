@@ -160,7 +160,7 @@ class Main(CellTerm):
         return np.asarray(np.einsum("jc,jc->c", shapes, shapes)[:, None])
 
     def leverage(
-        self, spread: np.ndarray, rows: slice, curvature: np.ndarray
+        self, spread: np.ndarray, rows: slice | np.ndarray, curvature: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Weight each row's score as if that row were left out.
 

@@ -196,7 +196,7 @@ class Pair(CellTerm):
         return np.einsum("cj,cj->c", draws, draws)
 
     def leverage(
-        self, spread: np.ndarray, rows: slice, curvature: np.ndarray
+        self, spread: np.ndarray, rows: slice | np.ndarray, curvature: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         return (variance := spread.take(self.cell[rows])), variance
 

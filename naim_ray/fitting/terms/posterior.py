@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.linalg import lapack
 
-from naim_ray.fitting.shard import Shard
+from naim_ray.fitting.shard import Index, Shard
 from naim_ray.fitting.streams import Purpose, stream
 from naim_ray.stats.newton import LossDerivatives
 
@@ -86,7 +86,7 @@ class Factor:
 class Residuals:
     """Enough of a shard's rows to judge how uneven the noise is."""
 
-    rows: slice
+    rows: Index
     curvature: np.ndarray
     squares: np.ndarray
     """The rows' squared scores."""
@@ -97,7 +97,8 @@ class Residuals:
     def of(cls, derivatives: LossDerivatives, shard: Shard) -> "Residuals":
         step = 1 + shard.count // _MOST_ROWS
         squares = np.square(derivatives.score).sum(axis=1)
-        rows = slice(shard.rows.start + -shard.rows.start % step, shard.rows.stop, step)
+        sample = np.arange(0, shard.count, step)
+        rows = shard.rows if step == 1 else sample[shard.holds(sample)]
         mean_square = squares[::step].sum() / (derivatives.curvature[::step].sum() or 1)
         return cls(rows, derivatives.curvature[rows], squares[rows], float(mean_square))
 
@@ -186,7 +187,7 @@ class Posterior:
                 factor = self._factor
                 mean = factor.solve(partial)
                 squares = np.square(mean).sum(axis=1)
-                break
+                break  # one factorisation a round is enough
         rise = (factor.precision - self.precision) * self._grown @ squares
         term.edf = self.own_share * free_outputs * float(factor.edf @ self._grown)
         widening = np.log(factor.precision / (self.precision * self._grown)).sum()
