@@ -26,7 +26,7 @@ def rows(data: Path, file: Path) -> Iterator[list[str]]:
 
     frame = pd.read_csv(data / "bike.csv.gz")
     frame.to_csv(file, index=False)
-    yield ["LightGBM", *(f"{loss('lightgbm', family):.1f}" for family in ("gaussian", "poisson"))]
+    yield ["LightGBM", *(f"{loss('tuned-lightgbm', family):.1f}" for family in ("gaussian", "poisson"))]
     for crossed in CROSSED:
         more = {
             f"{a} by {b}": f"{a} " + frame[a].astype(str) + f", {b} " + frame[b].astype(str)
