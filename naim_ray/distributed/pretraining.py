@@ -82,9 +82,8 @@ def recipe_for(
         elif cluster.is_given and cluster.may_use_gpus and not cluster.capacity.gpus:
             say("The cluster shows no GPU. If it starts GPU nodes on demand, set ray.gpus_per_worker=1.")
     info = read_info(start) if start else None
-    has_bf16 = (
-        info is None or cpu_has_bf16()
-    )  # asking imports torch, and only a decoder's preset depends on it
+    # Asking imports torch, and only a decoder's preset depends on the answer.
+    has_bf16 = info is None or cpu_has_bf16()
     recipe = _seeing(resolve(config, gpus=gpus, has_bf16=has_bf16, start_from=info), start, settings)
     recipe.check_encoder()
     return recipe

@@ -69,9 +69,8 @@ def pair_evidence(state: FitState, derivatives: LossDerivatives, sources: Sequen
         total[-1] += squares.T @ squares
     total = state.data.shard.sum(total)
     first, second = np.triu_indices(len(sources), 1)
-    by_pair = total.reshape(-1, *(len(sources), count) * 2)[
-        :, first, :, second
-    ]  # [pairs, k + 1, count, count]
+    by_source = total.reshape(-1, *(len(sources), count) * 2)
+    by_pair = by_source[:, first, :, second]  # [pairs, k + 1, count, count]
     chi = np.square(by_pair[:, :-1]).mean(axis=1) / (by_pair[:, -1] + 1e-9)
     # A product is correlated within groups only as far as both of its factors are.
     design_effect = np.array([main.design_effect if (main := state.find(s)) else 1.0 for s in sources])
